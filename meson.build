@@ -1,0 +1,26 @@
+project('umpire', 'c', 'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c11', 'cpp_std=c++17', 'buildtype=debugoptimized', 'warning_level=2'])
+
+cc = meson.get_compiler('c')
+
+add_project_arguments('-D_GNU_SOURCE', '-D_DARWIN_C_SOURCE',
+  '-DUMPIRE_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wvla', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat-security',
+  '-Wno-missing-field-initializers',
+  '-ffp-contract=off', # the kernels say where they fuse, so results do not depend on inlining
+  language: 'c')
+
+system_deps = [dependency('threads'), cc.find_library('m'), cc.find_library('csv')]
+foreach name : ['jansson', 'libcrypto', 'libcurl', 'libmicrohttpd', 'libpcre2-8', 'libutf8proc',
+                'libxxhash', 'libzstd', 'sentencepiece', 'zlib']
+  system_deps += dependency(name)
+endforeach
+
+subdir('src')
+umpire = executable('umpire', 'src/cli/main.c', dependencies: umpire_dep, install: true)
+
+subdir('tests')
+subdir('packaging')

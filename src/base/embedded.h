@@ -1,0 +1,21 @@
+/* Files that scripts/embed compiled in. */
+#pragma once
+
+#include "base/str.h"
+
+struct embedded {
+    const char *name;
+    struct str content; /* also NUL-terminated */
+};
+
+/* Each list ends in {0}. */
+extern const struct embedded model_data[]; /* the files of models/ */
+extern const struct embedded web_files[];  /* the playground and the OpenAPI document */
+
+static inline const struct embedded *embedded_find(const struct embedded *files, const char *name)
+{
+    for (; files->name; files++)
+        if (strcmp(files->name, name) == 0)
+            return files;
+    return NULL;
+}

@@ -1,0 +1,37 @@
+/* Whole files: read, mapped, or written so that a reader never sees half of one. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdio.h>
+
+bool file_exists(const char *path);
+bool folder_exists(const char *path);
+
+/* Makes a folder and those above it. */
+bool folder_create(const char *path, struct error *err);
+
+/* Appends a file to `out`, refusing one of more than `limit` bytes. "-" is standard input. */
+bool file_read(const char *path, size_t limit, struct buffer *out, struct error *err);
+
+struct mapping {
+    const void *data; /* NULL for an empty file */
+    size_t size;
+};
+
+bool file_map(const char *path, struct mapping *out, struct error *err);
+void mapping_cleanup(struct mapping *mapping);
+
+/* A file that takes its name only when committed; cleanup removes one that was not. A device or
+ * a pipe is written directly. */
+struct draft {
+    FILE *stream;
+    char *path, *temporary;
+};
+
+bool draft_open(struct draft *draft, const char *path, struct error *err);
+bool draft_commit(struct draft *draft, struct error *err);
+void draft_cleanup(struct draft *draft);
+
+/* Writes `content` through a draft. */
+bool file_write(const char *path, struct str content, struct error *err);

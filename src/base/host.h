@@ -1,0 +1,25 @@
+/* What the operating system lets this process use. Calls that only Linux has live in host.c,
+ * each beside a portable counterpart. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+/* The CPUs in the affinity mask, held to the cgroup's quota. */
+size_t host_cpu_count(void);
+
+/* Bytes of memory: the machine's, held to the cgroup's limit, and what is not yet in use. */
+uint64_t host_memory_total(void);
+uint64_t host_memory_available(void);
+
+/* This process's resident bytes, now and at their highest. */
+uint64_t host_resident(void);
+uint64_t host_resident_peak(void);
+
+/* Zeroed pages, huge where possible, that cost memory only once they are touched. */
+void *host_pages_alloc(size_t bytes, struct error *err);
+void host_pages_free(void *pages, size_t bytes);
+
+/* Says that part of a read-only file mapping need not stay resident. */
+void host_pages_release(const void *bytes, size_t size);

@@ -1,0 +1,30 @@
+/* jansson, set up our way: allocation through base/mem.h, and errors that name the place. */
+#pragma once
+
+#include "base/error.h"
+#include "base/str.h"
+
+#include <jansson.h>
+
+/* Call once, before any thread starts. Afterwards free json_dumps()'s result with mem_free(). */
+void json_setup(void);
+
+/* CLEANUP(json) json_t *value = ...; */
+static inline void json_cleanup(json_t **value)
+{
+    json_decref(*value);
+}
+
+/* Parses a file's text; `name` and `kind` go into the error. A leading BOM is skipped and a
+ * repeated key refused. */
+json_t *json_parse(struct str text, const char *name, enum error_kind kind, struct error *err);
+
+/* Reads and parses a file of at most 256 MiB. "-" is standard input. */
+json_t *json_read(const char *path, enum error_kind kind, struct error *err);
+
+/* A string's bytes; empty for any other value. */
+static inline struct str json_str(const json_t *value)
+{
+    return json_is_string(value) ? (struct str){json_string_value(value), json_string_length(value)}
+                                 : STR("");
+}

@@ -1,0 +1,40 @@
+"""Where tests get what the repository does not hold. Each skips, and says so, if it cannot."""
+
+import functools
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+_SCRATCH = tempfile.TemporaryDirectory(prefix="umpire-tests-")
+
+
+def scratch(name):
+    """A new folder that lasts for the whole run, for a checkpoint that several tests share."""
+    return Path(tempfile.mkdtemp(prefix=name + "-", dir=_SCRATCH.name))
+
+
+@functools.cache
+def hub_folder(repository, weights=True):
+    """A model's folder in the Hugging Face cache."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+
+    patterns = ["*.json", "*.model", "*.txt"] + (["*.safetensors"] if weights else [])
+    try:
+        return Path(
+            snapshot_download(
+                repository, allow_patterns=patterns, ignore_patterns=["onnx/*", "openvino/*"]
+            )
+        )
+    except (HfHubHTTPError, LocalEntryNotFoundError):
+        pytest.skip(f"{repository} cannot be downloaded here")
+
+
+def reference(path):
+    """A file of published outputs (golden/) or labelled rows (data/), under UMPIRE_REFERENCE."""
+    folder = os.environ.get("UMPIRE_REFERENCE")
+    if not folder or not Path(folder, path).exists():
+        pytest.skip(f"UMPIRE_REFERENCE does not name a folder with {path}")
+    return Path(folder, path)
