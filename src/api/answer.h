@@ -1,0 +1,66 @@
+/* A reply, as plain structs that live in the request's arena. */
+#pragma once
+
+#include "api/question.h"
+
+/* Why an answer needs review. A set of them is a mask of REASON_BIT()s. */
+enum reason {
+    REASON_DISAGREEMENT,
+    REASON_LOW_CONFIDENCE,
+    REASON_CHECK_FAILED,
+    REASON_UNCALIBRATED,
+    REASON_NO_THRESHOLD,
+    REASON_TRUNCATED,
+    REASON_WINDOWED,
+    REASON_UNSUPPORTED_LANGUAGE,
+    REASON_UNKNOWN_TOKENS,
+    REASON_EMPTY_STATE,
+    REASON_OFF_FORMAT,
+    REASON_COUNT,
+};
+
+#define REASON_BIT(reason) (1u << (reason))
+
+enum check { CHECK_NONE, CHECK_AGREED, CHECK_DISAGREED, CHECK_SKIPPED, CHECK_FAILED };
+
+/* What one model of a pair thought. */
+struct opinion {
+    const char *model;
+    const double *probabilities;
+};
+
+struct answer {
+    const struct question *question;
+    const double *probabilities;  /* one per option, in the question's order */
+    unsigned reasons;             /* none: the verdict is "confident" */
+    struct thresholds thresholds; /* the strictest of those that applied */
+    const char *calibration;      /* "default", "none" or a file's id */
+    size_t windows, tokens_dropped;
+    enum check check;
+    struct opinion opinions[2];
+    size_t opinion_count; /* 0 for a single model */
+};
+
+struct reply {
+    const char *model;
+    const char *fingerprint;
+    const struct answer *answers; /* in the request's order */
+    size_t answer_count;
+    size_t input_tokens;
+};
+
+/* The wire names, each list ending in NULL. A default or "none" is "". */
+extern const char *const question_type_names[];
+extern const char *const combine_names[];
+extern const char *const long_state_names[];
+extern const char *const reason_names[];
+extern const char *const check_names[];
+
+/* The first most probable option. */
+size_t most_probable(const double *p, size_t count);
+
+/* Jev's score: the sum of i * p[i]. */
+double expected_level(const double *p, size_t count);
+
+/* Jev's confidence for a choice or a score, and |2p - 1| for a noul. */
+double confidence(enum question_type type, const double *p, size_t count);

@@ -1,0 +1,86 @@
+/* From a request to its reply. A decider holds the loaded models and the profiles that name them.
+ * It is immutable, and any number of threads may decide at once: each waits while its sequences
+ * share passes with the others'. */
+#pragma once
+
+#include "base/arena.h"
+#include "decide/evidence.h"
+#include "hub/hub.h"
+#include "ops/engine.h"
+
+/* The command line's part. It overrides the config file. Zeroed, all is default. */
+struct decider_options {
+    const char *config_path;
+    const char *const *models; /* each "[NAME=]MODEL"; with none, the config's or "starter" */
+    size_t model_count;
+    const char *const *calibrations;
+    size_t calibration_count;
+    const char *precision;
+    struct engine_options engine;
+    struct hub_options hub;
+    bool no_cache; /* of prepared weights */
+    struct thresholds thresholds;
+    enum long_state long_state;
+    size_t max_request_tokens;
+    size_t max_queue_tokens; /* beyond it, ERR_BUSY; 0: no bound */
+
+    /* Optional: asked before each local model is loaded, and may refuse it. */
+    bool (*before_load)(const char *name, const char *path, enum precision precision,
+                        const json_t *settings, struct engine *engine, struct error *err);
+};
+
+/* With a `previous` decider, as on a reload, the engine, the queue and all unchanged models are
+ * shared with it; either may then be destroyed first. */
+struct decider *decider_create(const struct decider_options *options,
+                               const struct decider *previous, struct error *err);
+void decider_destroy(struct decider *decider);
+DEFINE_CLEANUP(decider)
+
+/* The names that a request may choose, the default first. */
+struct served {
+    const char *name, *description, *release_date;
+};
+
+const struct served *decider_served(const struct decider *decider, size_t *count);
+
+struct engine *decider_engine(const struct decider *decider);
+
+struct queue_stats {
+    size_t requests, tokens;   /* admitted and not yet answered */
+    uint64_t passes, computed; /* passes run, and their tokens */
+    double tokens_per_second;  /* recently, while busy; 0 before the first pass */
+};
+
+struct queue_stats decider_queue_stats(const struct decider *decider);
+
+/* One caller's terms, and where its time went. */
+struct call {
+    double deadline;                  /* on clock_seconds(); 0: none */
+    bool (*abandoned)(void *context); /* optional; polled between passes, from any thread */
+    void *context;
+    double tokenize_seconds, queue_seconds, compute_seconds;
+};
+
+/* The reply lives in the arena, and borrows from the request and the decider. */
+bool decide(const struct decider *decider, const struct request *request, struct call *call,
+            struct reply *reply, struct arena *arena, struct error *err);
+
+/* One set of questions about many states, in shared passes, with the answers of single calls.
+ * A state that fails has its own error and does not stop the others. */
+struct outcome {
+    struct reply reply;
+    struct error error; /* ERR_NONE if there is a reply */
+};
+
+void decide_many(const struct decider *decider, const struct request *request,
+                 const struct content *states, size_t count, struct call *call,
+                 struct outcome *outcomes, struct arena *arena);
+
+/* For learn/: the one or two models behind a name. Gives their number, or 0 on failure. */
+size_t decider_identify(const struct decider *decider, struct str name,
+                        struct identity models[MAX_VIEWS], struct error *err);
+
+/* For learn/: evidence for each question, with features, from every model whether or not it would
+ * be skipped, and before any user's calibration. `readouts` has one per model, or is NULL. */
+bool observe(const struct decider *decider, const struct request *request, const size_t *readouts,
+             struct evidence *evidence, struct arena *arena, struct error *err);

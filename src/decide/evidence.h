@@ -1,0 +1,37 @@
+/* What the models made of one question, after windows and rounds and before calibration. */
+#pragma once
+
+#include "api/answer.h"
+
+enum { MAX_VIEWS = 2 };
+
+enum view_status { VIEW_ABSENT, VIEW_PRESENT, VIEW_SKIPPED, VIEW_FAILED };
+
+struct view {
+    enum view_status status;
+    const float *logits;   /* [options], the default temperature applied; zeros if they are mute */
+    const float *features; /* [feature_count], or NULL */
+    size_t feature_count;
+    bool mute; /* the model has no opinion without a fitted head */
+    unsigned reasons;
+    size_t windows, tokens_dropped;
+};
+
+struct evidence {
+    const struct question *question;
+    const json_t *state;
+    struct view views[MAX_VIEWS];
+};
+
+/* All that a calibration is bound to in one model. */
+struct identity {
+    const char *name;    /* for messages only */
+    const char *weights; /* a digest, or a remote's identity */
+    const char *family;
+    unsigned prompt_version;
+    const char *variant; /* the settings that move probabilities */
+    const char *precision;
+    size_t feature_count;
+    const char *const *readouts; /* NULL if there is one way */
+    size_t default_readout;
+};

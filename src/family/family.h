@@ -1,0 +1,132 @@
+/* A family is all that decide/ sees of a local model.
+ *
+ *     encode   a state becomes tokens, once
+ *     room     how many of those tokens fit beside each question
+ *     plan     a window of the state, and questions, become sequences
+ *     run      any set of sequences, from any plans, goes through the net in one pass
+ *     read     a question's logits and features come out of its plan
+ *
+ * run is called by one thread at a time; the others from many at once. */
+#pragma once
+
+#include "api/answer.h"
+#include "base/arena.h"
+#include "ops/pass.h"
+#include "text/tokenizer.h"
+#include "weights/loader.h"
+
+/* A question as a model is asked it. In a round it holds only some of the user's options. */
+struct query {
+    const struct question *question;
+    size_t readout; /* an index into traits.readouts */
+
+    /* Set by room: */
+    size_t room;     /* for state tokens; 0 if the question does not fit whole */
+    size_t overhead; /* tokens that planning it costs beside the state's, at most */
+    void *prompt;    /* the family's own, so that the question is tokenized once */
+};
+
+/* The part of a state that one plan reads. */
+struct window {
+    const int32_t *ids;
+    size_t count;
+};
+
+struct sequence {
+    const int32_t *tokens;
+    size_t length;                 /* at least 1 */
+    const struct sequence *parent; /* a prefix, earlier in the same plan; or NULL */
+    const uint32_t *marks;         /* the positions in it that are read, ascending */
+    size_t mark_count;
+    const void *detail; /* the family's own */
+    float *output;      /* where run leaves what read needs */
+};
+
+/* Lives in the caller's arena. */
+struct plan {
+    struct sequence *sequences;
+    size_t sequence_count;
+    const struct query *const *queries;
+    size_t query_count;
+    void *detail; /* the family's own */
+};
+
+struct reading {
+    float *logits;    /* [options], before any temperature; the caller provides the room */
+    float *features;  /* [traits.feature_count], likewise; NULL if they are not wanted */
+    unsigned reasons; /* such as REASON_OFF_FORMAT */
+};
+
+struct traits {
+    unsigned prompt_version;     /* raise it with any change that moves probabilities */
+    const char *const *readouts; /* NULL if there is one way; else their names, then NULL */
+    size_t default_readout;
+    size_t max_options;       /* that the model reads well at once; more go in rounds */
+    size_t feature_count;     /* in a reading */
+    size_t longest_path;      /* tokens of a sequence with its ancestors, at most */
+    bool needs_noul_labels;   /* its logits say nothing about a noul: only a fitted head can */
+    bool cut_keeps_array_end; /* `cut` drops the start of an array, as of a conversation */
+    char variant[128];        /* the settings in force that move probabilities, as text */
+};
+
+struct model {
+    const struct family *family;
+    void *self; /* the family's own */
+    struct tokenizer *tokenizer;
+    struct traits traits;
+    struct pass_limits limits; /* for the family's own mats; model_load() sets `tokens` */
+
+    /* Set by model_load(): */
+    enum precision precision;
+    struct digest weights_digest;
+    struct checkpoint *checkpoint;
+    struct loader *loader;
+    struct pass *pass;
+};
+
+/* What a family is recognised by and loaded from. */
+struct model_files {
+    const char *path; /* a folder or a .gguf file */
+    const struct checkpoint *checkpoint;
+    const json_t *config;   /* the folder's config.json, or NULL */
+    const json_t *settings; /* the catalogue's, under the user's; an unknown key is an error */
+};
+
+struct family {
+    const char *name;
+    bool (*recognises)(const struct model_files *files);
+
+    /* Fills in self, tokenizer, traits and limits, and lists the weights with model->loader. */
+    bool (*load)(struct model *model, const struct model_files *files, struct error *err);
+
+    /* Optional: work that needs the prepared weights and the pass. */
+    bool (*warm)(struct model *model, struct error *err);
+
+    /* Optional: frees what `self` holds outside loader_alloc(), however far load got. */
+    void (*unload)(struct model *model);
+
+    /* `limit` is as in tokenizer_encode(). */
+    bool (*encode)(const struct model *model, const struct content *state, size_t limit,
+                   struct tokens *out, struct error *err);
+
+    /* Sees all the queries that are asked together, since they may share a sequence. */
+    bool (*room)(const struct model *model, struct query *queries, size_t count,
+                 struct arena *arena, struct error *err);
+
+    /* Fills in the sequences of plan->queries. The window fits the room of each. */
+    bool (*plan)(const struct model *model, struct window window, struct plan *plan,
+                 struct arena *arena, struct error *err);
+
+    /* batch->spans[i] holds sequences[i]. Allocates nothing. */
+    void (*run)(const struct model *model, const struct batch *batch,
+                const struct sequence *const *sequences);
+
+    /* For plan->queries[query], once all the plan's sequences have run. */
+    void (*read)(const struct model *model, const struct plan *plan, size_t query,
+                 struct reading *out);
+
+    /* Optional: the checkpoint's own temperature for a question. */
+    double (*temperature)(const struct model *model, const struct question *question);
+};
+
+extern const struct family family_laya, family_gliner, family_embed, family_t5, family_chat;

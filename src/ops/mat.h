@@ -1,0 +1,30 @@
+/* A view of f32 rows. It owns nothing and is passed by value. */
+#pragma once
+
+#include <stddef.h>
+
+struct mat {
+    float *data;
+    size_t rows, cols;
+    size_t stride; /* floats from one row to the next */
+};
+
+static inline struct mat mat_of(float *data, size_t rows, size_t cols)
+{
+    return (struct mat){data, rows, cols, cols};
+}
+
+static inline float *mat_row(struct mat m, size_t row)
+{
+    return m.data + row * m.stride;
+}
+
+static inline struct mat mat_rows(struct mat m, size_t first, size_t count)
+{
+    return (struct mat){mat_row(m, first), count, m.cols, m.stride};
+}
+
+static inline struct mat mat_cols(struct mat m, size_t first, size_t count)
+{
+    return (struct mat){m.data + first, m.rows, count, m.stride};
+}

@@ -1,0 +1,91 @@
+/* The operations that nets are written in. Outputs come first. None allocates or fails, and a
+ * row's result depends neither on its neighbours nor on the number of threads. */
+#pragma once
+
+#include "ops/pass.h"
+
+enum activation { ACT_NONE, ACT_RELU, ACT_GELU, ACT_GELU_TANH, ACT_SILU, ACT_SIGMOID };
+
+/* Rows of weights in some stored form, which can be decoded from any thread. */
+struct row_source {
+    void (*decode)(const void *context, size_t row, float *out);
+    const void *context;
+};
+
+/* y = W x + b, with W as [outputs, inputs]. weights/loader.h fills it in. */
+struct linear {
+    size_t outputs, inputs;
+    enum precision precision;
+    const float *bias;        /* [outputs], or NULL */
+    const void *panels;       /* W in the kernels' layout; NULL to prepare it on each use */
+    struct row_source source; /* W as stored */
+};
+
+/* y = W x + b; y = f(W x + b); y += W x + b. y and x must not overlap. */
+void linear(struct pass *p, struct mat y, struct mat x, const struct linear *w);
+void linear_act(struct pass *p, struct mat y, struct mat x, const struct linear *w,
+                enum activation f);
+void linear_add(struct pass *p, struct mat y, struct mat x, const struct linear *w);
+
+struct norm {
+    const float *gain;
+    const float *bias; /* or NULL */
+    float epsilon;
+    bool rms; /* RMSNorm, which leaves the mean in; else LayerNorm */
+};
+
+/* In the operations from here to attend(), y may be one of the inputs. */
+void normalize(struct pass *p, struct mat y, struct mat x, const struct norm *w);
+
+/* Normalises each run of `head_size` columns by itself, in place. */
+void normalize_heads(struct pass *p, struct mat x, size_t head_size, const struct norm *w);
+
+/* y = f(a) * b, element by element. */
+void gate(struct pass *p, struct mat y, struct mat a, struct mat b, enum activation f);
+
+/* y += x. An x of one row is added to every row. */
+void add(struct pass *p, struct mat y, struct mat x);
+
+/* y[i] = table[ids[i]] */
+void look_up(struct pass *p, struct mat y, const struct row_source *table, const int32_t *ids);
+
+/* y[i] = x[rows[i]]. With ascending, distinct rows, y may be the top of x. */
+void gather(struct mat y, struct mat x, const uint32_t *rows);
+
+/* out = the mean of x's rows. */
+void mean_rows(float *out, struct mat x);
+
+/* log(sum(exp(x))) */
+float log_sum_exp(struct pass *p, const float *x, size_t count);
+
+/* Rotary positions. The cosines and sines of a pass's rows are computed once, into `angles`
+ * [tokens, 2 * pairs], from `frequencies` [pairs]. rotate() then turns (x[i], x[i + pairs]) of
+ * each head, in place. */
+void rotary_angles(struct pass *p, struct mat angles, const struct batch *batch,
+                   const float *frequencies);
+void rotate(struct pass *p, struct mat x, size_t head_size, struct mat angles);
+
+/* Terms of a score that depend on the distance from the key to the query. */
+struct relative {
+    /* The bucket of distance (query - key) is buckets[reach + distance], clamped to +-reach. It
+     * must not decrease with the distance where `keys` is used. */
+    const uint16_t *buckets;
+    size_t reach;
+    const float *bias;        /* T5: [buckets, heads], added after scaling; or NULL */
+    struct mat keys, queries; /* DeBERTa: [buckets, heads * head_size], before scaling; or {0} */
+};
+
+struct attention {
+    struct mat q;    /* [queries, heads * head_size] */
+    struct mat k, v; /* [tokens, kv_heads * head_size]; fewer heads than q's are shared */
+    size_t head_size;
+    float scale;
+    /* The row that each query stands at, ascending, repeats allowed. NULL: one query per row. */
+    const uint32_t *query_rows;
+    bool causal;   /* a query sees its span's ancestors and its span up to itself */
+    size_t window; /* a query sees keys at distances below this; 0: all */
+    const struct relative *relative;
+};
+
+/* y = softmax(q k' * scale) v within each span. y has q's shape and overlaps no input. */
+void attend(struct pass *p, struct mat y, const struct batch *batch, const struct attention *a);

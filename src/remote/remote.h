@@ -1,0 +1,35 @@
+/* Another server as a model. A call waits on its caller's thread, never on the engine, and may
+ * come from many threads at once. */
+#pragma once
+
+#include "api/answer.h"
+#include "base/arena.h"
+#include "base/mem.h"
+
+/* From a model's entry in the config file, which has a "url". Checks that the server answers. */
+struct remote *remote_create(const char *name, const json_t *settings, struct error *err);
+void remote_destroy(struct remote *remote);
+DEFINE_CLEANUP(remote)
+
+/* Names the protocol, the remote's model and our prompt, as a weights' digest would. No key. */
+const char *remote_identity(const struct remote *remote);
+
+/* The most options in one question; more go in rounds. */
+size_t remote_max_options(const struct remote *remote);
+
+struct remote_answer {
+    double *probabilities; /* [options]; 0 for an option that the server did not return */
+    unsigned reasons;
+};
+
+struct remote_call {
+    double deadline;                  /* on clock_seconds(); 0: only the remote's own timeout */
+    bool (*abandoned)(void *context); /* optional, polled */
+    void *context;
+    size_t input_tokens; /* set to what the server reports */
+};
+
+/* Fills in an answer for each question, in the arena, or fails with ERR_REMOTE. */
+bool remote_ask(struct remote *remote, const struct content *state,
+                const struct question *questions, size_t count, struct remote_call *call,
+                struct remote_answer *answers, struct arena *arena, struct error *err);

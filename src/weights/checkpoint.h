@@ -1,0 +1,27 @@
+/* The tensors of a model, mapped and never copied. Immutable once open. */
+#pragma once
+
+#include "base/mem.h"
+#include "base/sha256.h"
+#include "weights/tensor.h"
+
+/* Opens a .gguf file, or a folder with model.safetensors or its index of shards. */
+struct checkpoint *checkpoint_open(const char *path, struct error *err);
+void checkpoint_destroy(struct checkpoint *checkpoint);
+DEFINE_CLEANUP(checkpoint)
+
+const char *checkpoint_path(const struct checkpoint *checkpoint);
+
+/* The bytes of its files. */
+size_t checkpoint_size(const struct checkpoint *checkpoint);
+
+/* NULL if there is none of that name. */
+const struct tensor *checkpoint_find(const struct checkpoint *checkpoint, const char *name);
+
+/* A GGUF's metadata (weights/gguf.h); NULL for safetensors. */
+const struct gguf *checkpoint_gguf(const struct checkpoint *checkpoint);
+
+/* The SHA-256 of the weights' file, or of its shards' digests. With a `cache_dir`, which may be
+ * NULL or read-only, a file is hashed again only when it has changed. */
+bool checkpoint_digest(const struct checkpoint *checkpoint, const char *cache_dir,
+                       struct digest *out, struct error *err);

@@ -1,0 +1,97 @@
+/* Turns a checkpoint's tensors into what ops/ computes with, checking each shape. The first
+ * problem is remembered, so a net lists its weights without a check on each line:
+ *
+ *     loader_scope(l, "encoder.layers.%zu.", i);
+ *     load_norm(l, &w->norm, "mlp_norm", width, (struct norm_spec){.epsilon = 1e-5f});
+ *     load_dense(l, &w->up, "mlp.Wi", wide, width, NO_BIAS);
+ *
+ * The loader owns all that it hands out. Linears must not move, and can be used only after
+ * loader_finish(); vectors and tables are ready at once. After a problem, pointers are NULL. */
+#pragma once
+
+#include "ops/ops.h"
+#include "weights/checkpoint.h"
+
+struct loader *loader_create(const struct checkpoint *checkpoint, struct engine *engine,
+                             enum precision precision, struct error *err);
+void loader_destroy(struct loader *l);
+DEFINE_CLEANUP(loader)
+
+/* False, with the first problem in `err`, if there was one. */
+bool loader_check(const struct loader *l, struct error *err);
+
+/* Sets the prefix of the names that follow. */
+void loader_scope(struct loader *l, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* NULL, which is no problem, if the scope has no such tensor. */
+const struct tensor *loader_find(const struct loader *l, const char *name);
+
+/* Zeroed room that lasts as long as the weights. */
+void *loader_alloc(struct loader *l, size_t count, size_t size);
+
+/* Any tensor of `count` values, as f32 that the caller may change. */
+float *load_floats(struct loader *l, const char *name, size_t count);
+
+/* A [rows, cols] table whose rows are decoded as they are looked up. */
+void load_table(struct loader *l, struct row_source *table, const char *name, size_t rows,
+                size_t cols);
+
+struct norm_spec {
+    float epsilon;
+    bool bias, rms;
+    float gain_offset; /* Gemma stores gain - 1 */
+};
+
+/* From NAME.weight and NAME.bias. */
+void load_norm(struct loader *l, struct norm *w, const char *name, size_t width,
+               struct norm_spec spec);
+
+enum bias { NO_BIAS, WITH_BIAS };
+
+/* From NAME.weight and NAME.bias. */
+void load_dense(struct loader *l, struct linear *w, const char *name, size_t outputs, size_t inputs,
+                enum bias bias);
+
+struct linear_part {
+    const char *weight;
+    const char *bias; /* or NULL */
+    size_t outputs;
+    /* If not 0, the head size of rows stored with their rotary pairs side by side, as llama.cpp
+     * stores Llama's. They are put back in halves. */
+    size_t paired_head;
+};
+
+struct linear_spec {
+    size_t inputs;
+    struct linear_part parts[4]; /* stacked into one matrix, such as q, k and v */
+    bool transposed;             /* stored as [inputs, outputs], as GPT-2's are */
+    bool sensitive;              /* never coarser than int16: for a small head */
+};
+
+void load_linear(struct loader *l, struct linear *w, const struct linear_spec *spec);
+
+/* A linear, without bias, from the transpose of `count` rows of a [rows, cols] tensor: it has
+ * `count` inputs and `cols` outputs. And one from those rows as they are. */
+struct slice {
+    size_t rows, cols, first, count;
+    bool transposed;
+};
+
+void load_slice(struct loader *l, struct linear *w, const char *name, struct slice slice);
+
+/* Prepares the linears, or maps what an earlier start prepared in `cache_dir` (NULL: no cache).
+ * A GGUF's linears stay where they lie. `identity` is the checkpoint's digest. */
+bool loader_finish(struct loader *l, const char *cache_dir, const struct digest *identity,
+                   struct error *err);
+
+struct loader_totals {
+    size_t prepared_bytes; /* held in memory or mapped from the cache */
+    size_t streamed_bytes; /* of the checkpoint, read in every pass */
+    size_t table_bytes;    /* of the checkpoint, read a row at a time */
+    size_t other_bytes;
+    size_t linear_values; /* a token costs about twice this many operations */
+    size_t widest_input;
+};
+
+/* Valid before loader_finish(). */
+struct loader_totals loader_totals(const struct loader *l);

@@ -1,0 +1,35 @@
+/* One tensor of a checkpoint, where it lies in the mapped file. Its extent has been checked. */
+#pragma once
+
+#include <stddef.h>
+
+enum tensor_type {
+    TENSOR_OTHER, /* listed, but cannot be decoded */
+    TENSOR_F32,
+    TENSOR_F16,
+    TENSOR_BF16,
+    TENSOR_Q8_0,
+    TENSOR_Q4_0,
+    TENSOR_Q4_1,
+    TENSOR_Q5_0,
+    TENSOR_Q5_1,
+    TENSOR_Q4_K,
+    TENSOR_Q5_K,
+    TENSOR_Q6_K,
+};
+
+enum { TENSOR_MAX_RANK = 5 };
+
+struct tensor {
+    const char *name;
+    enum tensor_type type;
+    const char *type_name; /* as the file spells it */
+    size_t rank;
+    size_t shape[TENSOR_MAX_RANK]; /* outermost first, in either file format */
+    size_t count;                  /* of values */
+    const void *data;              /* may be unaligned */
+    size_t size;                   /* in bytes */
+};
+
+/* Decodes `count` values from `first` on. For block types, both are whole blocks. */
+void tensor_decode(const struct tensor *tensor, size_t first, size_t count, float *out);
