@@ -1,0 +1,129 @@
+#include "family/sequences.h"
+
+#include "base/buffer.h"
+
+struct scribe scribe_begin(const struct tokenizer *tokenizer, size_t limit, struct error *err)
+{
+    return (struct scribe){.tokenizer = tokenizer, .limit = limit, .err = err, .ok = true};
+}
+
+void scribe_cleanup(struct scribe *s)
+{
+    tokens_cleanup(&s->tokens);
+    tokens_cleanup(&s->marks);
+}
+
+void scribe_token(struct scribe *s, int32_t id)
+{
+    scribe_tokens(s, &id, 1);
+}
+
+void scribe_tokens(struct scribe *s, const int32_t *ids, size_t count)
+{
+    s->ok = s->ok && tokens_add(&s->tokens, ids, count, s->err);
+}
+
+static bool wants_text(const struct scribe *s)
+{
+    return s->ok && s->tokens.count <= s->limit;
+}
+
+void scribe_text(struct scribe *s, struct str text)
+{
+    if (wants_text(s))
+        s->ok = tokenizer_encode(s->tokenizer, text, s->limit, &s->tokens, s->err);
+}
+
+void scribe_markup(struct scribe *s, struct str text)
+{
+    if (wants_text(s))
+        s->ok = tokenizer_encode_markup(s->tokenizer, text, &s->tokens, s->err);
+}
+
+void scribe_joined(struct scribe *s, const struct str *parts, size_t count)
+{
+    CLEANUP(buffer) struct buffer text = {0};
+
+    if (!wants_text(s))
+        return;
+    for (size_t i = 0; i < count; i++)
+        buffer_add(&text, parts[i]);
+    s->ok = buffer_check(&text, s->err);
+    scribe_text(s, buffer_str(&text));
+}
+
+void scribe_mark(struct scribe *s)
+{
+    int32_t position = (int32_t)s->tokens.count;
+
+    s->ok = s->ok && tokens_add(&s->marks, &position, 1, s->err);
+}
+
+bool scribe_end(struct scribe *s, struct passage *out, struct arena *arena)
+{
+    if (!s->ok)
+        return false;
+    *out = (struct passage){
+        .ids = arena_copy(arena, s->tokens.ids, s->tokens.count, sizeof *out->ids, s->err),
+        .count = s->tokens.count,
+        .marks = arena_copy(arena, s->marks.ids, s->marks.count, sizeof *out->marks, s->err),
+        .mark_count = s->marks.count,
+    };
+    s->tokens.count = s->marks.count = 0;
+    s->ok = out->ids && out->marks;
+    return s->ok;
+}
+
+bool plan_reserve(struct plan *plan, size_t count, struct arena *arena, struct error *err)
+{
+    plan->sequences = arena_alloc(arena, count, sizeof *plan->sequences, err);
+    plan->sequence_count = 0;
+    return plan->sequences;
+}
+
+struct sequence *plan_add(struct plan *plan, const struct passage *parts, size_t part_count,
+                          size_t output_floats, struct arena *arena, struct error *err)
+{
+    size_t length = 0, mark_count = 0;
+
+    for (size_t i = 0; i < part_count; i++) {
+        length += parts[i].count;
+        mark_count += parts[i].mark_count;
+    }
+
+    int32_t *tokens = arena_alloc(arena, length, sizeof *tokens, err);
+    uint32_t *marks = arena_alloc(arena, mark_count, sizeof *marks, err);
+    float *output = arena_alloc(arena, output_floats, sizeof *output, err);
+
+    if (!tokens || !marks || !output)
+        return NULL;
+
+    struct sequence *s = &plan->sequences[plan->sequence_count++];
+
+    *s = (struct sequence){.tokens = tokens, .marks = marks, .output = output};
+    for (const struct passage *part = parts; part < parts + part_count; part++) {
+        for (size_t i = 0; i < part->mark_count; i++)
+            marks[s->mark_count++] = (uint32_t)s->length + part->marks[i];
+        for (size_t i = 0; i < part->count; i++)
+            tokens[s->length++] = part->ids[i];
+    }
+    return s;
+}
+
+bool encode_as_text(const struct model *model, const struct content *state, size_t limit,
+                    struct tokens *out, struct error *err)
+{
+    return tokenizer_encode(model->tokenizer, state->text, limit, out, err);
+}
+
+struct str instructions_or_default(const struct question *question)
+{
+    static const char *const defaults[] = {
+        [QUESTION_CHOICE] = "Which of the following applies?",
+        [QUESTION_SCORE] = "Rate this on the scale below.",
+        [QUESTION_NOUL] = "Is this true?",
+    };
+    struct str given = question->instructions.text;
+
+    return given.length > 0 ? given : str_of(defaults[question->type]);
+}

@@ -1,0 +1,80 @@
+/* What every family needs to turn questions into a plan's sequences. In `room`:
+ *
+ *     CLEANUP(scribe) struct scribe s = scribe_begin(model->tokenizer, longest, err);
+ *     scribe_text(&s, question->instructions.text);
+ *     scribe_mark(&s);
+ *     scribe_token(&s, mask);
+ *     return scribe_end(&s, &prompt, arena);
+ *
+ * and in `plan`, after plan_reserve():
+ *
+ *     struct passage parts[] = {prompt, passage_of(window.ids, window.count)};
+ *     return plan_add(plan, parts, COUNT_OF(parts), output_floats, arena, err);
+ */
+#pragma once
+
+#include "family/family.h"
+
+/* A run of tokens, with the positions in it that are read. */
+struct passage {
+    const int32_t *ids;
+    size_t count;
+    const uint32_t *marks; /* ascending */
+    size_t mark_count;
+};
+
+static inline struct passage passage_of(const int32_t *ids, size_t count)
+{
+    return (struct passage){.ids = ids, .count = count};
+}
+
+/* Writes passages. A failure is remembered, so check once, with scribe_end(). */
+struct scribe {
+    const struct tokenizer *tokenizer;
+    size_t limit; /* text past this many tokens may be left out: the passage is too long anyway */
+    struct tokens tokens, marks;
+    struct error *err;
+    bool ok;
+};
+
+struct scribe scribe_begin(const struct tokenizer *tokenizer, size_t limit, struct error *err);
+void scribe_cleanup(struct scribe *s);
+
+void scribe_token(struct scribe *s, int32_t id);
+void scribe_tokens(struct scribe *s, const int32_t *ids, size_t count);
+
+/* As tokenizer_encode() and tokenizer_encode_markup(). */
+void scribe_text(struct scribe *s, struct str text);
+void scribe_markup(struct scribe *s, struct str text);
+
+/* Tokenizes the parts as one text. */
+void scribe_joined(struct scribe *s, const struct str *parts, size_t count);
+
+/* The next token is read. */
+void scribe_mark(struct scribe *s);
+
+/* Moves what was written into the arena, which leaves the scribe ready for another passage. */
+bool scribe_end(struct scribe *s, struct passage *out, struct arena *arena);
+
+/* Makes room for at most `count` sequences. */
+bool plan_reserve(struct plan *plan, size_t count, struct arena *arena, struct error *err);
+
+/* Appends a sequence of the joined parts, with zeroed room for `output_floats`. The caller sets
+ * its parent and detail. */
+struct sequence *plan_add(struct plan *plan, const struct passage *parts, size_t part_count,
+                          size_t output_floats, struct arena *arena, struct error *err);
+
+/* Sets the room and overhead of a query whose own tokens share a path of `longest` with the state.
+ */
+static inline void query_fit(struct query *query, size_t own_tokens, size_t longest)
+{
+    query->overhead = own_tokens;
+    query->room = own_tokens < longest ? longest - own_tokens : 0;
+}
+
+/* A family's `encode`, where the state's text is tokenized as it stands. */
+bool encode_as_text(const struct model *model, const struct content *state, size_t limit,
+                    struct tokens *out, struct error *err);
+
+/* A question's instructions, or a neutral wording for its type if it has none. */
+struct str instructions_or_default(const struct question *question);
