@@ -1,0 +1,316 @@
+#include "net/t5.h"
+
+#include "base/fields.h"
+#include "base/numbers.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct feed_forward {
+    struct norm norm;
+    struct linear up, down; /* a gate is stacked above `up` */
+};
+
+struct t5_encoder_layer {
+    struct norm norm;
+    struct linear qkv, out;
+    struct feed_forward feed_forward;
+};
+
+struct cross_head {
+    struct linear key_transposed; /* [width, head_size] */
+    struct linear value;          /* [head_size, width] */
+};
+
+struct t5_decoder_layer {
+    struct norm self_norm, cross_norm;
+    struct linear self_value, self_out, query, cross_out;
+    struct cross_head *heads;
+    struct feed_forward feed_forward;
+};
+
+/* Mats with a row for each of a stack's positions. */
+struct scratch {
+    struct mat x, normed; /* [width] */
+    struct mat heads;     /* [heads * head_size] */
+    struct mat wide;      /* as feed_forward.up's outputs */
+};
+
+static size_t inner_width(const struct t5 *net)
+{
+    return net->heads * net->head_size;
+}
+
+static size_t up_width(const struct t5 *net)
+{
+    return net->gated ? 2 * net->wide : net->wide;
+}
+
+static struct scratch scratch_take(struct pass *p, const struct t5 *net, size_t rows)
+{
+    struct scratch s;
+
+    s.x = pass_mat(p, rows, net->width);
+    s.normed = pass_mat(p, rows, net->width);
+    s.heads = pass_mat(p, rows, inner_width(net));
+    s.wide = pass_mat(p, rows, up_width(net));
+    return s;
+}
+
+struct pass_limits t5_limits(const struct t5 *net, size_t shortest)
+{
+    size_t scratch = 2 * net->width + inner_width(net) + up_width(net);
+    size_t per_span = scratch + (2 * net->width + 1) * net->heads;
+
+    return (struct pass_limits){
+        .floats_per_token = scratch + 3 * inner_width(net) + divide_up(per_span, shortest),
+        .widest_input = max_size(net->wide, max_size(net->width, inner_width(net))),
+        .head_size = max_size(net->width, net->head_size),
+    };
+}
+
+static void feed_forward(struct pass *p, const struct t5 *net, const struct feed_forward *w,
+                         const struct scratch *s)
+{
+    struct mat hidden = mat_cols(s->wide, 0, net->wide);
+
+    normalize(p, s->normed, s->x, &w->norm);
+    linear_act(p, s->wide, s->normed, &w->up, net->gated ? ACT_NONE : net->activation);
+    if (net->gated)
+        gate(p, hidden, hidden, mat_cols(s->wide, net->wide, net->wide), net->activation);
+    linear_add(p, s->x, hidden, &w->down);
+}
+
+struct mat t5_encode(struct pass *p, const struct t5 *net, const struct batch *batch)
+{
+    size_t inner = inner_width(net);
+    struct scratch s = scratch_take(p, net, batch->token_count);
+    struct mat qkv = pass_mat(p, batch->token_count, 3 * inner);
+    struct attention attention = {
+        .q = mat_cols(qkv, 0, inner),
+        .k = mat_cols(qkv, inner, inner),
+        .v = mat_cols(qkv, 2 * inner, inner),
+        .head_size = net->head_size,
+        .scale = 1,
+        .relative = &net->positions,
+    };
+
+    look_up(p, s.x, &net->embeddings, batch->tokens);
+    for (size_t i = 0; i < net->encoder_depth; i++) {
+        const struct t5_encoder_layer *w = &net->encoder[i];
+
+        normalize(p, s.normed, s.x, &w->norm);
+        linear(p, qkv, s.normed, &w->qkv);
+        attend(p, s.heads, batch, &attention);
+        linear_add(p, s.x, s.heads, &w->out);
+        feed_forward(p, net, &w->feed_forward, &s);
+    }
+    normalize(p, s.x, s.x, &net->encoder_norm);
+    return s.x;
+}
+
+/* One query would not repay projecting every token to a key and a value. Since q (K e) = (K' q) e
+ * and sum(a V e) = V sum(a e), each head attends to the encoder's states e as they are. */
+struct cross {
+    struct attention attention; /* a query per span and head, each [width] */
+    struct mat mixed;           /* sum(a e), likewise */
+};
+
+static struct mat rows_of_head(struct mat m, size_t head, size_t heads)
+{
+    return (struct mat){mat_row(m, head), m.rows / heads, m.cols, m.stride * heads};
+}
+
+static void cross_attend(struct pass *p, const struct t5 *net, const struct t5_decoder_layer *w,
+                         const struct batch *batch, const struct cross *c, const struct scratch *s)
+{
+    size_t heads = net->heads, size = net->head_size;
+
+    normalize(p, s->normed, s->x, &w->cross_norm);
+    linear(p, s->heads, s->normed, &w->query);
+    for (size_t h = 0; h < heads; h++)
+        linear(p, rows_of_head(c->attention.q, h, heads), mat_cols(s->heads, h * size, size),
+               &w->heads[h].key_transposed);
+    attend(p, c->mixed, batch, &c->attention);
+    for (size_t h = 0; h < heads; h++)
+        linear(p, mat_cols(s->heads, h * size, size), rows_of_head(c->mixed, h, heads),
+               &w->heads[h].value);
+    linear_add(p, s->x, s->heads, &w->cross_out);
+}
+
+struct mat t5_first_step(struct pass *p, const struct t5 *net, const struct batch *batch,
+                         struct mat encoded)
+{
+    size_t queries = batch->span_count * net->heads;
+    struct scratch s = scratch_take(p, net, batch->span_count);
+    uint32_t *rows = pass_alloc(p, queries, sizeof *rows);
+    struct cross cross = {
+        .attention =
+            {.k = encoded, .v = encoded, .head_size = net->width, .scale = 1, .query_rows = rows},
+    };
+
+    cross.attention.q = pass_mat(p, queries, net->width);
+    cross.mixed = pass_mat(p, queries, net->width);
+    for (size_t i = 0; i < queries; i++)
+        rows[i] = (uint32_t)batch->spans[i / net->heads].first;
+    for (size_t i = 0; i < batch->span_count; i++)
+        look_up(p, mat_rows(s.x, i, 1), &net->embeddings, &net->start_token);
+
+    for (size_t i = 0; i < net->decoder_depth; i++) {
+        const struct t5_decoder_layer *w = &net->decoder[i];
+
+        normalize(p, s.normed, s.x, &w->self_norm);
+        linear(p, s.heads, s.normed, &w->self_value); /* a lone token attends only to itself */
+        linear_add(p, s.x, s.heads, &w->self_out);
+        cross_attend(p, net, w, batch, &cross, &s);
+        feed_forward(p, net, &w->feed_forward, &s);
+    }
+    normalize(p, s.x, s.x, &net->decoder_norm);
+    return s.x;
+}
+
+static void load_rms(struct loader *l, const struct t5 *net, struct norm *w, const char *name)
+{
+    load_norm(l, w, name, net->width, (struct norm_spec){.epsilon = net->epsilon, .rms = true});
+}
+
+static void load_feed_forward(struct loader *l, const struct t5 *net, struct feed_forward *w)
+{
+    struct linear_spec gated = {
+        .inputs = net->width,
+        .parts = {{.weight = "DenseReluDense.wi_0.weight", .outputs = net->wide},
+                  {.weight = "DenseReluDense.wi_1.weight", .outputs = net->wide}},
+    };
+
+    load_rms(l, net, &w->norm, "layer_norm");
+    if (net->gated)
+        load_linear(l, &w->up, &gated);
+    else
+        load_dense(l, &w->up, "DenseReluDense.wi", net->wide, net->width, NO_BIAS);
+    load_dense(l, &w->down, "DenseReluDense.wo", net->width, net->wide, NO_BIAS);
+}
+
+static void load_encoder_layer(struct loader *l, const struct t5 *net, size_t index)
+{
+    struct t5_encoder_layer *w = &net->encoder[index];
+    size_t inner = inner_width(net);
+    struct linear_spec qkv = {
+        .inputs = net->width,
+        .parts = {{.weight = "SelfAttention.q.weight", .outputs = inner},
+                  {.weight = "SelfAttention.k.weight", .outputs = inner},
+                  {.weight = "SelfAttention.v.weight", .outputs = inner}},
+    };
+
+    loader_scope(l, "encoder.block.%zu.layer.0.", index);
+    load_rms(l, net, &w->norm, "layer_norm");
+    load_linear(l, &w->qkv, &qkv);
+    load_dense(l, &w->out, "SelfAttention.o", net->width, inner, NO_BIAS);
+    loader_scope(l, "encoder.block.%zu.layer.1.", index);
+    load_feed_forward(l, net, &w->feed_forward);
+}
+
+static void load_decoder_layer(struct loader *l, const struct t5 *net, size_t index)
+{
+    struct t5_decoder_layer *w = &net->decoder[index];
+    size_t inner = inner_width(net), size = net->head_size;
+
+    loader_scope(l, "decoder.block.%zu.layer.0.", index);
+    load_rms(l, net, &w->self_norm, "layer_norm");
+    load_dense(l, &w->self_value, "SelfAttention.v", inner, net->width, NO_BIAS);
+    load_dense(l, &w->self_out, "SelfAttention.o", net->width, inner, NO_BIAS);
+
+    loader_scope(l, "decoder.block.%zu.layer.1.", index);
+    load_rms(l, net, &w->cross_norm, "layer_norm");
+    load_dense(l, &w->query, "EncDecAttention.q", inner, net->width, NO_BIAS);
+    w->heads = loader_alloc(l, net->heads, sizeof *w->heads);
+    for (size_t h = 0; w->heads && h < net->heads; h++) {
+        struct slice head = {.rows = inner, .cols = net->width, .first = h * size, .count = size};
+
+        load_slice(l, &w->heads[h].value, "EncDecAttention.v.weight", head);
+        head.transposed = true;
+        load_slice(l, &w->heads[h].key_transposed, "EncDecAttention.k.weight", head);
+    }
+    load_dense(l, &w->cross_out, "EncDecAttention.o", net->width, inner, NO_BIAS);
+
+    loader_scope(l, "decoder.block.%zu.layer.2.", index);
+    load_feed_forward(l, net, &w->feed_forward);
+}
+
+/* Half of the buckets are for keys after the query. Of each half, the first half holds one
+ * distance each, and the rest widen logarithmically up to `reach`. */
+static uint16_t bucket_of(long distance, size_t buckets, size_t reach)
+{
+    size_t half = buckets / 2, exact = half / 2, bucket = (size_t)labs(distance);
+
+    if (bucket >= exact) {
+        double share = log2((double)bucket / (double)exact) / log2((double)reach / (double)exact);
+
+        bucket = min_size(exact + (size_t)(share * (double)(half - exact)), half - 1);
+    }
+    return (uint16_t)(distance < 0 ? half + bucket : bucket);
+}
+
+static void load_positions(struct loader *l, struct t5 *net, size_t bucket_count)
+{
+    size_t reach = net->positions.reach;
+    uint16_t *buckets = loader_alloc(l, 2 * reach + 1, sizeof *buckets);
+
+    for (size_t i = 0; buckets && i <= 2 * reach; i++)
+        buckets[i] = bucket_of((long)i - (long)reach, bucket_count, reach);
+    net->positions.buckets = buckets;
+    loader_scope(l, "encoder.block.0.layer.0.SelfAttention.");
+    net->positions.bias =
+        load_floats(l, "relative_attention_bias.weight", bucket_count * net->heads);
+}
+
+static void read_config(struct t5 *net, struct fields *f)
+{
+    static const char *const kinds[] = {"relu", "gated-gelu", "gated-silu", NULL};
+    static const enum activation activations[] = {ACT_RELU, ACT_GELU_TANH, ACT_SILU};
+    int kind = field_choice_or(f, "feed_forward_proj", kinds, 0);
+    bool tied = field_bool_or(f, "tie_word_embeddings", true);
+
+    net->activation = activations[kind];
+    net->gated = kind != 0;
+    net->width = field_size(f, "d_model", 1, 16384);
+    net->wide = field_size(f, "d_ff", 1, 65536);
+    net->heads = field_size(f, "num_heads", 1, 256);
+    net->head_size = field_size(f, "d_kv", 1, 256);
+    net->vocabulary = field_size(f, "vocab_size", 2, 1 << 20);
+    net->encoder_depth = field_size(f, "num_layers", 1, 256);
+    net->decoder_depth = field_size_or(f, "num_decoder_layers", 1, 256, net->encoder_depth);
+    net->epsilon = (float)field_number_or(f, "layer_norm_epsilon", 0, 1, 1e-6);
+    net->start_token =
+        (int32_t)field_size_or(f, "decoder_start_token_id", 0, net->vocabulary - 1, 0);
+    net->end_token = (int32_t)field_size_or(f, "eos_token_id", 0, net->vocabulary - 1, 1);
+    net->output_scale =
+        field_bool_or(f, "scale_decoder_outputs", tied) ? 1 / sqrtf((float)net->width) : 1;
+}
+
+bool t5_load(struct t5 *net, const json_t *config, struct loader *l, struct error *err)
+{
+    struct fields f = fields_of(config, "config.json", ERR_MODEL, err);
+    size_t buckets = field_size_or(&f, "relative_attention_num_buckets", 4, 128, 32);
+
+    net->positions.reach = field_size_or(&f, "relative_attention_max_distance", buckets, 4096, 128);
+    read_config(net, &f);
+    if (!f.ok)
+        return false;
+
+    load_positions(l, net, buckets);
+    loader_scope(l, "%s", "");
+    load_table(l, &net->embeddings, "shared.weight", net->vocabulary, net->width);
+    net->outputs = net->embeddings;
+    if (loader_find(l, "lm_head.weight") || !field_bool_or(&f, "tie_word_embeddings", true))
+        load_table(l, &net->outputs, "lm_head.weight", net->vocabulary, net->width);
+    load_rms(l, net, &net->encoder_norm, "encoder.final_layer_norm");
+    load_rms(l, net, &net->decoder_norm, "decoder.final_layer_norm");
+
+    net->encoder = loader_alloc(l, net->encoder_depth, sizeof *net->encoder);
+    for (size_t i = 0; net->encoder && i < net->encoder_depth; i++)
+        load_encoder_layer(l, net, i);
+    net->decoder = loader_alloc(l, net->decoder_depth, sizeof *net->decoder);
+    for (size_t i = 0; net->decoder && i < net->decoder_depth; i++)
+        load_decoder_layer(l, net, i);
+    return loader_check(l, err);
+}
