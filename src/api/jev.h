@@ -1,12 +1,22 @@
-/* Jev's JSON, to and from the structs of question.h and answer.h. */
+/* Jev's JSON, to and from the structs of question.h and answer.h.
+ *
+ *     CLEANUP(parsed) struct parsed p = {0};
+ *     return request_parse(&p, bytes, err) && decide(decider, &p.request, ..., &p.arena, err);
+ */
 #pragma once
 
 #include "api/answer.h"
+#include "api/fault.h"
 #include "base/arena.h"
-#include "base/buffer.h"
+#include "base/fields.h"
+
+enum {
+    MAX_CONTENT_DEPTH = 64,
+    MAX_JSON_VALUES = 1 << 18, /* as many as the tokens that hosted Jev takes at most */
+};
 
 /* The functions that read borrow from `json`, which must outlive their result. Their errors name
- * the question and the field. */
+ * the question and the field. An absent or null content is read as empty. */
 bool content_read(struct content *out, const json_t *json, struct arena *arena, struct error *err);
 
 /* Reads a `questions` object into request->questions. */
@@ -20,8 +30,36 @@ bool state_read(struct request *request, const json_t *json, struct arena *arena
 bool request_read(struct request *request, const json_t *json, struct arena *arena,
                   struct error *err);
 
-/* These append compact JSON. */
+/* Reads those of min_confidence, yes_above and no_below that an object has. */
+struct thresholds thresholds_read(struct fields *f);
+
+/* Reads an enum whose names open with "" for its default, such as long_state_names. */
+int choice_read(struct fields *f, const char *key, const char *const *names);
+
+/* A request with all that it borrows from. Starts as {0}. */
+struct parsed {
+    struct request request;
+    json_t *json;
+    struct arena arena;
+    size_t state_count; /* of a batch */
+    struct fault fault; /* after an ERR_REQUEST */
+};
+
+bool request_parse(struct parsed *out, struct str bytes, struct error *err);
+
+/* Parses a request with `states` in place of `state`, and leaves each to batch_state_read(), so
+ * that one bad state does not fail the others. */
+bool batch_parse(struct parsed *out, struct str bytes, struct error *err);
+bool batch_state_read(struct content *out, struct parsed *batch, size_t index, struct error *err);
+
+void parsed_cleanup(struct parsed *parsed);
+
+/* These append compact JSON. Probabilities, which must be finite, get six decimals and sum to
+ * exactly 1; the choice, the score and the confidence follow from them as printed. */
 void reply_write(struct buffer *out, const struct reply *reply);
 void answers_write(struct buffer *out, const struct reply *reply);
+
+/* These append what Python's json.dumps(value, ensure_ascii=False) gives. */
 void json_write_string(struct buffer *out, struct str text);
-void json_write_value(struct buffer *out, const json_t *value); /* spaced as Python does */
+void json_write_real(struct buffer *out, double value);
+void json_write_value(struct buffer *out, const json_t *value);

@@ -1,0 +1,180 @@
+#include "api/reader.h"
+
+#include "base/mem.h"
+
+static const struct place BODY = {0};
+
+static bool read_model(struct reader *r, const json_t *json, struct request *out)
+{
+    out->model = json_str(json);
+    return !json || json_is_null(json) || json_is_string(json) ||
+           reject_field(r, place_key(BODY, STR("model")), "string_type",
+                        "Input should be a string");
+}
+
+/* Other unknown keys are ignored, but an answer that never saw the pictures would mislead. */
+static bool refuse_attachments(struct reader *r, const json_t *json)
+{
+    static const char *const keys[] = {"assets", "images", "files"};
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const json_t *value = json_object_get(json, keys[i]);
+
+        if (json_object_size(value) > 0 || json_array_size(value) > 0)
+            return reject_usage(r, place_key(BODY, str_of(keys[i])),
+                                "Invalid request. umpire reads text only.");
+    }
+    return true;
+}
+
+static bool read_settings(struct reader *r, const json_t *json, struct request *out)
+{
+    static const char *const keys[] = {"min_confidence", "yes_above", "no_below",
+                                       "long_state",     "language",  NULL};
+    struct fields f = fields_of(json_is_null(json) ? NULL : json, "", ERR_REQUEST, r->err);
+
+    fields_allow(&f, keys);
+    out->thresholds = thresholds_read(&f);
+    out->long_state = choice_read(&f, "long_state", long_state_names);
+    out->language = str_of(field_string_or(&f, "language", ""));
+    return accept_fields(r, place_key(BODY, STR("x_umpire")), &f);
+}
+
+static bool read_state(struct reader *r, const json_t *json, struct request *out)
+{
+    return read_content(r, place_key(BODY, STR("state")), json, &out->state);
+}
+
+/* All but the state, or the states. */
+static bool read_terms(struct reader *r, const json_t *json, struct request *out)
+{
+    return read_model(r, json_object_get(json, "model"), out) && refuse_attachments(r, json) &&
+           read_questions(r, json_object_get(json, "questions"), out) &&
+           read_settings(r, json_object_get(json, "x_umpire"), out);
+}
+
+static bool expect_body(struct reader *r, const json_t *json)
+{
+    return json_is_object(json) ||
+           reject_field(r, BODY, "model_attributes_type", "A request should be a JSON object");
+}
+
+static bool read_request(struct reader *r, const json_t *json, struct request *out)
+{
+    *out = (struct request){0};
+    return expect_body(r, json) && read_state(r, json_object_get(json, "state"), out) &&
+           read_terms(r, json, out);
+}
+
+bool content_read(struct content *out, const json_t *json, struct arena *arena, struct error *err)
+{
+    return read_optional_content(&(struct reader){arena, &(struct fault){0}, err}, BODY, json, out);
+}
+
+bool questions_read(struct request *request, const json_t *json, struct arena *arena,
+                    struct error *err)
+{
+    return read_questions(&(struct reader){arena, &(struct fault){0}, err}, json, request);
+}
+
+bool state_read(struct request *request, const json_t *json, struct arena *arena, struct error *err)
+{
+    return read_state(&(struct reader){arena, &(struct fault){0}, err}, json, request);
+}
+
+bool request_read(struct request *request, const json_t *json, struct arena *arena,
+                  struct error *err)
+{
+    return read_request(&(struct reader){arena, &(struct fault){0}, err}, json, request);
+}
+
+/* Parsed, a value takes up to 80 times its bytes, so count them first. */
+static bool has_too_many_values(struct str bytes)
+{
+    size_t values = 0;
+    bool quoted = false;
+
+    if (bytes.length <= MAX_JSON_VALUES)
+        return false;
+    for (size_t i = 0; i < bytes.length && values <= MAX_JSON_VALUES; i++) {
+        char c = bytes.data[i];
+
+        if (c == '\\')
+            i++;
+        else if (c == '"')
+            quoted = !quoted;
+        else
+            values += !quoted && (c == ',' || c == '[' || c == '{');
+    }
+    return values > MAX_JSON_VALUES;
+}
+
+static bool reject_json(struct reader *r, const json_error_t *problem)
+{
+    struct error said;
+
+    if (problem->text[0] == '\0') /* jansson words nothing when an allocation fails */
+        return fail(r->err, ERR_MEMORY, "out of memory");
+    error_set(&said, ERR_REQUEST, "Bad JSON at line %d, column %d: %s", problem->line,
+              problem->column, problem->text);
+    switch (json_error_code(problem)) {
+    case json_error_invalid_utf8:
+        return reject_text(r, BODY, "The request is not UTF-8 (line %d, byte %d).", problem->line,
+                           problem->position);
+    case json_error_numeric_overflow:
+        return reject_text(r, BODY, "%s. Send such a number as a string.", said.message);
+    case json_error_stack_overflow:
+        return reject_text(r, BODY, "JSON is nested more than %d levels deep.", MAX_CONTENT_DEPTH);
+    default:
+        return reject_field(r, BODY, "json_invalid", said.message);
+    }
+}
+
+static bool parse_json(struct reader *r, struct str bytes, json_t **out)
+{
+    const struct str bom = STR("\xef\xbb\xbf");
+    json_error_t problem;
+
+    if (str_starts_with(bytes, bom))
+        bytes = (struct str){bytes.data + bom.length, bytes.length - bom.length};
+    if (has_too_many_values(bytes))
+        return fail(r->err, ERR_TOO_LONG, "the request has more than %d JSON values",
+                    MAX_JSON_VALUES);
+    *out = json_loadb(bytes.length ? bytes.data : "", bytes.length,
+                      JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    return *out || reject_json(r, &problem);
+}
+
+bool request_parse(struct parsed *out, struct str bytes, struct error *err)
+{
+    struct reader r = {&out->arena, &out->fault, err};
+
+    return parse_json(&r, bytes, &out->json) && read_request(&r, out->json, &out->request);
+}
+
+bool batch_parse(struct parsed *out, struct str bytes, struct error *err)
+{
+    struct reader r = {&out->arena, &out->fault, err};
+    struct place at = place_key(BODY, STR("states"));
+
+    if (!parse_json(&r, bytes, &out->json) || !expect_body(&r, out->json))
+        return false;
+
+    const json_t *states = json_object_get(out->json, "states");
+    out->state_count = json_array_size(states);
+    return expect_array(&r, at, states) && read_terms(&r, out->json, &out->request);
+}
+
+bool batch_state_read(struct content *out, struct parsed *batch, size_t index, struct error *err)
+{
+    return read_content(&(struct reader){&batch->arena, &batch->fault, err},
+                        place_index(place_key(BODY, STR("states")), index),
+                        json_array_get(json_object_get(batch->json, "states"), index), out);
+}
+
+void parsed_cleanup(struct parsed *parsed)
+{
+    json_decref(parsed->json);
+    arena_cleanup(&parsed->arena);
+    *parsed = (struct parsed){0};
+}
