@@ -127,3 +127,11 @@ struct str instructions_or_default(const struct question *question)
 
     return given.length > 0 ? given : str_of(defaults[question->type]);
 }
+
+bool vocabulary_fits(const struct tokenizer *tokenizer, size_t rows, struct error *err)
+{
+    if (tokenizer_size(tokenizer) > rows)
+        return fail(err, ERR_MODEL, "the tokenizer has %zu tokens, but the model embeds only %zu",
+                    tokenizer_size(tokenizer), rows);
+    return true;
+}

@@ -78,3 +78,6 @@ bool encode_as_text(const struct model *model, const struct content *state, size
 
 /* A question's instructions, or a neutral wording for its type if it has none. */
 struct str instructions_or_default(const struct question *question);
+
+/* False, with the reason, if the tokenizer has ids beyond an embedding table of `rows`. */
+bool vocabulary_fits(const struct tokenizer *tokenizer, size_t rows, struct error *err);

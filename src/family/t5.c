@@ -1,0 +1,210 @@
+/* Flan-T5 in scoring mode. Each question is one sequence, and its logits are those of the first
+ * token of the reply. */
+#include "net/t5.h"
+
+#include "base/fields.h"
+#include "base/file.h"
+#include "family/sequences.h"
+#include "family/t5_prompt.h"
+
+enum {
+    LETTERS = 23,        /* A to W: from X on, a letter is two tokens */
+    SHORTEST_PROMPT = 8, /* the fixed words of any question make at least this many tokens */
+};
+
+struct t5_model {
+    struct t5 net;
+    /* The rows of the output matrix that are read. */
+    struct mat letters; /* [LETTERS, width] */
+    struct mat no_yes;  /* [2, width] */
+};
+
+/* A sequence's output is the decoder's state, then the mean of the encoder's. */
+static size_t output_floats(const struct t5_model *self)
+{
+    return 2 * self->net.width;
+}
+
+static bool t5_recognises(const struct model_files *files)
+{
+    return str_is(json_str(json_object_get(files->config, "model_type")), "t5");
+}
+
+static struct tokenizer *load_tokenizer(const char *folder, struct error *err)
+{
+    CLEANUP(mem) char *path = mem_printf(err, "%s/spiece.model", folder);
+
+    if (!path)
+        return NULL;
+    return file_exists(path) ? tokenizer_load_sentencepiece(path, err)
+                             : tokenizer_load(folder, err);
+}
+
+static bool load_answer(const struct model *model, struct str word, float *row, struct error *err)
+{
+    const struct t5 *net = &((const struct t5_model *)model->self)->net;
+    CLEANUP(tokens) struct tokens tokens = {0};
+
+    if (!tokenizer_encode(model->tokenizer, word, SIZE_MAX, &tokens, err))
+        return false;
+    if (tokens.count != 1)
+        return fail(err, ERR_MODEL, "the answer \"%.*s\" is not one token, as it is for Flan-T5",
+                    STR_BRIEF(word));
+    net->outputs.decode(net->outputs.context, (size_t)tokens.ids[0], row);
+    return true;
+}
+
+static bool load_answers(const struct model *model, struct t5_model *self, struct error *err)
+{
+    size_t width = self->net.width;
+    float *rows = loader_alloc(model->loader, (LETTERS + 2) * width, sizeof *rows);
+
+    if (!loader_check(model->loader, err))
+        return false;
+    self->letters = mat_of(rows, LETTERS, width);
+    self->no_yes = mat_of(rows + LETTERS * width, 2, width);
+    for (size_t i = 0; i < LETTERS; i++) {
+        char letter = (char)('A' + i);
+
+        if (!load_answer(model, (struct str){&letter, 1}, mat_row(self->letters, i), err))
+            return false;
+    }
+    return load_answer(model, STR("no"), mat_row(self->no_yes, NOUL_NO), err) &&
+           load_answer(model, STR("yes"), mat_row(self->no_yes, NOUL_YES), err);
+}
+
+static bool t5_model_load(struct model *model, const struct model_files *files, struct error *err)
+{
+    struct fields settings = fields_of(files->settings, "T5's settings", ERR_INPUT, err);
+    struct t5_model *self = model->self = loader_alloc(model->loader, 1, sizeof *self);
+    struct traits *traits = &model->traits;
+
+    fields_allow(&settings, (const char *const[]){"max_tokens", "max_options", NULL});
+    traits->longest_path = field_size_or(&settings, "max_tokens", 64, 8192, 512);
+    traits->max_options = field_size_or(&settings, "max_options", MAX_LEVELS, LETTERS, LETTERS);
+    if (!settings.ok || !loader_check(model->loader, err) ||
+        !t5_load(&self->net, files->config, model->loader, err))
+        return false;
+
+    traits->prompt_version = 1;
+    traits->feature_count = output_floats(self);
+    snprintf(traits->variant, sizeof traits->variant, "max_tokens=%zu max_options=%zu",
+             traits->longest_path, traits->max_options);
+    model->limits = t5_limits(&self->net, SHORTEST_PROMPT);
+    model->tokenizer = load_tokenizer(files->path, err);
+    return model->tokenizer && vocabulary_fits(model->tokenizer, self->net.vocabulary, err) &&
+           load_answers(model, self, err);
+}
+
+static bool t5_encode_state(const struct model *model, const struct content *state, size_t limit,
+                            struct tokens *out, struct error *err)
+{
+    CLEANUP(buffer) struct buffer text = {0};
+
+    if (json_is_string(state->json))
+        return encode_as_text(model, state, limit, out, err);
+    t5_write_content(&text, state);
+    return buffer_check(&text, err) &&
+           tokenizer_encode(model->tokenizer, buffer_str(&text), limit, out, err);
+}
+
+static bool t5_room(const struct model *model, struct query *queries, size_t count,
+                    struct arena *arena, struct error *err)
+{
+    const struct t5_model *self = model->self;
+    size_t longest = model->traits.longest_path;
+    CLEANUP(scribe) struct scribe s = scribe_begin(model->tokenizer, longest, err);
+    CLEANUP(buffer) struct buffer text = {0};
+
+    for (struct query *query = queries; query < queries + count; query++) {
+        struct passage *prompt = query->prompt = arena_alloc(arena, 1, sizeof *prompt, err);
+
+        buffer_clear(&text);
+        t5_write_question(&text, query->question);
+        if (!prompt || !buffer_check(&text, err))
+            return false;
+        scribe_text(&s, buffer_str(&text));
+        scribe_token(&s, self->net.end_token);
+        if (!scribe_end(&s, prompt, arena))
+            return false;
+        query_fit(query, prompt->count, longest);
+        if (query->question->option_count > LETTERS)
+            query->room = 0;
+    }
+    return true;
+}
+
+static bool t5_plan(const struct model *model, struct window window, struct plan *plan,
+                    struct arena *arena, struct error *err)
+{
+    if (!plan_reserve(plan, plan->query_count, arena, err))
+        return false;
+    for (size_t i = 0; i < plan->query_count; i++) {
+        const struct passage *prompt = plan->queries[i]->prompt;
+        struct passage parts[] = {passage_of(window.ids, window.count), *prompt};
+
+        if (!plan_add(plan, parts, COUNT_OF(parts), output_floats(model->self), arena, err))
+            return false;
+    }
+    return true;
+}
+
+static void t5_run(const struct model *model, const struct batch *batch,
+                   const struct sequence *const *sequences)
+{
+    const struct t5 *net = &((const struct t5_model *)model->self)->net;
+    struct mat encoded = t5_encode(model->pass, net, batch);
+    struct mat decoded = t5_first_step(model->pass, net, batch, encoded);
+
+    for (size_t i = 0; i < batch->span_count; i++) {
+        const struct span *span = &batch->spans[i];
+        float *output = sequences[i]->output;
+
+        memcpy(output, mat_row(decoded, i), net->width * sizeof *output);
+        mean_rows(output + net->width, mat_rows(encoded, span->first, span->length));
+    }
+}
+
+static bool holds_token(const struct passage *passage, int32_t id)
+{
+    for (size_t i = 0; i < passage->count; i++)
+        if (passage->ids[i] == id)
+            return true;
+    return false;
+}
+
+static float dot(const float *a, const float *b, size_t count)
+{
+    double sum = 0;
+
+    for (size_t i = 0; i < count; i++)
+        sum += (double)a[i] * b[i];
+    return (float)sum;
+}
+
+static void t5_read(const struct model *model, const struct plan *plan, size_t query,
+                    struct reading *out)
+{
+    const struct t5_model *self = model->self;
+    const struct question *question = plan->queries[query]->question;
+    const float *output = plan->sequences[query].output;
+    struct mat answers = question->type == QUESTION_NOUL ? self->no_yes : self->letters;
+
+    for (size_t i = 0; i < question->option_count; i++)
+        out->logits[i] = self->net.output_scale * dot(output, mat_row(answers, i), answers.cols);
+    if (out->features)
+        memcpy(out->features, output, output_floats(self) * sizeof *output);
+    if (holds_token(plan->queries[query]->prompt, tokenizer_unknown(model->tokenizer)))
+        out->reasons |= REASON_BIT(REASON_UNKNOWN_TOKENS);
+}
+
+const struct family family_t5 = {
+    .name = "t5",
+    .recognises = t5_recognises,
+    .load = t5_model_load,
+    .encode = t5_encode_state,
+    .room = t5_room,
+    .plan = t5_plan,
+    .run = t5_run,
+    .read = t5_read,
+};
