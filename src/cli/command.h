@@ -60,5 +60,13 @@ bool flag_size(const struct arguments *arguments, const char *name, size_t least
 bool flag_number(const struct arguments *arguments, const char *name, double least, double most,
                  double *out, struct error *err);
 
+/* The index of the value in a NULL-terminated list of names. */
+bool flag_choice(const struct arguments *arguments, const char *name, const char *const *names,
+                 int *out, struct error *err);
+
+/* Every value of a flag that may be repeated, in order. */
+const char *const *flag_values(const struct arguments *arguments, const char *name, size_t *count,
+                               struct arena *arena, struct error *err);
+
 extern const struct command command_serve, command_ask, command_batch, command_eval,
     command_calibrate, command_models, command_pull, command_rm, command_plan, command_bench;

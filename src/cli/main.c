@@ -1,4 +1,83 @@
-int main(void)
+#include "base/log.h"
+#include "cli/arguments.h"
+
+#include <errno.h>
+
+static const struct command *volatile const all_commands[] = {
+    &command_serve,  &command_ask,  &command_batch, &command_eval, &command_calibrate,
+    &command_models, &command_pull, &command_rm,    &command_plan, &command_bench,
+};
+static const struct command *commands[10];
+static size_t command_count;
+
+static const struct command *find_command(const char *name, struct error *err)
 {
-    return 0;
+    for (size_t i = 0; i < command_count; i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    return fail(err, ERR_USAGE, "there is no command \"%s\"; `umpire --help` lists them", name);
+}
+
+static enum exit_code run_command(const struct command *command, const char *const *argv,
+                                  struct error *err)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    struct arguments arguments;
+    enum exit_code code = EXIT_DONE;
+
+    if (!arguments_parse(&arguments, command, argv, &arena, err))
+        code = EXIT_ERROR;
+    else if (flag_given(&arguments, "help"))
+        help_command(stdout, command);
+    else
+        code = command->run(&arguments, err);
+    if (code != EXIT_DONE && err->kind == ERR_USAGE)
+        error_set(err, ERR_USAGE, "%s (see `umpire %s --help`)", err->message, command->name);
+    return code;
+}
+
+static enum exit_code run(const char *const *argv, struct error *err)
+{
+    if (!argv[0]) {
+        help_program(stderr, commands, command_count);
+        return EXIT_USAGE;
+    }
+
+    const struct str first = str_of(argv[0]);
+    bool help = str_is(first, "--help") || str_is(first, "-h") || str_is(first, "help");
+
+    if (str_is(first, "--version")) {
+        puts("umpire " UMPIRE_VERSION);
+        return EXIT_DONE;
+    }
+    if (help && !argv[1]) {
+        help_program(stdout, commands, command_count);
+        return EXIT_DONE;
+    }
+
+    const struct command *command = find_command(argv[help], err);
+    if (!command)
+        return EXIT_USAGE;
+    return run_command(command, help ? (const char *[]){"--help", NULL} : argv + 1, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct error err = {0};
+
+    for (size_t i = 0; i < COUNT_OF(all_commands); i++)
+        if (all_commands[i])
+            commands[command_count++] = all_commands[i];
+    json_setup();
+
+    enum exit_code code = run((const char *const *)argv + (argc > 0), &err);
+
+    if (code != EXIT_ERROR && (fflush(stdout) != 0 || ferror(stdout))) {
+        error_set(&err, ERR_IO, "cannot write to standard output: %s", strerror(errno));
+        code = EXIT_ERROR;
+    }
+    if (code == EXIT_DONE || err.kind == ERR_NONE)
+        return (int)code;
+    log_error("%s", err.message);
+    return err.kind == ERR_USAGE ? EXIT_USAGE : (int)code;
 }

@@ -8,6 +8,14 @@
 #include "hub/hub.h"
 #include "ops/engine.h"
 
+enum { MAX_THREADS = 1024, MAX_BUDGET = 1 << 24 };
+
+/* For max_request_tokens: count and limit tokens as hosted Jev does, whatever they cost here. */
+#define BUDGET_JEV SIZE_MAX
+
+/* For max_queue_tokens: as many as the models compute in a few seconds. */
+#define QUEUE_AUTO SIZE_MAX
+
 /* The command line's part. It overrides the config file. Zeroed, all is default. */
 struct decider_options {
     const char *config_path;
@@ -59,6 +67,7 @@ struct call {
     bool (*abandoned)(void *context); /* optional; polled between passes, from any thread */
     void *context;
     double tokenize_seconds, queue_seconds, compute_seconds;
+    struct error check_error; /* why a second model failed, if an answer has check_failed */
 };
 
 /* The reply lives in the arena, and borrows from the request and the decider. */
@@ -66,7 +75,7 @@ bool decide(const struct decider *decider, const struct request *request, struct
             struct reply *reply, struct arena *arena, struct error *err);
 
 /* One set of questions about many states, in shared passes, with the answers of single calls.
- * A state that fails has its own error and does not stop the others. */
+ * A state that fails has its own error and does not stop the others. A full queue refuses all. */
 struct outcome {
     struct reply reply;
     struct error error; /* ERR_NONE if there is a reply */
@@ -81,6 +90,13 @@ size_t decider_identify(const struct decider *decider, struct str name,
                         struct identity models[MAX_VIEWS], struct error *err);
 
 /* For learn/: evidence for each question, with features, from every model whether or not it would
- * be skipped, and before any user's calibration. `readouts` has one per model, or is NULL. */
+ * be skipped, and before any user's calibration. `readouts` has one per model, or is NULL.
+ * Logits are in the request's order, though a question that a calibration matches runs as stored.
+ */
 bool observe(const struct decider *decider, const struct request *request, const size_t *readouts,
              struct evidence *evidence, struct arena *arena, struct error *err);
+
+/* For learn/: the answer that request->model gives on this evidence, as decide() would. */
+bool judge(const struct decider *decider, const struct request *request,
+           const struct evidence *evidence, struct answer *answer, struct arena *arena,
+           struct error *err);

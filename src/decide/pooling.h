@@ -3,7 +3,16 @@
 
 #include "api/question.h"
 
+/* What stands for zero under a logarithm. It is printed as 0. */
+#define LEAST_PROBABILITY 1e-9
+
+/* Scales positive values to a sum of 1. */
+void normalise(double *p, size_t count);
+
 void softmax(double *p, const float *logits, size_t count);
+
+/* The inverse of softmax(), up to a constant. */
+float logit_of(double probability);
 
 /* The weighted geometric mean of a and b, with a floor under zeros. `weight` is a's share. */
 void pool_distributions(double *pooled, const double *a, const double *b, double weight,
