@@ -1,14 +1,29 @@
 /* A user's calibration file: for each question, how evidence becomes probabilities, and the
- * thresholds that were fitted on them. learn/ makes these. Immutable once loaded. */
+ * thresholds that were fitted on them. learn/ makes these, and docs/calibration.md gives the
+ * format. Immutable once its labels are mapped. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/mem.h"
-#include "decide/evidence.h"
+#include "decide/fit.h"
+
+#include <stdint.h>
+
+#define CALIBRATION_FORMAT "umpire-calibration"
+
+enum { CALIBRATION_VERSION = 1, MAX_FITS = 1000, STATE_MARK_DIGITS = 12 };
 
 struct calibration *calibration_load(const char *path, struct error *err);
+
+/* The same from memory. `name` opens each message. */
+struct calibration *calibration_parse(struct str text, const char *name, struct error *err);
+
 void calibration_destroy(struct calibration *calibration);
 DEFINE_CLEANUP(calibration)
+
+/* From now on a choice's option named `now` stands for the one that was fitted as `before`. */
+bool calibration_map_label(struct calibration *calibration, struct str before, struct str now,
+                           struct error *err);
 
 /* A short digest of its content. */
 const char *calibration_id(const struct calibration *calibration);
@@ -21,6 +36,9 @@ bool calibration_suits(const struct calibration *calibration, const struct ident
 /* Fails, naming the question, if both have a fit for the same one. */
 bool calibrations_disjoint(const struct calibration *a, const struct calibration *b,
                            struct error *err);
+
+/* Whether it was fitted on the state that has this state_mark(). */
+bool calibration_saw(const struct calibration *calibration, uint64_t mark);
 
 /* A fit, matched to a question as a request words it. */
 struct match {
@@ -37,13 +55,3 @@ struct match {
 /* Finding no fit is not a failure. */
 bool calibration_match(const struct calibration *calibration, const struct question *question,
                        struct match *out, struct arena *arena, struct error *err);
-
-/* Probabilities, each [options] in the order of the evidence's question. The caller provides the
- * room. A view that is not present is left out of the pool and its probabilities are not set. */
-struct calibrated {
-    double *pooled;
-    double *views[MAX_VIEWS];
-    unsigned reasons; /* REASON_NO_THRESHOLD; REASON_UNCALIBRATED if a state field is missing */
-};
-
-void fit_apply(const struct fit *fit, const struct evidence *evidence, struct calibrated *out);
