@@ -18,8 +18,8 @@ void tokens_cleanup(struct tokens *tokens);
 /* From a folder's tokenizer.json. */
 struct tokenizer *tokenizer_load(const char *folder, struct error *err);
 
-/* From a SentencePiece model file. */
-struct tokenizer *tokenizer_load_sentencepiece(const char *path, struct error *err);
+/* From the text of such a file; `name` opens each error. */
+struct tokenizer *tokenizer_parse(struct str json, const char *name, struct error *err);
 
 /* From a GGUF's tokenizer.ggml.* keys. */
 struct gguf;
@@ -33,6 +33,10 @@ DEFINE_CLEANUP(tokenizer)
  * ids (SIZE_MAX: never); the ids so far are then a prefix of the whole text's. */
 bool tokenizer_encode(const struct tokenizer *tokenizer, struct str text, size_t limit,
                       struct tokens *out, struct error *err);
+
+/* The same for text that carries on from other text, and so gains no opening space. */
+bool tokenizer_encode_continued(const struct tokenizer *tokenizer, struct str text, size_t limit,
+                                struct tokens *out, struct error *err);
 
 /* The same for text of our own, such as a chat format, in which control tokens count. */
 bool tokenizer_encode_markup(const struct tokenizer *tokenizer, struct str text, struct tokens *out,
