@@ -1,0 +1,23 @@
+/* Labels and column names, as people write them. */
+#pragma once
+
+#include "api/question.h"
+
+#include <stdint.h>
+
+#define NO_LABEL SIZE_MAX
+
+/* Equal but for case, Unicode form, outer spaces, and a space, _ or - between words. */
+bool names_alike(struct str a, struct str b);
+
+/* --map-label BEFORE=NOW */
+struct label_map {
+    struct str before, now;
+};
+
+/* The option that a cell or a JSON value names, or NO_LABEL if it is empty or says "unknown". */
+bool label_read(size_t *option, const json_t *value, const struct question *question,
+                const struct label_map *maps, size_t map_count, struct error *err);
+
+/* An option as reports name it: a noul's are "no" and "yes". */
+struct str option_title(const struct question *question, size_t option);

@@ -1,0 +1,265 @@
+#include "learn/rows.h"
+
+#include "learn/labels.h"
+#include "learn/table.h"
+
+#include <errno.h>
+#include <strings.h>
+
+static const char *const USUAL_TEXT_COLUMNS[] = {"state", "text", "message", "body"};
+
+struct rows {
+    char *name;
+    FILE *owned;
+    const struct row_options *options;
+    struct lines lines;
+    struct table table; /* its header is NULL for JSON Lines */
+    struct column *texts;
+    size_t text_count;
+};
+
+const char *rows_name(const struct rows *rows)
+{
+    return rows->name;
+}
+
+const json_t *rows_header(const struct rows *rows)
+{
+    return rows->table.header;
+}
+
+char rows_delimiter(const struct rows *rows)
+{
+    return rows->table.delimiter ? rows->table.delimiter : ',';
+}
+
+void row_blame(const char *name, size_t line, struct error *err)
+{
+    error_prefix(err, "%s, line %zu", name, line);
+}
+
+bool rows_find_column(const struct rows *rows, struct str name, struct column *out,
+                      struct error *err)
+{
+    const json_t *header = rows->table.header;
+    size_t exact = 0, alike = 0;
+
+    *out = (struct column){.name = name, .found = !header};
+    for (size_t i = 0; i < json_array_size(header); i++) {
+        struct str title = json_str(json_array_get(header, i));
+
+        if (!names_alike(title, name))
+            continue;
+        if (exact == 0)
+            out->index = i;
+        exact += str_equal(title, name);
+        alike++;
+        out->found = true;
+    }
+    if (alike > 1 && exact != 1)
+        return fail(err, ERR_INPUT, "%s: %zu columns are named \"%.*s\"; rename all but one",
+                    rows->name, alike, STR_BRIEF(name));
+    return true;
+}
+
+json_t *row_cell(const struct row *row, const struct column *column)
+{
+    if (json_is_object(row->record))
+        return json_object_getn(row->record, column->name.data, column->name.length);
+    return column->found ? json_array_get(row->record, column->index) : NULL;
+}
+
+static bool has_extension(const char *name, const char *extension)
+{
+    const char *dot = strrchr(name, '.');
+
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
+static bool is_json_lines(const struct rows *rows, struct str first)
+{
+    return rows->options->stateless || str_starts_with(first, STR("{")) ||
+           has_extension(rows->name, ".jsonl") || has_extension(rows->name, ".ndjson") ||
+           has_extension(rows->name, ".json");
+}
+
+static bool open_format(struct rows *rows, const char *const *names, size_t count,
+                        struct error *err)
+{
+    enum read_status status = lines_next_filled(&rows->lines, err);
+
+    if (status == READ_END)
+        return true;
+    if (status != READ_OK)
+        return status == READ_BAD && fail_within(err, "line %zu", rows->lines.number);
+    lines_hold(&rows->lines);
+
+    struct str first = str_trimmed(buffer_str(&rows->lines.text));
+    if (str_is(first, "{") || str_is(first, "[") || str_starts_with(first, STR("[{")))
+        return fail(err, ERR_INPUT,
+                    "JSON Lines has one whole object on each line; `jq -c '.[]'` makes that of a "
+                    "list, and `jq -c .` of indented objects");
+    return is_json_lines(rows, first) || table_open(&rows->table, &rows->lines, names, count, err);
+}
+
+static bool find_text_columns(struct rows *rows, const char *const *names, size_t count,
+                              struct error *err)
+{
+    rows->text_count = count;
+    rows->texts = mem_alloc(count, sizeof *rows->texts, err);
+    for (size_t i = 0; rows->texts && i < count; i++) {
+        if (!rows_find_column(rows, str_of(names[i]), &rows->texts[i], err))
+            return false;
+        if (!rows->texts[i].found && rows->options->text_column_count > 0)
+            return fail(err, ERR_INPUT, "%s: there is no column named \"%s\"", rows->name,
+                        names[i]);
+    }
+    return rows->texts;
+}
+
+/* In a help desk's export "state" is more often open or closed than the text. */
+static void prefer_text_to_state(struct rows *rows)
+{
+    struct column state = rows->texts[0];
+
+    memmove(rows->texts, rows->texts + 1, (rows->text_count - 1) * sizeof state);
+    rows->texts[rows->text_count - 1] = state;
+}
+
+struct rows *rows_open_stream(FILE *stream, const char *name, const struct row_options *options,
+                              struct error *err)
+{
+    CLEANUP(rows) struct rows *rows = mem_alloc(1, sizeof *rows, err);
+    bool named = options->text_column_count > 0;
+    const char *const *names = named ? options->text_columns : USUAL_TEXT_COLUMNS;
+    size_t count = named ? options->text_column_count : COUNT_OF(USUAL_TEXT_COLUMNS);
+
+    if (!rows || !(rows->name = mem_strdup(name, err)))
+        return NULL;
+    rows->options = options;
+    rows->lines.stream = stream;
+    if (!open_format(rows, names, count, err))
+        return fail_within(err, "%s", name);
+    if (!find_text_columns(rows, names, count, err))
+        return NULL;
+    if (!named && rows->table.header)
+        prefer_text_to_state(rows);
+    return TAKE(rows);
+}
+
+struct rows *rows_open(const char *path, const struct row_options *options, struct error *err)
+{
+    if (strcmp(path, "-") == 0)
+        return rows_open_stream(stdin, "standard input", options, err);
+
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return fail(err, ERR_IO, "cannot open %s: %s", path, strerror(errno));
+
+    struct rows *rows = rows_open_stream(stream, path, options, err);
+    if (rows)
+        rows->owned = stream;
+    else
+        fclose(stream);
+    return rows;
+}
+
+void rows_destroy(struct rows *rows)
+{
+    if (!rows)
+        return;
+    if (rows->owned)
+        fclose(rows->owned);
+    table_cleanup(&rows->table);
+    buffer_cleanup(&rows->lines.text);
+    mem_free(rows->texts);
+    mem_free(rows->name);
+    mem_free(rows);
+}
+
+void row_cleanup(struct row *row)
+{
+    json_decref(row->record);
+    json_decref(row->state);
+    *row = (struct row){0};
+}
+
+static bool parse_object(struct row *row, struct str line, struct error *err)
+{
+    json_error_t problem;
+    CLEANUP(json)
+    json_t *value = json_loadb(line.data, line.length,
+                               JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+
+    if (!value && problem.text[0] == '\0')
+        return fail(err, ERR_MEMORY, "out of memory");
+    if (!value && json_error_code(&problem) == json_error_invalid_utf8)
+        return fail(err, ERR_INPUT, "it is not UTF-8; save the file as UTF-8");
+    if (!value)
+        return fail(err, ERR_INPUT, "bad JSON at column %d: %s", problem.column, problem.text);
+    if (!json_is_object(value))
+        return fail(err, ERR_INPUT, "a row must be an object, such as {\"state\": \"...\"}");
+    row->record = TAKE(value);
+    return true;
+}
+
+/* A cell that is a plain number becomes one, so that a head can use it. */
+static json_t *field_value(const struct row *row, json_t *cell)
+{
+    struct str text = json_str(cell);
+
+    if (json_is_array(row->record) && text.length < 32) {
+        CLEANUP(json) json_t *number = json_loadb(text.data, text.length, JSON_DECODE_ANY, NULL);
+
+        if (json_is_number(number))
+            return TAKE(number);
+    }
+    return json_incref(cell);
+}
+
+static bool gather_state(const struct rows *rows, struct row *row, struct error *err)
+{
+    row->state = json_object();
+    for (size_t i = 0; i < rows->text_count; i++) {
+        const struct column *column = &rows->texts[i];
+        json_t *cell = row_cell(row, column);
+
+        if (!cell)
+            return fail(err, ERR_INPUT, "it has no \"%s\"", column->name.data);
+        if (json_object_set_new(row->state, column->name.data, field_value(row, cell)) != 0)
+            return fail(err, ERR_MEMORY, "out of memory");
+    }
+    return true;
+}
+
+static bool find_state(const struct rows *rows, struct row *row, struct error *err)
+{
+    if (rows->options->stateless)
+        return true;
+    if (rows->options->text_column_count > 1)
+        return gather_state(rows, row, err);
+    for (size_t i = 0; i < rows->text_count && !row->state; i++)
+        row->state = json_incref(row_cell(row, &rows->texts[i]));
+    return row->state || fail(err, ERR_INPUT, "it has no \"%s\"; --text-column names another key",
+                              rows->texts[0].name.data);
+}
+
+enum read_status rows_next(struct rows *rows, struct row *row, struct error *err)
+{
+    enum read_status status;
+
+    row_cleanup(row);
+    if (rows->table.header) {
+        status = table_next(&rows->table, &rows->lines, &row->record, &row->line, err);
+    } else {
+        status = lines_next_filled(&rows->lines, err);
+        row->line = rows->lines.number;
+    }
+    if (status == READ_OK &&
+        !((row->record || parse_object(row, buffer_str(&rows->lines.text), err)) &&
+          find_state(rows, row, err)))
+        status = err->kind == ERR_MEMORY ? READ_FAILED : READ_BAD;
+    if (status == READ_FAILED)
+        error_prefix(err, "%s", rows->name);
+    return status;
+}
