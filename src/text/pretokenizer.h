@@ -1,0 +1,27 @@
+/* The "pre_tokenizer" of a tokenizer.json: steps that split text into words. */
+#pragma once
+
+#include "text/fragment.h"
+#include "text/regex.h"
+
+/* `spec` may be NULL: all the text is then one word. */
+struct pretokenizer *pretokenizer_create(const json_t *spec, struct error *err);
+void pretokenizer_destroy(struct pretokenizer *pretokenizer);
+DEFINE_CLEANUP(pretokenizer)
+
+/* Whether words come out in GPT-2's alphabet, which has a character for each byte. */
+bool pretokenizer_spells_bytes(const struct pretokenizer *pretokenizer);
+int32_t byte_spelling(uint8_t byte);
+
+/* One thread's room, and where its words go. The rest starts as zero. */
+struct splitting {
+    bool (*take_word)(void *context, struct str word, struct error *err);
+    void *context;
+    struct buffer rewritten[MAX_STEPS];
+    struct searcher searcher;
+};
+
+void splitting_cleanup(struct splitting *room);
+
+bool pretokenizer_run(const struct pretokenizer *pretokenizer, struct splitting *room,
+                      struct fragment fragment, struct error *err);
