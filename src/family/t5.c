@@ -3,9 +3,10 @@
 #include "net/t5.h"
 
 #include "base/fields.h"
-#include "base/file.h"
 #include "family/sequences.h"
 #include "family/t5_prompt.h"
+
+#include <stdio.h>
 
 enum {
     LETTERS = 23,        /* A to W: from X on, a letter is two tokens */
@@ -28,16 +29,6 @@ static size_t output_floats(const struct t5_model *self)
 static bool t5_recognises(const struct model_files *files)
 {
     return str_is(json_str(json_object_get(files->config, "model_type")), "t5");
-}
-
-static struct tokenizer *load_tokenizer(const char *folder, struct error *err)
-{
-    CLEANUP(mem) char *path = mem_printf(err, "%s/spiece.model", folder);
-
-    if (!path)
-        return NULL;
-    return file_exists(path) ? tokenizer_load_sentencepiece(path, err)
-                             : tokenizer_load(folder, err);
 }
 
 static bool load_answer(const struct model *model, struct str word, float *row, struct error *err)
@@ -91,7 +82,7 @@ static bool t5_model_load(struct model *model, const struct model_files *files, 
     snprintf(traits->variant, sizeof traits->variant, "max_tokens=%zu max_options=%zu",
              traits->longest_path, traits->max_options);
     model->limits = t5_limits(&self->net, SHORTEST_PROMPT);
-    model->tokenizer = load_tokenizer(files->path, err);
+    model->tokenizer = tokenizer_load(files->path, err);
     return model->tokenizer && vocabulary_fits(model->tokenizer, self->net.vocabulary, err) &&
            load_answers(model, self, err);
 }

@@ -1,13 +1,12 @@
 """A small, seeded checkpoint in Flan-T5's format."""
 
 import functools
-import io
 import json
 import string
 
 import numpy as np
-import sentencepiece
 from safetensors.numpy import save_file
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from support.sources import scratch
 
@@ -17,27 +16,17 @@ WORDS = (
 )
 
 
-def sentencepiece_model():
+def unigram_tokenizer():
     """Covers ASCII, except the braces and `<` that Flan-T5 lacks as well."""
-    words = WORDS.split() + list(string.ascii_uppercase)
-    characters = "".join(sorted(set(string.printable) - set(string.whitespace + "{}<")))
-    lines = [" ".join(words[i:] + words[:i]) for i in range(len(words))] + [characters]
-    model = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(lines),
-        model_writer=model,
-        model_type="bpe",
-        vocab_size=240,
-        hard_vocab_limit=False,
-        character_coverage=1.0,
-        pad_id=0,
-        eos_id=1,
-        unk_id=2,
-        bos_id=-1,
-        num_threads=1,
-        minloglevel=2,
-    )
-    return model.getvalue()
+    special = ["<pad>", "</s>", "<unk>"]
+    words = ["▁" + word for word in WORDS.split() + list(string.ascii_uppercase)]
+    characters = sorted(set(string.printable + "▁") - set(string.whitespace + "{}<"))
+    pieces = [(piece, -5 - i / 64) for i, piece in enumerate(words + characters)]
+    tokenizer = Tokenizer(models.Unigram([(piece, 0.0) for piece in special] + pieces, unk_id=2))
+    tokenizer.normalizer = normalizers.Replace(Regex(r"\s+"), " ")
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+    tokenizer.add_special_tokens(special)
+    return tokenizer
 
 
 def weights(config):
@@ -104,6 +93,6 @@ def tiny_t5(**changes):
     }
     folder = scratch("t5")
     (folder / "config.json").write_text(json.dumps(config))
-    (folder / "spiece.model").write_bytes(sentencepiece_model())
+    unigram_tokenizer().save(str(folder / "tokenizer.json"))
     save_file(weights(config), folder / "model.safetensors", {"format": "pt"})
     return folder
