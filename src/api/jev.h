@@ -54,6 +54,10 @@ bool batch_state_read(struct content *out, struct parsed *batch, size_t index, s
 
 void parsed_cleanup(struct parsed *parsed);
 
+/* About how much memory a request would take once parsed, and its reply once written. */
+size_t request_footprint(struct str bytes);
+size_t reply_footprint(const struct request *request);
+
 /* These append compact JSON. Probabilities, which must be finite, get six decimals and sum to
  * exactly 1; the choice, the score and the confidence follow from them as printed. */
 void reply_write(struct buffer *out, const struct reply *reply);

@@ -178,3 +178,19 @@ void reply_write(struct buffer *out, const struct reply *reply)
     json_write_string(out, str_of(reply->fingerprint));
     buffer_add(out, STR("}}"));
 }
+
+size_t reply_footprint(const struct request *request)
+{
+    const size_t answer_bytes = 640, option_bytes = 64, views = 3; /* a pair's, and their pool */
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < request->question_count; i++) {
+        const struct question *q = &request->questions[i];
+
+        bytes += answer_bytes + q->id.length;
+        for (size_t j = 0; j < q->option_count; j++)
+            bytes += option_bytes + views * q->options[j].name.length +
+                     (q->type == QUESTION_SCORE ? q->options[j].description.text.length : 0);
+    }
+    return bytes;
+}

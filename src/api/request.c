@@ -88,14 +88,12 @@ bool request_read(struct request *request, const json_t *json, struct arena *are
     return read_request(&(struct reader){arena, &(struct fault){0}, err}, json, request);
 }
 
-/* Parsed, a value takes up to 80 times its bytes, so count them first. */
-static bool has_too_many_values(struct str bytes)
+/* Close enough for limits, and stops once past the limit. */
+static size_t count_values(struct str bytes)
 {
     size_t values = 0;
     bool quoted = false;
 
-    if (bytes.length <= MAX_JSON_VALUES)
-        return false;
     for (size_t i = 0; i < bytes.length && values <= MAX_JSON_VALUES; i++) {
         char c = bytes.data[i];
 
@@ -106,7 +104,14 @@ static bool has_too_many_values(struct str bytes)
         else
             values += !quoted && (c == ',' || c == '[' || c == '{');
     }
-    return values > MAX_JSON_VALUES;
+    return values;
+}
+
+size_t request_footprint(struct str bytes)
+{
+    const size_t value_bytes = 256; /* an empty object, which is jansson's dearest */
+
+    return bytes.length + count_values(bytes) * value_bytes;
 }
 
 static bool reject_json(struct reader *r, const json_error_t *problem)
@@ -137,7 +142,7 @@ static bool parse_json(struct reader *r, struct str bytes, json_t **out)
 
     if (str_starts_with(bytes, bom))
         bytes = (struct str){bytes.data + bom.length, bytes.length - bom.length};
-    if (has_too_many_values(bytes))
+    if (count_values(bytes) > MAX_JSON_VALUES) /* each takes up to 80 times its bytes */
         return fail(r->err, ERR_TOO_LONG, "the request has more than %d JSON values",
                     MAX_JSON_VALUES);
     *out = json_loadb(bytes.length ? bytes.data : "", bytes.length,

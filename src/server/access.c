@@ -1,0 +1,79 @@
+#include "server/access.h"
+
+#include <strings.h>
+
+static bool equal_ignoring_case(struct str a, struct str b)
+{
+    return a.length == b.length && strncasecmp(a.data, b.data, a.length) == 0;
+}
+
+static bool is_listed(const json_t *list, struct str name)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct str item = json_str(json_array_get(list, i));
+
+        if (str_is(item, "*") || equal_ignoring_case(item, name))
+            return true;
+    }
+    return false;
+}
+
+/* Rebinding needs a name that a stranger's DNS answers for, which an address is not. */
+static bool host_is_trusted(const char *host, const json_t *allowed)
+{
+    struct str name = {host, strcspn(host, ":")};
+
+    return host[0] == '[' || strspn(host, "0123456789.") == name.length ||
+           equal_ignoring_case(name, STR("localhost")) || str_ends_with(name, STR(".localhost")) ||
+           is_listed(allowed, name);
+}
+
+static bool is_same_origin(const struct head *head)
+{
+    const char *authority = strstr(head->origin, "://");
+
+    return authority && head->host && strcasecmp(authority + strlen("://"), head->host) == 0;
+}
+
+bool access_check_site(struct exchange *x)
+{
+    const struct settings *settings = &x->service->settings;
+    const struct head *head = &x->head;
+
+    x->shares_with_origin = head->origin && is_listed(settings->allow_origin, str_of(head->origin));
+    if (x->service->keys.count > 0) /* which a page cannot borrow, as it can a cookie */
+        return true;
+    if (head->origin && !x->shares_with_origin && !is_same_origin(head))
+        return exchange_refuse(x, STATUS_FORBIDDEN, "permission_error",
+                               "Pages from %.200s may not call this server. Start it with "
+                               "--allow-origin to let them.",
+                               head->origin);
+
+    /* Beyond loopback, other services call by names of their own, and only browsers send Origin. */
+    if (head->host && (head->origin || x->server->address.is_loopback) &&
+        !host_is_trusted(head->host, settings->allow_host))
+        return exchange_refuse(x, STATUS_FORBIDDEN, "permission_error",
+                               "This server has no API key, so it does not answer to the name "
+                               "%.200s. Start it with a key, or with --allow-host.",
+                               head->host);
+    return true;
+}
+
+bool access_check_key(struct exchange *x)
+{
+    const struct str scheme = STR("Bearer ");
+    const char *header = x->head.authorization;
+    struct error err;
+    bool found;
+
+    if (x->service->keys.count == 0)
+        return true;
+    if (!header || strncasecmp(header, scheme.data, scheme.length) != 0)
+        return exchange_refuse(x, STATUS_FORBIDDEN, "authentication_error",
+                               "Must supply an API key! Check your request and try again.");
+    if (!keys_find(&x->service->keys, str_of(header + scheme.length), &found, &err))
+        return exchange_fail(x, NULL, &err);
+    return found || exchange_refuse(x, STATUS_UNAUTHORIZED, "authentication_error",
+                                    "Cannot authenticate with the server. Please check your API "
+                                    "key and try again.");
+}

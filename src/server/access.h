@@ -1,0 +1,10 @@
+/* Who may ask. Each function refuses the request when it gives false. */
+#pragma once
+
+#include "server/exchange.h"
+
+/* Keeps other sites' pages from using a daemon that has no key, whether they call it directly or
+ * point their own name at it (DNS rebinding). Also sets x->shares_with_origin, for CORS. */
+bool access_check_site(struct exchange *x);
+
+bool access_check_key(struct exchange *x);

@@ -1,0 +1,178 @@
+#include "server/exchange.h"
+
+#include "base/clock.h"
+#include "server/metrics.h"
+#include "server/routes.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+/* A request may hold this much however full the daemon is, so large ones cannot shut it out. */
+enum { ALLOWANCE = 64 << 10 };
+
+struct refusal {
+    enum status status;
+    const char *type;
+};
+
+/* The one place where errors become statuses. */
+static struct refusal refusal_for(const struct fault *fault, enum error_kind kind)
+{
+    switch (kind) {
+    case ERR_REQUEST:
+        if (fault && fault->shape == FAULT_FIELD)
+            return (struct refusal){STATUS_UNPROCESSABLE, fault->type};
+        return (struct refusal){STATUS_BAD_REQUEST, "api_usage_error"};
+    case ERR_UNKNOWN_MODEL:
+        return (struct refusal){STATUS_BAD_REQUEST, "api_usage_error"};
+    case ERR_TOO_LONG:
+        return (struct refusal){STATUS_BAD_REQUEST, "max_tokens_exceeded"};
+    case ERR_REFUSED:
+        return (struct refusal){STATUS_BAD_REQUEST, "answer_refused"};
+    case ERR_BUSY:
+        return (struct refusal){STATUS_OVERLOADED, "system_overloaded"};
+    case ERR_DEADLINE:
+        return (struct refusal){STATUS_DEADLINE, "deadline_exceeded"};
+    case ERR_CANCELLED:
+        return (struct refusal){STATUS_CLIENT_GONE, "client_gone"};
+    case ERR_REMOTE:
+        return (struct refusal){STATUS_BAD_GATEWAY, "remote_error"};
+    case ERR_MEMORY:
+        return (struct refusal){STATUS_UNAVAILABLE, "out_of_memory"};
+    default:
+        return (struct refusal){STATUS_INTERNAL, "internal_error"};
+    }
+}
+
+void exchange_reply(struct exchange *x, enum status status, const char *content_type)
+{
+    x->status = status;
+    x->content_type = content_type;
+    if (x->reply.failed) {
+        struct refusal refusal = refusal_for(NULL, ERR_MEMORY);
+
+        x->status = refusal.status;
+        x->error_type = refusal.type;
+        x->content_type = "application/json";
+    }
+}
+
+struct str exchange_body(const struct exchange *x)
+{
+    return x->reply.failed
+               ? STR("{\"detail\":{\"error_type\":\"out_of_memory\",\"message\":\"out of memory\"},"
+                     "\"error\":{\"code\":503,\"message\":\"out of memory\"}}")
+               : buffer_str(&x->reply);
+}
+
+bool exchange_refuse(struct exchange *x, enum status status, const char *type, const char *format,
+                     ...)
+{
+    struct error err;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(err.message, sizeof err.message, format, args);
+    va_end(args);
+    error_set(&err, ERR_REQUEST, "%s", err.message); /* makes it valid UTF-8 */
+    buffer_cleanup(&x->reply);
+    fault_write(&x->reply, &(struct fault){type ? FAULT_TYPED : FAULT_TEXT, type}, status, &err);
+    x->error_type = type;
+    exchange_reply(x, status, "application/json");
+    return false;
+}
+
+void failure_write(struct buffer *out, const struct fault *fault, const struct error *err)
+{
+    struct refusal refusal = refusal_for(fault, err->kind);
+    const struct fault typed = {FAULT_TYPED, refusal.type};
+
+    fault_write(out, fault && err->kind == ERR_REQUEST ? fault : &typed, refusal.status, err);
+}
+
+bool exchange_fail(struct exchange *x, const struct fault *fault, const struct error *err)
+{
+    struct refusal refusal = refusal_for(fault, err->kind);
+
+    /* Other messages may quote the request, which is not for the log. */
+    if (refusal.status == STATUS_INTERNAL || refusal.status == STATUS_BAD_GATEWAY)
+        log_error("%s: %s", x->id, err->message);
+    buffer_cleanup(&x->reply);
+    failure_write(&x->reply, fault, err);
+    x->error_type = refusal.type;
+    exchange_reply(x, refusal.status, "application/json");
+    return false;
+}
+
+bool exchange_hold(struct exchange *x, size_t bytes)
+{
+    size_t limit = x->service->settings.max_buffered_bytes;
+
+    if (x->held + bytes > limit)
+        return exchange_refuse(x, STATUS_TOO_LARGE, NULL,
+                               "The request and its reply need more memory than the %zu bytes "
+                               "that max_buffered_bytes allows. Send less at a time.",
+                               limit);
+    x->held += bytes;
+    if ((x->server->buffered += bytes) > limit && x->held > ALLOWANCE)
+        return exchange_refuse(x, STATUS_OVERLOADED, "system_overloaded",
+                               "Other requests fill the %zu bytes that max_buffered_bytes allows.",
+                               limit);
+    return true;
+}
+
+void exchange_settle(struct exchange *x, size_t bytes)
+{
+    buffer_cleanup(&x->body);
+    x->server->buffered += bytes - x->held;
+    x->held = bytes;
+}
+
+bool exchange_client_gone(const struct exchange *x)
+{
+    ssize_t waiting = recv(x->socket, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT);
+
+    return waiting == 0 || (waiting < 0 && errno != EAGAIN && errno != EINTR);
+}
+
+static double milliseconds(double seconds)
+{
+    return round(seconds * 1e5) / 100;
+}
+
+void exchange_record(const struct exchange *x)
+{
+    double seconds = clock_seconds() - x->start;
+    const struct log_field fields[] = {
+        {"id", str_of(x->id)},
+        {"client", str_of(x->client.text)},
+        {"method", {x->head.method, strnlen(x->head.method, 16)}},
+        {"path", {x->head.path, strnlen(x->head.path, 128)}},
+        {"status", .number = x->status},
+        {"ms", .number = fmax(milliseconds(seconds), 0.01)},
+        {"error", str_of(x->error_type ? x->error_type : "")},
+        {"model", str_of(x->model)},
+        {"states", .number = (double)x->states},
+        {"questions", .number = (double)x->questions},
+        {"review", .number = (double)x->reviews},
+        {"tokens", .number = (double)x->tokens},
+        {"queue_ms", .number = milliseconds(x->seconds[STAGE_QUEUE])},
+        {"compute_ms", .number = milliseconds(x->seconds[STAGE_COMPUTE])},
+        {"state", buffer_str(&x->state)},
+    };
+
+    metrics_count_request(x->server->metrics, x, seconds);
+    if (!x->route || !x->route->is_probe || x->status == STATUS_FORBIDDEN)
+        log_event("request", fields, COUNT_OF(fields));
+}
+
+void exchange_cleanup(struct exchange *x)
+{
+    exchange_settle(x, 0);
+    buffer_cleanup(&x->reply);
+    buffer_cleanup(&x->state);
+    service_release(x->service);
+    *x = (struct exchange){0};
+}

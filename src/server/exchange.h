@@ -1,0 +1,88 @@
+/* One HTTP request and its response, free of libmicrohttpd. It belongs to one thread at a time. */
+#pragma once
+
+#include "api/fault.h"
+#include "server/state.h"
+
+enum status {
+    STATUS_OK = 200,
+    STATUS_NO_CONTENT = 204,
+    STATUS_BAD_REQUEST = 400,
+    STATUS_UNAUTHORIZED = 401,
+    STATUS_FORBIDDEN = 403,
+    STATUS_NOT_FOUND = 404,
+    STATUS_BAD_METHOD = 405,
+    STATUS_SLOW_UPLOAD = 408,
+    STATUS_TOO_LARGE = 413,
+    STATUS_BAD_ENCODING = 415,
+    STATUS_UNPROCESSABLE = 422,
+    STATUS_CLIENT_GONE = 499, /* as nginx logs it */
+    STATUS_INTERNAL = 500,
+    STATUS_BAD_GATEWAY = 502,
+    STATUS_UNAVAILABLE = 503,
+    STATUS_DEADLINE = 504,
+    STATUS_OVERLOADED = 529,
+};
+
+enum encoding { ENCODING_NONE, ENCODING_GZIP, ENCODING_ZSTD };
+
+enum stage { STAGE_UPLOAD, STAGE_PARSE, STAGE_TOKENIZE, STAGE_QUEUE, STAGE_COMPUTE, STAGE_COUNT };
+
+/* The request's line and the headers that matter. An absent header is NULL. */
+struct head {
+    const char *method, *path;
+    const char *host, *origin, *authorization, *content_type, *content_encoding, *content_length;
+    const char *preflight_headers;
+};
+
+struct exchange {
+    struct server *server;
+    struct service *service;
+    int socket;
+    char id[40];
+    struct host_text client;
+    struct head head;
+    const struct route *route; /* NULL for an unknown path */
+    bool shares_with_origin;
+
+    enum encoding encoding;
+    struct buffer body;
+    size_t held; /* bytes counted in server->buffered */
+
+    enum status status; /* 0 until there is a response */
+    const char *content_type, *error_type;
+    struct buffer reply;
+
+    /* For the log and the metrics. */
+    double start, seconds[STAGE_COUNT];
+    char model[96];
+    size_t questions, states, tokens, reviews;
+    struct buffer state; /* only with log_states */
+};
+
+/* Makes what is in x->reply the response. */
+void exchange_reply(struct exchange *x, enum status status, const char *content_type);
+
+/* These make an error the response, and give false. A NULL type gives Jev's plain `detail`. */
+bool exchange_refuse(struct exchange *x, enum status status, const char *type, const char *format,
+                     ...) PRINTF_LIKE(4, 5);
+bool exchange_fail(struct exchange *x, const struct fault *fault, const struct error *err);
+
+/* Appends the body that exchange_fail() would send, as for one state of a batch. */
+void failure_write(struct buffer *out, const struct fault *fault, const struct error *err);
+
+/* Counts memory against max_buffered_bytes, or refuses the request. */
+bool exchange_hold(struct exchange *x, size_t bytes);
+
+/* Frees the body, and from here on holds only `bytes`. */
+void exchange_settle(struct exchange *x, size_t bytes);
+
+/* The response's body: x->reply, or a fixed one if that ran out of memory. */
+struct str exchange_body(const struct exchange *x);
+
+bool exchange_client_gone(const struct exchange *x);
+
+/* Writes the log line and counts the request, once it has a status. */
+void exchange_record(const struct exchange *x);
+
+void exchange_cleanup(struct exchange *x);

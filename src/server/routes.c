@@ -1,0 +1,111 @@
+#include "server/routes.h"
+
+#include "api/jev.h"
+#include "server/access.h"
+#include "server/body.h"
+#include "server/metrics.h"
+
+static bool check_loaded(struct exchange *x)
+{
+    return x->service->decider ||
+           exchange_refuse(x, STATUS_UNAVAILABLE, "not_ready", "The models are still loading.");
+}
+
+static void answer_health(struct exchange *x)
+{
+    buffer_add(&x->reply, STR("{\"status\":\"ok\",\"version\":\"" UMPIRE_VERSION "\"}"));
+    exchange_reply(x, STATUS_OK, "application/json");
+}
+
+static void answer_ready(struct exchange *x)
+{
+    if (x->server->draining) {
+        exchange_refuse(x, STATUS_UNAVAILABLE, "not_ready", "The server is shutting down.");
+    } else if (check_loaded(x)) {
+        buffer_add(&x->reply, STR("{\"status\":\"ready\"}"));
+        exchange_reply(x, STATUS_OK, "application/json");
+    }
+}
+
+static void answer_metrics(struct exchange *x)
+{
+    metrics_write(&x->reply, x->server, x->service);
+    exchange_reply(x, STATUS_OK, "text/plain; version=0.0.4; charset=utf-8");
+}
+
+static void answer_models(struct exchange *x)
+{
+    size_t count;
+    const struct served *served = decider_served(x->service->decider, &count);
+
+    buffer_add(&x->reply, STR("{\"models\":["));
+    for (size_t i = 0; i < count; i++) {
+        buffer_add(&x->reply, i > 0 ? STR(",{\"name\":") : STR("{\"name\":"));
+        json_write_string(&x->reply, str_of(served[i].name));
+        buffer_add(&x->reply, STR(",\"description\":"));
+        json_write_string(&x->reply, str_of(served[i].description));
+        buffer_add(&x->reply, STR(",\"release_date\":"));
+        json_write_string(&x->reply, str_of(served[i].release_date));
+        buffer_add_char(&x->reply, '}');
+    }
+    buffer_add(&x->reply, STR("]}"));
+    exchange_reply(x, STATUS_OK, "application/json");
+}
+
+static void answer_chat(struct exchange *x)
+{
+    exchange_refuse(x, STATUS_BAD_REQUEST, "api_usage_error",
+                    "umpire answers typed questions and generates no text. Send a state and "
+                    "questions to POST /v1/systemone; /openapi.json describes them.");
+}
+
+const struct route routes[MAX_ROUTES] = {
+    {"POST",
+     {"/v1/systemone", "/api/v1/systemone", "/api/alpha/decisions", "/typesafe/v1/systemone"},
+     answer_request,
+     .needs_models = true,
+     .blocks = true},
+    {"POST", {"/v1/batch"}, answer_batch, .needs_models = true, .blocks = true},
+    {"GET", {"/v1/models", "/typesafe/v1/models"}, answer_models, .needs_models = true},
+    {"GET", {"/health"}, answer_health, .is_probe = true},
+    {"GET", {"/ready"}, answer_ready, .is_probe = true},
+    {"GET", {"/metrics"}, answer_metrics, .is_probe = true},
+    {"POST", {"/v1/chat/completions"}, answer_chat},
+    {"GET", {"/"}, answer_file},
+};
+
+static const struct route *find_route(const char *path)
+{
+    if (file_is_served(path))
+        path = "/";
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        for (const char *const *known = routes[i].paths; *known; known++)
+            if (strcmp(*known, path) == 0)
+                return &routes[i];
+    return NULL;
+}
+
+static bool check_method(struct exchange *x)
+{
+    const char *method = strcmp(x->head.method, "HEAD") == 0 ? "GET" : x->head.method;
+
+    if (!x->route)
+        return exchange_refuse(x, STATUS_NOT_FOUND, NULL, "Not Found");
+    if (x->shares_with_origin && strcmp(method, "OPTIONS") == 0) {
+        exchange_reply(x, STATUS_NO_CONTENT, NULL);
+        return false;
+    }
+    return strcmp(method, x->route->method) == 0 ||
+           exchange_refuse(x, STATUS_BAD_METHOD, NULL, "Method Not Allowed");
+}
+
+void routes_admit(struct exchange *x)
+{
+    x->route = find_route(x->head.path);
+    if (!access_check_site(x) || !check_method(x))
+        return;
+    if (x->route->needs_models && !(access_check_key(x) && check_loaded(x)))
+        return;
+    if (x->route->blocks)
+        body_expect(x);
+}

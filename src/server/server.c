@@ -1,0 +1,106 @@
+#include "server/http.h"
+#include "server/metrics.h"
+#include "server/state.h"
+
+static bool check_exposure(const struct address *address, const struct service *service,
+                           struct error *err)
+{
+    if (address->is_loopback || service->keys.count > 0 || service->settings.allow_no_key)
+        return true;
+    return fail(err, ERR_USAGE,
+                "other machines can reach %s, so it needs a key: give --api-key-file FILE or set "
+                "UMPIRE_API_KEY, or pass --allow-no-key if something else guards it",
+                address->url);
+}
+
+struct server *server_start(const struct server_options *options, struct error *err)
+{
+    CLEANUP(server) struct server *server = mem_alloc(1, sizeof *server, err);
+
+    if (!server)
+        return NULL;
+    server->options = *options;
+    pthread_mutex_init(&server->lock, NULL);
+    server->metrics = metrics_create(err);
+    server->service = server->metrics ? service_create(options, err) : NULL;
+    if (!server->service)
+        return NULL;
+    log_set_format(server->service->settings.log_format);
+    if (!address_parse(&server->address, server->service->settings.listen, err) ||
+        !check_exposure(&server->address, server->service, err))
+        return NULL;
+    server->http = http_start(server, err);
+    return server->http ? TAKE(server) : NULL;
+}
+
+struct service *server_service(struct server *server)
+{
+    pthread_mutex_lock(&server->lock);
+    struct service *service = server->service;
+    service->users++;
+    pthread_mutex_unlock(&server->lock);
+    return service;
+}
+
+static void warn_of_fixed_settings(const struct settings *now, const struct settings *before)
+{
+    if (strcmp(now->listen, before->listen) != 0)
+        log_warning("a new \"listen\" takes effect only on a restart");
+    if (now->max_connections != before->max_connections)
+        log_warning("a new \"max_connections\" takes effect only on a restart");
+}
+
+static struct service *load_service(struct server *server, const struct service *old,
+                                    struct error *err)
+{
+    CLEANUP(service) struct service *service = service_create(&server->options, err);
+    struct decider_options options = server->options.decider;
+
+    if (!service || !check_exposure(&server->address, service, err))
+        return NULL;
+    options.max_queue_tokens = service->settings.max_queue_tokens;
+    if (service->settings.log_format == LOG_JSON)
+        options.hub.progress = NULL; /* every line must be JSON */
+    service->decider = decider_create(&options, old->decider, err);
+    return service->decider ? TAKE(service) : NULL;
+}
+
+bool server_load(struct server *server, struct error *err)
+{
+    struct service *old = server->service; /* only this function changes it */
+    struct service *service = load_service(server, old, err);
+
+    if (old->decider)
+        metrics_count_reload(server->metrics, service != NULL);
+    if (!service)
+        return false;
+    log_set_format(service->settings.log_format);
+    warn_of_fixed_settings(&service->settings, &old->settings);
+    pthread_mutex_lock(&server->lock);
+    server->service = service;
+    pthread_mutex_unlock(&server->lock);
+    service_release(old);
+    return true;
+}
+
+const char *server_url(const struct server *server)
+{
+    return server->address.url;
+}
+
+void server_drain(struct server *server)
+{
+    server->draining = true;
+    http_destroy(TAKE(server->http));
+}
+
+void server_destroy(struct server *server)
+{
+    if (!server)
+        return;
+    server_drain(server);
+    service_release(server->service);
+    metrics_destroy(server->metrics);
+    pthread_mutex_destroy(&server->lock);
+    mem_free(server);
+}

@@ -1,0 +1,26 @@
+/* Private to server/: what its threads share. */
+#pragma once
+
+#include "server/address.h"
+#include "server/server.h"
+#include "server/service.h"
+
+#include <pthread.h>
+
+struct server {
+    struct server_options options;
+    struct address address;
+    struct http *http;
+    struct metrics *metrics;
+
+    pthread_mutex_t lock;    /* of the next */
+    struct service *service; /* the one that new requests get */
+
+    atomic_size_t buffered; /* bytes that requests hold, against max_buffered_bytes */
+    atomic_size_t connections, working;
+    atomic_bool draining;
+    atomic_bool out_of_time; /* the drain's, so all work is to be dropped */
+};
+
+/* The current service, which the caller must release. */
+struct service *server_service(struct server *server);
