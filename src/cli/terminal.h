@@ -23,6 +23,7 @@ struct size_text {
 
 struct size_text size_text(uint64_t bytes);
 
-/* Progress on standard error: a bar on a terminal, else a rare line. done == total ends it. */
+/* Progress on standard error: a bar on a terminal, else a rare line. done == total ends it.
+ * A total of 0 is one that is not known yet. */
 void progress_bytes(const char *label, uint64_t done, uint64_t total);
 void progress_rows(const char *label, uint64_t done, uint64_t total);

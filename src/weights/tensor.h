@@ -1,6 +1,7 @@
 /* One tensor of a checkpoint, where it lies in the mapped file. Its extent has been checked. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum tensor_type {
@@ -30,6 +31,22 @@ struct tensor {
     const void *data;              /* may be unaligned */
     size_t size;                   /* in bytes */
 };
+
+/* The tensors of one file. */
+struct tensor_list {
+    struct tensor *items;
+    size_t count;
+};
+
+/* Values are stored in blocks; a plain type's block is one value. {0} for TENSOR_OTHER. */
+struct tensor_block {
+    size_t values, bytes;
+};
+
+struct tensor_block tensor_block(enum tensor_type type);
+
+/* For the readers: sets `count`, and `size` if the type is known. False if either overflows. */
+bool tensor_measure(struct tensor *tensor);
 
 /* Decodes `count` values from `first` on. For block types, both are whole blocks. */
 void tensor_decode(const struct tensor *tensor, size_t first, size_t count, float *out);
