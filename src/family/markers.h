@@ -1,0 +1,34 @@
+/* For families that read an option's logit at a marker token. A sequence's output holds its
+ * features, then a logit for each of its marks. */
+#pragma once
+
+#include "family/family.h"
+
+/* Any other question is read whole or not at all. */
+static inline bool can_go_in_rounds(const struct question *question)
+{
+    return question->type == QUESTION_CHOICE && question->option_count > 2;
+}
+
+/* Hands the logits of a pass's marks to their sequences. */
+static inline void deal_logits(const struct model *model, const struct batch *batch,
+                               const struct sequence *const *sequences, const float *logits)
+{
+    for (size_t i = 0; i < batch->span_count; i++) {
+        size_t count = sequences[i]->mark_count;
+
+        memcpy(sequences[i]->output + model->traits.feature_count, logits, count * sizeof *logits);
+        logits += count;
+    }
+}
+
+/* Reads the features, and the logits of `count` marks from `first` on. */
+static inline void read_dealt(const struct model *model, const struct sequence *sequence,
+                              size_t first, size_t count, struct reading *out)
+{
+    size_t feature_count = model->traits.feature_count;
+
+    if (out->features)
+        memcpy(out->features, sequence->output, feature_count * sizeof *out->features);
+    memcpy(out->logits, sequence->output + feature_count + first, count * sizeof *out->logits);
+}

@@ -1,0 +1,171 @@
+#include "net/modernbert.h"
+
+#include <math.h>
+
+struct modernbert_layer {
+    enum modernbert_reach reach;
+    struct norm attn_norm; /* the first layer has none */
+    struct linear qkv;     /* [3 * width, width] */
+    struct linear out;     /* [width, width] */
+    struct norm mlp_norm;
+    struct linear up;   /* [2 * wide, width]: the activation's input, then its gate */
+    struct linear down; /* [width, wide] */
+};
+
+/* x += Wo attention(Wqkv LN(x)) */
+static void attention_block(struct pass *p, const struct modernbert *net,
+                            const struct modernbert_layer *w, struct activations *a,
+                            const struct batch *batch, struct mat angles, enum output_rows output)
+{
+    size_t head_size = net->shape.head_size;
+
+    if (w->attn_norm.gain)
+        normalize(p, a->normed, a->x, &w->attn_norm);
+    linear(p, a->qkv, w->attn_norm.gain ? a->normed : a->x, &w->qkv);
+    rotate(p, mat_cols(a->qkv, 0, 2 * net->shape.width), head_size, angles);
+    if (output == MARKED_ROWS)
+        keep_marked_rows(a, batch);
+    self_attend(p, a, batch,
+                (struct attention){.head_size = head_size,
+                                   .scale = 1 / sqrtf((float)head_size),
+                                   .window = w->reach == MODERNBERT_LOCAL ? net->window : 0});
+    linear_add(p, a->x, a->heads, &w->out);
+}
+
+/* x += Wo (f(u) * g), where (u, g) = Wi LN(x) */
+static void mlp_block(struct pass *p, const struct modernbert *net,
+                      const struct modernbert_layer *w, const struct activations *a)
+{
+    size_t wide = net->shape.wide;
+    struct mat u = mat_cols(a->wide, 0, wide), g = mat_cols(a->wide, wide, wide);
+
+    normalize(p, a->normed, a->x, &w->mlp_norm);
+    linear(p, a->wide, a->normed, &w->up);
+    gate(p, u, u, g, net->activation);
+    linear_add(p, a->x, u, &w->down);
+}
+
+struct activations modernbert_forward(struct pass *p, const struct modernbert *net,
+                                      const struct batch *batch, enum output_rows output)
+{
+    const struct encoder_shape *shape = &net->shape;
+    struct activations a = activations_take(p, batch->token_count, shape->width, 2 * shape->wide);
+    struct mat angles[MODERNBERT_REACHES];
+
+    for (size_t reach = 0; reach < MODERNBERT_REACHES; reach++) {
+        angles[reach] = pass_mat(p, batch->token_count, shape->head_size);
+        rotary_angles(p, angles[reach], batch, net->frequencies[reach]);
+    }
+    look_up(p, a.x, &net->embeddings, batch->tokens);
+    normalize(p, a.x, a.x, &net->embedding_norm);
+    for (size_t i = 0; i < shape->layers; i++) {
+        const struct modernbert_layer *w = &net->layers[i];
+
+        attention_block(p, net, w, &a, batch, angles[w->reach],
+                        i + 1 == shape->layers ? output : ALL_ROWS);
+        mlp_block(p, net, w, &a);
+    }
+    normalize(p, a.x, a.x, &net->final_norm);
+    return a;
+}
+
+static const char *const reach_names[] = {"full_attention", "sliding_attention"};
+
+/* transformers 5 writes rope_parameters; version 4 wrote a key for each reach. */
+static float read_theta(struct fields *config, enum modernbert_reach reach)
+{
+    bool global = reach == MODERNBERT_GLOBAL;
+    double theta = field_number_or(config, global ? "global_rope_theta" : "local_rope_theta", 1,
+                                   1e12, global ? 160000 : 10000);
+    struct fields rope = *config;
+
+    rope.object = field_object(&rope, "rope_parameters");
+    rope.object = field_object(&rope, reach_names[reach]);
+    field_choice_or(&rope, "rope_type", (const char *const[]){"default", NULL}, 0);
+    theta = field_number_or(&rope, "rope_theta", 1, 1e12, theta);
+    config->ok = rope.ok;
+    return (float)theta;
+}
+
+static const float *rotary_frequencies(struct loader *l, float theta, size_t head_size)
+{
+    float *frequencies = loader_alloc(l, head_size / 2, sizeof *frequencies);
+
+    for (size_t i = 0; frequencies && i < head_size / 2; i++)
+        frequencies[i] = 1 / powf(theta, (float)(2 * i) / (float)head_size);
+    return frequencies;
+}
+
+static enum modernbert_reach read_reach(struct fields *config, size_t layer)
+{
+    const json_t *types = field_array(config, "layer_types");
+    size_t period = field_size_or(config, "global_attn_every_n_layers", 1, 1024, 3);
+
+    if (!types)
+        return layer % period == 0 ? MODERNBERT_GLOBAL : MODERNBERT_LOCAL;
+    for (enum modernbert_reach reach = 0; reach < MODERNBERT_REACHES; reach++)
+        if (str_is(json_str(json_array_get(types, layer)), reach_names[reach]))
+            return reach;
+    field_reject(config, "layer_types", "must say %s or %s for each layer", reach_names[0],
+                 reach_names[1]);
+    return MODERNBERT_GLOBAL;
+}
+
+static void load_layer(struct loader *l, struct modernbert_layer *w, size_t index,
+                       const struct encoder_shape *shape, struct norm_spec norm)
+{
+    size_t width = shape->width;
+
+    loader_scope(l, "encoder.layers.%zu.", index);
+    if (index > 0)
+        load_norm(l, &w->attn_norm, "attn_norm", width, norm);
+    load_dense(l, &w->qkv, "attn.Wqkv", 3 * width, width, NO_BIAS);
+    load_dense(l, &w->out, "attn.Wo", width, width, NO_BIAS);
+    load_norm(l, &w->mlp_norm, "mlp_norm", width, norm);
+    load_dense(l, &w->up, "mlp.Wi", 2 * shape->wide, width, NO_BIAS);
+    load_dense(l, &w->down, "mlp.Wo", width, shape->wide, NO_BIAS);
+}
+
+static void refuse_other_variants(struct fields *config, const struct encoder_shape *shape)
+{
+    field_choice_or(config, "model_type", (const char *const[]){"modernbert", NULL}, 0);
+    require_switch(config, "attention_bias", false, false);
+    require_switch(config, "mlp_bias", false, false);
+    require_switch(config, "norm_bias", false, false);
+    if (field_get(config, "rope_scaling"))
+        field_reject(config, "rope_scaling", "is not supported");
+    if (shape->head_size % 2 != 0)
+        field_reject(config, "num_attention_heads", "must give heads of an even size");
+}
+
+bool modernbert_load(struct modernbert *net, struct fields *config, struct loader *l,
+                     struct pass_limits *limits)
+{
+    const struct encoder_shape *shape = &net->shape;
+    struct norm_spec norm = {.epsilon = (float)field_number_or(config, "norm_eps", 0, 1, 1e-5)};
+
+    net->shape = encoder_shape_read(config);
+    net->activation = encoder_activation_read(config, "hidden_activation");
+    net->window = field_size_or(config, "local_attention", 1, 1 << 20, 128) / 2 + 1;
+    refuse_other_variants(config, shape);
+    if (!config->ok)
+        return false;
+
+    for (enum modernbert_reach reach = 0; reach < MODERNBERT_REACHES; reach++)
+        net->frequencies[reach] =
+            rotary_frequencies(l, read_theta(config, reach), shape->head_size);
+    loader_scope(l, "encoder.");
+    load_table(l, &net->embeddings, "embeddings.tok_embeddings.weight", shape->vocabulary,
+               shape->width);
+    load_norm(l, &net->embedding_norm, "embeddings.norm", shape->width, norm);
+    load_norm(l, &net->final_norm, "final_norm", shape->width, norm);
+    net->layers = loader_alloc(l, shape->layers, sizeof *net->layers);
+    for (size_t i = 0; net->layers && i < shape->layers; i++) {
+        net->layers[i].reach = read_reach(config, i);
+        load_layer(l, &net->layers[i], i, shape, norm);
+    }
+
+    activations_reserve(limits, shape, 2 * shape->wide);
+    limits->floats_per_token += MODERNBERT_REACHES * shape->head_size;
+    return config->ok && loader_check(l, config->err);
+}
