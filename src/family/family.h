@@ -23,6 +23,7 @@ struct query {
     /* Set by room: */
     size_t room;     /* for state tokens; 0 if the question does not fit whole */
     size_t overhead; /* tokens that planning it costs beside the state's, at most */
+    size_t setup;    /* tokens that it costs once, however many windows it has */
     void *prompt;    /* the family's own, so that the question is tokenized once */
 };
 
@@ -38,6 +39,9 @@ struct sequence {
     const struct sequence *parent; /* a prefix, earlier in the same plan; or NULL */
     const uint32_t *marks;         /* the positions in it that are read, ascending */
     size_t mark_count;
+    /* Part of a query's `setup`. Only the query's first plan has it, and only if its result is not
+     * remembered; that plan must have run before a later one is read. */
+    bool is_setup;
     const void *detail; /* the family's own */
     float *output;      /* where run leaves what read needs */
 };

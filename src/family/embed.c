@@ -1,0 +1,337 @@
+/* Sentence embeddings. The state and each option are embedded alone, and an option's logit is its
+ * scaled cosine with the state. So all questions share one state sequence, and options that were
+ * seen lately cost nothing. The features are the state's unit vector. */
+#include "base/numbers.h"
+#include "family/embed_folder.h"
+#include "family/memo.h"
+#include "family/sequences.h"
+#include "family/wording.h"
+#include "net/bert.h"
+#include "text/lower_case.h"
+#include "text/unicode.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { DEFAULT_SCALE = 20, DEFAULT_OPTION_CACHE = 8192 };
+
+struct embed {
+    struct bert net;
+    enum pooling pooling;
+    bool lower_case;
+    double scale;
+    int32_t cls, sep;
+    struct passage state_opening, option_opening; /* [CLS] and a prefix */
+    struct arena arena;                           /* holds the openings */
+    struct memo options;
+};
+
+struct option {
+    struct passage text;
+    struct digest key;
+    const float *vector; /* NULL until it is planned */
+};
+
+static void write_text(struct scribe *s, const struct embed *embed, struct str text)
+{
+    CLEANUP(buffer) struct buffer lowered = {0};
+
+    if (embed->lower_case)
+        lower_case(text, &lowered);
+    s->ok = s->ok && buffer_check(&lowered, s->err);
+    scribe_text(s, embed->lower_case ? buffer_str(&lowered) : text);
+}
+
+static bool embed_encode(const struct model *model, const struct content *state, size_t limit,
+                         struct tokens *out, struct error *err)
+{
+    CLEANUP(scribe) struct scribe s = scribe_begin(model->tokenizer, limit, err);
+
+    write_text(&s, model->self, state->text);
+    return s.ok && tokens_add(out, s.tokens.ids, s.tokens.count, err);
+}
+
+static void write_content(struct buffer *out, const struct content *content)
+{
+    buffer_add(out, content->text);
+}
+
+static bool write_options(const struct model *model, struct query *query, struct arena *arena,
+                          struct error *err)
+{
+    const struct embed *embed = model->self;
+    const struct question *question = query->question;
+    CLEANUP(scribe)
+    struct scribe s = scribe_begin(model->tokenizer, model->traits.longest_path, err);
+    CLEANUP(buffer) struct buffer text = {0};
+    struct option *options = arena_alloc(arena, question->option_count, sizeof *options, err);
+
+    query->prompt = options;
+    for (size_t i = 0; options && i < question->option_count; i++) {
+        buffer_clear(&text);
+        write_option(&text, question, i, write_content);
+        scribe_tokens(&s, embed->option_opening.ids, embed->option_opening.count);
+        write_text(&s, embed, buffer_str(&text));
+        scribe_token(&s, embed->sep);
+        if (!buffer_check(&text, err) || !scribe_end(&s, &options[i].text, arena) ||
+            !memo_key(&options[i].key, options[i].text.ids, options[i].text.count, err))
+            return false;
+        query->setup += options[i].text.count;
+        if (options[i].text.count > model->traits.longest_path)
+            query->room = 0;
+    }
+    return options;
+}
+
+/* A noul's sides, "yes" and "no", are no nearer to one text than to another. */
+static size_t compared_options(const struct query *query)
+{
+    return query->question->type == QUESTION_NOUL ? 0 : query->question->option_count;
+}
+
+static bool embed_room(const struct model *model, struct query *queries, size_t count,
+                       struct arena *arena, struct error *err)
+{
+    const struct embed *embed = model->self;
+
+    for (struct query *query = queries; query < queries + count; query++) {
+        query_fit(query, embed->state_opening.count + 1, model->traits.longest_path);
+        query->setup = 0;
+        if (compared_options(query) > 0 && !write_options(model, query, arena, err))
+            return false;
+    }
+    return true;
+}
+
+/* CLS pooling reads the first row alone. */
+static struct passage marking_first(struct passage passage)
+{
+    static const uint32_t first = 0;
+
+    return (struct passage){passage.ids, passage.count, .marks = &first, .mark_count = 1};
+}
+
+/* Finds an option's vector, or adds the sequence that will give it. */
+static bool plan_option(const struct model *model, struct option *option, struct plan *plan,
+                        struct arena *arena, struct error *err)
+{
+    struct embed *embed = model->self;
+    float *vector = arena_alloc(arena, embed->net.shape.width, sizeof *vector, err);
+
+    if (!vector)
+        return false;
+    if (!memo_find(&embed->options, &option->key, vector)) {
+        struct passage text = marking_first(option->text);
+        struct sequence *sequence = plan_add(plan, &text, 1, 0, arena, err);
+
+        if (!sequence)
+            return false;
+        sequence->is_setup = true;
+        sequence->detail = &option->key;
+        sequence->output = vector;
+    }
+    option->vector = vector;
+    return true;
+}
+
+/* The first sequence is the state's. */
+static bool embed_plan(const struct model *model, struct window window, struct plan *plan,
+                       struct arena *arena, struct error *err)
+{
+    const struct embed *embed = model->self;
+    struct passage state[] = {marking_first(embed->state_opening),
+                              passage_of(window.ids, window.count), passage_of(&embed->sep, 1)};
+    size_t most = 1;
+
+    for (size_t i = 0; i < plan->query_count; i++) {
+        const struct option *options = plan->queries[i]->prompt;
+        size_t count = compared_options(plan->queries[i]);
+
+        most += count > 0 && !options[0].vector ? count : 0;
+    }
+    if (!plan_reserve(plan, most, arena, err) ||
+        !plan_add(plan, state, COUNT_OF(state), embed->net.shape.width, arena, err))
+        return false;
+    for (size_t i = 0; i < plan->query_count; i++) {
+        struct option *options = plan->queries[i]->prompt;
+
+        for (size_t j = 0; j < compared_options(plan->queries[i]); j++)
+            if (!options[j].vector && !plan_option(model, &options[j], plan, arena, err))
+                return false;
+    }
+    return true;
+}
+
+static double dot(const float *a, const float *b, size_t count)
+{
+    double sum = 0;
+
+    for (size_t i = 0; i < count; i++)
+        sum += (double)a[i] * b[i];
+    return sum;
+}
+
+static void make_unit(float *vector, size_t count)
+{
+    double length = fmax(sqrt(dot(vector, vector, count)), 1e-12);
+
+    for (size_t i = 0; i < count; i++)
+        vector[i] = (float)(vector[i] / length);
+}
+
+static void embed_run(const struct model *model, const struct batch *batch,
+                      const struct sequence *const *sequences)
+{
+    struct embed *embed = model->self;
+    bool cls = embed->pooling == POOLING_CLS;
+    struct mat states = bert_forward(model->pass, &embed->net, batch, cls ? MARKED_ROWS : ALL_ROWS);
+
+    for (size_t i = 0; i < batch->span_count; i++) {
+        const struct span *span = &batch->spans[i];
+        float *vector = sequences[i]->output;
+
+        mean_rows(vector,
+                  cls ? mat_rows(states, i, 1) : mat_rows(states, span->first, span->length));
+        make_unit(vector, states.cols);
+        if (sequences[i]->is_setup)
+            memo_store(&embed->options, sequences[i]->detail, vector);
+    }
+}
+
+static void embed_read(const struct model *model, const struct plan *plan, size_t index,
+                       struct reading *out)
+{
+    const struct embed *embed = model->self;
+    const struct query *query = plan->queries[index];
+    const struct option *options = query->prompt;
+    const float *state = plan->sequences[0].output;
+    size_t width = embed->net.shape.width;
+
+    memset(out->logits, 0, query->question->option_count * sizeof *out->logits);
+    for (size_t i = 0; i < compared_options(query); i++)
+        out->logits[i] = (float)(embed->scale * dot(state, options[i].vector, width));
+    if (out->features)
+        memcpy(out->features, state, width * sizeof *state);
+}
+
+static bool load_tokenizer(struct model *model, const char *path, struct error *err)
+{
+    struct embed *embed = model->self;
+
+    model->tokenizer = tokenizer_load(path, err);
+    if (!model->tokenizer)
+        return false;
+
+    bool is_bert = tokenizer_find(model->tokenizer, STR("[CLS]")) >= 0;
+
+    embed->cls = tokenizer_find(model->tokenizer, is_bert ? STR("[CLS]") : STR("<s>"));
+    embed->sep = tokenizer_find(model->tokenizer, is_bert ? STR("[SEP]") : STR("</s>"));
+    if (embed->cls < 0 || embed->sep < 0)
+        return fail(err, ERR_MODEL,
+                    "%s: tokenizer.json has neither [CLS] and [SEP] nor <s> and </s>", path);
+    return vocabulary_fits(model->tokenizer, embed->net.shape.vocabulary, err);
+}
+
+/* The space that ends a prefix belongs to the word after it, whose tokens bring their own. */
+static bool write_opening(struct model *model, struct fields *settings, const char *key,
+                          const struct buffer *absent, struct passage *out)
+{
+    struct embed *embed = model->self;
+    size_t most = model->traits.longest_path / 2;
+    CLEANUP(scribe) struct scribe s = scribe_begin(model->tokenizer, most, settings->err);
+    const char *given = field_string_or(settings, key, NULL);
+    struct str prefix = given ? str_of(given) : buffer_str(absent);
+
+    prefix.length = skip_spaces_back(prefix, prefix.length);
+    scribe_token(&s, embed->cls);
+    write_text(&s, embed, prefix);
+    if (s.tokens.count > most)
+        field_reject(settings, key, "must not take more than half of max_tokens");
+    return settings->ok && scribe_end(&s, out, &embed->arena);
+}
+
+static bool describe_variant(struct model *model, struct error *err)
+{
+    const struct embed *embed = model->self;
+    struct digest state, option;
+
+    if (!memo_key(&state, embed->state_opening.ids, embed->state_opening.count, err) ||
+        !memo_key(&option, embed->option_opening.ids, embed->option_opening.count, err))
+        return false;
+    snprintf(model->traits.variant, sizeof model->traits.variant,
+             "max_tokens=%zu scale=%g pooling=%s%s prefixes=%.8s%.8s", model->traits.longest_path,
+             embed->scale, embed->pooling == POOLING_CLS ? "cls" : "mean",
+             embed->lower_case ? " lower_case" : "", state.hex, option.hex);
+    return true;
+}
+
+static bool apply_settings(struct model *model, const json_t *object,
+                           const struct embed_folder *folder, struct error *err)
+{
+    static const char *const keys[] = {"max_tokens",    "scale",        "state_prefix",
+                                       "option_prefix", "option_cache", NULL};
+    struct embed *embed = model->self;
+    size_t width = embed->net.shape.width;
+    size_t most = min_size(bert_longest(&embed->net), LONGEST_ENCODER_PATH);
+    struct fields settings = fields_of(object, "an embedding model's settings", ERR_INPUT, err);
+
+    fields_allow(&settings, keys);
+    embed->pooling = folder->pooling;
+    embed->lower_case = folder->lower_case;
+    embed->scale = field_number_or(&settings, "scale", 0.01, 1000, DEFAULT_SCALE);
+    model->traits = (struct traits){
+        .prompt_version = 1,
+        .max_options = MAX_OPTIONS,
+        .feature_count = width,
+        .longest_path =
+            field_size_or(&settings, "max_tokens", 8, most, min_size(folder->max_tokens, most)),
+        .needs_noul_labels = true,
+    };
+    memo_init(&embed->options, model->loader,
+              field_size_or(&settings, "option_cache", 0, 1 << 20, DEFAULT_OPTION_CACHE), width);
+    return settings.ok && loader_check(model->loader, err) &&
+           write_opening(model, &settings, "state_prefix", &folder->query_prefix,
+                         &embed->state_opening) &&
+           write_opening(model, &settings, "option_prefix", &folder->document_prefix,
+                         &embed->option_opening) &&
+           describe_variant(model, err);
+}
+
+static bool embed_load(struct model *model, const struct model_files *files, struct error *err)
+{
+    struct embed *embed = model->self = loader_alloc(model->loader, 1, sizeof *embed);
+    struct fields config = fields_of(files->config, "config.json", ERR_MODEL, err);
+    CLEANUP(embed_folder) struct embed_folder folder = {0};
+
+    return loader_check(model->loader, err) && embed_folder_read(&folder, files->path, err) &&
+           bert_load(&embed->net, &config, model->loader, &model->limits) &&
+           load_tokenizer(model, files->path, err) &&
+           apply_settings(model, files->settings, &folder, err);
+}
+
+static void embed_unload(struct model *model)
+{
+    struct embed *embed = model->self;
+
+    if (!embed)
+        return;
+    memo_finish(&embed->options);
+    arena_cleanup(&embed->arena);
+}
+
+static bool embed_recognises(const struct model_files *files)
+{
+    return bert_recognises(files->config);
+}
+
+const struct family family_embed = {
+    .name = "embed",
+    .recognises = embed_recognises,
+    .load = embed_load,
+    .unload = embed_unload,
+    .encode = embed_encode,
+    .room = embed_room,
+    .plan = embed_plan,
+    .run = embed_run,
+    .read = embed_read,
+};

@@ -1,0 +1,28 @@
+/* The post-norm encoder layer (Vaswani et al. 2017) that BERT and DeBERTa are stacks of. */
+#pragma once
+
+#include "net/encoder.h"
+
+struct post_norm_layer {
+    struct linear qkv; /* [3 * width, width] */
+    struct linear out; /* [width, width] */
+    struct norm attn_norm;
+    struct linear up;   /* [wide, width] */
+    struct linear down; /* [width, wide] */
+    struct norm ffn_norm;
+    enum activation activation;
+};
+
+struct post_norm_spec {
+    const char *prefix;        /* before "encoder.layer.N." */
+    struct linear_part qkv[3]; /* their names; the sizes are filled in */
+    struct norm_spec norm;
+    enum activation activation;
+};
+
+/* NULL after a problem. */
+struct post_norm_layer *post_norm_load(struct loader *l, const struct encoder_shape *shape,
+                                       const struct post_norm_spec *spec);
+
+void post_norm_forward(struct pass *p, const struct post_norm_layer *w, struct activations *a,
+                       const struct batch *batch, struct attention how, enum output_rows output);
