@@ -1,0 +1,385 @@
+/* GLiNER2's classifier, on DeBERTa or ModernBERT. A question is a task, as SchemaTransformer in
+ * the gliner2 package writes it, and an option's logit is read at its [L]:
+ *
+ *     ( [P] answer: INSTRUCTIONS [DESCRIPTION] NAME: TEXT ( [L] NAME [L] NAME ) ) [SEP_TEXT] STATE
+ *
+ * With `joint`, tasks are named by their ids and share a sequence, with [SEP_STRUCT] between them.
+ * The features are the mean over the state of the values that the last layer attends to. */
+#include "base/numbers.h"
+#include "family/config_file.h"
+#include "family/gliner_words.h"
+#include "family/markers.h"
+#include "family/sequences.h"
+#include "net/deberta.h"
+#include "net/modernbert.h"
+#include "net/scorer.h"
+#include "text/lower_case.h"
+
+#include <stdio.h>
+
+enum { DEFAULT_LONGEST_PATH = 1536, DEFAULT_MOST_OPTIONS = 80 };
+
+enum marker { MARK_TASK, MARK_LABEL, MARK_DESCRIPTION, MARK_NEXT_TASK, MARK_TEXT, MARKERS };
+
+static const char *const marker_names[MARKERS] = {"[P]", "[L]", "[DESCRIPTION]", "[SEP_STRUCT]",
+                                                  "[SEP_TEXT]"};
+
+enum backbone { BACKBONE_DEBERTA, BACKBONE_MODERNBERT };
+
+struct gliner {
+    enum backbone backbone;
+    union {
+        struct deberta deberta;
+        struct modernbert modernbert;
+    };
+    const struct encoder_shape *shape;
+    struct scorer classifier;
+    int32_t markers[MARKERS];
+    double temperature;
+    bool joint;
+};
+
+/* The tasks that share a sequence, each followed by its separator. */
+struct schema {
+    struct passage *parts;
+    size_t part_count;
+    size_t length, mark_count;
+};
+
+struct prompt {
+    struct schema *schema;
+    size_t first_mark;
+};
+
+static bool ends_sentence(struct str text)
+{
+    return str_ends_with(text, STR(".")) || str_ends_with(text, STR("!")) ||
+           str_ends_with(text, STR("?"));
+}
+
+static bool gliner_encode(const struct model *model, const struct content *state, size_t limit,
+                          struct tokens *out, struct error *err)
+{
+    CLEANUP(buffer) struct buffer sentence = {0}, lowered = {0};
+    struct gliner_words words = {state->text};
+    struct str word;
+
+    if (!ends_sentence(state->text)) { /* before the split: a link takes the stop in */
+        buffer_add(&sentence, state->text);
+        buffer_add_char(&sentence, '.');
+        words.text = buffer_str(&sentence);
+    }
+    if (!buffer_check(&sentence, err))
+        return false;
+    while (out->count <= limit && (word = gliner_next_word(&words)).length > 0) {
+        buffer_clear(&lowered);
+        lower_case(word, &lowered);
+        if (!buffer_check(&lowered, err) ||
+            !tokenizer_encode(model->tokenizer, buffer_str(&lowered), limit, out, err))
+            return false;
+    }
+    return true;
+}
+
+/* A noul's labels are "yes", then "no". */
+static struct question_option label_of(const struct question *question, size_t index)
+{
+    if (question->type != QUESTION_NOUL)
+        return question->options[index];
+    return index == 0
+               ? (struct question_option){STR("yes"), question->options[NOUL_YES].description}
+               : (struct question_option){STR("no"), question->options[NOUL_NO].description};
+}
+
+/* Upstream writes this as one string, which its tokenizer splits at the markers. Tokenizing the
+ * parts between them gives the same ids, and leaves a marker that a user spells as text. */
+static void write_heading(struct scribe *s, const struct gliner *gliner,
+                          const struct question *question)
+{
+    struct str parts[] = {STR(""), gliner->joint ? question->id : STR("answer"), STR(": "),
+                          instructions_or_default(question), STR(" ")};
+
+    for (size_t i = 0; i < question->option_count; i++) {
+        struct question_option label = label_of(question, i);
+
+        if (label.description.text.length == 0)
+            continue;
+        scribe_joined(s, parts, COUNT_OF(parts));
+        scribe_token(s, gliner->markers[MARK_DESCRIPTION]);
+        parts[0] = STR(" ");
+        parts[1] = label.name;
+        parts[3] = label.description.text;
+    }
+    scribe_joined(s, parts, COUNT_OF(parts) - 1);
+}
+
+static bool write_task(const struct model *model, const struct question *question,
+                       struct passage *task, struct arena *arena, struct error *err)
+{
+    const struct gliner *gliner = model->self;
+    CLEANUP(scribe)
+    struct scribe s = scribe_begin(model->tokenizer, model->traits.longest_path, err);
+
+    scribe_text(&s, STR("("));
+    scribe_token(&s, gliner->markers[MARK_TASK]);
+    write_heading(&s, gliner, question);
+    scribe_text(&s, STR("("));
+    for (size_t i = 0; i < question->option_count; i++) {
+        scribe_mark(&s);
+        scribe_token(&s, gliner->markers[MARK_LABEL]);
+        scribe_text(&s, label_of(question, i).name);
+    }
+    scribe_text(&s, STR(")"));
+    scribe_text(&s, STR(")"));
+    return scribe_end(&s, task, arena);
+}
+
+/* More tokens of tasks than this would leave the state only slivers. */
+static size_t schema_budget(const struct model *model)
+{
+    return model->traits.longest_path / 4 * 3;
+}
+
+static void schema_add(struct schema *schema, const struct gliner *gliner, struct passage task)
+{
+    if (schema->part_count > 0)
+        schema->parts[schema->part_count - 1] = passage_of(&gliner->markers[MARK_NEXT_TASK], 1);
+    schema->parts[schema->part_count++] = task;
+    schema->parts[schema->part_count++] = passage_of(&gliner->markers[MARK_TEXT], 1);
+    schema->length += task.count + 1;
+    schema->mark_count += task.mark_count;
+}
+
+/* Gives each query its place in a schema. Joint tasks share one until its budget is spent. */
+static bool write_schemas(const struct model *model, struct query *queries, size_t count,
+                          struct arena *arena, struct error *err)
+{
+    const struct gliner *gliner = model->self;
+    struct prompt *prompts = arena_alloc(arena, count, sizeof *prompts, err);
+    struct schema *schemas = arena_alloc(arena, count, sizeof *schemas, err), *schema = NULL;
+    struct passage *parts = arena_alloc(arena, 2 * count, sizeof *parts, err);
+
+    if (!prompts || !schemas || !parts)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        struct passage task;
+
+        if (!write_task(model, queries[i].question, &task, arena, err))
+            return false;
+        if (!schema || !gliner->joint || schema->length + task.count >= schema_budget(model)) {
+            schema = &schemas[i];
+            schema->parts = &parts[2 * i];
+        }
+        prompts[i] = (struct prompt){schema, .first_mark = schema->mark_count};
+        queries[i].prompt = &prompts[i];
+        schema_add(schema, gliner, task);
+    }
+    return true;
+}
+
+static bool gliner_room(const struct model *model, struct query *queries, size_t count,
+                        struct arena *arena, struct error *err)
+{
+    if (!write_schemas(model, queries, count, arena, err))
+        return false;
+    for (struct query *query = queries; query < queries + count; query++) {
+        const struct prompt *prompt = query->prompt;
+
+        query_fit(query, prompt->schema->length, model->traits.longest_path);
+        if (prompt->schema->length > schema_budget(model) && can_go_in_rounds(query->question))
+            query->room = 0;
+    }
+    return true;
+}
+
+static struct sequence *add_sequence(const struct model *model, const struct schema *schema,
+                                     struct window window, struct plan *plan, struct arena *arena,
+                                     struct error *err)
+{
+    struct passage *parts = arena_alloc(arena, schema->part_count + 1, sizeof *parts, err);
+
+    if (!parts)
+        return NULL;
+    memcpy(parts, schema->parts, schema->part_count * sizeof *parts);
+    parts[schema->part_count] = passage_of(window.ids, window.count);
+    return plan_add(plan, parts, schema->part_count + 1,
+                    model->traits.feature_count + schema->mark_count, arena, err);
+}
+
+/* The plan's detail is each query's sequence. */
+static bool gliner_plan(const struct model *model, struct window window, struct plan *plan,
+                        struct arena *arena, struct error *err)
+{
+    struct sequence **of_query = arena_alloc(arena, plan->query_count, sizeof *of_query, err);
+    struct sequence *sequence = NULL;
+
+    if (!of_query || !plan_reserve(plan, plan->query_count, arena, err))
+        return false;
+    for (size_t i = 0; i < plan->query_count; i++) {
+        const struct prompt *prompt = plan->queries[i]->prompt;
+
+        if (!sequence || sequence->detail != prompt->schema)
+            sequence = add_sequence(model, prompt->schema, window, plan, arena, err);
+        if (!sequence)
+            return false;
+        sequence->detail = prompt->schema;
+        of_query[i] = sequence;
+    }
+    plan->detail = (void *)of_query;
+    return true;
+}
+
+static void gliner_run(const struct model *model, const struct batch *batch,
+                       const struct sequence *const *sequences)
+{
+    const struct gliner *gliner = model->self;
+    struct pass *p = model->pass;
+    struct activations a = gliner->backbone == BACKBONE_DEBERTA
+                               ? deberta_forward(p, &gliner->deberta, batch, MARKED_ROWS)
+                               : modernbert_forward(p, &gliner->modernbert, batch, MARKED_ROWS);
+
+    for (size_t i = 0; i < batch->span_count; i++) {
+        const struct schema *schema = sequences[i]->detail;
+        const struct span *span = &batch->spans[i];
+        size_t from = schema->length - 1; /* [SEP_TEXT], so that there is always a row */
+
+        mean_rows(sequences[i]->output,
+                  mat_rows(activations_values(&a), span->first + from, span->length - from));
+    }
+    deal_logits(model, batch, sequences, scorer_forward(p, &gliner->classifier, &a).data);
+}
+
+static void gliner_read(const struct model *model, const struct plan *plan, size_t query,
+                        struct reading *out)
+{
+    const struct question *question = plan->queries[query]->question;
+    const struct prompt *prompt = plan->queries[query]->prompt;
+    struct sequence *const *of_query = (struct sequence **)plan->detail;
+
+    read_dealt(model, of_query[query], prompt->first_mark, question->option_count, out);
+    if (question->type == QUESTION_NOUL) {
+        float yes = out->logits[0], no = out->logits[1];
+
+        out->logits[NOUL_YES] = yes;
+        out->logits[NOUL_NO] = no;
+    }
+}
+
+static double gliner_temperature(const struct model *model, const struct question *question)
+{
+    const struct gliner *gliner = model->self;
+
+    (void)question;
+    return gliner->temperature;
+}
+
+static bool load_encoder(struct model *model, const char *path, struct error *err)
+{
+    static const char *const backbones[] = {"deberta-v2", "modernbert", NULL};
+    struct gliner *gliner = model->self;
+    CLEANUP(config_file)
+    struct config_file config =
+        config_file_read(path, "encoder_config/config.json", FILE_REQUIRED, err);
+
+    gliner->backbone = field_choice_or(&config.fields, "model_type", backbones, BACKBONE_DEBERTA);
+    if (gliner->backbone == BACKBONE_DEBERTA) {
+        gliner->shape = &gliner->deberta.shape;
+        return deberta_load(&gliner->deberta, &config.fields, model->loader, &model->limits);
+    }
+    gliner->shape = &gliner->modernbert.shape;
+    return modernbert_load(&gliner->modernbert, &config.fields, model->loader, &model->limits);
+}
+
+static bool load_classifier(struct model *model, const struct model_files *files, struct error *err)
+{
+    static const char *const architectures[] = {"span", "boundary", NULL};
+    struct gliner *gliner = model->self;
+    size_t width = gliner->shape->width;
+    struct fields config = fields_of(files->config, "config.json", ERR_MODEL, err);
+    bool boundary = field_choice_or(&config, "architecture", architectures, 0) == 1;
+    bool has_dropout = checkpoint_find(files->checkpoint, "classifier.3.weight");
+
+    config.object = boundary ? field_object(&config, "boundary_head") : NULL;
+    gliner->temperature = field_number_or(&config, "classification_temperature", 1e-3, 1e3, 1);
+    scorer_load(&gliner->classifier, model->loader,
+                (struct scorer_spec){.hidden = "classifier.0",
+                                     .logit = has_dropout ? "classifier.3" : "classifier.2",
+                                     .width = width,
+                                     .inner = 2 * width,
+                                     .activation = ACT_RELU});
+    model->limits.widest_input = max_size(model->limits.widest_input, 2 * width);
+    return config.ok && loader_check(model->loader, err);
+}
+
+static bool load_tokenizer(struct model *model, const char *path, struct error *err)
+{
+    struct gliner *gliner = model->self;
+
+    model->tokenizer = tokenizer_load(path, err);
+    if (!model->tokenizer)
+        return false;
+    for (size_t i = 0; i < MARKERS; i++) {
+        gliner->markers[i] = tokenizer_find(model->tokenizer, str_of(marker_names[i]));
+        if (gliner->markers[i] < 0)
+            return fail(err, ERR_MODEL, "%s: tokenizer.json lacks %s", path, marker_names[i]);
+    }
+    return vocabulary_fits(model->tokenizer, gliner->shape->vocabulary, err);
+}
+
+static bool read_settings(struct model *model, const json_t *object, struct error *err)
+{
+    struct gliner *gliner = model->self;
+    struct traits *traits = &model->traits;
+    struct fields settings = fields_of(object, "GLiNER's settings", ERR_INPUT, err);
+    size_t most = LONGEST_ENCODER_PATH;
+
+    if (gliner->backbone == BACKBONE_MODERNBERT) /* DeBERTa's positions are only relative */
+        most = min_size(most, gliner->shape->positions);
+    fields_allow(&settings, (const char *const[]){"joint", "max_tokens", "max_options", NULL});
+    gliner->joint = field_bool_or(&settings, "joint", false);
+    traits->prompt_version = 1;
+    traits->feature_count = gliner->shape->width;
+    traits->longest_path =
+        field_size_or(&settings, "max_tokens", 32, most, min_size(DEFAULT_LONGEST_PATH, most));
+    traits->max_options =
+        field_size_or(&settings, "max_options", MAX_LEVELS, MAX_OPTIONS, DEFAULT_MOST_OPTIONS);
+    snprintf(traits->variant, sizeof traits->variant, "max_tokens=%zu max_options=%zu%s",
+             traits->longest_path, traits->max_options, gliner->joint ? " joint" : "");
+    return settings.ok;
+}
+
+static bool gliner_load(struct model *model, const struct model_files *files, struct error *err)
+{
+    model->self = loader_alloc(model->loader, 1, sizeof(struct gliner));
+    return loader_check(model->loader, err) && load_encoder(model, files->path, err) &&
+           load_classifier(model, files, err) && read_settings(model, files->settings, err) &&
+           load_tokenizer(model, files->path, err);
+}
+
+static bool gliner_warm(struct model *model, struct error *err)
+{
+    const struct gliner *gliner = model->self;
+
+    (void)err;
+    if (gliner->backbone == BACKBONE_DEBERTA)
+        deberta_warm(model->pass, &gliner->deberta, model->limits.tokens);
+    return true;
+}
+
+static bool gliner_recognises(const struct model_files *files)
+{
+    return str_is(json_str(json_object_get(files->config, "model_type")), "extractor");
+}
+
+const struct family family_gliner = {
+    .name = "gliner",
+    .recognises = gliner_recognises,
+    .load = gliner_load,
+    .warm = gliner_warm,
+    .encode = gliner_encode,
+    .room = gliner_room,
+    .plan = gliner_plan,
+    .run = gliner_run,
+    .read = gliner_read,
+    .temperature = gliner_temperature,
+};

@@ -1,0 +1,153 @@
+#include "net/deberta.h"
+
+#include "base/numbers.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static struct mat projections_of(const struct deberta *net, size_t layer)
+{
+    size_t rows = net->distances.rows, cols = 2 * net->shape.width;
+
+    return mat_of(net->projections + layer * rows * cols, rows, cols);
+}
+
+struct activations deberta_forward(struct pass *p, const struct deberta *net,
+                                   const struct batch *batch, enum output_rows output)
+{
+    const struct encoder_shape *shape = &net->shape;
+    struct activations a = activations_take(p, batch->token_count, shape->width, shape->wide);
+    struct relative relative = {.buckets = net->buckets, .reach = net->reach};
+    struct attention how = {.head_size = shape->head_size,
+                            .scale = 1 / sqrtf(3 * (float)shape->head_size),
+                            .relative = &relative};
+
+    look_up(p, a.x, &net->embeddings, batch->tokens);
+    normalize(p, a.x, a.x, &net->embedding_norm);
+    for (size_t i = 0; i < shape->layers; i++) {
+        relative.queries = mat_cols(projections_of(net, i), 0, shape->width);
+        relative.keys = mat_cols(projections_of(net, i), shape->width, shape->width);
+        post_norm_forward(p, &net->layers[i], &a, batch, how,
+                          i + 1 == shape->layers ? output : ALL_ROWS);
+    }
+    return a;
+}
+
+void deberta_warm(struct pass *p, const struct deberta *net, size_t pass_rows)
+{
+    for (size_t first = 0; first < net->distances.rows; first += pass_rows) {
+        size_t rows = min_size(pass_rows, net->distances.rows - first);
+
+        pass_begin(p);
+
+        struct activations a = activations_take(p, rows, net->shape.width, net->shape.wide);
+
+        normalize(p, a.x, mat_rows(net->distances, first, rows), &net->distance_norm);
+        for (size_t i = 0; i < net->shape.layers; i++) {
+            struct mat kept = projections_of(net, i);
+
+            linear(p, a.qkv, a.x, &net->layers[i].qkv);
+            for (size_t row = 0; row < rows; row++)
+                memcpy(mat_row(kept, first + row), mat_row(a.qkv, row), kept.cols * sizeof(float));
+        }
+    }
+}
+
+/* Exact up to half of `span`, then logarithmic until `reach`. In f32, as transformers has it. */
+static uint16_t bucket_of(long distance, long span, long reach)
+{
+    long exact = span / 2, size = labs(distance);
+
+    if (size > exact) {
+        float growth = logf((float)size / (float)exact) / logf((float)(reach - 1) / (float)exact);
+
+        size = exact + (long)ceilf(growth * (float)(exact - 1));
+    }
+    if (distance < 0)
+        return (uint16_t)(size < span ? span - size : 0);
+    return (uint16_t)(size < span ? span + size : 2 * span - 1);
+}
+
+static const uint16_t *bucket_table(struct loader *l, long span, long reach)
+{
+    uint16_t *table = loader_alloc(l, 2 * (size_t)reach + 1, sizeof *table);
+
+    for (long distance = -reach; table && distance <= reach; distance++)
+        table[reach + distance] = bucket_of(distance, span, reach);
+    return table;
+}
+
+/* The terms are listed, or joined by "|". */
+static bool has_term(const json_t *terms, const char *term)
+{
+    size_t i;
+    const json_t *listed;
+
+    json_array_foreach (terms, i, listed)
+        if (str_is(json_str(listed), term))
+            return true;
+    return json_is_string(terms) && strstr(json_string_value(terms), term);
+}
+
+/* Every published v3 checkpoint has these settings. */
+static void refuse_other_variants(struct fields *config, const struct encoder_shape *shape)
+{
+    const json_t *terms = field_get(config, "pos_att_type");
+
+    require_switch(config, "relative_attention", true, false);
+    require_switch(config, "share_att_key", true, false);
+    require_switch(config, "position_biased_input", false, true);
+    if (!has_term(terms, "c2p") || !has_term(terms, "p2c"))
+        field_reject(config, "pos_att_type", "is supported only with both c2p and p2c");
+    if (strcmp(field_string_or(config, "norm_rel_ebd", "none"), "layer_norm") != 0)
+        field_reject(config, "norm_rel_ebd", "is supported only as layer_norm");
+    field_size_or(config, "type_vocab_size", 0, 0, 0);
+    field_size_or(config, "conv_kernel_size", 0, 0, 0);
+    field_size_or(config, "embedding_size", shape->width, shape->width, 0);
+    field_size_or(config, "attention_head_size", shape->head_size, shape->head_size, 0);
+}
+
+static size_t read_reach(struct fields *config, size_t positions)
+{
+    double reach = field_number_or(config, "max_relative_positions", -1, 1 << 20, -1);
+
+    return reach >= 1 ? (size_t)reach : positions;
+}
+
+bool deberta_load(struct deberta *net, struct fields *config, struct loader *l,
+                  struct pass_limits *limits)
+{
+    const struct encoder_shape *shape = &net->shape;
+    size_t span = field_size(config, "position_buckets", 4, 2048);
+    struct post_norm_spec spec = {
+        .prefix = "encoder.",
+        .qkv = {{"attention.self.query_proj.weight", "attention.self.query_proj.bias"},
+                {"attention.self.key_proj.weight", "attention.self.key_proj.bias"},
+                {"attention.self.value_proj.weight", "attention.self.value_proj.bias"}},
+        .norm = {(float)field_number_or(config, "layer_norm_eps", 0, 1, 1e-7), .bias = true},
+        .activation = encoder_activation_read(config, "hidden_act"),
+    };
+
+    net->shape = encoder_shape_read(config);
+    net->reach = read_reach(config, shape->positions);
+    if (span % 2 != 0 || span > net->reach)
+        field_reject(config, "position_buckets", "must be even, and at most the positions");
+    refuse_other_variants(config, shape);
+    if (!config->ok)
+        return false;
+
+    loader_scope(l, "encoder.embeddings.");
+    load_table(l, &net->embeddings, "word_embeddings.weight", shape->vocabulary, shape->width);
+    load_norm(l, &net->embedding_norm, "LayerNorm", shape->width, spec.norm);
+    loader_scope(l, "encoder.encoder.");
+    net->distances = mat_of(load_floats(l, "rel_embeddings.weight", 2 * span * shape->width),
+                            2 * span, shape->width);
+    load_norm(l, &net->distance_norm, "LayerNorm", shape->width, spec.norm);
+    net->layers = post_norm_load(l, shape, &spec);
+    net->buckets = bucket_table(l, (long)span, (long)net->reach);
+    net->projections = loader_alloc(l, shape->layers * 2 * span * 2 * shape->width, sizeof(float));
+
+    activations_reserve(limits, shape, shape->wide);
+    limits->position_buckets = 2 * span;
+    return loader_check(l, config->err);
+}
