@@ -29,7 +29,8 @@ struct remote_call {
     size_t input_tokens; /* set to what the server reports */
 };
 
-/* Fills in an answer for each question, in the arena, or fails with ERR_REMOTE. */
+/* Fills in an answer for each question, in the arena. It fails with ERR_REMOTE, with ERR_TOO_LONG
+ * if the server says so, or with the call's own ERR_DEADLINE or ERR_CANCELLED. */
 bool remote_ask(struct remote *remote, const struct content *state,
                 const struct question *questions, size_t count, struct remote_call *call,
                 struct remote_answer *answers, struct arena *arena, struct error *err);

@@ -1,0 +1,130 @@
+/* OpenAI's chat API: a request per question and order, for one token and its rivals. */
+#include "api/jev.h"
+#include "remote/prompt.h"
+#include "remote/protocol.h"
+
+#include <math.h>
+
+/* An answer is off format if the options have less than this of the model's probability, */
+static const double least_mass = 0.5;
+/* or if an option that was not returned could have more than this of theirs. */
+static const double most_unseen = 0.05;
+
+struct post {
+    size_t question;
+    bool reversed;
+    double weight; /* in its question's mean */
+};
+
+static bool plan(struct exchange *x, size_t *post_count, struct arena *arena, struct error *err)
+{
+    x->posts = arena_alloc(arena, 2 * x->count, sizeof *x->posts, err);
+    *post_count = 0;
+    for (size_t i = 0; x->posts && i < x->count; i++) {
+        const struct question *q = &x->questions[i];
+        int orders = q->type == QUESTION_CHOICE && x->phrasing->both_orders ? 2 : 1;
+
+        if (q->option_count == 1)
+            x->answers[i].probabilities[0] = 1;
+        for (int order = 0; order < orders && q->option_count > 1; order++)
+            x->posts[(*post_count)++] = (struct post){i, order == 1, 1.0 / orders};
+    }
+    return x->posts;
+}
+
+static bool write_request(void *context, size_t index, struct buffer *body, struct error *err)
+{
+    static const char *const defaults[][2] = {
+        {"max_tokens", "1"},
+        {"temperature", "0"},
+        {"chat_template_kwargs", "{\"enable_thinking\":false}"},
+    };
+    const struct exchange *x = context;
+    const struct post *post = &x->posts[index];
+    CLEANUP(buffer) struct buffer prompt = {0};
+
+    if (!prompt_write(&prompt, x->state, &x->questions[post->question], post->reversed, err))
+        return false;
+    buffer_add(body, STR("{\"messages\":[{\"role\":\"user\",\"content\":"));
+    json_write_string(body, buffer_str(&prompt));
+    buffer_printf(body, "}],\"logprobs\":true,\"top_logprobs\":%zu", x->phrasing->top_logprobs);
+    if (x->phrasing->model) {
+        buffer_add(body, STR(",\"model\":"));
+        json_write_string(body, str_of(x->phrasing->model));
+    }
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        if (!json_object_get(x->phrasing->extra_body, defaults[i][0]))
+            buffer_printf(body, ",\"%s\":%s", defaults[i][0], defaults[i][1]);
+    exchange_close_body(x, body);
+    return true;
+}
+
+/* choices[0].logprobs.content[0].top_logprobs */
+static const json_t *first_tokens(const json_t *reply)
+{
+    const json_t *choice = json_array_get(json_object_get(reply, "choices"), 0);
+    const json_t *content = json_object_get(json_object_get(choice, "logprobs"), "content");
+
+    return json_object_get(json_array_get(content, 0), "top_logprobs");
+}
+
+struct tally {
+    double options[LETTER_COUNT]; /* all the spellings of each */
+    double mass;                  /* of the options */
+    double unseen;                /* the most that a token which was not returned can have */
+};
+
+static bool tally_tokens(const json_t *tokens, const struct question *q, bool reversed,
+                         struct tally *t)
+{
+    double total = 0, least = 1;
+
+    for (size_t i = 0; i < json_array_size(tokens); i++) {
+        const json_t *entry = json_array_get(tokens, i),
+                     *logprob = json_object_get(entry, "logprob");
+        int option = prompt_option_of(q, reversed, json_str(json_object_get(entry, "token")));
+        double p = json_is_null(logprob) ? 0 : exp(json_number_value(logprob)); /* null is -inf */
+
+        if (!json_is_number(logprob) && !json_is_null(logprob))
+            return false;
+        total += p;
+        least = fmin(least, p);
+        if (option >= 0) {
+            t->options[option] += p;
+            t->mass += p;
+        }
+    }
+    t->unseen = fmin(least, 1 - total);
+    return total <= 1.02; /* servers compute in half precision */
+}
+
+static bool read_reply(void *context, size_t index, const json_t *reply, struct error *err)
+{
+    struct exchange *x = context;
+    const struct post *post = &x->posts[index];
+    const struct question *q = &x->questions[post->question];
+    struct remote_answer *answer = &x->answers[post->question];
+    const json_t *tokens = first_tokens(reply);
+    struct tally tally = {0};
+
+    if (json_array_size(tokens) < 2)
+        return fail(err, ERR_REMOTE, "the server did not return top_logprobs");
+    if (!tally_tokens(tokens, q, post->reversed, &tally))
+        return fail(err, ERR_REMOTE, "the server's top_logprobs are not log-probabilities");
+    if (tally.mass == 0)
+        return fail(err, ERR_REMOTE,
+                    "none of the model's likeliest first tokens answers \"%.*s\"; if it thinks "
+                    "first, turn that off in \"extra_body\"",
+                    STR_BRIEF(q->id));
+    for (size_t i = 0; i < q->option_count; i++) {
+        answer->probabilities[i] += post->weight * (tally.options[i] / tally.mass);
+        if (tally.mass < least_mass ||
+            (tally.options[i] == 0 && tally.unseen > most_unseen * tally.mass))
+            answer->reasons |= REASON_BIT(REASON_OFF_FORMAT);
+    }
+    exchange_note_reply(x, reply, "prompt_tokens");
+    return true;
+}
+
+const struct protocol protocol_openai = {"/chat/completions", 1,         LETTER_COUNT, plan,
+                                         write_request,       read_reply};

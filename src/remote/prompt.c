@@ -1,0 +1,117 @@
+#include "remote/prompt.h"
+
+#include "base/mem.h"
+#include "family/wording.h"
+#include "text/added.h"
+
+#include <strings.h>
+
+enum { MAX_MARKER_BYTES = 64 };
+
+static void write_text(struct buffer *out, const struct content *content)
+{
+    buffer_add(out, content->text);
+}
+
+static void write_sides(struct buffer *out, const struct question *q)
+{
+    for (int side = NOUL_YES; side >= NOUL_NO; side--) {
+        if (q->options[side].description.text.length == 0)
+            continue;
+        buffer_add(out, side == NOUL_YES ? STR("\nYes means: ") : STR("\nNo means: "));
+        write_text(out, &q->options[side].description);
+    }
+    buffer_add(out, STR("\n\nAnswer with one word, Yes or No."));
+}
+
+static void write_options(struct buffer *out, const struct question *q, bool reversed)
+{
+    for (size_t i = 0; i < q->option_count; i++) {
+        buffer_printf(out, "\n%c. ", (char)('A' + i));
+        write_option(out, q, reversed ? q->option_count - 1 - i : i, write_text);
+    }
+    buffer_add(out, STR("\n\nAnswer with one letter, that of the best option."));
+}
+
+/* Whether the text opens with something like <|im_end|> or [/INST]. */
+static bool opens_marker(struct str text)
+{
+    bool angled = text.data[0] == '<';
+
+    if (!angled && text.data[0] != '[')
+        return false;
+    for (size_t i = 1; i < text.length && i < MAX_MARKER_BYTES; i++) {
+        char c = text.data[i];
+
+        if (c == (angled ? '>' : ']'))
+            return looks_like_control((struct str){text.data, i + 1});
+        if (angled ? c == ' ' || c == '<' : !((c >= 'A' && c <= 'Z') || c == '_' || c == '/'))
+            return false;
+    }
+    return false;
+}
+
+/* Servers turn the spelling of a control token into that token, wherever it stands, so a text could
+ * end its own turn. We cannot know their tokens: a space after the bracket spoils them all. */
+static void write_inert(struct buffer *out, struct str text)
+{
+    size_t written = 0;
+
+    for (size_t at = 0; at < text.length; at++)
+        if (opens_marker((struct str){text.data + at, text.length - at})) {
+            buffer_add(out, (struct str){text.data + written, at + 1 - written});
+            buffer_add_char(out, ' ');
+            written = at + 1;
+        }
+    buffer_add(out, (struct str){text.data + written, text.length - written});
+}
+
+bool prompt_write(struct buffer *out, const struct content *state, const struct question *question,
+                  bool reversed, struct error *err)
+{
+    CLEANUP(buffer) struct buffer plain = {0};
+
+    buffer_add(&plain, STR("Text:\n"));
+    write_text(&plain, state);
+    buffer_add(&plain, STR("\n\nQuestion: "));
+    if (question->instructions.text.length > 0)
+        write_text(&plain, &question->instructions);
+    else
+        buffer_add(&plain, STR("Which of these is true of the text?"));
+    if (question->type == QUESTION_NOUL)
+        write_sides(&plain, question);
+    else
+        write_options(&plain, question, reversed);
+    write_inert(out, buffer_str(&plain));
+    return buffer_check(&plain, err) && buffer_check(out, err);
+}
+
+/* Without the spaces and punctuation that tokenizers attach to a letter. */
+static struct str trim(struct str token)
+{
+    while (token.length > 0 && strchr(" \n(*", token.data[0]))
+        token = (struct str){token.data + 1, token.length - 1};
+    while (token.length > 0 && strchr(" \n).:*", token.data[token.length - 1]))
+        token.length--;
+    return token;
+}
+
+static bool is_word(struct str token, const char *word)
+{
+    return token.length == strlen(word) && strncasecmp(token.data, word, token.length) == 0;
+}
+
+int prompt_option_of(const struct question *question, bool reversed, struct str token)
+{
+    int count = (int)question->option_count;
+
+    token = trim(token);
+    if (question->type == QUESTION_NOUL)
+        return is_word(token, "yes") ? NOUL_YES : is_word(token, "no") ? NOUL_NO : -1;
+
+    int letter = token.length == 1 ? token.data[0] - 'A' : -1;
+
+    if (letter < 0 || letter >= count)
+        return -1;
+    return reversed ? count - 1 - letter : letter;
+}

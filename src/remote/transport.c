@@ -1,0 +1,291 @@
+#include "remote/transport.h"
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "remote/refusal.h"
+
+#include <curl/curl.h>
+#include <pthread.h>
+
+enum {
+    POLL_MS = 20,          /* how soon an abandoned call ends */
+    REPLY_BYTES = 1 << 20, /* a reply may have this many, */
+    REPLY_PER_REQUEST = 8, /* and this many more for each byte of its request */
+};
+
+/* Each request in flight holds a slot. A call holds its first until it ends, and with it one of
+ * the multi handles, in which connections stay open for later calls. */
+struct transport {
+    char *key;
+    CURL *pattern; /* has the options that all requests share */
+    struct curl_slist *headers;
+    size_t max_in_flight;
+
+    pthread_mutex_t lock;
+    pthread_cond_t slot_freed;
+    size_t free_slots, waiting, idle_count;
+    CURLM *idle[];
+};
+
+struct transfer {
+    CURL *easy; /* NULL when not in use */
+    size_t index;
+    struct buffer body, reply;
+    bool too_large;
+};
+
+/* One call of transport_post(). */
+struct flight {
+    struct transport *transport;
+    const struct posts *posts;
+    const struct remote_call *call;
+    double timeout_at;
+    CURLM *multi;
+    struct transfer *transfers; /* [max_in_flight] */
+    size_t slots, started, finished;
+};
+
+static size_t take_reply(char *bytes, size_t size, size_t count, void *context)
+{
+    struct transfer *t = context;
+
+    t->too_large =
+        t->reply.length + size * count > REPLY_BYTES + REPLY_PER_REQUEST * t->body.length;
+    if (!t->too_large)
+        buffer_add(&t->reply, (struct str){bytes, size * count});
+    return t->too_large || t->reply.failed ? 0 : size * count;
+}
+
+static bool add_header(struct transport *t, const char *name, const char *value, struct error *err)
+{
+    CLEANUP(mem) char *line = mem_printf(err, "%s%s", name, value);
+    struct curl_slist *headers = line ? curl_slist_append(t->headers, line) : NULL;
+
+    if (!headers)
+        return fail(err, ERR_MEMORY, "out of memory");
+    t->headers = headers;
+    return true;
+}
+
+static bool set_options(struct transport *t, struct transport_options options, struct error *err)
+{
+    CURL *easy = t->pattern = curl_easy_init();
+
+    if (options.key) {
+        t->key = mem_strdup(options.key, err);
+        if (!t->key || !add_header(t, "Authorization: Bearer ", t->key, err))
+            return false;
+    }
+    if (!add_header(t, "Content-Type: ", "application/json", err) ||
+        !add_header(t, "Expect:", "", err))
+        return false;
+    if (!easy || curl_easy_setopt(easy, CURLOPT_URL, options.url) ||
+        curl_easy_setopt(easy, CURLOPT_HTTPHEADER, t->headers) ||
+        curl_easy_setopt(easy, CURLOPT_USERAGENT, "umpire/" UMPIRE_VERSION) ||
+        curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
+        curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply) ||
+        (options.ca_file && curl_easy_setopt(easy, CURLOPT_CAINFO, options.ca_file)))
+        return fail(err, ERR_MEMORY, "out of memory");
+    return true;
+}
+
+struct transport *transport_create(struct transport_options options, struct error *err)
+{
+    CLEANUP(transport)
+    struct transport *t = mem_alloc(1, sizeof *t + options.max_in_flight * sizeof *t->idle, err);
+
+    if (!t)
+        return NULL;
+    pthread_mutex_init(&t->lock, NULL);
+    pthread_cond_init(&t->slot_freed, NULL);
+    t->max_in_flight = t->free_slots = options.max_in_flight;
+    return set_options(t, options, err) ? TAKE(t) : NULL;
+}
+
+void transport_destroy(struct transport *transport)
+{
+    if (!transport)
+        return;
+    for (size_t i = 0; i < transport->idle_count; i++)
+        curl_multi_cleanup(transport->idle[i]);
+    curl_easy_cleanup(transport->pattern);
+    curl_slist_free_all(transport->headers);
+    pthread_cond_destroy(&transport->slot_freed);
+    pthread_mutex_destroy(&transport->lock);
+    mem_free(transport->key);
+    mem_free(transport);
+}
+
+static bool may_go_on(const struct flight *f, struct error *err)
+{
+    double now = clock_seconds();
+
+    if (f->call->abandoned && f->call->abandoned(f->call->context))
+        return fail(err, ERR_CANCELLED, "the caller has gone");
+    if (now > f->timeout_at)
+        return fail(err, ERR_REMOTE, "no answer within %g s (\"timeout\")", f->posts->timeout);
+    if (f->call->deadline > 0 && now > f->call->deadline)
+        return fail(err, ERR_DEADLINE, "no answer before the request's deadline");
+    return true;
+}
+
+/* Waits a little for the call's first slot. */
+static void seek_first_slot(struct flight *f)
+{
+    struct transport *t = f->transport;
+    struct timespec until;
+
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_nsec += POLL_MS * 1000000L;
+    until.tv_sec += until.tv_nsec / 1000000000L;
+    until.tv_nsec %= 1000000000L;
+
+    pthread_mutex_lock(&t->lock);
+    t->waiting++;
+    while (t->free_slots == 0 && pthread_cond_timedwait(&t->slot_freed, &t->lock, &until) == 0)
+        continue;
+    t->waiting--;
+    if (t->free_slots > 0) {
+        t->free_slots--;
+        f->slots = 1;
+        f->multi = t->idle_count > 0 ? t->idle[--t->idle_count] : curl_multi_init();
+    }
+    pthread_mutex_unlock(&t->lock);
+}
+
+/* Holds a slot for each request in flight, and for more of them only if no other call waits. */
+static void balance_slots(struct flight *f)
+{
+    struct transport *t = f->transport;
+    size_t needed = max_size(f->started - f->finished, 1);
+
+    pthread_mutex_lock(&t->lock);
+    t->free_slots += f->slots - needed;
+
+    size_t spare = t->free_slots - min_size(t->free_slots, t->waiting);
+
+    f->slots = min_size(needed + spare, f->posts->count - f->finished);
+    t->free_slots -= f->slots - needed;
+    pthread_cond_broadcast(&t->slot_freed);
+    pthread_mutex_unlock(&t->lock);
+}
+
+static void end_transfer(struct flight *f, struct transfer *t)
+{
+    if (t->easy)
+        curl_multi_remove_handle(f->multi, t->easy);
+    curl_easy_cleanup(t->easy);
+    buffer_cleanup(&t->body);
+    buffer_cleanup(&t->reply);
+    *t = (struct transfer){0};
+}
+
+static void flight_cleanup(struct flight *f)
+{
+    struct transport *t = f->transport;
+
+    for (size_t i = 0; f->transfers && i < t->max_in_flight; i++)
+        end_transfer(f, &f->transfers[i]);
+    mem_free(f->transfers);
+    pthread_mutex_lock(&t->lock);
+    if (f->multi)
+        t->idle[t->idle_count++] = f->multi;
+    t->free_slots += f->slots;
+    pthread_cond_broadcast(&t->slot_freed);
+    pthread_mutex_unlock(&t->lock);
+}
+
+static bool start_transfer(struct flight *f, struct error *err)
+{
+    struct transfer *t = f->transfers;
+
+    while (t->easy)
+        t++;
+    t->index = f->started++;
+    if (!f->posts->write(f->posts->context, t->index, &t->body, err) ||
+        !buffer_check(&t->body, err))
+        return false;
+    pthread_mutex_lock(&f->transport->lock); /* a handle is for one thread at a time */
+    t->easy = curl_easy_duphandle(f->transport->pattern);
+    pthread_mutex_unlock(&f->transport->lock);
+    if (!t->easy ||
+        curl_easy_setopt(t->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)t->body.length) ||
+        curl_easy_setopt(t->easy, CURLOPT_POSTFIELDS, t->body.data) ||
+        curl_easy_setopt(t->easy, CURLOPT_WRITEDATA, t) || curl_multi_add_handle(f->multi, t->easy))
+        return fail(err, ERR_MEMORY, "out of memory");
+    return true;
+}
+
+static bool read_reply(struct flight *f, const struct transfer *t, CURLcode result,
+                       struct error *err)
+{
+    long status = 0;
+
+    if (t->too_large)
+        return fail(err, ERR_REMOTE, "the server's reply is too large");
+    if (!buffer_check(&t->reply, err))
+        return false;
+    if (result != CURLE_OK)
+        return fail(err, ERR_REMOTE, "the request failed: %s", curl_easy_strerror(result));
+    curl_easy_getinfo(t->easy, CURLINFO_RESPONSE_CODE, &status);
+
+    CLEANUP(json) json_t *reply = json_parse(buffer_str(&t->reply), "reply", ERR_REMOTE, err);
+
+    if (status != 200)
+        return refusal_explain(status, reply, f->posts->quote_refusals, f->transport->key, err);
+    if (!reply && err->kind != ERR_MEMORY) /* the parser's message would quote it */
+        return fail(err, ERR_REMOTE, "the server's reply is not JSON");
+    return reply && f->posts->read(f->posts->context, t->index, reply, err);
+}
+
+/* Reads the replies that have come, or else waits a little for one. */
+static bool collect(struct flight *f, struct error *err)
+{
+    size_t before = f->finished;
+    const CURLMsg *done;
+    int ignored;
+    CURLMcode code = curl_multi_perform(f->multi, &ignored);
+
+    while (code == CURLM_OK && (done = curl_multi_info_read(f->multi, &ignored))) {
+        struct transfer *t = f->transfers;
+
+        while (t->easy != done->easy_handle)
+            t++;
+        if (!read_reply(f, t, done->data.result, err))
+            return false;
+        end_transfer(f, t);
+        f->finished++;
+    }
+    if (code == CURLM_OK && f->finished == before)
+        code = curl_multi_poll(f->multi, NULL, 0, POLL_MS, NULL);
+    if (code != CURLM_OK)
+        return fail(err, ERR_REMOTE, "the request failed: %s", curl_multi_strerror(code));
+    return true;
+}
+
+bool transport_post(struct transport *transport, const struct posts *posts,
+                    const struct remote_call *call, struct error *err)
+{
+    CLEANUP(flight) struct flight f = {transport, posts, call, clock_seconds() + posts->timeout};
+
+    f.transfers = mem_alloc(transport->max_in_flight, sizeof *f.transfers, err);
+    if (!f.transfers)
+        return false;
+    while (f.finished < posts->count) {
+        if (!may_go_on(&f, err))
+            return false;
+        if (f.slots == 0) {
+            seek_first_slot(&f);
+            continue;
+        }
+        if (!f.multi)
+            return fail(err, ERR_MEMORY, "out of memory");
+        balance_slots(&f);
+        while (f.started - f.finished < f.slots)
+            if (!start_transfer(&f, err))
+                return false;
+        if (!collect(&f, err))
+            return false;
+    }
+    return true;
+}
