@@ -21,5 +21,11 @@ uint64_t host_resident_peak(void);
 void *host_pages_alloc(size_t bytes, struct error *err);
 void host_pages_free(void *pages, size_t bytes);
 
+/* Asks for huge pages under a mapping, where the system and its file system have them. */
+void host_pages_prefer_huge(const void *pages, size_t size);
+
 /* Says that part of a read-only file mapping need not stay resident. */
 void host_pages_release(const void *bytes, size_t size);
+
+/* Whether an Arm CPU has the SDOT instruction. */
+bool host_has_arm_dot_product(void);

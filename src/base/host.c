@@ -1,0 +1,127 @@
+#include "base/host.h"
+
+#include "base/cgroup.h"
+#include "base/numbers.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#if defined(__linux__)
+#include <sys/auxv.h>
+#elif defined(__APPLE__)
+#include <sys/sysctl.h>
+#endif
+
+enum { HUGE_PAGE = 2 << 20 };
+
+static size_t page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+size_t host_cpu_count(void)
+{
+    double cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
+
+#if defined(__linux__)
+    cpu_set_t allowed;
+
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        cpus = CPU_COUNT(&allowed);
+#endif
+    return (size_t)fmax(1, fmin(cpus, round(cgroup_limits("").cpus)));
+}
+
+uint64_t host_memory_total(void)
+{
+    double machine = (double)sysconf(_SC_PHYS_PAGES) * (double)page_size();
+
+    return (uint64_t)fmin(machine, cgroup_limits("").memory);
+}
+
+uint64_t host_memory_available(void)
+{
+    double machine = kernel_figure("/proc/meminfo", "MemAvailable:") * 1024;
+
+    /* fmin() passes over the NaN of a system without that file. */
+    return (uint64_t)fmin(fmin(machine, (double)host_memory_total()),
+                          cgroup_limits("").memory_left);
+}
+
+uint64_t host_resident_peak(void)
+{
+    double peak = kernel_figure("/proc/self/status", "VmHWM:") * 1024;
+    struct rusage usage = {0};
+
+    if (!isnan(peak))
+        return (uint64_t)peak;
+    getrusage(RUSAGE_SELF, &usage);
+    return (uint64_t)usage.ru_maxrss; /* in bytes on macOS */
+}
+
+uint64_t host_resident(void)
+{
+    double resident = kernel_figure("/proc/self/status", "VmRSS:") * 1024;
+
+    return isnan(resident) ? host_resident_peak() : (uint64_t)resident;
+}
+
+/* Huge pages need an aligned start, so map a little more and give back both ends. */
+void *host_pages_alloc(size_t bytes, struct error *err)
+{
+    size_t size = round_up(max_size(bytes, 1), page_size());
+    char *mapped = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    if (mapped == MAP_FAILED)
+        return fail(err, ERR_MEMORY, "cannot reserve %zu MB of memory: %s", bytes / 1000000,
+                    strerror(errno));
+
+    size_t before = round_up((uintptr_t)mapped, HUGE_PAGE) - (uintptr_t)mapped;
+    if (before > 0)
+        munmap(mapped, before);
+    munmap(mapped + before + size, HUGE_PAGE - before);
+    host_pages_prefer_huge(mapped + before, size);
+    return mapped + before;
+}
+
+void host_pages_free(void *pages, size_t bytes)
+{
+    if (pages)
+        munmap(pages, max_size(bytes, 1));
+}
+
+void host_pages_prefer_huge(const void *pages, size_t size)
+{
+#if defined(MADV_HUGEPAGE)
+    madvise((void *)pages, size, MADV_HUGEPAGE);
+#else
+    (void)pages, (void)size;
+#endif
+}
+
+void host_pages_release(const void *bytes, size_t size)
+{
+    size_t before = (uintptr_t)bytes % page_size();
+
+    madvise((char *)bytes - before, before + size, MADV_DONTNEED);
+}
+
+bool host_has_arm_dot_product(void)
+{
+#if defined(__aarch64__) && defined(__linux__)
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#elif defined(__aarch64__) && defined(__APPLE__)
+    int has = 0;
+    size_t size = sizeof has;
+
+    return sysctlbyname("hw.optional.arm.FEAT_DotProd", &has, &size, NULL, 0) == 0 && has;
+#else
+    return false;
+#endif
+}
