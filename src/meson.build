@@ -1,6 +1,8 @@
 src_include = include_directories('.')
 
-sources = files(run_command('find', '.', '(', '-name', '*.c', '-o', '-name', '*.cc', ')', '!', '-name', 'main.c', check: true).stdout().split())
+subdir('ops')
+
+sources = files(run_command('find', '.', '(', '-name', '*.c', '-o', '-name', '*.cc', ')', '!', '-name', 'main.c', '!', '-path', '*/x86/*', '!', '-path', '*/arm/*', check: true).stdout().split())
 
 embed = find_program('../scripts/embed')
 foreach name, pattern : {'model_data': '../models/*.json', 'web_files': 'server/playground/* ../schemas/*.json'}
@@ -10,6 +12,6 @@ foreach name, pattern : {'model_data': '../models/*.json', 'web_files': 'server/
     command: [embed, '@OUTPUT@', name, '@INPUT@'])
 endforeach
 
-umpire_library = static_library('umpire', sources, dependencies: system_deps)
+umpire_library = static_library('umpire', sources, link_with: vector_kernels, dependencies: system_deps)
 umpire_dep = declare_dependency(link_with: umpire_library, include_directories: src_include,
   dependencies: system_deps)

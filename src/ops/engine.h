@@ -22,3 +22,8 @@ const char *engine_kernels_name(const struct engine *engine);
 
 /* int16 where it is faster than f32. */
 enum precision engine_default_precision(const struct engine *engine);
+
+/* Calls work() for each item below `count`, on the engine's threads: for loading, not for passes.
+ */
+void engine_share(struct engine *engine, size_t count, void (*work)(void *context, size_t item),
+                  void *context);

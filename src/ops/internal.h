@@ -1,0 +1,60 @@
+/* The insides of an engine and a pass, for the files of ops/ alone. */
+#pragma once
+
+#include "base/clock.h"
+#include "ops/kernels.h"
+#include "ops/pool.h"
+#include "ops/profile.h"
+
+/* The widest Hadamard rotation of int8 rows. */
+enum { MAX_ROTATION = 1024 };
+
+/* The rows that a linear takes at once: they stay in the cache while the weights stream past. */
+enum { LINEAR_ROWS = 768 };
+
+struct engine {
+    const struct kernels *kernels;
+    struct pool *pool;
+    size_t threads;
+    float signs[2][MAX_ROTATION]; /* fixed and random, +1 or -1 */
+};
+
+struct pass {
+    const struct engine *engine;
+    const struct kernels *kernels;
+    struct pass_limits limits;
+    struct profile *profile; /* or NULL */
+
+    char *pages; /* all that follows lies in them */
+    size_t size;
+    char *mats;
+    size_t mats_size, mats_used;
+    char *narrowed; /* the input of the current linear, as integers */
+    float *steps;   /* and what a unit of each row is worth */
+    char *scratch;  /* one part for each thread */
+    size_t scratch_size;
+};
+
+static inline void *thread_scratch(const struct pass *p, size_t thread)
+{
+    return p->scratch + thread * p->scratch_size;
+}
+
+/* What each thread needs for an attend() within these limits. */
+size_t attention_scratch_size(const struct kernels *kernels, const struct pass_limits *limits);
+
+/* Calls work() for every row, on several threads if that pays. */
+typedef void row_work(const void *context, size_t row, size_t thread);
+void for_each_row(struct pass *p, enum stage stage, struct mat shape, row_work *work,
+                  const void *context);
+
+/* pool_run(), timed when there is a profile. */
+static inline void run_stage(struct pass *p, enum stage stage, size_t count, pool_work *work,
+                             void *context)
+{
+    double start = p->profile ? clock_seconds() : 0;
+
+    pool_run(p->engine->pool, count, work, context);
+    if (p->profile)
+        p->profile->seconds[stage] += clock_seconds() - start;
+}

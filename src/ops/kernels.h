@@ -1,0 +1,98 @@
+/* The one table of inner loops. plain.c fills it in C, and is the tests' oracle; vector/ fills it
+ * again for each instruction set in x86/ and arm/.
+ *
+ * A product's operands are runs of 32-bit words, a word being one f32, two int16 or four int8.
+ * A panel holds `panel_width` rows of a weight matrix, interleaved word by word so that one load
+ * serves many outputs: [words][panel_width], then a step and a starting sum for each row. */
+#pragma once
+
+#include "ops/ops.h"
+
+enum { PRECISIONS = PRECISION_INT8 + 1, MAX_PANEL_WIDTH = 64 };
+
+/* y = f(x . panel + bias), or y += that. */
+struct product {
+    struct mat y; /* at most panel_width columns */
+    const void *x;
+    size_t x_stride, words; /* both in words */
+    const float *x_steps;   /* what one unit of each row is worth; NULL for f32 */
+    const void *panel;
+    const void *next_panel; /* to prefetch; or NULL */
+    const float *bias;      /* or NULL */
+    enum activation f;
+    bool accumulate;
+};
+
+static inline size_t panel_bytes(size_t words, size_t width)
+{
+    return (words + 2) * width * 4;
+}
+
+static inline const float *panel_steps(const void *panel, size_t words, size_t width)
+{
+    return (const float *)panel + words * width;
+}
+
+static inline const int32_t *panel_starts(const void *panel, size_t words, size_t width)
+{
+    return (const int32_t *)panel + (words + 1) * width;
+}
+
+/* y[r] (+)= the sum over i of a[r * a_stride + i * a_step] * b[i]. Attention keeps a query in each
+ * column of b and y, so keys and values are read where they lie. Whole vectors of columns only. */
+struct blend {
+    struct mat y, b;
+    const float *a;
+    size_t a_stride, a_step;
+    bool accumulate;
+};
+
+struct extent {
+    float peak;    /* the largest magnitude */
+    float squares; /* summed */
+};
+
+struct kernels {
+    const char *name;
+    size_t lanes; /* floats in a vector */
+    size_t panel_width;
+    bool int16_is_faster;   /* than f32 */
+    int int8_offset;        /* added to int8 activations where the CPU wants them unsigned */
+    bool int8_pairs_narrow; /* two products are summed in 16 bits, so weights need headroom */
+
+    void (*multiply[PRECISIONS])(const struct product *product);
+    void (*blend)(const struct blend *blend);
+
+    /* out[c][r] = in[r][c], in words. */
+    void (*transpose)(void *out, size_t out_stride, const void *in, size_t in_stride, size_t rows,
+                      size_t cols);
+
+    struct extent (*measure)(const float *x, size_t n);
+    float (*pair_peak)(const float *x, size_t n); /* the largest |x[2i] + x[2i + 1]| */
+    void (*to_int16)(int16_t *y, const float *x, size_t n, float scale);
+    /* Gives the sum of the values before the offset. */
+    int32_t (*to_int8)(int8_t *y, const float *x, size_t n, float scale, int offset);
+    /* y = H (x * signs), unnormalised. n is a power of two, at least 32. y may be x. */
+    void (*hadamard)(float *y, const float *x, const float *signs, size_t n);
+
+    void (*normalize)(float *y, const float *x, size_t n, const struct norm *w);
+    void (*gate)(float *y, const float *a, const float *b, size_t n, enum activation f);
+    void (*add)(float *y, const float *x, size_t n);
+    void (*rotate)(float *x, const float *angles, size_t pairs); /* cosines, then sines */
+    float (*log_sum_exp)(const float *x, size_t n);
+
+    /* Each column of x becomes exp(x * scale - its largest), and totals[column] their sum. */
+    void (*exp_columns)(struct mat x, float scale, float *totals);
+
+    /* y = each column of y, divided by its total. */
+    void (*divide_columns)(struct mat y, const float *totals);
+};
+
+extern const struct kernels kernels_plain;
+extern const struct kernels kernels_avx2, kernels_avx_vnni, kernels_avx512, kernels_avx512_vnni;
+extern const struct kernels kernels_neon, kernels_neon_dot;
+
+enum { MAX_KERNEL_LEVELS = 5 };
+
+/* Lists the tables that this CPU can run, from plain C to the fastest, and gives their number. */
+size_t kernels_available(const struct kernels *levels[MAX_KERNEL_LEVELS]);

@@ -1,0 +1,95 @@
+/* A linear narrows its input once; then the threads share its panels. */
+#include "base/numbers.h"
+#include "ops/narrow.h"
+#include "ops/panels.h"
+
+#include <assert.h>
+
+struct job {
+    struct pass *p;
+    const struct linear *w;
+    struct mat x;
+    struct product product; /* with all of y, and no panel yet */
+};
+
+static void narrow_row(const void *context, size_t row, size_t thread)
+{
+    const struct job *job = context;
+    struct pass *p = job->p;
+    void *out = p->narrowed + row * job->product.x_stride * 4;
+
+    p->steps[row] = narrow(p->engine, job->w->precision, SIDE_ACTIVATIONS, out,
+                           mat_row(job->x, row), job->x.cols, thread_scratch(p, thread))
+                        .step;
+}
+
+static void multiply_panel(void *context, size_t panel, size_t thread)
+{
+    const struct job *job = context;
+    const struct linear *w = job->w;
+    const struct kernels *k = job->p->kernels;
+    struct product product = job->product;
+    size_t first = panel * k->panel_width, size = panel_bytes(product.words, k->panel_width);
+
+    product.y = mat_cols(product.y, first, min_size(k->panel_width, w->outputs - first));
+    product.bias = w->bias ? w->bias + first : NULL;
+    if (w->panels) {
+        product.panel = (const char *)w->panels + panel * size;
+        product.next_panel = (const char *)product.panel + size;
+    } else {
+        product.panel = panel_stream(job->p->engine, w, panel, thread_scratch(job->p, thread));
+    }
+    k->multiply[w->precision](&product);
+}
+
+static void multiply_rows(struct pass *p, struct product product, struct mat x,
+                          const struct linear *w)
+{
+    struct job job = {p, w, x, product};
+
+    job.product.words = narrowed_words(w->precision, w->inputs);
+    if (w->precision == PRECISION_F32) {
+        job.product.x = x.data;
+        job.product.x_stride = x.stride;
+    } else {
+        job.product.x = p->narrowed;
+        job.product.x_stride = narrowed_stride(w->precision, w->inputs);
+        job.product.x_steps = p->steps;
+        for_each_row(p, STAGE_NARROWING, x, narrow_row, &job);
+    }
+    run_stage(p, STAGE_PRODUCTS, divide_up(w->outputs, p->kernels->panel_width), multiply_panel,
+              &job);
+}
+
+static void apply(struct pass *p, struct product product, struct mat x, const struct linear *w)
+{
+    struct mat y = product.y;
+
+    assert(x.cols == w->inputs && y.cols == w->outputs && x.rows == y.rows);
+    assert(w->inputs <= p->limits.widest_input);
+    for (size_t parts = divide_up(x.rows, LINEAR_ROWS), first = 0; parts > 0; parts--) {
+        size_t rows = divide_up(x.rows - first, parts);
+
+        product.y = mat_rows(y, first, rows);
+        multiply_rows(p, product, mat_rows(x, first, rows), w);
+        first += rows;
+    }
+    if (p->profile)
+        p->profile->operations += 2.0 * (double)x.rows * (double)(w->inputs * w->outputs);
+}
+
+void linear(struct pass *p, struct mat y, struct mat x, const struct linear *w)
+{
+    apply(p, (struct product){.y = y}, x, w);
+}
+
+void linear_act(struct pass *p, struct mat y, struct mat x, const struct linear *w,
+                enum activation f)
+{
+    apply(p, (struct product){.y = y, .f = f}, x, w);
+}
+
+void linear_add(struct pass *p, struct mat y, struct mat x, const struct linear *w)
+{
+    apply(p, (struct product){.y = y, .accumulate = true}, x, w);
+}

@@ -1,0 +1,19 @@
+# Each instruction set is compiled with its own flags; kernels.c chooses among them at run time.
+instruction_sets = {
+  'x86_64': {
+    'x86/avx2': ['-mavx2', '-mfma'],
+    'x86/avx_vnni': ['-mavx2', '-mfma', '-mavxvnni'],
+    'x86/avx512': ['-mavx512f', '-mavx512bw', '-mfma'],
+    'x86/avx512_vnni': ['-mavx512f', '-mavx512bw', '-mfma', '-mavx512vnni'],
+  },
+  'aarch64': {
+    'arm/neon': [],
+    'arm/neon_dot': ['-march=armv8.2-a+dotprod'],
+  },
+}
+
+vector_kernels = []
+foreach name, flags : instruction_sets.get(host_machine.cpu_family(), {})
+  vector_kernels += static_library(name.underscorify(), name + '.c', c_args: flags,
+    include_directories: src_include)
+endforeach

@@ -1,0 +1,262 @@
+/* The kernels in plain C: what each one means, and what runs on a CPU without vectors of ours. */
+#include "ops/kernels.h"
+
+#include <math.h>
+
+enum { WIDTH = 16 };
+
+static float activate(float x, enum activation f)
+{
+    switch (f) {
+    case ACT_RELU:
+        return x < 0 ? 0 : x;
+    case ACT_GELU:
+        return 0.5f * x * erfcf(-x * (float)M_SQRT1_2);
+    case ACT_GELU_TANH:
+        return 0.5f * x * (1 + tanhf(0.7978845608f * (x + 0.044715f * x * x * x)));
+    case ACT_SILU:
+        return x / (1 + expf(-x));
+    case ACT_SIGMOID:
+        return 1 / (1 + expf(-x));
+    default:
+        return x;
+    }
+}
+
+static void finish_row(const struct product *p, size_t row, const float *sums)
+{
+    float *y = mat_row(p->y, row);
+
+    for (size_t c = 0; c < p->y.cols; c++) {
+        float value = activate(sums[c] + (p->bias ? p->bias[c] : 0), p->f);
+
+        y[c] = p->accumulate ? y[c] + value : value;
+    }
+}
+
+/* Sums are unsigned so that they wrap, as a vector's do, if a damaged file overflows them. */
+static void finish_integer_row(const struct product *p, size_t row, const uint32_t *sums)
+{
+    const float *steps = panel_steps(p->panel, p->words, WIDTH);
+    const int32_t *starts = panel_starts(p->panel, p->words, WIDTH);
+    float values[WIDTH];
+
+    for (size_t c = 0; c < WIDTH; c++)
+        values[c] = (float)(int32_t)(sums[c] + (uint32_t)starts[c]) * (steps[c] * p->x_steps[row]);
+    finish_row(p, row, values);
+}
+
+static void multiply_f32(const struct product *p)
+{
+    const float *w = p->panel;
+
+    for (size_t row = 0; row < p->y.rows; row++) {
+        const float *x = (const float *)p->x + row * p->x_stride;
+        float sums[WIDTH] = {0};
+
+        for (size_t k = 0; k < p->words; k++)
+            for (size_t c = 0; c < WIDTH; c++)
+                sums[c] += x[k] * w[k * WIDTH + c];
+        finish_row(p, row, sums);
+    }
+}
+
+static void multiply_int16(const struct product *p)
+{
+    const int16_t *w = p->panel;
+
+    for (size_t row = 0; row < p->y.rows; row++) {
+        const int16_t *x = (const int16_t *)p->x + row * p->x_stride * 2;
+        uint32_t sums[WIDTH] = {0};
+
+        for (size_t k = 0; k < p->words; k++)
+            for (size_t c = 0; c < WIDTH; c++)
+                for (size_t i = 0; i < 2; i++)
+                    sums[c] += (uint32_t)(x[k * 2 + i] * w[(k * WIDTH + c) * 2 + i]);
+        finish_integer_row(p, row, sums);
+    }
+}
+
+static void multiply_int8(const struct product *p)
+{
+    const int8_t *w = p->panel;
+
+    for (size_t row = 0; row < p->y.rows; row++) {
+        const int8_t *x = (const int8_t *)p->x + row * p->x_stride * 4;
+        uint32_t sums[WIDTH] = {0};
+
+        for (size_t k = 0; k < p->words; k++)
+            for (size_t c = 0; c < WIDTH; c++)
+                for (size_t i = 0; i < 4; i++)
+                    sums[c] += (uint32_t)(x[k * 4 + i] * w[(k * WIDTH + c) * 4 + i]);
+        finish_integer_row(p, row, sums);
+    }
+}
+
+static void blend(const struct blend *b)
+{
+    for (size_t row = 0; row < b->y.rows; row++) {
+        float *y = mat_row(b->y, row);
+
+        if (!b->accumulate)
+            memset(y, 0, b->y.cols * sizeof *y);
+        for (size_t i = 0; i < b->b.rows; i++) {
+            float a = b->a[row * b->a_stride + i * b->a_step];
+
+            for (size_t c = 0; c < b->y.cols; c++)
+                y[c] += a * mat_row(b->b, i)[c];
+        }
+    }
+}
+
+static void transpose(void *out, size_t out_stride, const void *in, size_t in_stride, size_t rows,
+                      size_t cols)
+{
+    for (size_t c = 0; c < cols; c++)
+        for (size_t r = 0; r < rows; r++)
+            memcpy((char *)out + (c * out_stride + r) * 4,
+                   (const char *)in + (r * in_stride + c) * 4, 4);
+}
+
+static struct extent measure(const float *x, size_t n)
+{
+    double squares = 0;
+    float peak = 0;
+
+    for (size_t i = 0; i < n; i++) {
+        peak = fabsf(x[i]) > peak ? fabsf(x[i]) : peak;
+        squares += (double)x[i] * x[i];
+    }
+    return (struct extent){peak, (float)squares};
+}
+
+static float pair_peak(const float *x, size_t n)
+{
+    float peak = 0;
+
+    for (size_t i = 0; i + 1 < n; i += 2)
+        peak = fmaxf(peak, fabsf(x[i] + x[i + 1]));
+    return peak;
+}
+
+static void to_int16(int16_t *y, const float *x, size_t n, float scale)
+{
+    for (size_t i = 0; i < n; i++)
+        y[i] = (int16_t)lrintf(x[i] * scale);
+}
+
+static int32_t to_int8(int8_t *y, const float *x, size_t n, float scale, int offset)
+{
+    int32_t sum = 0;
+
+    for (size_t i = 0; i < n; i++) {
+        int8_t value = (int8_t)lrintf(x[i] * scale);
+
+        sum += value;
+        y[i] = (int8_t)(value + offset);
+    }
+    return sum;
+}
+
+static void hadamard(float *y, const float *x, const float *signs, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        y[i] = x[i] * signs[i];
+    for (size_t half = 1; half < n; half *= 2)
+        for (size_t first = 0; first < n; first += 2 * half)
+            for (size_t i = first; i < first + half; i++) {
+                float a = y[i], b = y[i + half];
+
+                y[i] = a + b;
+                y[i + half] = a - b;
+            }
+}
+
+static void normalize_row(float *y, const float *x, size_t n, const struct norm *w)
+{
+    double mean = 0, variance = 0;
+
+    for (size_t i = 0; i < n && !w->rms; i++)
+        mean += x[i] / (double)n;
+    for (size_t i = 0; i < n; i++)
+        variance += (x[i] - mean) * (x[i] - mean) / (double)n;
+
+    double scale = 1 / sqrt(variance + w->epsilon);
+    for (size_t i = 0; i < n; i++)
+        y[i] = (float)((x[i] - mean) * scale) * w->gain[i] + (w->bias ? w->bias[i] : 0);
+}
+
+static void gate_row(float *y, const float *a, const float *b, size_t n, enum activation f)
+{
+    for (size_t i = 0; i < n; i++)
+        y[i] = activate(a[i], f) * b[i];
+}
+
+static void add_row(float *y, const float *x, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        y[i] += x[i];
+}
+
+static void rotate_head(float *x, const float *angles, size_t pairs)
+{
+    for (size_t i = 0; i < pairs; i++) {
+        float a = x[i], b = x[pairs + i], cosine = angles[i], sine = angles[pairs + i];
+
+        x[i] = a * cosine - b * sine;
+        x[pairs + i] = b * cosine + a * sine;
+    }
+}
+
+static float log_sum_exp_row(const float *x, size_t n)
+{
+    float top = -INFINITY;
+    double total = 0;
+
+    for (size_t i = 0; i < n; i++)
+        top = fmaxf(top, x[i]);
+    for (size_t i = 0; i < n; i++)
+        total += expf(x[i] - top);
+    return top + (float)log(total);
+}
+
+static void exp_columns(struct mat x, float scale, float *totals)
+{
+    for (size_t c = 0; c < x.cols; c++) {
+        float top = -INFINITY;
+
+        for (size_t r = 0; r < x.rows; r++)
+            top = fmaxf(top, mat_row(x, r)[c]);
+        totals[c] = 0;
+        for (size_t r = 0; r < x.rows; r++)
+            totals[c] += mat_row(x, r)[c] = expf((mat_row(x, r)[c] - top) * scale);
+    }
+}
+
+static void divide_columns(struct mat y, const float *totals)
+{
+    for (size_t r = 0; r < y.rows; r++)
+        for (size_t c = 0; c < y.cols; c++)
+            mat_row(y, r)[c] /= totals[c];
+}
+
+const struct kernels kernels_plain = {
+    .name = "c",
+    .lanes = 4,
+    .panel_width = WIDTH,
+    .multiply = {multiply_f32, multiply_int16, multiply_int8},
+    .blend = blend,
+    .transpose = transpose,
+    .measure = measure,
+    .pair_peak = pair_peak,
+    .to_int16 = to_int16,
+    .to_int8 = to_int8,
+    .hadamard = hadamard,
+    .normalize = normalize_row,
+    .gate = gate_row,
+    .add = add_row,
+    .rotate = rotate_head,
+    .log_sum_exp = log_sum_exp_row,
+    .exp_columns = exp_columns,
+    .divide_columns = divide_columns,
+};

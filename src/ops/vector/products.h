@@ -1,0 +1,183 @@
+/* Matrix products, a tile of TILE_ROWS x TILE_VECTORS registers at a time. Each sum is taken in
+ * the same order whatever the tile's size, so a row's result does not depend on its place. */
+#pragma once
+
+#include "base/numbers.h"
+#include "ops/vector/functions.h"
+
+enum { PANEL_WIDTH = TILE_VECTORS * LANES, CACHE_LINE = 64 };
+
+_Static_assert(TILE_ROWS == 6 && TILE_VECTORS <= 4, "the switches below list the sizes");
+
+INLINE floats multiply_add(floats sum, floats x, floats w, enum precision precision)
+{
+    switch (precision) {
+    case PRECISION_INT16:
+        return (floats)dot_int16((words)sum, (words)x, (words)w);
+    case PRECISION_INT8:
+        return (floats)dot_int8((words)sum, (words)x, (words)w);
+    default:
+        return fused(x, w, sum);
+    }
+}
+
+INLINE floats broadcast_word(const void *from)
+{
+    uint32_t word;
+
+    memcpy(&word, from, sizeof word);
+    return (floats)(word + (words){0});
+}
+
+/* The part of the next panel that one tile fetches while it computes. */
+struct ahead {
+    const char *next;
+    size_t step;
+};
+
+INLINE void sum_tile(floats out[TILE_ROWS][TILE_VECTORS], const struct product *p, size_t row,
+                     struct ahead ahead, size_t rows, enum precision precision)
+{
+    const float *x = (const float *)p->x + row * p->x_stride, *w = p->panel;
+    const float *end = x + p->words;
+    size_t stride = p->x_stride;
+    floats sums[TILE_ROWS][TILE_VECTORS] = {0};
+
+    for (; x < end; x++, w += PANEL_WIDTH, ahead.next += ahead.step) {
+        floats weights[TILE_VECTORS];
+
+        __builtin_prefetch(ahead.next, 0, 2);
+        UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++) weights[v] = load(w + v * LANES);
+        UNROLLED for (size_t r = 0; r < rows; r++)
+        {
+            floats value = broadcast_word(x + r * stride);
+
+            UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++) sums[r][v] =
+                multiply_add(sums[r][v], value, weights[v], precision);
+        }
+    }
+    UNROLLED for (size_t r = 0; r < rows; r++) UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++)
+        out[r][v] = sums[r][v];
+}
+
+/* Scales, bias, activation and residual, while the sums are still in the nearest cache. */
+static void finish_tile(floats sums[TILE_ROWS][TILE_VECTORS], const struct product *p, size_t row,
+                        size_t rows)
+{
+    for (size_t c = 0; c < p->y.cols; c += LANES) {
+        size_t left = p->y.cols - c;
+        floats steps = load(panel_steps(p->panel, p->words, PANEL_WIDTH) + c);
+        words starts = (words)load(panel_starts(p->panel, p->words, PANEL_WIDTH) + c);
+        floats bias = p->bias ? load_some(p->bias + c, left, 0) : splat(0);
+
+        for (size_t r = 0; r < rows; r++) {
+            float *y = mat_row(p->y, row + r) + c;
+            floats value = sums[r][c / LANES];
+
+            if (p->x_steps)
+                value = __builtin_convertvector((ints)((words)value + starts), floats) *
+                        (steps * p->x_steps[row + r]);
+            value = activate(value + bias, p->f);
+            store_some(y, p->accumulate ? load_some(y, left, 0) + value : value, left);
+        }
+    }
+}
+
+INLINE void multiply(const struct product *p, enum precision precision)
+{
+    size_t tiles = divide_up(p->y.rows, TILE_ROWS);
+    size_t step = p->next_panel ? divide_up(PANEL_WIDTH * 4, tiles) : 0;
+    struct ahead ahead = {p->next_panel ? p->next_panel : p->panel, min_size(step, CACHE_LINE)};
+
+    for (size_t row = 0; row < p->y.rows; row += TILE_ROWS) {
+        size_t rows = min_size(TILE_ROWS, p->y.rows - row);
+        floats sums[TILE_ROWS][TILE_VECTORS];
+
+        /* clang-format off */
+        switch (rows) {
+        case 1: sum_tile(sums, p, row, ahead, 1, precision); break;
+        case 2: sum_tile(sums, p, row, ahead, 2, precision); break;
+        case 3: sum_tile(sums, p, row, ahead, 3, precision); break;
+        case 4: sum_tile(sums, p, row, ahead, 4, precision); break;
+        case 5: sum_tile(sums, p, row, ahead, 5, precision); break;
+        default: sum_tile(sums, p, row, ahead, 6, precision);
+        }
+        /* clang-format on */
+        finish_tile(sums, p, row, rows);
+        ahead.next += ahead.step * p->words;
+    }
+}
+
+static void multiply_f32(const struct product *p)
+{
+    multiply(p, PRECISION_F32);
+}
+
+static void multiply_int16(const struct product *p)
+{
+    multiply(p, PRECISION_INT16);
+}
+
+static void multiply_int8(const struct product *p)
+{
+    multiply(p, PRECISION_INT8);
+}
+
+INLINE void blend_tile(const struct blend *b, size_t row, size_t rows, size_t vectors)
+{
+    const float *a = b->a + row * b->a_stride, *column = b->b.data;
+    size_t stride = b->a_stride;
+    floats sums[TILE_ROWS][TILE_VECTORS];
+
+    UNROLLED for (size_t r = 0; r < rows; r++) UNROLLED for (size_t v = 0; v < vectors; v++)
+        sums[r][v] = b->accumulate ? load(mat_row(b->y, row + r) + v * LANES) : splat(0);
+    for (size_t i = b->b.rows; i > 0; i--, a += b->a_step, column += b->b.stride) {
+        floats columns[TILE_VECTORS];
+
+        UNROLLED for (size_t v = 0; v < vectors; v++) columns[v] = load(column + v * LANES);
+        UNROLLED for (size_t r = 0; r < rows; r++) UNROLLED for (size_t v = 0; v < vectors; v++)
+            sums[r][v] = fused(splat(a[r * stride]), columns[v], sums[r][v]);
+    }
+    UNROLLED for (size_t r = 0; r < rows; r++) UNROLLED for (size_t v = 0; v < vectors; v++)
+        store(mat_row(b->y, row + r) + v * LANES, sums[r][v]);
+}
+
+INLINE void blend_rows(const struct blend *b, size_t vectors)
+{
+    size_t row = 0;
+
+    for (; row + TILE_ROWS <= b->y.rows; row += TILE_ROWS)
+        blend_tile(b, row, TILE_ROWS, vectors);
+    if (row + 4 <= b->y.rows) {
+        blend_tile(b, row, 4, vectors);
+        row += 4;
+    }
+    if (row + 2 <= b->y.rows) {
+        blend_tile(b, row, 2, vectors);
+        row += 2;
+    }
+    if (row < b->y.rows)
+        blend_tile(b, row, 1, vectors);
+}
+
+static void blend(const struct blend *b)
+{
+    UNROLLED for (size_t vectors = 1; vectors <= TILE_VECTORS;
+                  vectors++) if (b->y.cols == vectors * LANES) blend_rows(b, vectors);
+}
+
+static void transpose(void *out, size_t out_stride, const void *in, size_t in_stride, size_t rows,
+                      size_t cols)
+{
+    size_t whole_rows = rows - rows % SQUARE, whole_cols = cols - cols % SQUARE;
+    const float *from = in;
+    float *to = out;
+
+    for (size_t c = 0; c < whole_cols; c += SQUARE)
+        for (size_t r = 0; r < whole_rows; r += SQUARE)
+            transpose_square(to + c * out_stride + r, out_stride, from + r * in_stride + c,
+                             in_stride);
+    for (size_t r = 0; r < rows; r++)
+        for (size_t c = r < whole_rows ? whole_cols : 0; c < cols; c++)
+            memcpy(to + c * out_stride + r, from + r * in_stride + c, sizeof *to);
+}

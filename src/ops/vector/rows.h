@@ -1,0 +1,98 @@
+/* Norms, gates, rotations and softmax. */
+#pragma once
+
+#include "ops/vector/functions.h"
+
+/* The sum of (x - centre), or of its square. */
+INLINE float sum_around(const float *x, size_t n, float centre, bool squared)
+{
+    floats sums[4] = {0};
+
+    for (size_t i = 0; i < n;)
+        UNROLLED for (size_t j = 0; j < 4; j++, i += LANES)
+        {
+            floats v = i < n ? load_some(x + i, n - i, centre) - centre : splat(0);
+
+            sums[j] = squared ? fused(v, v, sums[j]) : sums[j] + v;
+        }
+    return lane_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+static void normalize_row(float *y, const float *x, size_t n, const struct norm *w)
+{
+    const float *gain = w->gain, *bias = w->bias;
+    float mean = w->rms ? 0 : sum_around(x, n, 0, false) / (float)n;
+    float scale = 1 / sqrtf(sum_around(x, n, mean, true) / (float)n + w->epsilon);
+
+    for (size_t i = 0; i < n; i += LANES) {
+        floats v = (load_some(x + i, n - i, 0) - mean) * scale * load_some(gain + i, n - i, 0);
+
+        store_some(y + i, bias ? v + load_some(bias + i, n - i, 0) : v, n - i);
+    }
+}
+
+static void gate_row(float *y, const float *a, const float *b, size_t n, enum activation f)
+{
+    for (size_t i = 0; i < n; i += LANES)
+        store_some(y + i, activate(load_some(a + i, n - i, 0), f) * load_some(b + i, n - i, 0),
+                   n - i);
+}
+
+static void add_row(float *y, const float *x, size_t n)
+{
+    for (size_t i = 0; i < n; i += LANES)
+        store_some(y + i, load_some(y + i, n - i, 0) + load_some(x + i, n - i, 0), n - i);
+}
+
+static void rotate_head(float *x, const float *angles, size_t pairs)
+{
+    for (size_t i = 0; i < pairs; i += LANES) {
+        size_t left = pairs - i;
+        floats a = load_some(x + i, left, 0), b = load_some(x + pairs + i, left, 0);
+        floats cosine = load_some(angles + i, left, 0),
+               sine = load_some(angles + pairs + i, left, 0);
+
+        store_some(x + i, a * cosine - b * sine, left);
+        store_some(x + pairs + i, b * cosine + a * sine, left);
+    }
+}
+
+static float log_sum_exp_row(const float *x, size_t n)
+{
+    floats tops = splat(-INFINITY), totals = {0};
+
+    for (size_t i = 0; i < n; i += LANES)
+        tops = larger(tops, load_some(x + i, n - i, -INFINITY));
+
+    float top = lane_max(tops);
+    for (size_t i = 0; i < n; i += LANES)
+        totals += exp_negative(load_some(x + i, n - i, -INFINITY) - top);
+    return top + logf(lane_sum(totals));
+}
+
+static void exp_columns(struct mat x, float scale, float *totals)
+{
+    for (size_t c = 0; c < x.cols; c += LANES) {
+        floats top = splat(-INFINITY), total = {0};
+
+        for (size_t r = 0; r < x.rows; r++)
+            top = larger(top, load(mat_row(x, r) + c));
+        for (size_t r = 0; r < x.rows; r++) {
+            floats e = exp_negative((load(mat_row(x, r) + c) - top) * scale);
+
+            store(mat_row(x, r) + c, e);
+            total += e;
+        }
+        store(totals + c, total);
+    }
+}
+
+static void divide_columns(struct mat y, const float *totals)
+{
+    for (size_t c = 0; c < y.cols; c += LANES) {
+        floats inverse = 1 / load(totals + c);
+
+        for (size_t r = 0; r < y.rows; r++)
+            store(mat_row(y, r) + c, load(mat_row(y, r) + c) * inverse);
+    }
+}

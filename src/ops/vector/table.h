@@ -1,0 +1,24 @@
+/* The kernels, written once for all instruction sets. A file in x86/ or arm/ defines these, then
+ * includes this one and writes `const struct kernels k = {VECTOR_KERNELS, .name = ...}`.
+ *
+ *     LANES, TILE_ROWS, TILE_VECTORS     the vector, and the register tile of a product
+ *     fused(a, b, c)                     a * b + c, rounded once
+ *     larger(a, b), nearest(x)           the maximum; rounding to integers
+ *     exchange(v, d)                     lane i gets lane i ^ d, for a power of two d
+ *     store_int16(), store_int8()        the low bits of each lane
+ *     SQUARE, transpose_square()         of SQUARE x SQUARE words
+ *     dot_int16(sum, x, w), dot_int8()   sum + the products within each word
+ */
+#pragma once
+
+#include "ops/vector/narrowing.h"
+#include "ops/vector/products.h"
+#include "ops/vector/rows.h"
+
+#define VECTOR_KERNELS                                                                        \
+    .lanes = LANES, .panel_width = PANEL_WIDTH,                                               \
+    .multiply = {multiply_f32, multiply_int16, multiply_int8}, .blend = blend,                \
+    .transpose = transpose, .measure = measure, .pair_peak = pair_peak, .to_int16 = to_int16, \
+    .to_int8 = to_int8, .hadamard = hadamard, .normalize = normalize_row, .gate = gate_row,   \
+    .add = add_row, .rotate = rotate_head, .log_sum_exp = log_sum_exp_row,                    \
+    .exp_columns = exp_columns, .divide_columns = divide_columns

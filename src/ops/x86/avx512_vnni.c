@@ -1,0 +1,20 @@
+#include "ops/x86/zmm.h"
+
+INLINE words dot_int16(words sum, words x, words w)
+{
+    return (words)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)x, (__m512i)w);
+}
+
+INLINE words dot_int8(words sum, words x, words w)
+{
+    return (words)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)x, (__m512i)w);
+}
+
+#include "ops/vector/table.h"
+
+const struct kernels kernels_avx512_vnni = {
+    VECTOR_KERNELS,
+    .name = "avx512-vnni",
+    .int16_is_faster = true,
+    .int8_offset = 128,
+};
