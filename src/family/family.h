@@ -86,6 +86,7 @@ struct model {
     struct checkpoint *checkpoint;
     struct loader *loader;
     struct pass *pass;
+    struct packing *packing;
 };
 
 /* What a family is recognised by and loaded from. */

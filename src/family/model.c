@@ -1,0 +1,149 @@
+#include "family/model.h"
+
+#include "base/file.h"
+#include "base/numbers.h"
+
+#include <assert.h>
+
+/* A pass holds at least this many tokens, and always the longest sequence. */
+enum { PASS_TOKENS = 2048 };
+
+/* The first to recognise the files takes them, so the most particular come first. */
+static const struct family *const families[] = {
+    &family_laya, &family_gliner, &family_embed, &family_t5, &family_chat,
+};
+
+/* The arrays of a struct batch. */
+struct packing {
+    int32_t *tokens;
+    uint32_t *marks;
+    struct span *spans;
+};
+
+static const struct family *recognise(const struct model_files *files, struct error *err)
+{
+    const char *type = json_string_value(json_object_get(files->config, "model_type"));
+
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        if (families[i] && families[i]->recognises(files))
+            return families[i];
+    if (!type)
+        return fail(err, ERR_MODEL, "%s has no config.json with a \"model_type\"", files->path);
+    return fail(err, ERR_MODEL,
+                "%s: the model type \"%s\" is not supported; umpire runs Laya, GLiNER2, "
+                "sentence-transformers on BERT, Flan-T5 and chat models",
+                files->path, type);
+}
+
+static bool read_config(const char *folder, json_t **config, struct error *err)
+{
+    CLEANUP(mem) char *path = mem_printf(err, "%s/config.json", folder);
+
+    if (!path)
+        return false;
+    return !file_exists(path) || (*config = json_read(path, ERR_MODEL, err));
+}
+
+struct model *model_inspect(const char *path, const struct model_options *options,
+                            struct error *err)
+{
+    CLEANUP(model) struct model *m = mem_alloc(1, sizeof *m, err);
+    CLEANUP(json) json_t *config = NULL;
+
+    if (!m)
+        return NULL;
+    m->precision = options->precision;
+    m->checkpoint = checkpoint_open(path, err);
+    if (!m->checkpoint || !read_config(path, &config, err))
+        return NULL;
+
+    struct model_files files = {path, m->checkpoint, config, options->settings};
+    m->family = recognise(&files, err);
+    if (!m->family)
+        return NULL;
+    m->loader = loader_create(m->checkpoint, options->engine, options->precision, err);
+    if (!m->loader || !m->family->load(m, &files, err) || !loader_check(m->loader, err))
+        return NULL;
+    m->limits.tokens = max_size(PASS_TOKENS, m->traits.longest_path);
+    m->limits.widest_input =
+        max_size(m->limits.widest_input, loader_totals(m->loader).widest_input);
+    return TAKE(m);
+}
+
+static bool reserve_packing(struct model *m, struct error *err)
+{
+    struct packing packing = {
+        loader_alloc(m->loader, m->limits.tokens, sizeof *packing.tokens),
+        loader_alloc(m->loader, m->limits.tokens, sizeof *packing.marks),
+        loader_alloc(m->loader, m->limits.tokens, sizeof *packing.spans),
+    };
+
+    m->packing = loader_alloc(m->loader, 1, sizeof packing);
+    if (m->packing)
+        *m->packing = packing;
+    return loader_check(m->loader, err);
+}
+
+struct model *model_load(const char *path, const struct model_options *options, struct error *err)
+{
+    CLEANUP(model) struct model *m = model_inspect(path, options, err);
+
+    if (!m || !reserve_packing(m, err) ||
+        !checkpoint_digest(m->checkpoint, options->cache_dir, &m->weights_digest, err) ||
+        !loader_finish(m->loader, options->cache_dir, &m->weights_digest, err))
+        return NULL;
+    m->pass = pass_create(options->engine, &m->limits, err);
+    if (!m->pass || (m->family->warm && !m->family->warm(m, err)))
+        return NULL;
+    return TAKE(m);
+}
+
+void model_destroy(struct model *model)
+{
+    if (!model)
+        return;
+    if (model->self && model->family->unload)
+        model->family->unload(model);
+    pass_destroy(model->pass);
+    tokenizer_destroy(model->tokenizer);
+    loader_destroy(model->loader);
+    checkpoint_destroy(model->checkpoint);
+    mem_free(model);
+}
+
+/* A parent is mostly the sequence before, or that one's own parent or grandparent. */
+static const struct span *parent_span(const struct span *spans,
+                                      const struct sequence *const *sequences, size_t child)
+{
+    const struct sequence *parent = sequences[child]->parent;
+
+    for (size_t i = child; parent && i-- > 0;) {
+        if (sequences[i] == parent)
+            return &spans[i];
+        if (sequences[i]->parent == parent)
+            return spans[i].parent;
+    }
+    assert(!parent);
+    return NULL;
+}
+
+void model_run(const struct model *model, const struct sequence *const *sequences, size_t count)
+{
+    const struct packing *room = model->packing;
+    struct batch batch = {room->tokens, 0, room->spans, count, room->marks, 0};
+
+    for (size_t i = 0; i < count; i++) {
+        const struct sequence *s = sequences[i];
+        const struct span *parent = parent_span(room->spans, sequences, i);
+
+        assert(batch.token_count + s->length <= model->limits.tokens && s->mark_count <= s->length);
+        room->spans[i] = (struct span){batch.token_count, s->length,
+                                       parent ? parent->position + parent->length : 0, parent};
+        memcpy(room->tokens + batch.token_count, s->tokens, s->length * sizeof *s->tokens);
+        for (size_t j = 0; j < s->mark_count; j++)
+            room->marks[batch.mark_count++] = (uint32_t)batch.token_count + s->marks[j];
+        batch.token_count += s->length;
+    }
+    pass_begin(model->pass);
+    model->family->run(model, &batch, sequences);
+}

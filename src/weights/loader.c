@@ -1,0 +1,284 @@
+#include "weights/loader.h"
+
+#include "base/arena.h"
+#include "base/numbers.h"
+#include "ops/panels.h"
+#include "weights/prepared.h"
+#include "weights/source.h"
+
+#include <stdarg.h>
+
+enum { NAME_SIZE = 256 };
+
+struct loader {
+    const struct checkpoint *checkpoint;
+    struct engine *engine;
+    enum precision precision;
+    char scope[NAME_SIZE];
+    struct error problem; /* the first */
+
+    struct arena arena;
+    struct linear **linears; /* those to prepare */
+    size_t linear_count, linear_capacity;
+    struct prepared prepared;
+    struct loader_totals totals;
+};
+
+struct loader *loader_create(const struct checkpoint *checkpoint, struct engine *engine,
+                             enum precision precision, struct error *err)
+{
+    struct loader *l = mem_alloc(1, sizeof *l, err);
+
+    if (l)
+        *l = (struct loader){checkpoint, engine, precision};
+    return l;
+}
+
+void loader_destroy(struct loader *l)
+{
+    if (!l)
+        return;
+    prepared_cleanup(&l->prepared);
+    arena_cleanup(&l->arena);
+    mem_free(l->linears);
+    mem_free(l);
+}
+
+static bool failed(const struct loader *l)
+{
+    return l->problem.kind != ERR_NONE;
+}
+
+bool loader_check(const struct loader *l, struct error *err)
+{
+    if (failed(l))
+        *err = l->problem;
+    return !failed(l);
+}
+
+void loader_scope(struct loader *l, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(l->scope, sizeof l->scope, format, args);
+    va_end(args);
+}
+
+const struct tensor *loader_find(const struct loader *l, const char *name)
+{
+    char full[2 * NAME_SIZE];
+
+    snprintf(full, sizeof full, "%s%s", l->scope, name);
+    return checkpoint_find(l->checkpoint, full);
+}
+
+void *loader_alloc(struct loader *l, size_t count, size_t size)
+{
+    if (failed(l))
+        return NULL;
+    l->totals.other_bytes += count * size;
+    return arena_alloc(&l->arena, count, size, &l->problem);
+}
+
+static const struct tensor *need_tensor(struct loader *l, const char *name)
+{
+    const char *path = checkpoint_path(l->checkpoint);
+    const struct tensor *t = loader_find(l, name);
+
+    if (failed(l))
+        return NULL;
+    if (!t)
+        return fail(&l->problem, ERR_MODEL, "%s: the tensor %s%s is missing", path, l->scope, name);
+    if (t->type == TENSOR_OTHER)
+        return fail(&l->problem, ERR_MODEL,
+                    "%s: the tensor %s is of type %s, which is not supported", path, t->name,
+                    t->type_name);
+    return t;
+}
+
+static const struct tensor *need_matrix(struct loader *l, const char *name, size_t rows,
+                                        size_t cols)
+{
+    const struct tensor *t = need_tensor(l, name);
+
+    if (!t || (t->rank == 2 && t->shape[0] == rows && t->shape[1] == cols))
+        return t;
+    if (t->rank != 2)
+        return fail(&l->problem, ERR_MODEL, "%s: the tensor %s has %zu dimensions, not 2",
+                    checkpoint_path(l->checkpoint), t->name, t->rank);
+    return fail(&l->problem, ERR_MODEL,
+                "%s: the tensor %s is %zu x %zu, but the config implies %zu x %zu",
+                checkpoint_path(l->checkpoint), t->name, t->shape[0], t->shape[1], rows, cols);
+}
+
+static const struct tensor *need_values(struct loader *l, const char *name, size_t count)
+{
+    const struct tensor *t = need_tensor(l, name);
+
+    if (!t || t->count == count)
+        return t;
+    return fail(&l->problem, ERR_MODEL,
+                "%s: the tensor %s has %zu values, but the config implies %zu",
+                checkpoint_path(l->checkpoint), t->name, t->count, count);
+}
+
+float *load_floats(struct loader *l, const char *name, size_t count)
+{
+    const struct tensor *t = need_values(l, name, count);
+    float *values = loader_alloc(l, count, sizeof *values);
+
+    if (values)
+        tensor_decode(t, 0, count, values);
+    return values;
+}
+
+/* Rows `first` to `first + count` of a matrix, or the transpose of those. */
+static struct source_part view(struct loader *l, const char *name, struct slice s)
+{
+    const struct tensor *t = need_matrix(l, name, s.rows, s.cols);
+
+    if (!s.transposed)
+        return (struct source_part){t, s.count, s.first * s.cols, s.cols, 1};
+    if (t && t->type > TENSOR_BF16)
+        error_set(&l->problem, ERR_MODEL, "%s: the tensor %s is read by columns, so cannot be %s",
+                  checkpoint_path(l->checkpoint), t->name, t->type_name);
+    return (struct source_part){t, s.cols, s.first * s.cols, 1, s.cols};
+}
+
+static struct row_source keep_source(struct loader *l, const struct source *source)
+{
+    struct source *kept = loader_alloc(l, 1, sizeof *kept);
+
+    if (kept)
+        *kept = *source;
+    return (struct row_source){source_decode, kept};
+}
+
+void load_table(struct loader *l, struct row_source *table, const char *name, size_t rows,
+                size_t cols)
+{
+    struct source source = {cols, {view(l, name, (struct slice){rows, cols, 0, rows})}};
+
+    *table = keep_source(l, &source);
+    l->totals.table_bytes += source_size(&source);
+}
+
+struct name {
+    char text[NAME_SIZE];
+};
+
+static struct name suffixed(const char *stem, const char *suffix)
+{
+    struct name name;
+
+    snprintf(name.text, sizeof name.text, "%s.%s", stem, suffix);
+    return name;
+}
+
+void load_norm(struct loader *l, struct norm *w, const char *name, size_t width,
+               struct norm_spec spec)
+{
+    struct name weight = suffixed(name, "weight"), bias = suffixed(name, "bias");
+    float *gain = load_floats(l, weight.text, width);
+
+    for (size_t i = 0; gain && i < width; i++)
+        gain[i] += spec.gain_offset;
+    *w = (struct norm){gain, spec.bias ? load_floats(l, bias.text, width) : NULL, spec.epsilon,
+                       spec.rms};
+}
+
+static void add_linear(struct loader *l, struct linear *w, const struct source *source,
+                       bool sensitive)
+{
+    *w = (struct linear){
+        .inputs = source->cols,
+        .precision = sensitive && l->precision == PRECISION_INT8 ? PRECISION_INT16 : l->precision,
+        .source = keep_source(l, source),
+    };
+    for (size_t i = 0; i < SOURCE_PARTS; i++)
+        w->outputs += source->parts[i].rows;
+    if (failed(l))
+        return;
+    l->totals.linear_values += w->outputs * w->inputs;
+    l->totals.widest_input = max_size(l->totals.widest_input, w->inputs);
+    if (checkpoint_gguf(l->checkpoint)) {
+        l->totals.streamed_bytes += source_size(source);
+    } else if (mem_reserve(&l->linears, &l->linear_capacity, l->linear_count + 1,
+                           sizeof *l->linears, &l->problem)) {
+        l->linears[l->linear_count++] = w;
+        l->totals.prepared_bytes += linear_size(l->engine, w);
+    }
+}
+
+/* A part without a bias gets zeros, if another has one. */
+static const float *load_biases(struct loader *l, const struct linear_spec *spec, size_t outputs)
+{
+    float *biases = NULL;
+
+    for (size_t i = 0, first = 0; i < SOURCE_PARTS; first += spec->parts[i++].outputs) {
+        const struct linear_part *part = &spec->parts[i];
+        const struct tensor *t = part->bias ? need_values(l, part->bias, part->outputs) : NULL;
+
+        if (t && !biases)
+            biases = loader_alloc(l, outputs, sizeof *biases);
+        if (!t || !biases)
+            continue;
+        if (t->type > TENSOR_BF16)
+            return fail(&l->problem, ERR_MODEL, "%s: the bias %s cannot be of type %s",
+                        checkpoint_path(l->checkpoint), t->name, t->type_name);
+
+        struct source column = {1, {{t, part->outputs, 0, 1, 1, part->paired_head}}};
+        for (size_t row = 0; row < part->outputs; row++)
+            source_decode(&column, row, biases + first + row);
+    }
+    return biases;
+}
+
+void load_linear(struct loader *l, struct linear *w, const struct linear_spec *spec)
+{
+    struct source source = {spec->inputs};
+
+    for (size_t i = 0; i < SOURCE_PARTS && spec->parts[i].weight; i++) {
+        const struct linear_part *part = &spec->parts[i];
+        size_t rows = spec->transposed ? spec->inputs : part->outputs;
+        size_t cols = spec->transposed ? part->outputs : spec->inputs;
+
+        source.parts[i] =
+            view(l, part->weight, (struct slice){rows, cols, 0, rows, spec->transposed});
+        source.parts[i].paired_head = part->paired_head;
+    }
+    add_linear(l, w, &source, spec->sensitive);
+    w->bias = load_biases(l, spec, w->outputs);
+}
+
+void load_dense(struct loader *l, struct linear *w, const char *name, size_t outputs, size_t inputs,
+                enum bias bias)
+{
+    struct name weight = suffixed(name, "weight"), biases = suffixed(name, "bias");
+
+    load_linear(l, w,
+                &(struct linear_spec){
+                    inputs, {{weight.text, bias == WITH_BIAS ? biases.text : NULL, outputs}}});
+}
+
+void load_slice(struct loader *l, struct linear *w, const char *name, struct slice slice)
+{
+    struct source source = {slice.transposed ? slice.count : slice.cols, {view(l, name, slice)}};
+
+    add_linear(l, w, &source, false);
+}
+
+bool loader_finish(struct loader *l, const char *cache_dir, const struct digest *identity,
+                   struct error *err)
+{
+    struct preparation job = {l->engine,    l->linears, l->linear_count,
+                              l->precision, cache_dir,  identity};
+
+    return loader_check(l, err) && (job.count == 0 || prepared_open(&l->prepared, &job, err));
+}
+
+struct loader_totals loader_totals(const struct loader *l)
+{
+    return l->totals;
+}

@@ -1,0 +1,45 @@
+#include "weights/source.h"
+
+#include "base/host.h"
+
+/* Row i of a head's first half is stored at 2i, and of its second half at 2i + 1. */
+static size_t paired_row(size_t row, size_t head_size)
+{
+    size_t within = row % head_size, half = head_size / 2;
+
+    return row - within + within % half * 2 + within / half;
+}
+
+void source_decode(const void *source, size_t row, float *out)
+{
+    const struct source *s = source;
+    const struct source_part *part = s->parts;
+
+    for (; row >= part->rows; part++)
+        row -= part->rows;
+    if (part->paired_head)
+        row = paired_row(row, part->paired_head);
+
+    size_t first = part->first + row * part->row_step;
+    if (part->value_step == 1) {
+        tensor_decode(part->tensor, first, s->cols, out);
+        return;
+    }
+    for (size_t i = 0; i < s->cols; i++)
+        tensor_decode(part->tensor, first + i * part->value_step, 1, out + i);
+}
+
+size_t source_size(const struct source *source)
+{
+    size_t size = 0;
+
+    for (size_t i = 0; i < SOURCE_PARTS && source->parts[i].tensor; i++)
+        size += source->parts[i].tensor->size;
+    return size;
+}
+
+void source_release(const struct source *source)
+{
+    for (size_t i = 0; i < SOURCE_PARTS && source->parts[i].tensor; i++)
+        host_pages_release(source->parts[i].tensor->data, source->parts[i].tensor->size);
+}
