@@ -1,6 +1,16 @@
+import os
+import tempfile
+
 import pytest
 
 pytest.register_assert_rewrite("support")
+
+
+def pytest_configure(config):
+    """Keeps prepared weights out of the user's own cache."""
+    cache = tempfile.TemporaryDirectory(prefix="umpire-cache-")
+    os.environ["UMPIRE_CACHE"] = cache.name
+    config.add_cleanup(cache.cleanup)
 
 
 def pytest_addoption(parser):

@@ -11,3 +11,6 @@ endif
 foreach file : run_command('sh', '-c', 'cd probes && ls *.c', check: false).stdout().split()
   executable(file.split('.')[0], 'probes' / file, dependencies: umpire_dep, build_by_default: false)
 endforeach
+
+test('kernels', executable('test_kernels', 'kernels/harness.c', 'kernels/kernels.c',
+  'kernels/operations.c', dependencies: umpire_dep, build_by_default: false), timeout: 300)

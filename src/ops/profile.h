@@ -21,5 +21,5 @@ struct profile {
 void pass_profile(struct pass *p, struct profile *profile);
 
 /* Measures operations a second with all operands in the nearest cache, on all threads: the most
- * that this CPU gives these kernels. 0 on failure. */
-double engine_peak(struct engine *engine, enum precision precision, struct error *err);
+ * that this CPU gives these kernels. */
+double engine_peak(struct engine *engine, enum precision precision);

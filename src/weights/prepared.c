@@ -1,4 +1,4 @@
-/* A cache file is named WEIGHTS-PRECISION-LAYOUT.prepared, from the start of two digests. It holds
+/* A cache file is named WEIGHTS-PRECISION-LAYOUT.prepared, from two digests. It holds
  * the linears' panels back to back and then a checksum for each, seeded by the layout's digest. It
  * is no stored format: a file that does not check out is simply written again. */
 #include "weights/prepared.h"
@@ -160,7 +160,7 @@ bool prepared_open(struct prepared *prepared, const struct preparation *job, str
     if (!items || !lay_out(&layout, err))
         return false;
     if (job->cache_dir) {
-        path = mem_printf(err, "%s/%.16s-%s-%.16s.prepared", job->cache_dir, job->identity->hex,
+        path = mem_printf(err, "%s/%s-%s-%.16s.prepared", job->cache_dir, job->identity->hex,
                           precision_names[job->precision], layout.digest.hex);
         if (!path)
             return false;

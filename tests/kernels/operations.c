@@ -1,0 +1,282 @@
+/* linear() and attend() against their equations in double precision, and the promise that a row's
+ * bytes do not depend on its neighbours. */
+#include "harness.h"
+
+#include "ops/panels.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_SPANS = 4, BUCKETS = 12, REACH = 20 };
+
+static struct pass *any_pass(struct trial *t)
+{
+    struct pass_limits limits = {
+        .tokens = 1024, .widest_input = 1400, .head_size = 40, .position_buckets = BUCKETS};
+    struct error err;
+    struct pass *p = pass_create(t->engine, &limits, &err);
+
+    if (!p)
+        abort();
+    return p;
+}
+
+static double dot(const float *a, const float *b, size_t n)
+{
+    double sum = 0;
+
+    for (size_t i = 0; i < n; i++)
+        sum += (double)a[i] * b[i];
+    return sum;
+}
+
+static void decode_mat_row(const void *context, size_t row, float *out)
+{
+    const struct mat *m = context;
+
+    memcpy(out, mat_row(*m, row), m->cols * sizeof *out);
+}
+
+static struct linear prepared(struct trial *t, const struct mat *weights, enum precision precision)
+{
+    struct linear w = {weights->rows, weights->cols, precision,
+                       .source = {decode_mat_row, weights}};
+    void *panels = room(t, linear_size(t->engine, &w), 1);
+    struct error err;
+
+    if (!linear_prepare(t->engine, &w, panels, &err))
+        abort();
+    w.panels = panels;
+    return w;
+}
+
+/* Rounding to a step errs by at most half of it, and independently for each value. So a product is
+ * within a few times |x| |w| / levels, where `levels` is a row's length in steps. */
+static double tolerance(enum precision precision, const float *x, const float *w, size_t n)
+{
+    double levels[] = {2e6, 32767, 25 * sqrt((double)n)};
+
+    return 2.5 * sqrt(dot(x, x, n) * dot(w, w, n)) / levels[precision] + 1e-6;
+}
+
+static void check_linear(struct trial *t, enum precision precision)
+{
+    CLEANUP(pass) struct pass *p = any_pass(t);
+    bool tall = any_size(t, 0, 19) == 0; /* more rows than a linear takes at once */
+    size_t inputs = tall ? 9 : any_size(t, 1, any_size(t, 0, 7) ? 140 : 1400);
+    struct mat x = any_mat(t, tall ? LINEAR_ROWS + 9 : any_size(t, 1, 14), inputs, 2);
+    struct mat weights = any_mat(t, any_size(t, 1, 80), inputs, 1);
+    struct mat y = any_mat(t, x.rows, weights.rows, 1), sums = copy_mat(t, y), old = copy_mat(t, y);
+    struct linear w = prepared(t, &weights, precision);
+
+    w.bias = any_size(t, 0, 1) ? any_floats(t, w.outputs, 1) : NULL;
+    mat_row(x, 0)[any_size(t, 0, inputs - 1)] = 300;
+    linear_act(p, y, x, &w, ACT_RELU);
+    linear_add(p, sums, x, &w);
+    for (size_t r = 0; r < x.rows; r++)
+        for (size_t c = 0; c < w.outputs; c++) {
+            const float *a = mat_row(x, r), *b = mat_row(weights, c);
+            double want = dot(a, b, inputs) + (w.bias ? w.bias[c] : 0);
+            double within = tolerance(precision, a, b, inputs);
+
+            expect_near(t, "an output", mat_row(y, r)[c], fmax(want, 0), within);
+            expect_near(t, "a sum", mat_row(sums, r)[c], mat_row(old, r)[c] + want, within);
+        }
+
+    size_t row = any_size(t, 0, x.rows - 1);
+    w.panels = NULL;
+    linear_act(p, mat_rows(old, 0, 1), mat_rows(x, row, 1), &w, ACT_RELU);
+    expect_mats_near(t, "a row alone, streamed", old, mat_rows(y, row, 1), 0);
+}
+
+static void check_linears(struct trial *t)
+{
+    for (enum precision precision = 0; precision <= PRECISION_INT8; precision++)
+        check_linear(t, precision);
+}
+
+/* A row times itself is the largest sum that there can be, in 32 bits or in 16. */
+static void check_no_overflow(struct trial *t)
+{
+    CLEANUP(pass) struct pass *p = any_pass(t);
+    struct mat x = any_mat(t, 3, any_size(t, 2, 1400), 1), y = any_mat(t, 3, 3, 0);
+
+    for (size_t i = 0; i < x.cols; i++) {
+        mat_row(x, 0)[i] = 3;
+        mat_row(x, 1)[i] = i == 0 ? -1000 : 0; /* rotated, all its values are the largest */
+    }
+    for (enum precision precision = PRECISION_INT16; precision <= PRECISION_INT8; precision++) {
+        struct linear w = prepared(t, &x, precision);
+
+        linear(p, y, x, &w);
+        for (size_t r = 0; r < x.rows; r++) {
+            double want = dot(mat_row(x, r), mat_row(x, r), x.cols);
+
+            expect_near(t, "a square", mat_row(y, r)[r], want, want * 0.02);
+        }
+    }
+}
+
+static void check_zero_and_nan(struct trial *t)
+{
+    CLEANUP(pass) struct pass *p = any_pass(t);
+    struct mat weights = any_mat(t, 1, any_size(t, 1, 99), 1), x = any_mat(t, 2, weights.cols, 0);
+    struct mat y = any_mat(t, 2, 1, 1);
+
+    mat_row(x, 1)[any_size(t, 0, x.cols - 1)] = NAN;
+    for (enum precision precision = 0; precision <= PRECISION_INT8; precision++) {
+        struct linear w = prepared(t, &weights, precision);
+
+        linear(p, y, x, &w);
+        expect_near(t, "the product of zeros", y.data[0], 0, 0);
+        expect_near(t, "whether NaN shows", isnan(mat_row(y, 1)[0]) != 0, 1, 0);
+    }
+}
+
+static double score(const struct attention *a, size_t head, const float *q, const float *k,
+                    ptrdiff_t distance)
+{
+    const struct relative *r = a->relative;
+    size_t size = a->head_size;
+    double sum = dot(q, k, size);
+
+    if (!r)
+        return sum * a->scale;
+
+    size_t b = r->buckets[(size_t)(REACH + fmax(-REACH, fmin(REACH, (double)distance)))];
+    if (r->bias)
+        return sum * a->scale + r->bias[b * (a->q.cols / size) + head];
+    return a->scale * (sum + dot(q, mat_row(r->keys, b) + head * size, size) +
+                       dot(k, mat_row(r->queries, b) + head * size, size));
+}
+
+static void attend_slowly(float *y, const struct attention *a, const struct span *own, size_t query,
+                          size_t head)
+{
+    size_t size = a->head_size, shared = head / (a->q.cols / a->k.cols) * size;
+    size_t position = own->position + (a->query_rows ? a->query_rows[query] : query) - own->first;
+    double sums[40] = {0}, total = 0;
+
+    for (const struct span *span = own; span; span = span->parent)
+        for (size_t i = 0; i < span->length; i++) {
+            ptrdiff_t distance = (ptrdiff_t)position - (ptrdiff_t)(span->position + i);
+
+            if ((a->causal && distance < 0) || (a->window && (size_t)labs(distance) >= a->window))
+                continue;
+
+            double weight = exp(score(a, head, mat_row(a->q, query) + head * size,
+                                      mat_row(a->k, span->first + i) + shared, distance));
+            total += weight;
+            for (size_t c = 0; c < size; c++)
+                sums[c] += weight * mat_row(a->v, span->first + i)[shared + c];
+        }
+    for (size_t c = 0; c < size; c++)
+        y[head * size + c] = (float)(sums[c] / total);
+}
+
+static struct batch any_batch(struct trial *t, bool trees)
+{
+    struct span *spans = room(t, MOST_SPANS, sizeof *spans);
+    struct batch batch = {.spans = spans, .span_count = any_size(t, 1, MOST_SPANS)};
+
+    for (size_t i = 0; i < batch.span_count; i++) {
+        size_t before = trees ? any_size(t, 0, i) : i;
+        const struct span *parent = before < i ? &spans[before] : NULL;
+
+        spans[i] = (struct span){batch.token_count, any_size(t, 1, i == 0 ? 90 : 20),
+                                 parent ? parent->position + parent->length : 0, parent};
+        batch.token_count += spans[i].length;
+    }
+    return batch;
+}
+
+static const struct relative *any_relative(struct trial *t, size_t heads, size_t size)
+{
+    struct relative *r = room(t, 1, sizeof *r);
+    uint16_t *buckets = room(t, 2 * REACH + 1, sizeof *buckets);
+
+    for (size_t i = 0; i <= 2 * REACH; i++)
+        buckets[i] = (uint16_t)(i * (BUCKETS - 1) / (2 * REACH));
+    *r = (struct relative){buckets, REACH};
+    if (any_size(t, 0, 1)) {
+        r->bias = any_floats(t, BUCKETS * heads, 3);
+    } else {
+        r->keys = any_mat(t, BUCKETS, heads * size, 1);
+        r->queries = any_mat(t, BUCKETS, heads * size, 1);
+    }
+    return r;
+}
+
+/* Some queries by themselves, one of them twice, must give the same bytes as among the others. */
+static void check_chosen_queries(struct trial *t, struct pass *p, const struct batch *batch,
+                                 struct attention a, struct mat all)
+{
+    uint32_t *rows = room(t, all.rows + 1, sizeof *rows);
+    size_t count = 0;
+
+    for (size_t row = any_size(t, 0, all.rows - 1); row < all.rows; row += any_size(t, 1, 9))
+        rows[count++] = (uint32_t)row;
+    rows[count] = rows[count - 1];
+    count++;
+
+    struct mat q = any_mat(t, count, all.cols, 0), got = copy_mat(t, q), want = copy_mat(t, q);
+    gather(q, a.q, rows);
+    gather(want, all, rows);
+    a.q = q;
+    a.query_rows = rows;
+    attend(p, got, batch, &a);
+    expect_mats_near(t, "a chosen query", got, want, 0);
+}
+
+static void check_attention(struct trial *t)
+{
+    CLEANUP(pass) struct pass *p = any_pass(t);
+    bool causal = any_size(t, 0, 1);
+    struct batch batch = any_batch(t, causal);
+    size_t size = any_size(t, 1, 40), kv_heads = any_size(t, 1, 2);
+    size_t heads = kv_heads * any_size(t, 1, 2), tokens = batch.token_count;
+    struct attention a = {
+        .q = any_mat(t, tokens, heads * size, 3),
+        .k = any_mat(t, tokens, kv_heads * size, 3),
+        .v = any_mat(t, tokens, kv_heads * size, 1),
+        .head_size = size,
+        .scale = 1 / sqrtf((float)size),
+        .causal = causal,
+        .window = any_size(t, 0, 1) ? any_size(t, 1, 30) : 0,
+        .relative = !causal && any_size(t, 0, 3) ? any_relative(t, heads, size) : NULL,
+    };
+    struct mat got = any_mat(t, tokens, a.q.cols, 1), want = copy_mat(t, got);
+
+    attend(p, got, &batch, &a);
+    for (const struct span *span = batch.spans; span < batch.spans + batch.span_count; span++)
+        for (size_t row = span->first; row < span->first + span->length; row++)
+            for (size_t head = 0; head < heads; head++)
+                attend_slowly(mat_row(want, row), &a, span, row, head);
+    expect_mats_near(t, "an output", got, want, 1e-5);
+    check_chosen_queries(t, p, &batch, a, got);
+}
+
+static void count_item(void *context, size_t item, size_t thread)
+{
+    ((int *)context)[item] += thread < 3 ? 1 : 100;
+}
+
+static void check_pool(struct trial *t)
+{
+    size_t count = any_size(t, 0, 500);
+    int *calls = room(t, count, sizeof *calls);
+
+    for (int job = 0; job < 20; job++)
+        pool_run(t->engine->pool, count, count_item, calls);
+    for (size_t i = 0; i < count; i++)
+        expect_near(t, "the calls for an item", calls[i], 20, 0);
+}
+
+const struct check operation_checks[] = {
+    {"linear", check_linears},
+    {"no overflow", check_no_overflow},
+    {"zero and NaN", check_zero_and_nan},
+    {"attention", check_attention},
+    {"pool", check_pool},
+    {0},
+};
