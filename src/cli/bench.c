@@ -1,0 +1,185 @@
+#include "base/clock.h"
+#include "base/host.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "cli/trial.h"
+#include "ops/profile.h"
+
+#include <math.h>
+
+/* The time that no stage accounts for goes last. */
+enum { PARTS = STAGE_COUNT + 1 };
+
+static const char *const part_names[PARTS] = {"products", "narrowing",   "attention",
+                                              "norms",    "elementwise", "other"};
+
+struct timing {
+    size_t tokens;
+    double seconds, operations; /* of one pass */
+    double shares[PARTS];
+};
+
+struct report {
+    const char *name;
+    const struct model *model;
+    const struct engine *engine;
+    double load_seconds, peak;
+    struct timing timings[3];
+    size_t timing_count;
+};
+
+static bool time_pass(struct timing *out, const struct model *model, size_t tokens, size_t runs,
+                      struct error *err)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    struct profile profile = {0};
+    struct trial trial;
+
+    if (!trial_plan(&trial, model, tokens, &arena, err))
+        return false;
+    trial_seconds(&trial, 1); /* the first pass also pays for its pages */
+    pass_profile(model->pass, &profile);
+
+    double start = clock_seconds(), median = trial_seconds(&trial, runs);
+    double total = clock_seconds() - start;
+
+    pass_profile(model->pass, NULL);
+    *out = (struct timing){trial.tokens, median, profile.operations / (double)runs};
+    out->shares[STAGE_COUNT] = 1;
+    for (size_t stage = 0; stage < STAGE_COUNT; stage++) {
+        out->shares[stage] = profile.seconds[stage] / total;
+        out->shares[STAGE_COUNT] = fmax(0, out->shares[STAGE_COUNT] - out->shares[stage]);
+    }
+    return true;
+}
+
+static void print_table(const struct report *r)
+{
+    print_text(stdout, str_of(r->name), 0);
+    printf(": %s, %s on %s kernels, %zu thread%s\n", r->model->family->name,
+           precision_names[r->model->precision], engine_kernels_name(r->engine),
+           engine_threads(r->engine), engine_threads(r->engine) == 1 ? "" : "s");
+    printf("loaded in %.2f s; peak memory %s; the kernels peak at %.0f Gop/s\n\n", r->load_seconds,
+           size_text(host_resident_peak()).text, r->peak / 1e9);
+    printf("tokens        ms  tokens/s  Gop/s  of peak ");
+    for (size_t part = 0; part < PARTS; part++)
+        printf("  %s", part_names[part]);
+    for (const struct timing *t = r->timings; t < r->timings + r->timing_count; t++) {
+        double rate = t->operations / t->seconds;
+
+        printf("\n%6zu %9.1f %9.0f %6.0f %7.0f%% ", t->tokens, t->seconds * 1e3,
+               (double)t->tokens / t->seconds, rate / 1e9, 100 * rate / r->peak);
+        for (size_t part = 0; part < PARTS; part++)
+            printf(" %*.1f%%", (int)strlen(part_names[part]), 100 * t->shares[part]);
+    }
+    putchar('\n');
+}
+
+static json_t *timing_json(const struct timing *t, double peak)
+{
+    json_t *shares = json_object();
+
+    for (size_t part = 0; part < PARTS; part++)
+        json_object_set_new(shares, part_names[part], json_real(t->shares[part]));
+    return json_pack("{sI sf sf sf sf so}", "tokens", (json_int_t)t->tokens, "seconds", t->seconds,
+                     "tokens_per_second", (double)t->tokens / t->seconds, "operations_per_second",
+                     t->operations / t->seconds, "share_of_peak", t->operations / t->seconds / peak,
+                     "time_shares", shares);
+}
+
+static bool print_json(const struct report *r, struct error *err)
+{
+    json_t *passes = json_array();
+
+    for (size_t i = 0; i < r->timing_count; i++)
+        json_array_append_new(passes, timing_json(&r->timings[i], r->peak));
+
+    CLEANUP(json)
+    json_t *report = json_pack(
+        "{ss ss ss sI sf sI sf so}", "family", r->model->family->name, "precision",
+        precision_names[r->model->precision], "kernels", engine_kernels_name(r->engine), "threads",
+        (json_int_t)engine_threads(r->engine), "load_seconds", r->load_seconds, "peak_memory_bytes",
+        (json_int_t)host_resident_peak(), "peak_operations_per_second", r->peak, "passes", passes);
+    if (!report)
+        return fail(err, ERR_MEMORY, "out of memory");
+    json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
+    putchar('\n');
+    return true;
+}
+
+static struct model *load(const struct arguments *arguments, struct engine *engine, double *seconds,
+                          struct error *err)
+{
+    const struct decider_options *given = &arguments->decider;
+    CLEANUP(arena) struct arena arena = {0};
+    int precision = engine_default_precision(engine);
+    struct located found;
+
+    if (!flag_choice(arguments, "precision", precision_names, &precision, err) ||
+        !hub_locate(arguments->words[0], &given->hub, &found, &arena, err))
+        return NULL;
+
+    struct model_options options = {engine, precision, NULL,
+                                    found.entry ? found.entry->settings : NULL};
+    if (!given->no_cache) {
+        options.cache_dir = hub_prepared_dir(&given->hub, &arena, err);
+        if (!options.cache_dir)
+            return NULL;
+    }
+
+    double start = clock_seconds();
+    struct model *model = model_load(found.path, &options, err);
+    *seconds = clock_seconds() - start;
+    return model;
+}
+
+static bool bench(const struct arguments *arguments, struct error *err)
+{
+    size_t sizes[] = {40, 160, 400}, runs = 5;
+
+    if (arguments->word_count != 1)
+        return fail(err, ERR_USAGE, "name one model");
+    if (!flag_size(arguments, "tokens", 1, 1 << 20, &sizes[0], err) ||
+        !flag_size(arguments, "runs", 1, MAX_TRIAL_RUNS, &runs, err))
+        return false;
+
+    CLEANUP(engine) struct engine *engine = engine_create(&arguments->decider.engine, err);
+    struct report r = {.name = arguments->words[0], .engine = engine};
+    CLEANUP(model)
+    struct model *model = engine ? load(arguments, engine, &r.load_seconds, err) : NULL;
+
+    if (!model)
+        return false;
+    r.model = model;
+    r.timing_count = flag_given(arguments, "tokens") ? 1 : COUNT_OF(sizes);
+    for (size_t i = 0; i < r.timing_count; i++) {
+        r.peak = fmax(r.peak, engine_peak(engine, model->precision));
+        if (!time_pass(&r.timings[i], model, sizes[i], runs, err))
+            return false;
+    }
+    if (flag_given(arguments, "json"))
+        return print_json(&r, err);
+    print_table(&r);
+    return true;
+}
+
+static enum exit_code run(const struct arguments *arguments, struct error *err)
+{
+    return bench(arguments, err) ? EXIT_DONE : EXIT_ERROR;
+}
+
+const struct command command_bench = {
+    .name = "bench",
+    .usage = "MODEL",
+    .summary = "Time one model's passes on this machine, and show where the time goes",
+    .example = "umpire bench flan-t5-base --precision int8",
+    .flags =
+        (const struct flag[]){
+            {"tokens", 0, "N", "time passes of this size only (default: 40, 160 and 400)"},
+            {"runs", 0, "N", "give the median of this many passes (default: 5)"},
+            {"json", 0, NULL, "print JSON"},
+            {0},
+        },
+    .flag_sets = FLAGS_HUB | FLAGS_ENGINE,
+    .run = run,
+};

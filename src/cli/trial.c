@@ -1,0 +1,83 @@
+#include "cli/trial.h"
+
+#include "base/clock.h"
+#include "base/numbers.h"
+
+#include <stdlib.h>
+
+#define TEXT(literal)                \
+    {                                \
+        literal, sizeof(literal) - 1 \
+    }
+
+static const struct question_option options[] = {{TEXT("billing")}, {TEXT("technical")}};
+static const struct question question = {
+    .type = QUESTION_CHOICE,
+    .instructions = {.text = TEXT("Which desk?")},
+    .options = options,
+    .option_count = COUNT_OF(options),
+};
+
+/* The ticket's tokens, over and over. */
+static const int32_t *fill_state(const struct model *model, size_t count, struct arena *arena,
+                                 struct error *err)
+{
+    struct str ticket =
+        STR("The export has failed twice this week, and the invoice is wrong too. ");
+    CLEANUP(tokens) struct tokens tokens = {0};
+    int32_t *ids = arena_alloc(arena, count, sizeof *ids, err);
+
+    if (!ids || !tokenizer_encode(model->tokenizer, ticket, SIZE_MAX, &tokens, err))
+        return NULL;
+    for (size_t i = 0; i < count && tokens.count > 0; i++)
+        ids[i] = tokens.ids[i % tokens.count];
+    return ids;
+}
+
+bool trial_plan(struct trial *out, const struct model *model, size_t tokens, struct arena *arena,
+                struct error *err)
+{
+    struct query query = {.question = &question, .readout = model->traits.default_readout};
+    struct plan plan = {.queries = (const struct query *[]){&query}, .query_count = 1};
+
+    if (!model->family->room(model, &query, 1, arena, err))
+        return false;
+    if (query.room == 0 || query.overhead >= model->limits.tokens)
+        return fail(err, ERR_MODEL, "the model has no room for a question of two options");
+
+    size_t total = min_size(max_size(tokens, query.overhead + 1), model->limits.tokens);
+    struct window window = {.count = min_size(total - query.overhead, query.room)};
+
+    window.ids = fill_state(model, window.count, arena, err);
+    if (!window.ids || !model->family->plan(model, window, &plan, arena, err))
+        return false;
+    *out =
+        (struct trial){model, arena_alloc(arena, plan.sequence_count, sizeof *out->sequences, err)};
+    for (size_t i = 0; out->sequences && i < plan.sequence_count; i++)
+        if (!plan.sequences[i].is_setup) { /* a daemon does that once for each question */
+            out->sequences[out->sequence_count++] = &plan.sequences[i];
+            out->tokens += plan.sequences[i].length;
+        }
+    return out->sequences;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+
+    return (x > y) - (x < y);
+}
+
+double trial_seconds(const struct trial *trial, size_t runs)
+{
+    double seconds[MAX_TRIAL_RUNS];
+
+    for (size_t i = 0; i < runs; i++) {
+        double start = clock_seconds();
+
+        model_run(trial->model, trial->sequences, trial->sequence_count);
+        seconds[i] = clock_seconds() - start;
+    }
+    qsort(seconds, runs, sizeof *seconds, by_value);
+    return seconds[runs / 2];
+}
