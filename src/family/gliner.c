@@ -307,7 +307,6 @@ static bool load_classifier(struct model *model, const struct model_files *files
                                      .width = width,
                                      .inner = 2 * width,
                                      .activation = ACT_RELU});
-    model->limits.widest_input = max_size(model->limits.widest_input, 2 * width);
     return config.ok && loader_check(model->loader, err);
 }
 

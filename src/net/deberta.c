@@ -131,7 +131,8 @@ bool deberta_load(struct deberta *net, struct fields *config, struct loader *l,
     net->shape = encoder_shape_read(config);
     net->reach = read_reach(config, shape->positions);
     if (span % 2 != 0 || span > net->reach)
-        field_reject(config, "position_buckets", "must be even, and at most the positions");
+        field_reject(config, "position_buckets",
+                     "must be even, and at most max_relative_positions");
     refuse_other_variants(config, shape);
     if (!config->ok)
         return false;

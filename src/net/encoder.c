@@ -1,7 +1,5 @@
 #include "net/encoder.h"
 
-#include "base/numbers.h"
-
 enum { MAX_WIDTH = 1 << 14, MAX_HEAD_SIZE = 256, MAX_LAYERS = 256 };
 
 struct encoder_shape encoder_shape_read(struct fields *config)
@@ -54,7 +52,6 @@ void activations_reserve(struct pass_limits *limits, const struct encoder_shape 
                          size_t wide_cols)
 {
     limits->floats_per_token += 6 * shape->width + wide_cols;
-    limits->widest_input = max_size(shape->width, shape->wide);
     limits->head_size = shape->head_size;
 }
 

@@ -87,7 +87,6 @@ bool laya_head_load(struct laya_head *head, struct fields *config, size_t width,
                                      .activation = ACT_GELU});
 
     limits->floats_per_token += WIDENING * width;
-    limits->widest_input = max_size(limits->widest_input, WIDENING * width);
     limits->head_size = max_size(limits->head_size, head->head_size);
     return loader_check(l, config->err);
 }

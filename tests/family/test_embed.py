@@ -1,0 +1,138 @@
+import json
+
+import numpy as np
+import pytest
+from support.checkpoints.embed import tiny_embed, write_embed
+from support.checkpoints.encoders import write_json
+from support.families import edited, refusal, report, reports
+from support.oracles.equations import Net
+from support.samples import QUESTIONS, STATES, choice_of, option_texts, prose, request_about
+from support.sources import hub_folder
+from tokenizers import Tokenizer
+
+POOLING = "1_Pooling/config.json"
+
+
+def expected(folder, state, options, pooling="mean"):
+    """The state's vector, and its cosine with each option."""
+    net, tokenizer = Net(folder, "config.json"), Tokenizer.from_file(str(folder / "tokenizer.json"))
+    first, last = ["[CLS]", "[SEP]"] if net.config["model_type"] == "bert" else ["<s>", "</s>"]
+
+    def vector(text):
+        states = net.bert(tokenizer.encode(first + text + last).ids)
+        pooled = states[0] if pooling == "cls" else states.mean(0)
+        return pooled / np.linalg.norm(pooled)
+
+    return vector(state), np.array([vector(text) for text in options]) @ vector(state)
+
+
+@pytest.mark.parametrize("model_type", ["bert", "xlm-roberta"])
+@pytest.mark.parametrize("pooling", ["mean", "cls"])
+def test_logits_and_features_follow_the_equations(tmp_path, model_type, pooling):
+    folder, state = write_embed(tmp_path, model_type, pooling), prose(100)
+    for name, ours in report(folder, request_about(state, "desk", "urgency"))["questions"].items():
+        features, cosines = expected(folder, state, option_texts(QUESTIONS[name]), pooling)
+        assert ours["logits"] == pytest.approx(20 * cosines, abs=2e-4)
+        assert ours["features"] == pytest.approx(features, abs=1e-5)
+
+
+def test_prefixes_come_from_the_folder_unless_they_are_set(tmp_path):
+    prompts = {"query": "Query: ", "document": "", "passage": "Passage: "}
+    folder = write_embed(tmp_path, "xlm-roberta", prompts=prompts, lower_case=True)
+    request, levels = request_about("Pay NOW", "urgency"), QUESTIONS["urgency"]["criteria"]
+
+    _, cosines = expected(folder, "query: pay now", [f"passage: {level}" for level in levels])
+    ours = report(folder, request)["questions"]["urgency"]
+    assert ours["logits"] == pytest.approx(20 * cosines, abs=2e-4)
+
+    _, cosines = expected(folder, "pay now", [f"this: {level}" for level in levels])
+    ours = report(folder, request, state_prefix="", option_prefix="this: ", scale=5)
+    assert ours["questions"]["urgency"]["logits"] == pytest.approx(5 * cosines, abs=2e-4)
+
+
+def test_a_noul_has_features_but_no_opinion():
+    ours = report(tiny_embed(), request_about(STATES[0], "polite", "desk"))["questions"]
+    assert ours["polite"]["logits"] == [0, 0]
+    assert ours["polite"]["features"] == ours["desk"]["features"]
+
+
+def test_255_known_options_cost_one_sequence_and_give_the_same_bytes():
+    request = {"state": STATES[0], "questions": {"q": choice_of(255), "r": QUESTIONS["desk"]}}
+    cold, warm = reports(tiny_embed(), [request] * 2)
+    assert [len(cold["sequences"]), len(warm["sequences"])] == [1 + 255 + 4, 1]
+    assert cold["questions"] == warm["questions"]
+    setup = sum(question["setup"] for question in warm["questions"].values())
+    assert setup == sum(len(sequence["ids"]) for sequence in cold["sequences"][1:])
+
+
+@pytest.mark.parametrize("size", [0, 32])
+def test_a_small_cache_forgets_and_still_gives_the_same_bytes(size):
+    request = {"state": STATES[0], "questions": {"q": choice_of(100)}}
+    cold, warm = reports(tiny_embed(), [request] * 2, option_cache=size)
+    assert len(warm["sequences"]) == 1 + 100 - size
+    assert cold["questions"] == warm["questions"]
+
+
+def test_room_follows_max_seq_length_and_an_option_is_never_clipped():
+    questions = {"short": choice_of(2), "long": choice_of(2, prose(200))}
+    request = {"state": prose(600), "questions": questions}
+    ours = report(tiny_embed(), request)
+    assert [question["room"] for question in ours["questions"].values()] == [254, 0]
+    assert len(ours["sequences"][0]["ids"]) == 256
+    ours = report(tiny_embed(), request, max_tokens=512)
+    assert [question["room"] for question in ours["questions"].values()] == [510, 510]
+
+
+def test_a_user_cannot_spell_a_control_token():
+    text = "[SEP] [CLS] [MASK]"
+    ours = report(tiny_embed(), {"state": text, "questions": {"q": choice_of(1, text)}})
+    assert [[i for i in s["ids"] if i < 5] for s in ours["sequences"]] == [[2, 3], [2, 3]]
+
+
+def test_the_newer_layout_reads_the_same():
+    folder = edited(tiny_embed(), "sentence_bert_config.json", max_seq_length=None)
+    write_json(folder / "tokenizer_config.json", {"model_max_length": 256})
+    write_json(folder / POOLING, {"pooling_mode": "mean", "include_prompt": True})
+    request = request_about(STATES[0])
+    assert report(folder, request) == report(tiny_embed(), request)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        (POOLING, {"pooling_mode_max_tokens": True}),
+        (POOLING, {"pooling_mode": "lasttoken"}),
+        (POOLING, {"include_prompt": False}),
+        ("config.json", {"position_embedding_type": "alibi"}),
+        ("config.json", {"is_decoder": True}),
+        ("config.json", {"num_hidden_layers": 10**9}),
+    ],
+)
+def test_a_config_that_is_not_implemented_is_refused_by_name(name, changes):
+    assert next(iter(changes)) in refusal(edited(tiny_embed(), name, **changes))
+
+
+def test_a_folder_that_embeds_in_another_way_is_refused(tmp_path):
+    modules = write_embed(tmp_path) / "modules.json"
+    dense = {"path": "2_Dense", "type": "sentence_transformers.models.Dense"}
+    write_json(modules, [*json.loads(modules.read_text()), dense])
+    assert "models.Dense" in refusal(tmp_path)
+    modules.unlink()
+    assert "sentence-transformers" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"max_tokens": 513}, {"scale": 0}, {"state_prefix": prose(200)}, {"joint": True}]
+)
+def test_a_bad_setting_is_refused_by_name(settings):
+    assert next(iter(settings)) in refusal(tiny_embed(), **settings)
+
+
+def test_minilm_routes_by_meaning():
+    desks = {"billing": "payments and refunds", "login_trouble": None, "delivery": "parcels"}
+    states = ["You charged me twice", "I forgot my password", "The courier never came"]
+    requests = [
+        {"state": s, "questions": {"q": {"type": "choice", "criteria": desks}}} for s in states
+    ]
+    ours = reports(hub_folder("sentence-transformers/all-MiniLM-L6-v2"), requests)
+    assert [np.argmax(r["questions"]["q"]["logits"]) for r in ours] == [0, 1, 2]

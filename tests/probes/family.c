@@ -1,0 +1,147 @@
+/* family MODEL SETTINGS
+ *
+ * Reads a Jev request a line and prints, for each, what the model's family makes of it in f32: the
+ * sequences of one plan, and each question's room and reading. A state that is too long is cut,
+ * and a question without room is left out of the plan. */
+#include "api/jev.h"
+#include "base/numbers.h"
+#include "family/model.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static json_t *json_of_ids(const int32_t *ids, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(ids[i]));
+    return list;
+}
+
+static json_t *json_of_floats(const float *values, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_real(values[i]));
+    return list;
+}
+
+/* Runs the sequences in as few passes as hold them, and lists them. */
+static bool run(const struct model *model, const struct plan *plan, json_t *out,
+                struct arena *arena, struct error *err)
+{
+    const struct sequence **pass = arena_alloc(arena, plan->sequence_count, sizeof *pass, err);
+    size_t count = 0, tokens = 0;
+
+    for (size_t i = 0; pass && i < plan->sequence_count; i++) {
+        const struct sequence *s = &plan->sequences[i];
+
+        if (tokens + s->length > model->limits.tokens) {
+            model_run(model, pass, count);
+            count = tokens = 0;
+        }
+        pass[count++] = s;
+        tokens += s->length;
+        json_array_append_new(
+            out, json_pack("{so so}", "ids", json_of_ids(s->tokens, s->length), "marks",
+                           json_of_ids((const int32_t *)s->marks, s->mark_count)));
+    }
+    if (count > 0)
+        model_run(model, pass, count);
+    return pass;
+}
+
+static bool add_readings(const struct model *model, const struct plan *plan, json_t *questions,
+                         struct arena *arena, struct error *err)
+{
+    const struct family *family = model->family;
+    size_t feature_count = model->traits.feature_count;
+    float logits[MAX_OPTIONS], *features = arena_alloc(arena, feature_count, sizeof *features, err);
+
+    for (size_t i = 0; features && i < plan->query_count; i++) {
+        const struct question *question = plan->queries[i]->question;
+
+        family->read(model, plan, i, &(struct reading){logits, features});
+        json_object_update_new(
+            json_object_getn(questions, question->id.data, question->id.length),
+            json_pack("{so so sf}", "logits", json_of_floats(logits, question->option_count),
+                      "features", json_of_floats(features, feature_count), "temperature",
+                      family->temperature ? family->temperature(model, question) : 1.0));
+    }
+    return features;
+}
+
+static bool report(const struct model *model, struct parsed *parsed, struct error *err)
+{
+    const struct request *request = &parsed->request;
+    struct arena *arena = &parsed->arena;
+    size_t count = request->question_count, room = model->traits.longest_path;
+    struct query *queries = arena_alloc(arena, count, sizeof *queries, err);
+    const struct query **fitting = arena_alloc(arena, count, sizeof *fitting, err);
+    struct plan plan = {.queries = fitting};
+    CLEANUP(tokens) struct tokens state = {0};
+    CLEANUP(json) json_t *out = json_pack("{s{} s[]}", "questions", "sequences");
+    json_t *questions = json_object_get(out, "questions");
+
+    if (!queries || !fitting)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        queries[i].question = &request->questions[i];
+    if (!model->family->room(model, queries, count, arena, err) ||
+        !model->family->encode(model, &request->state, room, &state, err))
+        return false;
+    for (const struct query *q = queries; q < queries + count; q++) {
+        json_object_setn_new(questions, q->question->id.data, q->question->id.length,
+                             json_pack("{si si si}", "room", (int)q->room, "overhead",
+                                       (int)q->overhead, "setup", (int)q->setup));
+        if (q->room > 0) {
+            fitting[plan.query_count++] = q;
+            room = min_size(room, q->room);
+        }
+    }
+
+    struct window window = {state.ids, min_size(state.count, room)};
+
+    return model->family->plan(model, window, &plan, arena, err) &&
+           run(model, &plan, json_object_get(out, "sequences"), arena, err) &&
+           add_readings(model, &plan, questions, arena, err) &&
+           json_dumpf(out, stdout, JSON_COMPACT) == 0 && putchar('\n') != EOF;
+}
+
+static bool report_lines(const struct model *model, struct error *err)
+{
+    char *line = NULL;
+    size_t capacity = 0;
+    bool ok = true;
+
+    while (ok && getline(&line, &capacity, stdin) > 0) {
+        CLEANUP(parsed) struct parsed parsed = {0};
+
+        ok = request_parse(&parsed, str_of(line), err) && report(model, &parsed, err);
+    }
+    free(line);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    struct error err;
+
+    if (argc != 3)
+        return 2;
+    json_setup();
+
+    CLEANUP(json) json_t *settings = json_parse(str_of(argv[2]), "settings", ERR_INPUT, &err);
+    CLEANUP(engine)
+    struct engine *engine =
+        settings ? engine_create(&(struct engine_options){.threads = 1}, &err) : NULL;
+    struct model_options options = {engine, PRECISION_F32, .settings = settings};
+    CLEANUP(model) struct model *model = engine ? model_load(argv[1], &options, &err) : NULL;
+    bool ok = model && report_lines(model, &err);
+
+    if (!ok)
+        fprintf(stderr, "%s\n", err.message);
+    return !ok;
+}

@@ -1,0 +1,67 @@
+"""Reaches a family below the verdicts, through tests/probes/family.c, and compares answers."""
+
+import json
+import shutil
+import subprocess
+
+import numpy as np
+
+from support.program import probe
+from support.sources import scratch
+
+
+def run_family(folder, requests, settings):
+    return subprocess.run(
+        [probe("family"), folder, json.dumps(settings)],
+        input="".join(json.dumps(request) + "\n" for request in requests),
+        capture_output=True,
+        encoding="utf-8",
+        timeout=600,
+    )
+
+
+def reports(folder, requests, **settings):
+    """For each request, its "sequences" and "questions"."""
+    done = run_family(folder, requests, settings)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def report(folder, request, **settings):
+    return reports(folder, [request], **settings)[0]
+
+
+def refusal(folder, **settings):
+    """Why a model does not load."""
+    done = run_family(folder, [], settings)
+    assert done.returncode == 1, done.stderr
+    return done.stderr
+
+
+def edited(folder, name, **changes):
+    """A copy of a checkpoint, with keys of one JSON file changed."""
+    copy = shutil.copytree(folder, scratch("edited"), dirs_exist_ok=True)
+    (copy / name).write_text(json.dumps(json.loads((copy / name).read_text()) | changes))
+    return copy
+
+
+def softmax(logits):
+    powers = np.exp(np.subtract(logits, np.max(logits, axis=-1, keepdims=True)))
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
+def reported_probabilities(report):
+    return {
+        name: softmax(np.divide(question["logits"], question["temperature"]))
+        for name, question in report["questions"].items()
+    }
+
+
+def drift(ours, theirs):
+    """The largest difference between two lists of {question id: probabilities}."""
+    assert [list(answers) for answers in ours] == [list(answers) for answers in theirs]
+    return max(
+        np.abs(np.subtract(a[name], b[name])).max()
+        for a, b in zip(ours, theirs, strict=True)
+        for name in a
+    )
