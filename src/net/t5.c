@@ -64,7 +64,6 @@ struct pass_limits t5_limits(const struct t5 *net, size_t shortest)
 
     return (struct pass_limits){
         .floats_per_token = scratch + 3 * inner_width(net) + divide_up(per_span, shortest),
-        .widest_input = max_size(net->wide, max_size(net->width, inner_width(net))),
         .head_size = max_size(net->width, net->head_size),
     };
 }

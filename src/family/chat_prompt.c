@@ -1,0 +1,311 @@
+#include "family/chat_prompt.h"
+
+#include "base/numbers.h"
+#include "family/wording.h"
+
+#include <math.h>
+#include <stdio.h>
+
+/* Writes the text of a prompt, and turns it into tokens. */
+struct writer {
+    const struct chat_style *style;
+    const struct question *question;
+    struct buffer text, quoted;
+    struct scribe scribe;
+    struct arena *arena;
+};
+
+static void writer_cleanup(struct writer *w)
+{
+    buffer_cleanup(&w->text);
+    buffer_cleanup(&w->quoted);
+    scribe_cleanup(&w->scribe);
+}
+
+/* Moves the text so far to the scribe. It holds a user's words, so it is quoted. */
+static void flush_text(struct writer *w)
+{
+    struct scribe *s = &w->scribe;
+
+    chat_format_quote(&w->quoted, &w->style->format, buffer_str(&w->text));
+    s->ok = s->ok && buffer_check(&w->text, s->err) && buffer_check(&w->quoted, s->err) &&
+            tokenizer_encode_continued(s->tokenizer, buffer_str(&w->quoted), s->limit, &s->tokens,
+                                       s->err);
+    buffer_clear(&w->text);
+    buffer_clear(&w->quoted);
+}
+
+static void write_verbatim(struct buffer *out, const struct content *content)
+{
+    buffer_add(out, content->text);
+}
+
+static void write_instructions(struct writer *w)
+{
+    buffer_add(&w->text, STR("\n\n"));
+    buffer_add(&w->text, instructions_or_default(w->question));
+}
+
+static void write_noul(struct writer *w)
+{
+    static const size_t order[] = {NOUL_YES, NOUL_NO};
+
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        struct str meaning = w->question->options[order[i]].description.text;
+
+        if (meaning.length > 0) {
+            buffer_add(&w->text, order[i] == NOUL_YES ? STR("\nYes: ") : STR("\nNo: "));
+            buffer_add(&w->text, meaning);
+        }
+    }
+    buffer_add(&w->text, STR("\nAnswer with yes or no only."));
+}
+
+static void write_lettered(struct writer *w, bool reversed)
+{
+    size_t count = w->question->option_count;
+
+    for (size_t i = 0; i < count; i++) {
+        buffer_printf(&w->text, "\n%c. ", (int)('A' + i));
+        write_option(&w->text, w->question, reversed ? count - 1 - i : i, write_verbatim);
+    }
+    buffer_add(&w->text, STR("\nAnswer with the letter of the best option only."));
+}
+
+static void end_turn(struct writer *w)
+{
+    flush_text(w);
+    scribe_tokens(&w->scribe, w->style->closing.ids, w->style->closing.count);
+}
+
+/* Ends a branch that is read at its last token alone. */
+static bool end_stem(struct writer *w, struct branch *branch)
+{
+    uint32_t *last = arena_alloc(w->arena, 1, sizeof *last, w->scribe.err);
+
+    if (!last || !scribe_end(&w->scribe, &branch->passage, w->arena))
+        return false;
+    *last = (uint32_t)branch->passage.count - 1;
+    branch->passage.marks = last;
+    branch->passage.mark_count = 1;
+    return true;
+}
+
+static bool add_lettered(struct writer *w, struct branch *branch, bool reversed)
+{
+    size_t count = w->question->option_count;
+    bool noul = w->question->type == QUESTION_NOUL;
+    const struct spellings *answers = noul ? w->style->no_yes : w->style->letters;
+    int32_t *targets = arena_alloc(w->arena, count, sizeof *answers, w->scribe.err);
+
+    if (!targets)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        memcpy(targets + i * SPELLINGS, &answers[reversed ? count - 1 - i : i], sizeof *answers);
+    branch->targets = targets;
+    branch->per_mark = count * SPELLINGS;
+
+    write_instructions(w);
+    if (noul)
+        write_noul(w);
+    else
+        write_lettered(w, reversed);
+    end_turn(w);
+    return end_stem(w, branch);
+}
+
+/* What the reply would say for an option. */
+static void write_name(struct writer *w, size_t index)
+{
+    const struct question_option *option = &w->question->options[index];
+
+    buffer_add_char(&w->text, ' ');
+    if (w->question->type == QUESTION_CHOICE)
+        write_as_words(&w->text, option->name);
+    else if (w->question->type == QUESTION_SCORE)
+        write_option(&w->text, w->question, index, write_verbatim);
+    else
+        buffer_add(&w->text, index == NOUL_YES ? STR("yes") : STR("no"));
+}
+
+/* A name's first token is read on the stem, and its last need not be run. */
+static bool add_name(struct writer *w, struct branch *branch, size_t index, int32_t *first)
+{
+    struct passage name;
+
+    write_name(w, index);
+    flush_text(w);
+    if (!scribe_end(&w->scribe, &name, w->arena))
+        return false;
+
+    size_t rest = name.count > 0 ? name.count - 1 : 0;
+    uint32_t *marks = arena_alloc(w->arena, rest, sizeof *marks, w->scribe.err);
+
+    for (size_t i = 0; marks && i < rest; i++)
+        marks[i] = (uint32_t)i;
+    *first = name.count > 0 ? name.ids[0] : -1;
+    *branch = (struct branch){
+        .passage = {.ids = name.ids, .count = rest, .marks = marks, .mark_count = rest},
+        .targets = name.ids + name.count - rest,
+        .per_mark = 1,
+        .continues_first = true,
+    };
+    return marks;
+}
+
+static bool add_likelihood(struct writer *w, struct branch *branches)
+{
+    size_t count = w->question->option_count;
+    int32_t *firsts = arena_alloc(w->arena, count, sizeof *firsts, w->scribe.err);
+
+    write_instructions(w);
+    if (w->question->type == QUESTION_NOUL)
+        write_noul(w);
+    end_turn(w);
+    buffer_add(&w->text, STR("This message is about:"));
+    flush_text(w);
+    if (!firsts || !end_stem(w, &branches[0]))
+        return false;
+    branches[0].targets = firsts;
+    branches[0].per_mark = count;
+    for (size_t i = 0; i < count; i++)
+        if (!add_name(w, &branches[1 + i], i, &firsts[i]))
+            return false;
+    return true;
+}
+
+static void measure(struct chat_prompt *prompt)
+{
+    for (size_t i = 0; i < prompt->branch_count; i++) {
+        const struct branch *branch = &prompt->branches[i];
+        size_t above = branch->continues_first ? prompt->branches[0].passage.count : 0;
+
+        prompt->tokens += branch->passage.count;
+        prompt->longest_path = max_size(prompt->longest_path, above + branch->passage.count);
+    }
+}
+
+bool chat_prompt_init(struct chat_prompt *prompt, const struct chat_style *style,
+                      const struct question *question, enum readout readout, size_t limit,
+                      struct arena *arena, struct error *err)
+{
+    size_t orders = question->type == QUESTION_CHOICE ? 2 : 1; /* levels keep theirs */
+    size_t count = readout == READOUT_LETTERS ? orders : 1 + question->option_count;
+    struct branch *branches = arena_alloc(arena, count, sizeof *branches, err);
+    CLEANUP(writer)
+    struct writer w = {.style = style, .question = question, .arena = arena};
+
+    w.scribe = scribe_begin(style->tokenizer, limit, err);
+    if (!branches)
+        return false;
+    if (readout == READOUT_LIKELIHOOD && !add_likelihood(&w, branches))
+        return false;
+    for (size_t i = 0; readout == READOUT_LETTERS && i < orders; i++)
+        if (!add_lettered(&w, &branches[i], i > 0))
+            return false;
+    *prompt = (struct chat_prompt){readout, question->option_count, branches, count};
+    measure(prompt);
+    return true;
+}
+
+static double log_add(double a, double b)
+{
+    double high = fmax(a, b);
+
+    return isinf(high) ? high : high + log1p(exp(fmin(a, b) - high));
+}
+
+/* An answer's spellings are summed, and its orders averaged in log space. */
+static double read_letters(const struct chat_prompt *prompt, const struct sequence *sequences,
+                           float *out)
+{
+    double orders = (double)prompt->branch_count, mass = 0;
+
+    for (size_t i = 0; i < prompt->option_count; i++) {
+        double sum = 0;
+
+        for (size_t order = 0; order < prompt->branch_count; order++) {
+            double spelled = -INFINITY;
+
+            for (size_t j = 0; j < SPELLINGS; j++)
+                spelled = log_add(spelled, sequences[order].output[i * SPELLINGS + j]);
+            sum += spelled;
+            mass += exp(spelled);
+        }
+        out[i] = (float)(sum / orders);
+    }
+    return mass / orders;
+}
+
+static double read_names(const struct chat_prompt *prompt, const struct sequence *sequences,
+                         float *out)
+{
+    const struct sequence *rest = sequences + 1;
+    double mass = 0;
+
+    for (size_t i = 0; i < prompt->option_count; i++) {
+        size_t length = prompt->branches[1 + i].passage.count;
+        double sum = sequences[0].output[i];
+
+        for (size_t j = 0; j < length; j++)
+            sum += rest->output[j];
+        rest += length > 0;
+        out[i] = (float)sum;
+        mass += exp(sum);
+    }
+    return mass;
+}
+
+double chat_prompt_read(const struct chat_prompt *prompt, const struct sequence *sequences,
+                        float *log_probabilities)
+{
+    return prompt->readout == READOUT_LETTERS ? read_letters(prompt, sequences, log_probabilities)
+                                              : read_names(prompt, sequences, log_probabilities);
+}
+
+/* Each word as it stands and after a space, as byte-level and SentencePiece vocabularies spell one.
+ */
+static bool spell(struct spellings *out, const struct tokenizer *tokenizer, const char *word,
+                  const char *capitalised, struct error *err)
+{
+    static const char *const spaces[] = {"", "Ġ", "▁"};
+    bool found = false;
+
+    for (size_t i = 0; i < SPELLINGS; i++) {
+        const char *form = i < COUNT_OF(spaces) ? word : capitalised;
+        char piece[16];
+
+        snprintf(piece, sizeof piece, "%s%s", spaces[i % COUNT_OF(spaces)], form ? form : "");
+        out->ids[i] = form ? tokenizer_find(tokenizer, str_of(piece)) : -1;
+        found = found || out->ids[i] >= 0;
+    }
+    return found || fail(err, ERR_MODEL, "its vocabulary has no token for \"%s\"", word);
+}
+
+static bool spell_answers(struct chat_style *style, struct error *err)
+{
+    for (size_t i = 0; i < CHAT_LETTERS; i++)
+        if (!spell(&style->letters[i], style->tokenizer, (char[]){(char)('A' + i), 0}, NULL, err))
+            return false;
+    return spell(&style->no_yes[NOUL_NO], style->tokenizer, "no", "No", err) &&
+           spell(&style->no_yes[NOUL_YES], style->tokenizer, "yes", "Yes", err);
+}
+
+bool chat_style_init(struct chat_style *style, int32_t begin_token, struct arena *arena,
+                     struct error *err)
+{
+    CLEANUP(scribe) struct scribe s = scribe_begin(style->tokenizer, SIZE_MAX, err);
+
+    if (style->format.bos && begin_token >= 0)
+        scribe_token(&s, begin_token);
+    scribe_markup(&s, style->format.before);
+    scribe_end(&s, &style->opening, arena);
+    scribe_markup(&s, style->format.after);
+    scribe_end(&s, &style->closing, arena);
+    scribe_text(&s, STR("N/A"));
+    if (!scribe_end(&s, &style->no_state, arena))
+        return false;
+    if (style->opening.count == 0)
+        return fail(err, ERR_INPUT, "\"chat_format\": \"before\" must not be empty");
+    return spell_answers(style, err);
+}

@@ -1,0 +1,197 @@
+#include "net/decoder.h"
+
+#include "base/numbers.h"
+#include "ops/scaling.h"
+
+struct work {
+    const struct decoder_config *c;
+    const struct batch *batch;
+    struct mat x, y;  /* [width]: the residual, and a block's input or output */
+    struct mat mixed; /* what a mixer's `out` reads */
+    struct mat wide;  /* the outputs of `in` and of `up` */
+    struct mat angles[ATTENTION_KINDS];
+};
+
+static size_t mixed_width(const struct decoder_config *c)
+{
+    return max_size(c->width, c->heads * c->head_size);
+}
+
+static size_t widest_output(const struct decoder *net)
+{
+    const struct decoder_config *c = &net->config;
+    size_t attention = (c->heads + 2 * c->kv_heads) * c->head_size + c->heads;
+
+    return max_size(max_size(attention, 3 * c->width), 2 * net->wide);
+}
+
+struct pass_limits decoder_limits(const struct decoder *net)
+{
+    const struct decoder_config *c = &net->config;
+
+    return (struct pass_limits){
+        .floats_per_token =
+            3 * c->width + mixed_width(c) + widest_output(net) + ATTENTION_KINDS * c->head_size,
+        .head_size = c->head_size,
+    };
+}
+
+/* Of the last layer's rows, only those that are read go on. */
+static struct mat keep_marks(struct mat m, const struct batch *batch)
+{
+    struct mat kept = mat_rows(m, 0, batch->mark_count);
+
+    gather(kept, m, batch->marks);
+    return kept;
+}
+
+static struct mat mix_by_attention(struct pass *p, const struct decoder_layer *w,
+                                   const struct work *s, size_t layer)
+{
+    const struct decoder_config *c = s->c;
+    size_t queries = c->heads * c->head_size, keys = c->kv_heads * c->head_size;
+    struct mat gates = mat_cols(s->wide, queries + 2 * keys, c->head_gates ? c->heads : 0);
+    struct attention a = {
+        .q = mat_cols(s->wide, 0, queries),
+        .k = mat_cols(s->wide, queries, keys),
+        .v = mat_cols(s->wide, queries + keys, keys),
+        .head_size = c->head_size,
+        .scale = c->attention_scale,
+        .causal = true,
+        .window = c->mixers[layer] == MIXER_WINDOW_ATTENTION ? c->window : 0,
+    };
+
+    if (c->head_norms) {
+        normalize_heads(p, a.q, c->head_size, &w->query_norm);
+        normalize_heads(p, a.k, c->head_size, &w->key_norm);
+    }
+    if (!c->unrotated[layer])
+        rotate(p, mat_cols(s->wide, 0, queries + keys), c->head_size, s->angles[c->mixers[layer]]);
+    if (layer == c->depth - 1) {
+        a.q = keep_marks(a.q, s->batch);
+        a.query_rows = s->batch->marks;
+        gates = keep_marks(gates, s->batch);
+    }
+
+    struct mat heads = mat_cols(mat_rows(s->mixed, 0, a.q.rows), 0, queries);
+
+    attend(p, heads, s->batch, &a);
+    if (c->head_gates)
+        gate_heads(p, heads, gates);
+    return heads;
+}
+
+/* c * conv(b * x) */
+static struct mat mix_by_convolution(struct pass *p, const struct decoder_layer *w,
+                                     const struct work *s, size_t layer)
+{
+    size_t width = s->c->width;
+    struct mat b = mat_cols(s->wide, 0, width), c = mat_cols(s->wide, width, width);
+    struct mat x = mat_cols(s->wide, 2 * width, width), y = mat_cols(s->mixed, 0, width);
+
+    gate(p, x, b, x, ACT_NONE);
+    convolve(p, y, x, s->batch, &w->convolution);
+    gate(p, y, c, y, ACT_NONE);
+    return layer == s->c->depth - 1 ? keep_marks(y, s->batch) : y;
+}
+
+/* x += W input, normalised first where the architecture does so. */
+static void add_output(struct pass *p, const struct work *s, struct mat input,
+                       const struct linear *w, const struct norm *post_norm)
+{
+    if (s->c->post_norms) {
+        linear(p, s->y, input, w);
+        normalize(p, s->y, s->y, post_norm);
+        add(p, s->x, s->y);
+    } else {
+        linear_add(p, s->x, input, w);
+    }
+}
+
+static void feed_forward(struct pass *p, const struct decoder_layer *w, const struct work *s)
+{
+    size_t wide = w->down.inputs;
+    bool gated = w->up.outputs > wide;
+    struct mat up = mat_cols(mat_rows(s->wide, 0, s->x.rows), 0, w->up.outputs);
+    struct mat hidden = mat_cols(up, 0, wide);
+
+    normalize(p, s->y, s->x, &w->feed_norm);
+    linear_act(p, up, s->y, &w->up, gated ? ACT_NONE : s->c->activation);
+    if (gated)
+        gate(p, hidden, hidden, mat_cols(up, wide, wide), s->c->activation);
+    add_output(p, s, hidden, &w->down, &w->post_feed_norm);
+}
+
+static void run_layer(struct pass *p, const struct decoder_layer *w, struct work *s, size_t layer)
+{
+    normalize(p, s->y, s->x, &w->mixer_norm);
+    linear(p, mat_cols(s->wide, 0, w->in.outputs), s->y, &w->in);
+
+    struct mat mixed = s->c->mixers[layer] == MIXER_CONVOLUTION ? mix_by_convolution(p, w, s, layer)
+                                                                : mix_by_attention(p, w, s, layer);
+
+    if (layer == s->c->depth - 1) {
+        s->x = keep_marks(s->x, s->batch);
+        s->y.rows = s->x.rows;
+    }
+    add_output(p, s, mixed, &w->out, &w->post_mixer_norm);
+    feed_forward(p, w, s);
+}
+
+static void add_positions(struct pass *p, const struct decoder *net, const struct work *s)
+{
+    int32_t *positions = pass_alloc(p, s->batch->token_count, sizeof *positions);
+
+    for (size_t i = 0; i < s->batch->span_count; i++) {
+        const struct span *span = &s->batch->spans[i];
+
+        for (size_t j = 0; j < span->length; j++)
+            positions[span->first + j] = (int32_t)(span->position + j);
+    }
+    look_up(p, s->y, &net->positions, positions);
+    add(p, s->x, s->y);
+}
+
+static void embed(struct pass *p, const struct decoder *net, struct work *s)
+{
+    look_up(p, s->x, &net->embeddings, s->batch->tokens);
+    if (s->c->embedding_scale != 1)
+        scale_by(p, s->x, s->c->embedding_scale);
+    if (s->c->lineage == GPT2) {
+        add_positions(p, net, s);
+        return;
+    }
+    for (size_t kind = 0; kind < ATTENTION_KINDS; kind++) {
+        s->angles[kind] = pass_mat(p, s->x.rows, s->c->head_size);
+        rotary_angles(p, s->angles[kind], s->batch, s->c->frequencies[kind]);
+    }
+}
+
+struct decoder_states decoder_run(struct pass *p, const struct decoder *net,
+                                  const struct batch *batch)
+{
+    const struct decoder_config *c = &net->config;
+    struct work s = {.c = c, .batch = batch};
+    struct mat middle = pass_mat(p, batch->token_count, c->width);
+
+    s.x = pass_mat(p, batch->token_count, c->width);
+    s.y = pass_mat(p, batch->token_count, c->width);
+    s.mixed = pass_mat(p, batch->token_count, mixed_width(c));
+    s.wide = pass_mat(p, batch->token_count, widest_output(net));
+
+    embed(p, net, &s);
+    for (size_t i = 0; i < c->depth; i++) {
+        if (i == 2 * c->depth / 3)
+            normalize(p, middle, s.x, &net->layers[i].mixer_norm);
+        run_layer(p, &net->layers[i], &s, i);
+    }
+    normalize(p, s.x, s.x, &net->final_norm);
+    return (struct decoder_states){.middle = middle, .last = s.x};
+}
+
+void decoder_predict(struct pass *p, struct mat logits, const struct decoder *net, struct mat last)
+{
+    linear(p, logits, last, &net->output);
+    if (net->config.logit_cap != 0)
+        soft_cap(p, logits, net->config.logit_cap);
+}

@@ -1,0 +1,155 @@
+/* Reads a GGUF's metadata as llama.cpp does, with what it assumes of each architecture. */
+#include "net/decoder_config.h"
+
+#include "base/numbers.h"
+
+#include <math.h>
+#include <stdio.h>
+
+struct metadata {
+    struct fields *f;
+    const struct gguf *gguf;
+    const char *architecture;
+    char key[96];
+};
+
+/* "llama." + name, valid until the next call. */
+static const char *key(struct metadata *m, const char *name)
+{
+    snprintf(m->key, sizeof m->key, "%s.%s", m->architecture, name);
+    return m->key;
+}
+
+/* An array with a value for each layer, or NULL if the key has none. */
+static const struct gguf_array *per_layer(const struct decoder_config *c, struct metadata *m,
+                                          const char *name)
+{
+    const struct gguf_array *array = gguf_array(m->gguf, key(m, name));
+
+    if (!array || (array->count == c->depth && !array->strings))
+        return array;
+    field_reject(m->f, m->key, "must have a number for each of the %zu layers", c->depth);
+    return NULL;
+}
+
+/* A hybrid lists the key heads by layer, with none for a convolution. */
+static void read_key_heads(struct decoder_config *c, struct metadata *m)
+{
+    const struct gguf_array *counts = per_layer(c, m, "attention.head_count_kv");
+    bool seen = false;
+
+    c->kv_heads = field_size_or(m->f, m->key, 1, 256, c->heads);
+    for (size_t i = 0; counts && i < c->depth; i++) {
+        double count = gguf_number(counts, i);
+
+        if (count == 0) {
+            c->mixers[i] = MIXER_CONVOLUTION;
+        } else if (count >= 1 && count <= 256 && (!seen || count == (double)c->kv_heads)) {
+            c->kv_heads = (size_t)count;
+            seen = true;
+        } else {
+            field_reject(m->f, m->key, "must be the same, from 1 to 256, in all attention layers");
+        }
+    }
+}
+
+static void read_sizes(struct decoder_config *c, struct metadata *m)
+{
+    struct fields *f = m->f;
+    const char *epsilon =
+        c->lineage == GPT2 ? "attention.layer_norm_epsilon" : "attention.layer_norm_rms_epsilon";
+
+    c->width = field_size(f, key(m, "embedding_length"), 1, DECODER_MAX_WIDTH);
+    c->depth = field_size(f, key(m, "block_count"), 1, DECODER_MAX_DEPTH);
+    c->context = field_size(f, key(m, "context_length"), 1, 1 << 24);
+    c->heads = field_size(f, key(m, "attention.head_count"), 1, 256);
+    c->head_size =
+        field_size_or(f, key(m, "attention.key_length"), 2, DECODER_MAX_HEAD, c->width / c->heads);
+    c->taps = field_size_or(f, key(m, "shortconv.l_cache"), 1, 64, 3);
+    c->epsilon = (float)field_number(f, key(m, epsilon), 0, 1);
+    read_key_heads(c, m);
+    decoder_config_derive(c, f, key(m, "attention.head_count"));
+}
+
+static void read_window(struct decoder_config *c, struct metadata *m)
+{
+    size_t window = field_size_or(m->f, key(m, "attention.sliding_window"), 0, 1 << 24, 0);
+    const struct gguf_array *pattern = per_layer(c, m, "attention.sliding_window_pattern");
+    size_t period = field_size_or(m->f, m->key, 1, 256, c->lineage == GEMMA3 ? 6 : 0);
+
+    if (window == 0)
+        return;
+    if (!pattern && !period) { /* it does not say which layers: within the window, all agree */
+        c->context = min_size(c->context, window);
+        return;
+    }
+    c->window = window;
+    for (size_t i = 0; i < c->depth; i++) {
+        bool windowed = pattern ? gguf_number(pattern, i) != 0 : (i + 1) % period != 0;
+
+        if (windowed && c->mixers[i] != MIXER_CONVOLUTION)
+            c->mixers[i] = MIXER_WINDOW_ATTENTION;
+    }
+}
+
+static void read_rotary(struct decoder_config *c, struct metadata *m)
+{
+    static const char *const scalings[] = {"none", "linear", NULL};
+    struct fields *f = m->f;
+    bool scaled = field_choice_or(f, key(m, "rope.scaling.type"), scalings, 1);
+    double slowdown = field_number_or(f, key(m, "rope.scaling.factor"), 0, 1e6, 0);
+    double base = field_number_or(f, key(m, "rope.freq_base"), 1, 1e12, 1e4);
+    double window_base = field_number_or(f, key(m, "rope.freq_base_swa"), 1, 1e12, 1e4);
+
+    decoder_config_rotate(c, MIXER_FULL_ATTENTION, base, scaled && slowdown > 0 ? slowdown : 1);
+    decoder_config_rotate(c, MIXER_WINDOW_ATTENTION, window_base, 1);
+}
+
+static void expect(struct metadata *m, const char *name, double implemented)
+{
+    const json_t *value = field_get(m->f, key(m, name));
+
+    if (value && json_number_value(value) != implemented)
+        field_reject(m->f, m->key, "is %g, but only %g is implemented", json_number_value(value),
+                     implemented);
+}
+
+static void refuse_switches(const struct decoder_config *c, struct metadata *m)
+{
+    expect(m, "expert_count", 0);
+    expect(m, "attention.value_length", (double)c->head_size);
+    expect(m, "rope.dimension_count", (double)c->head_size);
+    expect(m, "rope.scale_linear", 1);
+    expect(m, "rope.scaling.attn_factor", 1);
+    expect(m, "attn_logit_softcapping", 0);
+    expect(m, "pooling_type", 0);
+    if (!field_bool_or(m->f, key(m, "attention.causal"), true))
+        field_reject(m->f, m->key, "must be true");
+    if (field_size_or(m->f, "split.count", 0, SIZE_MAX, 1) > 1)
+        field_reject(m->f, "split.count",
+                     "is not implemented; llama-gguf-split --merge joins them");
+}
+
+bool decoder_config_from_gguf(struct decoder_config *c, const struct gguf *gguf, const char *path,
+                              struct error *err)
+{
+    static const char *const names[] = {"llama", "smollm3", "qwen2", "qwen3", "gemma3",
+                                        "gpt2",  "lfm2",    "lfm3",  NULL};
+    static const enum lineage lineages[] = {LLAMA, SMOLLM3, QWEN2, QWEN3, GEMMA3, GPT2, LFM2, LFM3};
+    struct fields f = fields_of(gguf_metadata(gguf), path, ERR_MODEL, err);
+    struct metadata m = {&f, gguf, .architecture = field_string(&f, "general.architecture")};
+
+    c->lineage = lineages[field_choice_or(&f, "general.architecture", names, 0)];
+    c->from_gguf = true;
+    read_sizes(c, &m);
+    read_window(c, &m);
+    read_rotary(c, &m);
+    refuse_switches(c, &m);
+    c->logit_cap = (float)field_number_or(&f, key(&m, "final_logit_softcapping"), 0, 1e6, 0);
+    if (c->lineage == GEMMA3 && c->depth == 62) /* the 27B model's; no key holds it */
+        c->attention_scale = sqrtf((float)c->heads / (float)c->width);
+    c->begin_token = -1;
+    if (field_get(&f, "tokenizer.ggml.bos_token_id"))
+        c->begin_token = (int32_t)field_size(&f, "tokenizer.ggml.bos_token_id", 0, INT32_MAX);
+    return f.ok;
+}

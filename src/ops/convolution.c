@@ -1,0 +1,52 @@
+#include "ops/convolution.h"
+
+#include "ops/internal.h"
+
+struct job {
+    struct mat y, x;
+    const struct batch *batch;
+    const struct convolution *w;
+};
+
+static const struct span *span_of(const struct batch *batch, size_t row)
+{
+    size_t low = 0, high = batch->span_count - 1;
+
+    while (low < high) {
+        size_t middle = (low + high + 1) / 2;
+
+        if (batch->spans[middle].first <= row)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return &batch->spans[low];
+}
+
+static void convolve_row(const void *context, size_t row, size_t thread)
+{
+    const struct job *job = context;
+    const struct span *span = span_of(job->batch, row);
+    size_t position = span->position + row - span->first, taps = job->w->taps.rows;
+    float *y = mat_row(job->y, row);
+
+    (void)thread;
+    for (size_t c = 0; c < job->y.cols; c++)
+        y[c] = job->w->bias ? job->w->bias[c] : 0;
+    for (size_t back = 0; back < taps && back <= position; back++) {
+        while (position - back < span->position)
+            span = span->parent;
+
+        const float *x = mat_row(job->x, span->first + position - back - span->position);
+        const float *tap = mat_row(job->w->taps, taps - 1 - back);
+
+        for (size_t c = 0; c < job->y.cols; c++)
+            y[c] += tap[c] * x[c];
+    }
+}
+
+void convolve(struct pass *p, struct mat y, struct mat x, const struct batch *batch,
+              const struct convolution *w)
+{
+    for_each_row(p, STAGE_ELEMENTWISE, y, convolve_row, &(struct job){y, x, batch, w});
+}

@@ -1,0 +1,60 @@
+#include "ops/scaling.h"
+
+#include "ops/internal.h"
+
+#include <math.h>
+
+struct job {
+    struct mat x, gates;
+    float constant;
+};
+
+static void multiply(float *x, size_t count, float factor)
+{
+    for (size_t i = 0; i < count; i++)
+        x[i] *= factor;
+}
+
+static void scale_row(const void *context, size_t row, size_t thread)
+{
+    const struct job *job = context;
+
+    (void)thread;
+    multiply(mat_row(job->x, row), job->x.cols, job->constant);
+}
+
+void scale_by(struct pass *p, struct mat x, float factor)
+{
+    for_each_row(p, STAGE_ELEMENTWISE, x, scale_row, &(struct job){x, .constant = factor});
+}
+
+static void gate_heads_of_row(const void *context, size_t row, size_t thread)
+{
+    const struct job *job = context;
+    size_t size = job->x.cols / job->gates.cols;
+
+    (void)thread;
+    for (size_t h = 0; h < job->gates.cols; h++)
+        multiply(mat_row(job->x, row) + h * size, size,
+                 1 / (1 + expf(-mat_row(job->gates, row)[h])));
+}
+
+void gate_heads(struct pass *p, struct mat x, struct mat gates)
+{
+    for_each_row(p, STAGE_ELEMENTWISE, x, gate_heads_of_row, &(struct job){x, gates});
+}
+
+static void cap_row(const void *context, size_t row, size_t thread)
+{
+    const struct job *job = context;
+    float *x = mat_row(job->x, row), cap = job->constant;
+
+    (void)thread;
+    for (size_t i = 0; i < job->x.cols; i++)
+        x[i] = cap * tanhf(x[i] / cap);
+}
+
+void soft_cap(struct pass *p, struct mat x, float cap)
+{
+    for_each_row(p, STAGE_ELEMENTWISE, x, cap_row, &(struct job){x, .constant = cap});
+}
