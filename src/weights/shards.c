@@ -51,35 +51,48 @@ bool shards_of_index(const char *index_path, struct shards *out, struct arena *a
     return true;
 }
 
-/* 0 if the path does not end as llama.cpp names a part. */
-static size_t part_count(struct str path, struct str ending)
+static bool ends_like(struct str path, struct str pattern)
 {
-    if (path.length < ending.length)
-        return 0;
+    if (path.length < pattern.length)
+        return false;
 
-    const char *tail = path.data + path.length - ending.length;
-    for (size_t i = 0; i < ending.length; i++)
-        if (ending.data[i] == '0' ? tail[i] < '0' || tail[i] > '9' : tail[i] != ending.data[i])
-            return 0;
-    return strtoul(strrchr(tail, '-') + 1, NULL, 10);
+    const char *tail = path.data + path.length - pattern.length;
+    for (size_t i = 0; i < pattern.length; i++)
+        if (pattern.data[i] == '#' ? tail[i] < '0' || tail[i] > '9' : tail[i] != pattern.data[i])
+            return false;
+    return true;
+}
+
+struct gguf_name gguf_name(const char *path)
+{
+    const struct str split = STR("-#####-of-#####.gguf"), whole = STR(".gguf");
+    struct gguf_name name = {str_of(path)};
+
+    if (ends_like(name.stem, split)) {
+        name.stem.length -= split.length;
+        name.part = strtoul(path + name.stem.length + 1, NULL, 10);
+        name.parts = strtoul(strrchr(path, '-') + 1, NULL, 10);
+    } else if (ends_like(name.stem, whole)) {
+        name.stem.length -= whole.length;
+    }
+    return name;
 }
 
 bool shards_of_gguf(const char *path, struct shards *out, struct arena *arena, struct error *err)
 {
-    const struct str whole = str_of(path), ending = STR("-00000-of-00000.gguf");
-    size_t parts = part_count(whole, ending);
+    struct gguf_name name = gguf_name(path);
 
-    out->count = parts > 0 ? parts : 1;
+    out->count = name.parts > 0 ? name.parts : 1;
     out->names = arena_alloc(arena, out->count, sizeof *out->names, err);
     for (size_t i = 0; out->names && i < out->count; i++) {
-        char *name = arena_str(arena, whole, err), number[24];
+        char *part = arena_str(arena, str_of(path), err), number[24];
 
-        if (!name)
+        if (!part)
             return false;
-        if (parts > 0)
-            memcpy(name + whole.length - ending.length, number,
+        if (name.parts > 0)
+            memcpy(part + name.stem.length, number,
                    (size_t)snprintf(number, sizeof number, "-%05zu", i + 1));
-        out->names[i] = name;
+        out->names[i] = part;
     }
     return out->names;
 }

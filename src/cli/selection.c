@@ -1,0 +1,82 @@
+#include "cli/selection.h"
+
+#include "base/file.h"
+
+enum { MOST_NESTING = 8 };
+
+static bool add_model(struct selection *s, struct model_spec spec, struct error *err)
+{
+    for (size_t i = 0; i < s->count; i++)
+        if (strcmp(s->models[i].name, spec.name) == 0)
+            return true;
+    if (!spec.source)
+        return true;
+    if (!mem_reserve(&s->models, &s->capacity, s->count + 1, sizeof *s->models, err))
+        return false;
+    s->models[s->count++] = spec;
+    return true;
+}
+
+static bool add_name(struct selection *s, const char *name, int depth, struct error *err)
+{
+    const struct model_spec *model = config_model(s->config, name);
+    const struct profile_spec *profile = config_profile(s->config, name);
+    const char *plus = strchr(name, '+');
+
+    if (depth > MOST_NESTING)
+        return fail(err, ERR_INPUT, "%s: profiles and pairs are nested too deeply", name);
+    if (model)
+        return add_model(s, *model, err);
+    if (profile) {
+        for (size_t i = 0; i < profile->model_count; i++)
+            if (!add_name(s, profile->models[i], depth + 1, err))
+                return false;
+        return true;
+    }
+    if (!plus || file_exists(name) || folder_exists(name))
+        return add_model(s, (struct model_spec){.name = name, .source = name}, err);
+
+    const char *first = arena_str(&s->arena, (struct str){name, (size_t)(plus - name)}, err);
+    return first && add_name(s, first, depth + 1, err) && add_name(s, plus + 1, depth + 1, err);
+}
+
+static bool add_defaults(struct selection *s, struct error *err)
+{
+    const struct config *config = s->config;
+
+    for (size_t i = 0; i < config->model_count; i++)
+        if (!add_model(s, config->models[i], err))
+            return false;
+    for (size_t i = 0; i < config->own_profile_count; i++)
+        if (!add_name(s, config->profiles[i].name, 0, err))
+            return false;
+    if (config->default_name)
+        return add_name(s, config->default_name, 0, err);
+    return config->model_count + config->own_profile_count > 0 || add_name(s, "starter", 0, err);
+}
+
+bool selection_read(struct selection *s, const struct arguments *arguments, struct error *err)
+{
+    s->config = config_load(arguments->decider.config_path, err);
+    if (!s->config)
+        return false;
+
+    const struct decider_options *file = &s->config->options;
+    s->hub = arguments->decider.hub;
+    s->hub.offline |= file->hub.offline;
+    if (!s->hub.models_dir)
+        s->hub.models_dir = file->hub.models_dir;
+    s->precision = arguments->decider.precision ? arguments->decider.precision : file->precision;
+
+    for (size_t i = 0; i < arguments->word_count; i++)
+        if (!add_name(s, arguments->words[i], 0, err))
+            return false;
+    return arguments->word_count > 0 || add_defaults(s, err);
+}
+
+void selection_cleanup(struct selection *selection)
+{
+    mem_free(selection->models);
+    config_destroy(selection->config);
+    arena_cleanup(&selection->arena);
+}

@@ -1,0 +1,25 @@
+/* The local models that the words of `pull`, `plan` and `rm` stand for. */
+#pragma once
+
+#include "cli/command.h"
+#include "decide/config.h"
+
+/* For their lists of flags. */
+#define SELECTION_CONFIG_FLAG                                                             \
+    {                                                                                     \
+        "config", 0, "FILE", "a config file, whose models and profiles may then be named" \
+    }
+
+struct selection {
+    struct model_spec *models; /* each once; remotes are left out */
+    size_t count, capacity;
+    struct hub_options hub; /* the flags', over the config file's */
+    const char *precision;  /* likewise; or NULL */
+    struct config *config;
+    struct arena arena;
+};
+
+/* A profile or a pair stands for its models. With no words, that is what `serve` would load. */
+bool selection_read(struct selection *selection, const struct arguments *arguments,
+                    struct error *err);
+void selection_cleanup(struct selection *selection);

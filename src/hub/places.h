@@ -1,0 +1,25 @@
+/* What the environment says of the hub and its cache, read as huggingface_hub reads it. */
+#pragma once
+
+#include "hub/hub.h"
+
+char *path_printf(struct arena *arena, struct error *err, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* A variable's value; NULL if it is unset or empty. */
+const char *environment(const char *name);
+
+const char *hub_models_dir(const struct hub_options *options, struct arena *arena,
+                           struct error *err);
+
+/* Without a final slash. */
+const char *hub_endpoint(struct arena *arena, struct error *err);
+
+/* Empty if there is none. */
+const char *hub_token(struct arena *arena, struct error *err);
+
+/* The switch that forbids downloads, as the user would write it; NULL if none does. */
+const char *hub_offline_switch(const struct hub_options *options);
+
+/* The free bytes of the disk that holds a path, or would. */
+uint64_t disk_free(const char *path);

@@ -1,0 +1,117 @@
+#include "hub/source.h"
+
+#include "base/file.h"
+#include "hub/catalogue.h"
+#include "hub/places.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
+
+bool is_hex(const char *text, size_t length)
+{
+    return strlen(text) == length && strspn(text, "0123456789abcdef") == length;
+}
+
+bool is_safe_path(const char *path)
+{
+    for (;; path++) {
+        size_t length = strspn(path, NAME_CHARACTERS "+");
+
+        if (length == 0 || *path == '.')
+            return false;
+        path += length;
+        if (*path != '/')
+            return *path == '\0';
+    }
+}
+
+/* The cache spells the slash as "--", which the hub therefore allows in no name. */
+static bool is_repository(const char *id)
+{
+    const char *slash = strchr(id, '/');
+
+    return slash && !strchr(slash + 1, '/') && is_safe_path(id) && !strstr(id, "--");
+}
+
+/* Ends `text` at `mark`, and gives what followed; NULL if there is no mark. */
+static const char *cut_at(char *text, char mark)
+{
+    char *place = strchr(text, mark);
+
+    if (place)
+        *place++ = '\0';
+    return place;
+}
+
+static bool set_folder(struct source *source, struct arena *arena, struct error *err)
+{
+    const char *id = source->repository, *slash = strchr(id, '/');
+
+    source->folder = path_printf(arena, err, "%s/models--%.*s--%s", source->models_dir,
+                                 (int)(slash - id), id, slash + 1);
+    return source->folder;
+}
+
+static bool parse_id(struct source *source, const struct catalogue *catalogue, struct arena *arena,
+                     struct error *err)
+{
+    const char *name = source->name;
+    char *id = arena_str(arena, str_of(name), err);
+
+    if (!id)
+        return false;
+    source->revision = cut_at(id, '@');
+    source->quantisation = cut_at(id, ':');
+
+    const struct catalogue_entry *entry = catalogue_by_name(catalogue, id);
+    if (!entry && (*id == '/' || *id == '.' || str_ends_with(str_of(id), STR(".gguf"))))
+        return fail(err, ERR_MODEL, "there is no folder or file %s", name);
+    if (!entry && !is_repository(id))
+        return fail(
+            err, ERR_MODEL,
+            "\"%s\" is not a catalogue name (`umpire models` lists them), a folder, a .gguf "
+            "file or a hub id such as OWNER/NAME[:QUANTISATION][@REVISION]",
+            name);
+    if ((source->revision && !is_safe_path(source->revision)) ||
+        (source->quantisation && !is_safe_path(source->quantisation)))
+        return fail(err, ERR_MODEL,
+                    "\"%s\" is not of the form OWNER/NAME[:QUANTISATION][@REVISION]", name);
+
+    if (!entry)
+        entry = catalogue_by_repository(catalogue, id);
+    source->repository = entry ? entry->repository : id;
+    if (!source->revision && !source->quantisation)
+        source->entry = entry;
+    return set_folder(source, arena, err);
+}
+
+static bool exists(const char *path)
+{
+    return folder_exists(path) || file_exists(path);
+}
+
+bool source_of(const char *name, const struct hub_options *options, struct source *out,
+               struct arena *arena, struct error *err)
+{
+    const struct catalogue *catalogue = catalogue_get(err);
+
+    *out = (struct source){.name = name};
+    out->models_dir = catalogue ? hub_models_dir(options, arena, err) : NULL;
+
+    const char *placed =
+        out->models_dir ? path_printf(arena, err, "%s/%s", out->models_dir, name) : NULL;
+    if (!placed)
+        return false;
+
+    /* What the working folder happens to hold must not change what a catalogue name means. */
+    const struct catalogue_entry *entry = catalogue_by_name(catalogue, name);
+    if (!entry && exists(name)) {
+        out->path = arena_str(arena, str_of(name), err);
+        return out->path;
+    }
+    if (*name && *name != '.' && *name != '/' && exists(placed)) {
+        out->path = placed;
+        out->entry = entry;
+        return true;
+    }
+    return parse_id(out, catalogue, arena, err);
+}

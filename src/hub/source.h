@@ -1,0 +1,28 @@
+/* What a model's name refers to: a path, or a repository on the hub. */
+#pragma once
+
+#include "hub/hub.h"
+
+struct source {
+    const char *name; /* as the user gave it */
+    const char *models_dir;
+    const char *path;         /* a folder or file of the user's; if set, the next four are NULL */
+    const char *repository;   /* OWNER/NAME */
+    const char *folder;       /* the repository's, in models_dir; it may not exist */
+    const char *revision;     /* a commit, branch or tag; NULL for the default */
+    const char *quantisation; /* or the name of a .gguf file; or NULL */
+    const struct catalogue_entry *entry; /* if the name alone shows it */
+};
+
+/* Tries a catalogue name, a path, a name in the models' folder, then
+ * OWNER/NAME[:QUANTISATION][@REVISION]. */
+bool source_of(const char *name, const struct hub_options *options, struct source *out,
+               struct arena *arena, struct error *err);
+
+/* Whether the text is `length` lower-case hex digits. */
+bool is_hex(const char *text, size_t length);
+
+enum { COMMIT_LENGTH = 40 };
+
+/* Whether a path from the hub is relative and stays below where it starts. */
+bool is_safe_path(const char *path);
