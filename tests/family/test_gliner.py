@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from support.checkpoints.gliner import (
     BOUNDARY_TEMPERATURE,
@@ -10,9 +8,9 @@ from support.checkpoints.gliner import (
 )
 from support.checkpoints.laya import english_tokenizer
 from support.families import edited, refusal, report, reports
+from support.golden import gliner_cases
 from support.oracles.equations import Net
-from support.samples import QUESTIONS, STATES, choice_of, prose, request_about, request_of_tasks
-from support.sources import reference
+from support.samples import QUESTIONS, STATES, choice_of, prose, request_about
 from tokenizers import Tokenizer
 
 ENCODER = "encoder_config/config.json"
@@ -116,7 +114,7 @@ def test_a_user_cannot_spell_a_marker(backbone):
 def test_room_is_what_the_question_leaves_and_crowded_options_ask_for_rounds():
     questions = {
         "few": choice_of(2, prose(20)),
-        "many": choice_of(36),
+        "many": choice_of(33),
         "long": choice_of(2, prose(99)),
     }
     ours = report(tiny_gliner(), {"state": prose(300), "questions": questions}, max_tokens=150)
@@ -159,13 +157,9 @@ def test_an_unknown_architecture_or_setting_is_refused():
 
 def test_sequences_of_decide_1b_equal_the_published_ones(tmp_path):
     """Its vocabulary is ModernBERT's and the markers. The others' come with their weights."""
-    cases = [
-        case
-        for case in json.loads(reference("golden/gliner.json").read_text())["cases"]
-        if case["model"].endswith("-1B") and request_of_tasks(case)
-    ]
+    cases = gliner_cases("fastino/GLiNER2.5-Decide-1B")
     folder = write_gliner(tmp_path, TINY, english_tokenizer(), "modernbert")
     assert len(cases) >= 2
     for case in cases:
-        [ours] = report(folder, request_of_tasks(case), joint=True)["sequences"]
+        [ours] = report(folder, case["request"], joint=True)["sequences"]
         assert ours == {"ids": case["input_ids"], "marks": case["label_positions"]}, case["id"]

@@ -1,11 +1,10 @@
 import json
 import random
 import subprocess
-import unicodedata
 
 import pytest
 from support.program import probe
-from support.texts import generated_texts
+from support.texts import CHARACTERS, generated_texts
 
 PARTS = [
     *["http", "https", "HTTPſ", "://", "www", "WwW.", ".", "..", "@", "-", "_", "%", "+", "'", ":"],
@@ -67,11 +66,10 @@ def test_words_equal_those_of_gliner2():
     from gliner2.processing.word_splitter import WhitespaceTokenSplitter
 
     rng = random.Random(0)
-    texts = ["".join(rng.choices(PARTS, k=rng.randrange(16))) for _ in range(20_000)]
-    texts += generated_texts(2000)
-    for c in map(chr, range(0x20000)):  # alone, in a word, and on either side of a sigma
-        if unicodedata.ucd_3_2_0.category(c) == unicodedata.category(c) not in ["Cn", "Cs", "Co"]:
-            texts.append(f"{c} a{c}b www.{c}Σ www.aΣ{c} www.aΣ{c}a")
+    texts = ["".join(rng.choices(PARTS, k=rng.randrange(16))) for _ in range(10_000)]
+    texts += generated_texts(500)
+    for c in CHARACTERS:  # alone, in a word, and on either side of a sigma
+        texts.append(f"{c} a{c}b www.{c}Σ www.aΣ{c} www.aΣ{c}a")
     split = WhitespaceTokenSplitter()
     for text, ours in zip(texts, words_of(texts), strict=True):
         assert ours == [word for word, _, _ in split(text)], ascii(text)

@@ -1,12 +1,10 @@
-import json
-
 import pytest
 from support.checkpoints import vocabularies
 from support.checkpoints.laya import TINY, english_tokenizer, tiny_laya, write_laya
 from support.families import edited, refusal, report, reports
+from support.golden import laya_cases
 from support.oracles.equations import Net
 from support.samples import QUESTIONS, STATES, choice_of, prose, request_about
-from support.sources import reference
 from tokenizers import Tokenizer
 
 ENCODER, AGENT = "encoder/config.json", "rl_agent_config.json"
@@ -168,17 +166,11 @@ def test_an_unknown_setting_is_refused():
 
 def test_sequences_equal_the_published_ones(tmp_path):
     """Those of the two English checkpoints. The multilingual vocabulary comes with its weights."""
-    cases = [
-        case
-        for case in json.loads(reference("golden/laya.json").read_text())["cases"]
-        if case["variant"] != "multilingual"
-        and case["request"]
-        and "input_ids" in case["questions"][0]
-        and "head_max_len" not in case["request"]  # there, upstream clips the options
-    ]
+    cases = [c for c in laya_cases("english", "typed-decisions") if "input_ids" in c]
     shape = TINY._replace(width=64, layers=1, vocabulary=50368)
     folder = write_laya(tmp_path, shape, english_tokenizer())
-    assert len(cases) >= 18
+    assert len(cases) >= 50
     for case, ours in zip(cases, reports(folder, [c["request"] for c in cases]), strict=True):
-        published = [{"ids": q["input_ids"], "marks": q["markers"]} for q in case["questions"]]
-        assert ours["sequences"] == published, case["id"]
+        assert ours["sequences"] == [{"ids": case["input_ids"], "marks": case["markers"]}], case[
+            "id"
+        ]

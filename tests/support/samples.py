@@ -1,6 +1,5 @@
 """Requests that reach every branch of an encoder's prompt, and how their parts read as text."""
 
-import itertools
 import json
 import random
 
@@ -67,17 +66,3 @@ def option_texts(question):
         name.replace("_", " ") + (f": {as_text(description)}" if description else "")
         for name, description in question["criteria"].items()
     ]
-
-
-def request_of_tasks(case):
-    """A published GLiNER case as choices. None if a task has no prompt, as no question of ours."""
-    questions = {
-        task["name"]: {
-            "type": "choice",
-            "instructions": task.get("prompt"),
-            "criteria": dict(itertools.zip_longest(task["labels"], task.get("descriptions", []))),
-        }
-        for task in case["tasks"]
-    }
-    prompted = all(question["instructions"] for question in questions.values())
-    return {"state": case["text"], "questions": questions} if prompted else None
