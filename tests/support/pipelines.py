@@ -52,7 +52,11 @@ PIPELINES = {
     "mmbert": ("fallback", SPACES, pre.Metaspace()),
     "bert": ("wordpiece", norm.BertNormalizer(), pre.BertPreTokenizer()),
     "bert-cased": ("wordpiece", norm.BertNormalizer(lowercase=False), pre.BertPreTokenizer()),
-    "deberta": ("unigram", norm.Sequence([SQUEEZE, norm.NFC(), norm.Strip(False)]), pre.Metaspace()),
+    "deberta": (
+        "unigram",
+        norm.Sequence([SQUEEZE, norm.NFC(), norm.Strip(False)]),
+        pre.Metaspace(),
+    ),
     "albert": (
         "unigram",
         norm.Sequence([norm.NFKD(), norm.StripAccents(), norm.Lowercase(), norm.Strip()]),

@@ -170,7 +170,9 @@ def test_every_old_character_is_normalized_as_python_does():
     tokenizer, folder = load("roberta")
     codes = [c for c in map(chr, range(0x80, 0x10000)) if unicodedata.ucd_3_2_0.decomposition(c)]
     texts = ["".join(codes[i : i + 200]) for i in range(0, len(codes), 200)]
-    assert encode(folder, texts) == encode(folder, [unicodedata.normalize("NFKC", t) for t in texts])
+    assert encode(folder, texts) == encode(
+        folder, [unicodedata.normalize("NFKC", t) for t in texts]
+    )
 
 
 @pytest.mark.parametrize("name", ["gpt-2", "gemma3"])

@@ -1,0 +1,45 @@
+/* A calibration file. Every fit that loads must find its own question and give probabilities. */
+#include "fuzz.h"
+
+#include "decide/calibration_file.h"
+
+#include <math.h>
+
+static void apply(const struct calibration *calibration, const struct fit *fit)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    CLEANUP(json) json_t *state = json_pack("{si s{sf}}", "lines", 120, "diff", "share", -0.5);
+    struct error err;
+    struct match match;
+    float logits[MAX_OPTIONS] = {2, -1};
+    double p[1 + MAX_VIEWS][MAX_OPTIONS], sum = 0;
+    struct calibrated out = {p[0], {p[1], p[2]}};
+    struct evidence evidence = {&fit->question, state};
+    bool matched = calibration_match(calibration, &fit->question, &match, &arena, &err);
+
+    assert(matched && match.fit == fit);
+    for (size_t v = 0; v < calibration->model_count; v++) {
+        size_t count = calibration->models[v].feature_count;
+        float *features = arena_alloc(&arena, count, sizeof *features, &err);
+
+        for (size_t i = 0; i < count; i++)
+            features[i] = 3;
+        evidence.views[v] = (struct view){
+            .status = VIEW_PRESENT, .logits = logits, .features = features, .feature_count = count};
+    }
+    fit_apply(fit, &evidence, &out);
+    for (size_t i = 0; i < fit->question.option_count; i++)
+        sum += out.pooled[i];
+    assert(fabs(sum - 1) < 1e-6);
+}
+
+void fuzz(struct str input)
+{
+    struct error err = {0};
+    CLEANUP(calibration) struct calibration *calibration = calibration_parse(input, "input", &err);
+
+    if (!calibration)
+        expect_explained(&err);
+    for (size_t i = 0; calibration && i < calibration->fit_count; i++)
+        apply(calibration, &calibration->fits[i]);
+}
