@@ -64,7 +64,7 @@ bool bert_load(struct bert *net, struct fields *config, struct loader *l,
         return false;
 
     loader_scope(l, "embeddings.");
-    load_table(l, &net->words, "word_embeddings.weight", shape->vocabulary, shape->width);
+    encoder_embeddings_load(l, &net->words, "word_embeddings.weight", &net->shape);
     load_table(l, &net->positions, "position_embeddings.weight", shape->positions, shape->width);
     net->token_type = mat_of(load_floats(l, "token_type_embeddings.weight", types * shape->width),
                              1, shape->width);

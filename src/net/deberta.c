@@ -138,7 +138,7 @@ bool deberta_load(struct deberta *net, struct fields *config, struct loader *l,
         return false;
 
     loader_scope(l, "encoder.embeddings.");
-    load_table(l, &net->embeddings, "word_embeddings.weight", shape->vocabulary, shape->width);
+    encoder_embeddings_load(l, &net->embeddings, "word_embeddings.weight", &net->shape);
     load_norm(l, &net->embedding_norm, "LayerNorm", shape->width, spec.norm);
     loader_scope(l, "encoder.encoder.");
     net->distances = mat_of(load_floats(l, "rel_embeddings.weight", 2 * span * shape->width),

@@ -4,9 +4,8 @@ enum { MAX_WIDTH = 1 << 14, MAX_HEAD_SIZE = 256, MAX_LAYERS = 256 };
 
 struct encoder_shape encoder_shape_read(struct fields *config)
 {
-    struct encoder_shape shape;
+    struct encoder_shape shape = {0};
 
-    shape.vocabulary = field_size(config, "vocab_size", 1, 1 << 22);
     shape.positions = field_size(config, "max_position_embeddings", 32, 1 << 20);
     shape.layers = field_size(config, "num_hidden_layers", 1, MAX_LAYERS);
     shape.width = field_size(config, "hidden_size", 1, MAX_WIDTH);
@@ -19,6 +18,15 @@ struct encoder_shape encoder_shape_read(struct fields *config)
         field_reject(config, "num_attention_heads",
                      "must divide hidden_size into heads of at most %d", MAX_HEAD_SIZE);
     return shape;
+}
+
+void encoder_embeddings_load(struct loader *l, struct row_source *table, const char *name,
+                             struct encoder_shape *shape)
+{
+    const struct tensor *tensor = loader_find(l, name);
+
+    shape->vocabulary = tensor && tensor->rank > 0 ? tensor->shape[0] : 1;
+    load_table(l, table, name, shape->vocabulary, shape->width);
 }
 
 enum activation encoder_activation_read(struct fields *config, const char *key)

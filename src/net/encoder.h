@@ -8,14 +8,18 @@
 enum { LONGEST_ENCODER_PATH = 8192 };
 
 struct encoder_shape {
-    size_t vocabulary;
-    size_t positions; /* the config's max_position_embeddings */
+    size_t vocabulary; /* set by encoder_embeddings_load() */
+    size_t positions;  /* the config's max_position_embeddings */
     size_t layers;
     size_t width, head_size;
     size_t wide; /* inside the feed-forward block */
 };
 
 struct encoder_shape encoder_shape_read(struct fields *config);
+
+/* Takes the vocabulary's size from the tensor, since GLiNER resizes it behind its config's back. */
+void encoder_embeddings_load(struct loader *l, struct row_source *table, const char *name,
+                             struct encoder_shape *shape);
 
 /* An activation by its name in transformers; GELU if the key is absent. */
 enum activation encoder_activation_read(struct fields *config, const char *key);

@@ -155,8 +155,7 @@ bool modernbert_load(struct modernbert *net, struct fields *config, struct loade
         net->frequencies[reach] =
             rotary_frequencies(l, read_theta(config, reach), shape->head_size);
     loader_scope(l, "encoder.");
-    load_table(l, &net->embeddings, "embeddings.tok_embeddings.weight", shape->vocabulary,
-               shape->width);
+    encoder_embeddings_load(l, &net->embeddings, "embeddings.tok_embeddings.weight", &net->shape);
     load_norm(l, &net->embedding_norm, "embeddings.norm", shape->width, norm);
     load_norm(l, &net->final_norm, "final_norm", shape->width, norm);
     net->layers = loader_alloc(l, shape->layers, sizeof *net->layers);

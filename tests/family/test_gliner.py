@@ -124,9 +124,9 @@ def test_room_is_what_the_question_leaves_and_crowded_options_ask_for_rounds():
     assert many["room"] == long["room"] == 0
 
 
-def test_position_terms_may_be_spelt_as_one_string():
+def test_a_config_as_older_checkpoints_have_it_reads_the_same():
     request = request_about(STATES[0])
-    spelt = edited(tiny_gliner(), ENCODER, pos_att_type="p2c|c2p")
+    spelt = edited(tiny_gliner(), ENCODER, pos_att_type="p2c|c2p", vocab_size=128100)
     assert report(spelt, request) == report(tiny_gliner(), request)
 
 

@@ -39,13 +39,17 @@ def words_of(texts):
     ("text", "words"),
     [
         ("Don't re-send -- it's $5,400.", "don ' t re-send - - it ' s $ 5 , 400 ."),
-        ("see HTTPS://a.b/c?d=(e). or www.x, not www. or http:/x", "see https://a.b/c?d=(e). or www.x, not www . or http : / x"),
-        ("Ann.Lee+x@mail.example.org2 @Ann_1 a@b.c x@.org", "ann.lee+x@mail.example.org 2 @ann_1 a @b . c x @ . org"),
+        (
+            "HTTPS://a.b/c?d=(e). www.x, www. http:/x",
+            "https://a.b/c?d=(e). www.x, www . http : / x",
+        ),
+        ("Ann.Lee+x@mail.example.org2 @Ann_1", "ann.lee+x@mail.example.org 2 @ann_1"),
+        ("a@b.c x@.org", "a @b . c x @ . org"),
         ("snake_case-x- नमस्ते e\u0301a 你好，😀", "snake_case-x - नमस्ते e\u0301a 你好 ， 😀"),
         ("ΟΔΟΣ Σ ΣΑΣ-Α İs", "οδος σ σας-α i\u0307s"),
         (" \x1c\xa0\n", ""),
     ],
-)  # fmt: skip
+)
 def test_words(text, words):
     assert words_of([text]) == [words.split()]
 

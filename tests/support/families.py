@@ -6,8 +6,12 @@ import subprocess
 
 import numpy as np
 
-from support.program import probe
+from support.daemon import serve
+from support.program import probabilities, probe
 from support.sources import scratch
+
+# The largest difference in any probability that each precision may have from upstream.
+TOLERANCES = {"f32": 1e-4, "int16": 0.005}
 
 
 def run_family(folder, requests, settings):
@@ -55,6 +59,20 @@ def reported_probabilities(report):
         name: softmax(np.divide(question["logits"], question["temperature"]))
         for name, question in report["questions"].items()
     }
+
+
+def serving(folder, *flags, **settings):
+    """A daemon with one model, which has these settings."""
+    config = scratch("config") / "umpire.json"
+    config.write_text(json.dumps({"models": {"m": {"source": str(folder), "settings": settings}}}))
+    return serve("m", "--config", config, *flags)
+
+
+def served(folder, requests, precision, **settings):
+    """The daemon's {question id: probabilities} for each request, each from one whole window."""
+    with serving(folder, "--precision", precision, "--long-state", "refuse", **settings) as daemon:
+        replies = [daemon.ask(request) for request in requests]
+    return [{name: probabilities(a) for name, a in reply["answers"].items()} for reply in replies]
 
 
 def drift(ours, theirs):
