@@ -109,7 +109,7 @@ static size_t count_values(struct str bytes)
 
 size_t request_footprint(struct str bytes)
 {
-    const size_t value_bytes = 256; /* an empty object, which is jansson's dearest */
+    const size_t value_bytes = 320; /* an empty object, which is jansson's dearest */
 
     return bytes.length + count_values(bytes) * value_bytes;
 }
@@ -118,7 +118,7 @@ static bool reject_json(struct reader *r, const json_error_t *problem)
 {
     struct error said;
 
-    if (problem->text[0] == '\0') /* jansson words nothing when an allocation fails */
+    if (problem->text[0] == '\0')
         return fail(r->err, ERR_MEMORY, "out of memory");
     error_set(&said, ERR_REQUEST, "Bad JSON at line %d, column %d: %s", problem->line,
               problem->column, problem->text);
@@ -145,8 +145,8 @@ static bool parse_json(struct reader *r, struct str bytes, json_t **out)
     if (count_values(bytes) > MAX_JSON_VALUES) /* each takes up to 80 times its bytes */
         return fail(r->err, ERR_TOO_LONG, "the request has more than %d JSON values",
                     MAX_JSON_VALUES);
-    *out = json_loadb(bytes.length ? bytes.data : "", bytes.length,
-                      JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    *out =
+        json_load_text(bytes, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
     return *out || reject_json(r, &problem);
 }
 

@@ -15,6 +15,9 @@ static inline void json_cleanup(json_t **value)
     json_decref(*value);
 }
 
+/* Use this for json_loadb(). If memory runs out, it gives NULL and the problem's text is empty. */
+json_t *json_load_text(struct str text, size_t flags, json_error_t *problem);
+
 /* Parses a file's text; `name` and `kind` go into the error. A leading BOM is skipped and a
  * repeated key refused. */
 json_t *json_parse(struct str text, const char *name, enum error_kind kind, struct error *err);
