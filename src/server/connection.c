@@ -131,7 +131,7 @@ static void refuse_mid_upload(struct connection *c)
     exchange_settle(x, 0);
     exchange_record(x);
     if (!out.failed)
-        send(c->socket, out.data, out.length, MSG_DONTWAIT | MSG_NOSIGNAL);
+        send(c->socket, out.data, out.length, MSG_DONTWAIT);
     shutdown(c->socket, SHUT_WR);
     enter(c, PHASE_LINGER, LINGER);
 }

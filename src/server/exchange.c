@@ -116,7 +116,7 @@ bool exchange_hold(struct exchange *x, size_t bytes)
                                "that max_buffered_bytes allows. Send less at a time.",
                                limit);
     x->held += bytes;
-    if ((x->server->buffered += bytes) > limit && x->held > ALLOWANCE)
+    if (atomic_fetch_add(&x->server->buffered, bytes) + bytes > limit && x->held > ALLOWANCE)
         return exchange_refuse(x, STATUS_OVERLOADED, "system_overloaded",
                                "Other requests fill the %zu bytes that max_buffered_bytes allows.",
                                limit);

@@ -16,7 +16,7 @@ struct server_options {
     const char *api_key; /* beside those of the key file; or NULL */
 };
 
-/* What the options point to must outlive the server. */
+/* What the options point to must outlive the server, and SIGPIPE must be ignored. */
 struct server *server_start(const struct server_options *options, struct error *err);
 
 /* Reads the config, keys, models and calibrations, and serves them from the next request on. A
