@@ -13,6 +13,8 @@ static bool add_model(struct selection *s, struct model_spec spec, struct error 
         return true;
     if (!mem_reserve(&s->models, &s->capacity, s->count + 1, sizeof *s->models, err))
         return false;
+    if (s->forced_precision || !spec.precision)
+        spec.precision = s->forced_precision ? s->forced_precision : s->config->options.precision;
     s->models[s->count++] = spec;
     return true;
 }
@@ -66,7 +68,13 @@ bool selection_read(struct selection *s, const struct arguments *arguments, stru
     s->hub.offline |= file->hub.offline;
     if (!s->hub.models_dir)
         s->hub.models_dir = file->hub.models_dir;
-    s->precision = arguments->decider.precision ? arguments->decider.precision : file->precision;
+    s->engine = arguments->decider.engine;
+    if (s->engine.threads == 0)
+        s->engine.threads = file->engine.threads;
+    if (!s->engine.kernels)
+        s->engine.kernels = file->engine.kernels;
+    s->no_cache = arguments->decider.no_cache || file->no_cache;
+    s->forced_precision = arguments->decider.precision;
 
     for (size_t i = 0; i < arguments->word_count; i++)
         if (!add_name(s, arguments->words[i], 0, err))

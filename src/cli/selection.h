@@ -11,10 +11,15 @@
     }
 
 struct selection {
-    struct model_spec *models; /* each once; remotes are left out */
+    struct model_spec *models; /* each once, with its precision settled; no remotes */
     size_t count, capacity;
-    struct hub_options hub; /* the flags', over the config file's */
-    const char *precision;  /* likewise; or NULL */
+
+    /* The flags', over the config file's: */
+    struct hub_options hub;
+    struct engine_options engine;
+    bool no_cache;
+
+    const char *forced_precision; /* by the flag; or NULL */
     struct config *config;
     struct arena arena;
 };

@@ -72,6 +72,17 @@ void print_bar(FILE *stream, double share, size_t columns)
     }
 }
 
+bool print_json_value(json_t *value, struct error *err)
+{
+    CLEANUP(json) json_t *owned = value;
+    CLEANUP(mem) char *text = json_dumps(owned, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
+
+    if (!text)
+        return fail(err, ERR_MEMORY, "cannot write JSON: out of memory, or a name is not UTF-8");
+    puts(text);
+    return true;
+}
+
 struct size_text size_text(uint64_t bytes)
 {
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};

@@ -1,7 +1,7 @@
 /* Output for people. */
 #pragma once
 
-#include "base/str.h"
+#include "base/json.h"
 
 #include <stdint.h>
 #include <stdio.h>
@@ -15,6 +15,10 @@ size_t text_columns(struct str text);
 
 /* A bar of `columns` cells, filled to `share`. */
 void print_bar(FILE *stream, double share, size_t columns);
+
+/* For --json: prints a value on standard output and releases it. NULL stands for one that could
+ * not be built. */
+bool print_json_value(json_t *value, struct error *err);
 
 /* Such as "990 MB". */
 struct size_text {

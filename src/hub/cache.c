@@ -76,22 +76,29 @@ static bool find_in_snapshot(const struct source *source, const char *commit, co
     return true;
 }
 
-static bool find_revision(const struct source *source, const char *revision, const char **path,
-                          struct arena *arena, struct error *err)
+const char *cache_commit(const struct source *source, const char *revision, struct arena *arena,
+                         struct error *err)
 {
     CLEANUP(buffer) struct buffer commit = {0};
 
     if (is_hex(revision, COMMIT_LENGTH))
-        return find_in_snapshot(source, revision, path, arena, err);
+        return revision;
 
     const char *ref = path_printf(arena, err, "%s/refs/%s", source->folder, revision);
     if (!ref || (file_exists(ref) && !file_read(ref, 1024, &commit, err)))
-        return false;
+        return NULL;
     if (!commit.data)
-        return true;
+        return "";
     commit.data[strcspn(commit.data, " \r\n")] = '\0';
-    return !is_hex(commit.data, COMMIT_LENGTH) ||
-           find_in_snapshot(source, commit.data, path, arena, err);
+    return is_hex(commit.data, COMMIT_LENGTH) ? arena_str(arena, str_of(commit.data), err) : "";
+}
+
+static bool find_revision(const struct source *source, const char *revision, const char **path,
+                          struct arena *arena, struct error *err)
+{
+    const char *commit = cache_commit(source, revision, arena, err);
+
+    return commit && (!*commit || find_in_snapshot(source, commit, path, arena, err));
 }
 
 /* The blob's name shows it, with no need to read the file. */

@@ -3,7 +3,7 @@
  *     models--OWNER--NAME/blobs/HASH                 a file's content
  *                         snapshots/COMMIT/PATH      a link to its blob
  *                         refs/BRANCH                a commit
- *                         .umpire/HASH               empty: umpire downloaded that blob
+ *                         .umpire/HASH               its PATH, if umpire downloaded that blob
  *     .locks/models--OWNER--NAME/HASH.lock
  */
 #pragma once
@@ -14,6 +14,10 @@
 #define RECEIPTS_FOLDER ".umpire"
 
 enum { SNAPSHOT_DEPTH = 4 }; /* folders that a model's files may lie below its top */
+
+/* The commit that a revision was last known to be; empty if none. */
+const char *cache_commit(const struct source *source, const char *revision, struct arena *arena,
+                         struct error *err);
 
 /* Sets `path` to the model's folder or .gguf file, or to NULL unless all its files are here. */
 bool cache_find(const struct source *source, const char **path, struct arena *arena,

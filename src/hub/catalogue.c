@@ -30,6 +30,7 @@ static bool read_entry(struct catalogue_entry *entry, const char *name, const js
         .licence = field_string_or(&f, "licence", NULL),
         .sha256 = field_string_or(&f, "sha256", NULL),
         .bytes = field_size_or(&f, "bytes", 1, SIZE_MAX, 0),
+        .parameters = field_size_or(&f, "million_parameters", 1, 1000000, 0) * 1000000,
         .proof = (int)field_size(&f, "proof", 0, 3),
     };
     entry->files = json_object_get(families, entry->family);

@@ -25,6 +25,7 @@ struct catalogue_entry {
     const char *revision, *licence; /* NULL where not known */
     const char *sha256;             /* of the weights; NULL where not known */
     uint64_t bytes;                 /* of the weights; 0 where not known */
+    uint64_t parameters;            /* 0 where not known */
     const json_t *files;            /* those that it needs beside the weights */
     int proof;                      /* the last step that it passed, 0 to 3: see docs/models.md */
 };

@@ -105,19 +105,30 @@ bool is_gguf_model(const char *path)
            gguf_name(path).part <= 1;
 }
 
-/* Whether the file has that name, or a name that ends with that word. */
-static bool has_quantisation(const char *path, const char *word)
+bool has_quantisation(const char *path, const char *word)
 {
     struct str stem = gguf_name(path).stem;
     size_t length = strlen(word);
 
-    if (strcmp(path, word) == 0)
+    if (!str_ends_with(str_of(path), STR(".gguf")))
+        return false;
+    if (str_equal(stem, gguf_name(word).stem))
         return true;
     if (stem.length < length)
         return false;
 
     const char *tail = stem.data + stem.length - length;
     return strncasecmp(tail, word, length) == 0 && (tail == path || strchr("-._/", tail[-1]));
+}
+
+struct str quantisation_of(const char *path)
+{
+    struct str stem = gguf_name(path).stem;
+    size_t start = stem.length;
+
+    while (start > 0 && !strchr("-./", stem.data[start - 1]))
+        start--;
+    return (struct str){stem.data + start, stem.length - start};
 }
 
 const struct listed *listing_pick_gguf(const struct listing *listing, const char *quantisation,
@@ -133,14 +144,8 @@ const struct listed *listing_pick_gguf(const struct listing *listing, const char
         if (!is_gguf_model(file->path))
             continue;
 
-        /* The last word of the name, such as Q4_K_M. */
-        struct str stem = gguf_name(file->path).stem;
-        size_t start = stem.length;
-        while (start > 0 && !strchr("-./", stem.data[start - 1]))
-            start--;
-        buffer_printf(&all, "%s%.*s", all.length ? ", " : "", (int)(stem.length - start),
-                      stem.data + start);
-
+        buffer_add(&all, all.length ? STR(", ") : STR(""));
+        buffer_add(&all, quantisation_of(file->path));
         if (!quantisation || has_quantisation(file->path, quantisation)) {
             buffer_printf(&matching, "%s%s", matches++ ? ", " : "", file->path);
             found = file;

@@ -94,7 +94,7 @@ static bool fetch_blob(const struct pull *p, char *blob, const struct listed *fi
     if (!file_exists(blob) &&
         !write_small_file(path_printf(p->arena, p->err, "%s/" RECEIPTS_FOLDER "/%s",
                                       p->source->folder, file->hash),
-                          "", p->err))
+                          file->path, p->err))
         return false;
     return job.url && job.label && create_parent(blob, p->err) && download(p->client, &job, p->err);
 }

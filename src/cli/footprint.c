@@ -1,0 +1,112 @@
+#include "cli/footprint.h"
+
+#include "base/host.h"
+#include "base/numbers.h"
+#include "hub/inventory.h"
+#include "hub/places.h"
+
+const char *const fit_level_names[] = {"good", "tight", "needs memory", "needs disk"};
+
+static uint64_t pass_bytes(const struct pass_limits *limits, size_t tokens)
+{
+    return sizeof(float) *
+           (tokens * limits->floats_per_token + limits->other_floats * tokens / limits->tokens);
+}
+
+static bool find_prepared(struct footprint *f, const char *path,
+                          const struct model_options *options, struct error *err)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    struct listing files = {0};
+
+    if (!hub_prepared_files(path, options->cache_dir, &files, &arena, err))
+        return false;
+    for (size_t i = 0; i < files.count; i++)
+        f->is_prepared |=
+            strstr(strrchr(files.files[i].path, '/'), precision_names[options->precision]) &&
+            str_ends_with(str_of(files.files[i].path), STR(".prepared"));
+    return true;
+}
+
+struct model *footprint_inspect(struct footprint *out, const char *path,
+                                const struct model_options *options, struct error *err)
+{
+    uint64_t before = host_resident();
+    CLEANUP(model) struct model *model = model_inspect(path, options, err);
+    uint64_t after = host_resident();
+
+    if (!model)
+        return NULL;
+
+    struct loader_totals totals = loader_totals(model->loader);
+    *out = (struct footprint){
+        .prepared = totals.prepared_bytes,
+        .streamed = totals.streamed_bytes,
+        .tables = totals.table_bytes,
+        .other = max_size(after > before ? after - before : 0, totals.other_bytes),
+        .short_pass = pass_bytes(&model->limits, SHORT_PASS_TOKENS),
+        .longest_pass = pass_bytes(&model->limits, model->limits.tokens),
+    };
+    if (options->cache_dir && out->prepared > 0 && !find_prepared(out, path, options, err))
+        return NULL;
+    return TAKE(model);
+}
+
+struct footprint footprint_guess(const struct catalogue_entry *entry, enum precision precision,
+                                 bool is_here)
+{
+    static const unsigned value_bytes[] = {
+        [PRECISION_F32] = 4, [PRECISION_INT16] = 2, [PRECISION_INT8] = 1};
+    uint64_t weights = entry->parameters * value_bytes[precision];
+
+    return (struct footprint){
+        .prepared = weights,
+        .other = weights > 0 ? 50000000 : 0,
+        .longest_pass = weights / 4,
+        .download = is_here ? 0 : entry->bytes,
+    };
+}
+
+void footprint_add(struct footprint *total, const struct footprint *part)
+{
+    *(part->is_prepared ? &total->streamed : &total->prepared) += part->prepared;
+    total->streamed += part->streamed;
+    total->tables += part->tables;
+    total->other += part->other;
+    total->short_pass += part->short_pass;
+    total->longest_pass += part->longest_pass;
+    total->download += part->download;
+}
+
+uint64_t footprint_usual(const struct footprint *f)
+{
+    return f->prepared + f->streamed + f->other + f->short_pass;
+}
+
+uint64_t footprint_most(const struct footprint *f)
+{
+    return f->prepared + f->streamed + f->other + f->longest_pass + f->tables;
+}
+
+uint64_t footprint_fixed(const struct footprint *f)
+{
+    return (f->is_prepared ? 0 : f->prepared) + f->other + f->short_pass;
+}
+
+struct headroom headroom_now(const char *models_dir)
+{
+    /* The kernel counts the weights that we have already mapped as available. */
+    uint64_t total = host_memory_total(), ours = min_size(host_resident(), total);
+
+    return (struct headroom){min_size(host_memory_available(), total - ours),
+                             models_dir ? disk_free(models_dir) : UINT64_MAX};
+}
+
+enum fit_level footprint_fit(const struct footprint *f, struct headroom room)
+{
+    if (footprint_usual(f) > room.memory)
+        return FITS_NEEDS_MEMORY;
+    if (f->download > room.disk)
+        return FITS_NEEDS_DISK;
+    return footprint_most(f) > room.memory / 10 * 9 ? FITS_TIGHT : FITS_GOOD;
+}

@@ -1,0 +1,240 @@
+#include "base/numbers.h"
+#include "cli/command.h"
+#include "cli/footprint.h"
+#include "cli/terminal.h"
+#include "hub/catalogue.h"
+#include "hub/inventory.h"
+#include "hub/places.h"
+
+static const char *const proof_names[] = {"-", "tokens", "format", "weights"};
+
+struct row {
+    const char *name;
+    struct located found;
+    const char *family;  /* NULL if it cannot be run */
+    const char *problem; /* and why */
+    uint64_t bytes;      /* 0 if not known */
+    uint64_t memory;     /* likewise */
+    enum fit_level fit;
+};
+
+struct survey {
+    struct arena arena;
+    const struct hub_options *hub;
+    const char *models_dir;
+    struct engine *engine;
+    struct headroom room;
+    struct row *rows;
+    size_t count;
+};
+
+static void survey_cleanup(struct survey *survey)
+{
+    engine_destroy(survey->engine);
+    arena_cleanup(&survey->arena);
+}
+
+static void set_footprint(const struct survey *survey, struct row *row, struct footprint f)
+{
+    row->memory = footprint_usual(&f);
+    row->fit = footprint_fit(&f, survey->room);
+}
+
+/* One model's fault does not hide the others. */
+static bool set_problem(struct survey *survey, struct row *row, const struct error *problem,
+                        struct error *err)
+{
+    if (problem->kind == ERR_MEMORY)
+        return fail(err, ERR_MEMORY, "%s", problem->message);
+    row->problem = arena_str(&survey->arena, str_of(problem->message), err);
+    return row->problem;
+}
+
+static bool add_entry(struct survey *survey, const struct catalogue_entry *entry, struct error *err)
+{
+    struct row *row = &survey->rows[survey->count++];
+    struct error problem;
+
+    *row = (struct row){entry->name, .family = entry->family, .bytes = entry->bytes};
+    if (!hub_find(entry->name, survey->hub, &row->found, &survey->arena, &problem) &&
+        !set_problem(survey, row, &problem, err))
+        return false;
+    row->found.entry = entry;
+    set_footprint(
+        survey, row,
+        footprint_guess(entry, engine_default_precision(survey->engine), row->found.path));
+    return true;
+}
+
+static bool add_found(struct survey *survey, const char *name, struct error *err)
+{
+    struct row *row = &survey->rows[survey->count];
+    struct footprint footprint;
+    struct error problem;
+
+    *row = (struct row){name};
+    if (!hub_find(name, survey->hub, &row->found, &survey->arena, &problem)) {
+        survey->count++;
+        return set_problem(survey, row, &problem, err);
+    }
+    if (!row->found.path) /* only some of its files are here */
+        return true;
+    for (size_t i = 0; i < survey->count; i++)
+        if (survey->rows[i].found.path && strcmp(survey->rows[i].found.path, row->found.path) == 0)
+            return true;
+    survey->count++;
+
+    struct model_options options = {survey->engine, engine_default_precision(survey->engine)};
+    CLEANUP(model)
+    struct model *model = footprint_inspect(&footprint, row->found.path, &options, &problem);
+    if (!model)
+        return set_problem(survey, row, &problem, err);
+    row->family = model->family->name;
+    row->bytes = checkpoint_size(model->checkpoint);
+    set_footprint(survey, row, footprint);
+    return true;
+}
+
+static bool take_survey(struct survey *survey, struct error *err)
+{
+    const struct catalogue *catalogue = catalogue_get(err);
+    struct listing names = {0};
+
+    if (!catalogue || !hub_inventory(survey->hub, &names, &survey->arena, err))
+        return false;
+    survey->models_dir = hub_models_dir(survey->hub, &survey->arena, err);
+    survey->rows =
+        arena_alloc(&survey->arena, catalogue->count + names.count, sizeof *survey->rows, err);
+    survey->engine = engine_create(&(struct engine_options){.threads = 1}, err);
+    if (!survey->models_dir || !survey->rows || !survey->engine)
+        return false;
+    survey->room = headroom_now(survey->models_dir);
+
+    for (size_t i = 0; i < catalogue->count; i++)
+        if (!add_entry(survey, &catalogue->entries[i], err))
+            return false;
+    for (size_t i = 0; i < names.count; i++)
+        if (!add_found(survey, names.files[i].path, err))
+            return false;
+    return true;
+}
+
+static void print_languages(const struct catalogue_entry *entry)
+{
+    int used = entry && entry->languages ? 0 : printf("%s", entry ? "many" : "?");
+    const json_t *code;
+    size_t i;
+
+    json_array_foreach (entry ? entry->languages : NULL, i, code)
+        used += printf("%s%s", i ? "," : "", json_string_value(code));
+    printf("%*s", used < 10 ? 11 - used : 1, "");
+}
+
+static void print_row(const struct row *row, size_t name_columns)
+{
+    const struct catalogue_entry *entry = row->found.entry;
+
+    print_text(stdout, str_of(row->name), name_columns);
+    printf("  %-6s  %6s  %-4s  %-10s  ", row->family, row->bytes ? size_text(row->bytes).text : "?",
+           row->found.path ? "yes" : "no", entry && entry->licence ? entry->licence : "?");
+    print_languages(entry);
+    printf("%-7s  %s\n", proof_names[entry ? entry->proof : 0],
+           row->memory ? fit_level_names[row->fit] : "?");
+}
+
+static void print_table(const struct survey *survey, const json_t *profiles)
+{
+    size_t columns = 0, unusable = 0;
+    const json_t *profile;
+    const char *name;
+
+    for (size_t i = 0; i < survey->count; i++)
+        if (survey->rows[i].family)
+            columns = max_size(columns, text_columns(str_of(survey->rows[i].name)));
+    print_text(stdout, STR("NAME"), columns);
+    puts("  FAMILY    SIZE  HERE  LICENCE     LANGUAGES  PROOF    FIT");
+    for (size_t i = 0; i < survey->count; i++)
+        if (survey->rows[i].family)
+            print_row(&survey->rows[i], columns);
+
+    putchar('\n');
+    json_object_foreach ((json_t *)profiles, name, profile)
+        printf("The profile %s is %s.\n", name,
+               json_string_value(json_object_get(profile, "description")));
+    puts("PROOF is what equals the reference: token ids, answers on a checkpoint of the same\n"
+         "format, or answers on these very weights.");
+    printf("FIT is against %s of available memory. Models are kept in ",
+           size_text(survey->room.memory).text);
+    print_text(stdout, str_of(survey->models_dir), 0);
+    puts(".");
+
+    for (size_t i = 0; i < survey->count; i++) {
+        if (!survey->rows[i].problem)
+            continue;
+        fputs(unusable++ ? "  "
+                         : "\nAlso there, but not usable (`umpire plan MODEL` says why):\n  ",
+              stdout);
+        print_text(stdout, str_of(survey->rows[i].name), 0);
+        putchar('\n');
+    }
+}
+
+static json_t *size_json(uint64_t bytes)
+{
+    return bytes > 0 ? json_integer((json_int_t)bytes) : json_null();
+}
+
+static json_t *row_json(const struct row *row)
+{
+    const struct catalogue_entry *entry =
+        row->found.entry ? row->found.entry : &(struct catalogue_entry){0};
+
+    /* A file's name need not be UTF-8, as JSON must be; such a one is null. */
+    return json_pack(
+        "{so? ss? ss? ss? ss? so? so ss? sO? si so ss? ss?}", "name", json_string(row->name),
+        "family", row->family, "description", entry->description, "repository", entry->repository,
+        "revision", entry->revision, "path", json_string(row->found.path), "bytes",
+        size_json(row->bytes), "licence", entry->licence, "languages", entry->languages, "proof",
+        entry->proof, "memory_bytes", size_json(row->memory), "fit",
+        row->memory ? fit_level_names[row->fit] : NULL, "problem", row->problem);
+}
+
+static json_t *survey_json(const struct survey *survey, const json_t *profiles)
+{
+    json_t *models = json_array();
+
+    for (size_t i = 0; i < survey->count; i++)
+        if (json_array_append_new(models, row_json(&survey->rows[i])) != 0)
+            json_decref(TAKE(models));
+    return json_pack("{so sO so? sI}", "models", models, "profiles", profiles, "models_dir",
+                     json_string(survey->models_dir), "available_memory_bytes",
+                     (json_int_t)survey->room.memory);
+}
+
+static enum exit_code run(const struct arguments *arguments, struct error *err)
+{
+    CLEANUP(survey) struct survey survey = {.hub = &arguments->decider.hub};
+    const json_t *profiles = catalogue_profiles(err);
+
+    if (arguments->word_count > 0) {
+        error_set(err, ERR_USAGE,
+                  "it lists all models and takes no name; for one, use `umpire plan MODEL`");
+        return EXIT_USAGE;
+    }
+    if (!profiles || !take_survey(&survey, err))
+        return EXIT_ERROR;
+    if (flag_given(arguments, "json"))
+        return print_json_value(survey_json(&survey, profiles), err) ? EXIT_DONE : EXIT_ERROR;
+    print_table(&survey, profiles);
+    return EXIT_DONE;
+}
+
+const struct command command_models = {
+    .name = "models",
+    .usage = "[FLAGS]",
+    .summary = "List the catalogue and the models on this machine, and whether each fits",
+    .example = "umpire models",
+    .flags = (const struct flag[]){{"json", 0, NULL, "print JSON"}, {0}},
+    .flag_sets = FLAGS_HUB,
+    .run = run,
+};

@@ -1,0 +1,356 @@
+#include "cli/plan.h"
+
+#include "base/buffer.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "cli/footprint.h"
+#include "cli/selection.h"
+#include "cli/terminal.h"
+#include "cli/trial.h"
+#include "hub/places.h"
+
+static const size_t trial_tokens[] = {40, 160, 400};
+
+struct model_plan {
+    const struct model_spec *spec;
+    struct located found;
+    struct model_options options;
+    struct model *inspected; /* NULL if it is not downloaded */
+    struct footprint footprint;
+    struct {
+        size_t tokens;
+        double seconds;
+    } timings[COUNT_OF(trial_tokens)];
+    size_t timing_count;
+    json_t *settings, *warnings;
+};
+
+struct host_plan {
+    struct selection selection;
+    struct engine *engine;
+    const char *cache_dir;
+    struct headroom room;
+    struct model_plan *models;
+    struct footprint total;
+};
+
+static void host_plan_cleanup(struct host_plan *plan)
+{
+    for (size_t i = 0; plan->models && i < plan->selection.count; i++) {
+        model_destroy(plan->models[i].inspected);
+        json_decref(plan->models[i].settings);
+        json_decref(plan->models[i].warnings);
+    }
+    engine_destroy(plan->engine);
+    selection_cleanup(&plan->selection);
+}
+
+/* Says what is wrong with a footprint's memory, if anything is. */
+static void describe_shortage(struct buffer *out, const struct footprint *f,
+                              enum precision precision, struct headroom room)
+{
+    struct size_text available = size_text(room.memory);
+
+    if (footprint_fixed(f) > room.memory)
+        buffer_printf(out,
+                      "it needs %s of memory to load, and %s is available; free some, or use %s",
+                      size_text(footprint_fixed(f)).text, available.text,
+                      precision == PRECISION_INT8 || f->prepared == 0
+                          ? "a smaller model"
+                          : "--precision int8 or a smaller model");
+    else if (footprint_usual(f) > room.memory)
+        buffer_printf(
+            out,
+            "it takes %s of memory and %s is available, so its weights will be paged from "
+            "disk, which is slow",
+            size_text(footprint_usual(f)).text, available.text);
+    else if (footprint_most(f) > room.memory)
+        buffer_printf(out, "under load it can take %s of memory, and %s is available",
+                      size_text(footprint_most(f)).text, available.text);
+}
+
+/* So that most starts do not read the tokenizer twice. Preparing at most doubles a file. */
+static bool plainly_fits(const char *path, struct headroom room)
+{
+    struct error reported_later;
+    CLEANUP(checkpoint) struct checkpoint *checkpoint = checkpoint_open(path, &reported_later);
+
+    return !checkpoint || 4 * (uint64_t)checkpoint_size(checkpoint) + (1 << 30) < room.memory;
+}
+
+bool plan_before_load(const char *name, const char *path, enum precision precision,
+                      const json_t *settings, struct engine *engine, struct error *err)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    CLEANUP(buffer) struct buffer shortage = {0};
+    struct headroom room = headroom_now(NULL);
+    struct footprint footprint;
+
+    if (plainly_fits(path, room))
+        return true;
+
+    struct model_options options = {
+        engine, precision, hub_prepared_dir(&(struct hub_options){0}, &arena, err), settings};
+    CLEANUP(model)
+    struct model *model =
+        options.cache_dir ? footprint_inspect(&footprint, path, &options, err) : NULL;
+    if (!model)
+        return false;
+    describe_shortage(&shortage, &footprint, precision, room);
+    if (!buffer_check(&shortage, err))
+        return false;
+    if (footprint_fixed(&footprint) > room.memory)
+        return fail(err, ERR_MODEL, "%s", shortage.data);
+    if (shortage.data)
+        log_warning("%s: %s", name, shortage.data);
+    return true;
+}
+
+static enum precision precision_named(const char *name, const struct engine *engine)
+{
+    for (int i = 0; name && precision_names[i]; i++)
+        if (strcmp(precision_names[i], name) == 0)
+            return (enum precision)i;
+    return engine_default_precision(engine);
+}
+
+static bool size_up(struct host_plan *plan, struct model_plan *m, struct error *err)
+{
+    struct selection *s = &plan->selection;
+
+    if (!hub_find(m->spec->source, &s->hub, &m->found, &s->arena, err))
+        return false;
+
+    const struct catalogue_entry *entry = m->found.entry;
+
+    m->settings = json_object();
+    if (!m->settings ||
+        (entry && entry->settings && json_object_update(m->settings, (json_t *)entry->settings)) ||
+        (m->spec->settings && json_object_update(m->settings, (json_t *)m->spec->settings)))
+        return fail(err, ERR_MEMORY, "out of memory");
+    m->options =
+        (struct model_options){plan->engine, precision_named(m->spec->precision, plan->engine),
+                               plan->cache_dir, m->settings};
+    if (m->found.path) {
+        m->inspected = footprint_inspect(&m->footprint, m->found.path, &m->options, err);
+        return m->inspected;
+    }
+    if (!entry || entry->parameters == 0)
+        return fail(err, ERR_MODEL,
+                    "%s is not here, and its size is not known; run `umpire pull %s` first",
+                    m->spec->name, m->spec->source);
+    m->footprint = footprint_guess(entry, m->options.precision, false);
+    return true;
+}
+
+static bool warn(struct model_plan *m, struct buffer *text, struct error *err)
+{
+    bool ok =
+        buffer_check(text, err) &&
+        (text->length == 0 || json_array_append_new(m->warnings, json_string(text->data)) == 0 ||
+         fail(err, ERR_MEMORY, "out of memory"));
+
+    buffer_clear(text);
+    return ok;
+}
+
+static bool find_warnings(const struct host_plan *plan, struct model_plan *m, struct error *err)
+{
+    const struct footprint *f = &m->footprint;
+    CLEANUP(buffer) struct buffer text = {0};
+
+    m->warnings = json_array();
+    describe_shortage(&text, f, m->options.precision, plan->room);
+    if (!warn(m, &text, err))
+        return false;
+    if (f->download > plan->room.disk)
+        buffer_printf(&text, "its download takes %s, and %s of disk is free",
+                      size_text(f->download).text, size_text(plan->room.disk).text);
+    else if (plan->cache_dir && !f->is_prepared && f->prepared > disk_free(plan->cache_dir))
+        buffer_printf(&text,
+                      "its prepared weights take %s, which the cache's disk does not have, so "
+                      "every start will prepare them again",
+                      size_text(f->prepared).text);
+    if (!warn(m, &text, err))
+        return false;
+    if (m->inspected && m->inspected->traits.needs_noul_labels)
+        buffer_printf(&text, "it cannot answer a noul until `umpire calibrate` has fitted one");
+    if (!warn(m, &text, err))
+        return false;
+    if (m->found.entry && m->found.entry->proof < 3)
+        buffer_printf(
+            &text, "umpire's answers have not been compared with the reference's on these weights");
+    return warn(m, &text, err);
+}
+
+static bool measure(struct model_plan *m, struct error *err)
+{
+    CLEANUP(model) struct model *model = model_load(m->found.path, &m->options, err);
+    CLEANUP(arena) struct arena arena = {0};
+    struct trial trial;
+
+    for (size_t i = 0; model && i < COUNT_OF(trial_tokens); i++) {
+        if (!trial_plan(&trial, model, trial_tokens[i], &arena, err))
+            return false;
+        if (i > 0 && trial.tokens == m->timings[m->timing_count - 1].tokens)
+            continue;
+
+        /* A first run also pays for its pages, which only matters when runs are short. */
+        double first = trial_seconds(&trial, 1);
+        m->timings[m->timing_count].tokens = trial.tokens;
+        m->timings[m->timing_count++].seconds =
+            first > 1 && i > 0 ? first : trial_seconds(&trial, first < 0.2 ? 5 : 1);
+        if (first > 3)
+            break;
+    }
+    return model;
+}
+
+static bool make_plan(struct host_plan *plan, const struct arguments *arguments, struct error *err)
+{
+    struct selection *s = &plan->selection;
+
+    if (!selection_read(s, arguments, err))
+        return false;
+
+    const char *models_dir = hub_models_dir(&s->hub, &s->arena, err);
+    plan->cache_dir = hub_prepared_dir(&s->hub, &s->arena, err);
+    plan->models = arena_alloc(&s->arena, s->count, sizeof *plan->models, err);
+    plan->engine = engine_create(&s->engine, err);
+    if (!models_dir || !plan->cache_dir || !plan->models || !plan->engine)
+        return false;
+    if (s->no_cache)
+        plan->cache_dir = NULL;
+    plan->room = headroom_now(models_dir);
+    plan->total.other = host_resident();
+
+    /* All are sized before any is loaded, whose freed memory would hide what the next one takes. */
+    for (size_t i = 0; i < s->count; i++) {
+        plan->models[i].spec = &s->models[i];
+        if (!size_up(plan, &plan->models[i], err) || !find_warnings(plan, &plan->models[i], err))
+            return false;
+        footprint_add(&plan->total, &plan->models[i].footprint);
+    }
+    for (size_t i = 0; i < s->count && !flag_given(arguments, "no-measure"); i++) {
+        struct model_plan *m = &plan->models[i];
+
+        if (m->inspected && footprint_fixed(&m->footprint) <= plan->room.memory && !measure(m, err))
+            return false;
+    }
+    return true;
+}
+
+static void print_memory(const struct footprint *f, bool exact)
+{
+    printf("  memory    %s%s, and up to ", exact ? "" : "roughly ",
+           size_text(footprint_usual(f)).text);
+    printf("%s under load\n", size_text(footprint_most(f)).text);
+}
+
+static void print_model(const struct model_plan *m)
+{
+    const json_t *warning;
+    size_t index;
+
+    print_text(stdout, str_of(m->spec->name), 0);
+    printf(": %s, %s\n", m->inspected ? m->inspected->family->name : m->found.entry->family,
+           precision_names[m->options.precision]);
+    print_memory(&m->footprint, m->inspected);
+    if (m->footprint.download > 0)
+        printf("  download  %s\n", size_text(m->footprint.download).text);
+    if (m->options.cache_dir && m->footprint.prepared > 0)
+        printf("  cache     %s of prepared weights on disk\n",
+               size_text(m->footprint.prepared).text);
+    if (m->inspected)
+        printf("  reads     %zu tokens at once\n", m->inspected->traits.longest_path);
+    else
+        printf("  latency   measured once `umpire pull %s` has fetched it\n", m->found.entry->name);
+    for (size_t i = 0; i < m->timing_count; i++)
+        printf("%s%.*f ms for %zu tokens%s", i ? ", " : "  latency   ",
+               m->timings[i].seconds < 0.01, m->timings[i].seconds * 1e3, m->timings[i].tokens,
+               i + 1 < m->timing_count ? "" : "\n");
+    json_array_foreach (m->warnings, index, warning)
+        printf("  warning   %s\n", json_string_value(warning));
+    putchar('\n');
+}
+
+static void print_plan(const struct host_plan *plan)
+{
+    size_t threads = engine_threads(plan->engine);
+    bool exact = true;
+
+    for (size_t i = 0; i < plan->selection.count; i++) {
+        print_model(&plan->models[i]);
+        exact &= plan->models[i].inspected != NULL;
+    }
+    printf("In all, on %zu thread%s with the %s kernels:\n", threads, threads == 1 ? "" : "s",
+           engine_kernels_name(plan->engine));
+    print_memory(&plan->total, exact);
+    printf("  fit       %s; %s of memory is available\n",
+           fit_level_names[footprint_fit(&plan->total, plan->room)],
+           size_text(plan->room.memory).text);
+}
+
+static json_t *model_json(const struct model_plan *m)
+{
+    const struct footprint *f = &m->footprint;
+    json_t *latency = json_array();
+
+    for (size_t i = 0; i < m->timing_count; i++)
+        if (json_array_append_new(latency,
+                                  json_pack("{sI sf}", "tokens", (json_int_t)m->timings[i].tokens,
+                                            "seconds", m->timings[i].seconds)) != 0)
+            json_decref(TAKE(latency));
+    return json_pack("{ss ss ss ss? sI sI sI sI so sO}", "name", m->spec->name, "family",
+                     m->inspected ? m->inspected->family->name : m->found.entry->family,
+                     "precision", precision_names[m->options.precision], "path", m->found.path,
+                     "memory_bytes", (json_int_t)footprint_usual(f), "most_memory_bytes",
+                     (json_int_t)footprint_most(f), "download_bytes", (json_int_t)f->download,
+                     "prepared_bytes", (json_int_t)f->prepared, "latency", latency, "warnings",
+                     m->warnings);
+}
+
+static json_t *plan_json(const struct host_plan *plan)
+{
+    json_t *models = json_array();
+
+    for (size_t i = 0; i < plan->selection.count; i++)
+        if (json_array_append_new(models, model_json(&plan->models[i])) != 0)
+            json_decref(TAKE(models));
+    return json_pack("{so sI sI sI ss sI ss}", "models", models, "memory_bytes",
+                     (json_int_t)footprint_usual(&plan->total), "most_memory_bytes",
+                     (json_int_t)footprint_most(&plan->total), "available_memory_bytes",
+                     (json_int_t)plan->room.memory, "fit",
+                     fit_level_names[footprint_fit(&plan->total, plan->room)], "threads",
+                     (json_int_t)engine_threads(plan->engine), "kernels",
+                     engine_kernels_name(plan->engine));
+}
+
+static enum exit_code run(const struct arguments *arguments, struct error *err)
+{
+    CLEANUP(host_plan) struct host_plan plan = {0};
+
+    if (!make_plan(&plan, arguments, err))
+        return EXIT_ERROR;
+    if (flag_given(arguments, "json"))
+        return print_json_value(plan_json(&plan), err) ? EXIT_DONE : EXIT_ERROR;
+    print_plan(&plan);
+    return EXIT_DONE;
+}
+
+const struct command command_plan = {
+    .name = "plan",
+    .usage = "[MODEL...] [FLAGS]",
+    .summary = "Show the memory that models will take here, and measure their latency",
+    .example = "umpire plan starter\n"
+               "umpire plan laya+gliner --precision int8 --json",
+    .flags =
+        (const struct flag[]){
+            {"no-measure", 0, NULL, "do not load the models to time them"},
+            {"json", 0, NULL, "print JSON"},
+            SELECTION_CONFIG_FLAG,
+            {0},
+        },
+    .flag_sets = FLAGS_HUB | FLAGS_ENGINE,
+    .run = run,
+};
