@@ -22,9 +22,6 @@ static const char *const readout_names[] = {
     NULL,
 };
 
-/* The least share of the reply that the options must hold, for each readout. */
-static const double least_mass[] = {[READOUT_LETTERS] = 0.5, [READOUT_LIKELIHOOD] = 1e-6};
-
 struct chat {
     struct decoder net;
     struct chat_style style;
@@ -349,7 +346,7 @@ static void chat_read(const struct model *model, const struct plan *plan, size_t
         chat_prompt_read(prompt, TAKE(asked->prior_branches), asked->prior);
         memo_store(&self->priors, &asked->key, asked->prior);
     }
-    if (chat_prompt_read(prompt, first, out->logits) < least_mass[prompt->readout])
+    if (!chat_prompt_read(prompt, first, out->logits))
         out->reasons |= REASON_BIT(REASON_OFF_FORMAT);
     for (size_t i = 0; i < prompt->option_count; i++)
         out->logits[i] -= asked->prior[i];

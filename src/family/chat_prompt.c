@@ -114,18 +114,29 @@ static bool add_lettered(struct writer *w, struct branch *branch, bool reversed)
     return end_stem(w, branch);
 }
 
-/* What the reply would say for an option. */
+/* A small model tells a noul's two criteria apart much better than "yes" from "no". */
+static bool names_are_topics(const struct question *question)
+{
+    if (question->type == QUESTION_NOUL)
+        return question->options[NOUL_NO].description.text.length > 0 &&
+               question->options[NOUL_YES].description.text.length > 0;
+    return question->type == QUESTION_CHOICE;
+}
+
+/* What the reply would say for an option. A name such as "b" or "12" says nothing. */
 static void write_name(struct writer *w, size_t index)
 {
-    const struct question_option *option = &w->question->options[index];
+    const struct question *question = w->question;
+    const struct question_option *option = &question->options[index];
+    bool mere_key = question->type != QUESTION_CHOICE || option->name.length <= 2;
 
     buffer_add_char(&w->text, ' ');
-    if (w->question->type == QUESTION_CHOICE)
-        write_as_words(&w->text, option->name);
-    else if (w->question->type == QUESTION_SCORE)
-        write_option(&w->text, w->question, index, write_verbatim);
-    else
+    if (question->type == QUESTION_NOUL && !names_are_topics(question))
         buffer_add(&w->text, index == NOUL_YES ? STR("yes") : STR("no"));
+    else if (mere_key && option->description.text.length > 0)
+        buffer_add(&w->text, option->description.text);
+    else
+        write_as_words(&w->text, option->name);
 }
 
 /* A name's first token is read on the stem, and its last need not be run. */
@@ -157,12 +168,13 @@ static bool add_likelihood(struct writer *w, struct branch *branches)
 {
     size_t count = w->question->option_count;
     int32_t *firsts = arena_alloc(w->arena, count, sizeof *firsts, w->scribe.err);
+    bool topics = names_are_topics(w->question);
 
     write_instructions(w);
-    if (w->question->type == QUESTION_NOUL)
+    if (w->question->type == QUESTION_NOUL && !topics)
         write_noul(w);
     end_turn(w);
-    buffer_add(&w->text, STR("This message is about:"));
+    buffer_add(&w->text, topics ? STR("This message is about:") : STR("The answer is:"));
     flush_text(w);
     if (!firsts || !end_stem(w, &branches[0]))
         return false;
@@ -215,7 +227,8 @@ static double log_add(double a, double b)
     return isinf(high) ? high : high + log1p(exp(fmin(a, b) - high));
 }
 
-/* An answer's spellings are summed, and its orders averaged in log space. */
+/* An answer's spellings are summed, and its orders averaged in log space. Gives the share of
+ * the model's reply that all the answers hold. */
 static double read_letters(const struct chat_prompt *prompt, const struct sequence *sequences,
                            float *out)
 {
@@ -237,11 +250,10 @@ static double read_letters(const struct chat_prompt *prompt, const struct sequen
     return mass / orders;
 }
 
-static double read_names(const struct chat_prompt *prompt, const struct sequence *sequences,
-                         float *out)
+static void read_names(const struct chat_prompt *prompt, const struct sequence *sequences,
+                       float *out)
 {
     const struct sequence *rest = sequences + 1;
-    double mass = 0;
 
     for (size_t i = 0; i < prompt->option_count; i++) {
         size_t length = prompt->branches[1 + i].passage.count;
@@ -251,20 +263,19 @@ static double read_names(const struct chat_prompt *prompt, const struct sequence
             sum += rest->output[j];
         rest += length > 0;
         out[i] = (float)sum;
-        mass += exp(sum);
     }
-    return mass;
 }
 
-double chat_prompt_read(const struct chat_prompt *prompt, const struct sequence *sequences,
-                        float *log_probabilities)
+bool chat_prompt_read(const struct chat_prompt *prompt, const struct sequence *sequences,
+                      float *log_probabilities)
 {
-    return prompt->readout == READOUT_LETTERS ? read_letters(prompt, sequences, log_probabilities)
-                                              : read_names(prompt, sequences, log_probabilities);
+    if (prompt->readout == READOUT_LETTERS)
+        return read_letters(prompt, sequences, log_probabilities) >= 0.5;
+    read_names(prompt, sequences, log_probabilities);
+    return true; /* the model was not shown the names, so it cannot stray from them */
 }
 
-/* Each word as it stands and after a space, as byte-level and SentencePiece vocabularies spell one.
- */
+/* The word alone, and after a space as byte-level and SentencePiece vocabularies write one. */
 static bool spell(struct spellings *out, const struct tokenizer *tokenizer, const char *word,
                   const char *capitalised, struct error *err)
 {
