@@ -16,6 +16,8 @@ static const struct {
     {FLAGS_DECIDE, {"config", 0, "FILE", "models, profiles and settings, as JSON"}},
     {FLAGS_DECIDE, {"calibration", 0, "FILE", "a file from `umpire calibrate`; may be repeated"}},
     {FLAGS_DECIDE,
+     {"map-label", 0, "OLD=NEW", "an option was renamed since it was labelled; may be repeated"}},
+    {FLAGS_DECIDE,
      {"min-confidence", 0, "X", "answers less confident than this need review (default: 0.5)"}},
     {FLAGS_DECIDE,
      {"long-state", 0, "MODE", "for a text that does not fit: windows (default), cut or refuse"}},
@@ -157,9 +159,14 @@ static bool read_shared_flags(struct arguments *a, struct arena *arena, struct e
     };
     o->models = flag_values(a, "model", &o->model_count, arena, err);
     o->calibrations = flag_values(a, "calibration", &o->calibration_count, arena, err);
-    if (!o->models || !o->calibrations ||
+    o->renamed_labels = flag_values(a, "map-label", &o->renamed_label_count, arena, err);
+    if (!o->models || !o->calibrations || !o->renamed_labels ||
         !flag_choice(a, "long-state", long_state_names, &long_state, err))
         return false;
+    for (size_t i = 0; i < o->renamed_label_count; i++)
+        if (!strchr(o->renamed_labels[i], '='))
+            return fail(err, ERR_USAGE, "--map-label must be OLD=NEW, not \"%s\"",
+                        o->renamed_labels[i]);
     o->long_state = (enum long_state)long_state;
     return flag_choice(a, "precision", precision_names, &precision, err) &&
            flag_size(a, "threads", 1, MAX_THREADS, &o->engine.threads, err) &&

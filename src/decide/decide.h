@@ -23,6 +23,8 @@ struct decider_options {
     size_t model_count;
     const char *const *calibrations;
     size_t calibration_count;
+    const char *const *renamed_labels; /* each "OLD=NEW", for the calibrations */
+    size_t renamed_label_count;
     const char *precision;
     struct engine_options engine;
     struct hub_options hub;
@@ -44,7 +46,8 @@ struct decider *decider_create(const struct decider_options *options,
 void decider_destroy(struct decider *decider);
 DEFINE_CLEANUP(decider)
 
-/* The names that a request may choose, the default first. */
+/* The names that a request may choose, the default first: those given, in order, and then the
+ * models behind them. */
 struct served {
     const char *name, *description, *release_date;
 };
@@ -96,7 +99,12 @@ size_t decider_identify(const struct decider *decider, struct str name,
 bool observe(const struct decider *decider, const struct request *request, const size_t *readouts,
              struct evidence *evidence, struct arena *arena, struct error *err);
 
-/* For learn/: the answer that request->model gives on this evidence, as decide() would. */
+/* For learn/: the answer that decide() would give on evidence from observe() if `fit` were the only
+ * calibration, or with NULL if there were none. A profile's refuse_on is not applied. */
+struct fit;
 bool judge(const struct decider *decider, const struct request *request,
-           const struct evidence *evidence, struct answer *answer, struct arena *arena,
-           struct error *err);
+           const struct evidence *evidence, const struct fit *fit, struct answer *answer,
+           struct arena *arena, struct error *err);
+
+/* For learn/: the loaded calibration that has this id, or NULL. */
+const struct calibration *decider_calibration(const struct decider *decider, const char *id);

@@ -12,7 +12,8 @@ struct view {
     const float *logits;   /* [options], the default temperature applied; zeros if they are mute */
     const float *features; /* [feature_count], or NULL */
     size_t feature_count;
-    bool mute; /* the model has no opinion without a fitted head */
+    double temperature; /* the default one, which the logits were divided by */
+    bool mute;          /* the model has no opinion without a fitted head */
     unsigned reasons;
     size_t windows, tokens_dropped;
 };
