@@ -58,17 +58,39 @@ static void write_instructions(struct buffer *out, const struct question *questi
         buffer_add(out, instructions_or_default(question));
 }
 
+static void write_answer(struct buffer *out, const char *word, const struct content *meaning)
+{
+    buffer_printf(out, "\n- %s", word);
+    if (meaning->text.length > 0) {
+        buffer_add(out, STR(" ("));
+        t5_write_content(out, meaning);
+        buffer_add_char(out, ')');
+    }
+}
+
+/* Which answer comes first moves the result. Each order here is the one that measured best. */
 static void write_noul(struct buffer *out, const struct question *question)
 {
+    static const struct content none;
+    const struct content *no = &question->options[NOUL_NO].description;
+    const struct content *yes = &question->options[NOUL_YES].description;
+
     buffer_add(out, STR("Based on the above text, what's the best answer to this question: "));
-    write_instructions(out, question);
+    if (question->instructions.text.length == 0 && yes->text.length > 0) {
+        buffer_add(out, STR("Is this true of it: "));
+        t5_write_content(out, yes);
+        buffer_add_char(out, '?');
+        yes = &none;
+    } else {
+        write_instructions(out, question);
+    }
     buffer_add(out, STR("\nOPTIONS:"));
-    for (size_t i = 0; i < question->option_count; i++) {
-        buffer_add(out, i == NOUL_YES ? STR("\n- yes") : STR("\n- no"));
-        if (question->options[i].description.text.length > 0) {
-            buffer_add(out, STR(", "));
-            t5_write_content(out, &question->options[i].description);
-        }
+    if (yes->text.length > 0) {
+        write_answer(out, "yes", yes);
+        write_answer(out, "no", no);
+    } else {
+        write_answer(out, "no", no);
+        write_answer(out, "yes", yes);
     }
 }
 
