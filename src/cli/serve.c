@@ -1,6 +1,7 @@
 /* `umpire serve`. The main thread only waits for signals, so it can act on one during a load. */
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/plan.h"
 #include "server/notify.h"
 #include "server/server.h"
 
@@ -184,6 +185,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
         return EXIT_ERROR;
     options.decider.models = arguments->words;
     options.decider.model_count = arguments->word_count;
+    options.decider.before_load = plan_before_load;
     block_signals(&signals);
 
     CLEANUP(server) struct server *server = server_start(&options, err);

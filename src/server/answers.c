@@ -145,11 +145,15 @@ static bool read_states(struct batch *batch, struct parsed *p, struct error *err
 /* An error that is about the whole request rather than one state, or NULL. */
 static const struct error *shared_failure(const struct batch *batch)
 {
+    bool has_answers = false;
+
     for (size_t i = 0; i < batch->count; i++) {
         enum error_kind kind = batch->outcomes[i].error.kind;
 
-        if (kind == ERR_UNKNOWN_MODEL || kind == ERR_CANCELLED || (kind == ERR_BUSY && i == 0))
+        if (kind == ERR_UNKNOWN_MODEL || kind == ERR_CANCELLED ||
+            (kind == ERR_BUSY && !has_answers))
             return &batch->outcomes[i].error;
+        has_answers |= kind == ERR_NONE;
     }
     return NULL;
 }
