@@ -40,6 +40,9 @@ bool calibrations_disjoint(const struct calibration *a, const struct calibration
 /* Whether it was fitted on the state that has this state_mark(). */
 bool calibration_saw(const struct calibration *calibration, uint64_t mark);
 
+/* For qsort(). */
+int compare_marks(const void *a, const void *b);
+
 /* A fit, matched to a question as a request words it. */
 struct match {
     const struct fit *fit; /* NULL if there is none */

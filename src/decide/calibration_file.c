@@ -238,7 +238,7 @@ static bool read_pool(struct fit *fit, const json_t *json, struct error *err)
     struct fields f = fields_known(json, "\"pool\"", keys, err);
 
     fit->share = field_number_or(&f, "share", 0, 1, 0.5);
-    fit->power = field_number_or(&f, "power", 1e-3, 1e3, 1);
+    fit->power = field_number_or(&f, "power", LEAST_POWER, 1 / LEAST_POWER, 1);
     return f.ok;
 }
 

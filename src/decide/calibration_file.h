@@ -22,5 +22,3 @@ struct calibration {
     size_t mark_count;
     const struct renamed *renamed;
 };
-
-int compare_marks(const void *a, const void *b);

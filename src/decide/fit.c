@@ -17,8 +17,7 @@ double state_field_input(double value)
     return copysign(log1p(fabs(value)), value);
 }
 
-/* Gives false if a field is missing. */
-static bool read_fields(float *inputs, const struct fit *fit, const json_t *state)
+bool fit_read_fields(float *inputs, const struct fit *fit, const json_t *state)
 {
     bool whole = true;
 
@@ -50,7 +49,7 @@ static void apply_view(double *p, const struct fit *fit, const struct view_fit *
     float logits[MAX_OPTIONS];
 
     for (size_t k = 0; k < fit->question.option_count; k++) {
-        double z = own->scale * view->logits[k];
+        double z = own->scale * view->temperature * view->logits[k];
 
         if (own->bias)
             z += own->bias[k];
@@ -80,7 +79,8 @@ void fit_apply(const struct fit *fit, const struct evidence *evidence, struct ca
     size_t count = fit->question.option_count, present = 0;
     float fields[MAX_STATE_FIELDS];
 
-    out->reasons = read_fields(fields, fit, evidence->state) ? 0 : REASON_BIT(REASON_UNCALIBRATED);
+    out->reasons =
+        fit_read_fields(fields, fit, evidence->state) ? 0 : REASON_BIT(REASON_UNCALIBRATED);
     for (size_t k = 0; k < count; k++)
         out->pooled[k] = 1 / (double)count;
     for (size_t v = 0; v < MAX_VIEWS; v++) {

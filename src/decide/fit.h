@@ -11,6 +11,9 @@
 
 enum { MAX_STATE_FIELDS = 64, MAX_FIELD_DEPTH = 4 };
 
+/* A pool's power lies between this and its reciprocal. */
+#define LEAST_POWER 1e-3
+
 /* A number or a boolean in a JSON state. */
 struct state_field {
     const char *path[MAX_FIELD_DEPTH]; /* keys, outermost first */
@@ -57,6 +60,9 @@ bool state_field_find(const struct state_field *field, const json_t *state, doub
 
 /* What a head sees of a value: sign(x) log(1 + |x|), since sizes and counts have long tails. */
 double state_field_input(double value);
+
+/* Sets the inputs of all a fit's fields. Gives false if the state lacks one. */
+bool fit_read_fields(float *inputs, const struct fit *fit, const json_t *state);
 
 /* The side that an answer falls on. */
 enum side side_of(enum question_type type, const double *p);

@@ -1,0 +1,29 @@
+/* The inputs of a head: a constant, the state's numeric fields and a model's features, each
+ * standardised, and the way back from weights on those to weights on the values themselves. */
+#pragma once
+
+#include "learn/train.h"
+
+/* Finds the numbers and booleans that nearly all the states have, and that vary. */
+bool fields_discover(struct fit *fit, const struct training *training, struct arena *arena,
+                     struct error *err);
+
+/* The columns are in three groups, each padded with zeros, so that a prefix is a simpler model. */
+struct inputs {
+    float *values;           /* [rows, end] */
+    float *penalties;        /* [end] */
+    double *centres, *gains; /* [end]: a column is (value - centre) * gain */
+    size_t field_count, feature_count;
+    size_t fields_at, features_at, end;
+};
+
+bool inputs_gather(struct inputs *out, const struct training *training, const struct fit *fit,
+                   size_t view, size_t readout, struct error *err);
+void inputs_cleanup(struct inputs *inputs);
+
+void inputs_set_feature_penalty(struct inputs *inputs, double penalty);
+
+/* Sets a view's bias and weights from [options, width] weights on the inputs, times `factor`. */
+bool inputs_unfold(struct view_fit *out, const struct inputs *inputs, const float *weights,
+                   size_t options, size_t width, double factor, struct arena *arena,
+                   struct error *err);

@@ -1,0 +1,230 @@
+#include "learn/lesson.h"
+
+#include "base/mem.h"
+#include "base/numbers.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Advice to add only a few labels would be luck, not help. */
+static const double LEAST_GROWTH = 1.25;
+
+/* The rows that a fit is judged on. */
+struct exam {
+    const struct question *question;
+    const struct lesson_options *options;
+    const struct observation *rows;
+    size_t count;
+    struct prediction *predictions; /* [count] */
+    bool checked;                   /* a second model took part in some answer */
+};
+
+static int by_mark(const void *a, const void *b)
+{
+    const struct observation *x = a, *y = b;
+
+    if (x->mark != y->mark)
+        return x->mark < y->mark ? -1 : 1;
+    if (x->label != y->label)
+        return x->label < y->label ? -1 : 1;
+    return (x->example > y->example) - (x->example < y->example);
+}
+
+/* A binomial test counts on independent rows. Leaves them in order of mark: a shuffle. */
+static size_t drop_repeats(struct observation *rows, size_t count)
+{
+    size_t kept = 0;
+
+    qsort(rows, count, sizeof *rows, by_mark);
+    for (size_t i = 0; i < count; i++)
+        if (kept == 0 || rows[i].mark != rows[kept - 1].mark ||
+            rows[i].label != rows[kept - 1].label)
+            rows[kept++] = rows[i];
+    return kept;
+}
+
+/* The rows to fit on come first. Rows with one mark stay together. */
+static size_t split(const struct observation *rows, size_t count, double holdout)
+{
+    size_t fitted = count - (size_t)lround(holdout * (double)count);
+
+    while (fitted > 0 && fitted < count && rows[fitted].mark == rows[fitted - 1].mark)
+        fitted--;
+    return fitted;
+}
+
+/* A row's evidence with the fit's readouts, or the usual ones. */
+static struct evidence evidence_for(const struct exam *exam, size_t row, const struct fit *fit)
+{
+    const struct evidence *all = exam->rows[row].evidence;
+    struct evidence evidence = all[0];
+
+    for (size_t v = 0; v < exam->options->model_count; v++) {
+        size_t readout = fit ? fit->views[v].readout : exam->options->models[v].default_readout;
+
+        evidence.views[v] = all[readout].views[v];
+    }
+    return evidence;
+}
+
+/* A fit that passes on cross-validated logits as they are. */
+static void stand_in(struct fit *fit, struct evidence *evidence, const float *const *unseen,
+                     size_t row)
+{
+    for (size_t v = 0; v < MAX_VIEWS && fit->views[v].used; v++) {
+        fit->views[v] = (struct view_fit){true, fit->views[v].readout, .scale = 1};
+        evidence->views[v].logits = unseen[v] + row * fit->question.option_count;
+        evidence->views[v].temperature = 1;
+    }
+}
+
+/* Answers every row as the daemon would: with no fit, with one, or with its `unseen` logits. */
+static bool sit(struct exam *exam, const struct fit *fit, const float *const *unseen,
+                struct arena *arena, struct error *err)
+{
+    const struct referee *referee = &exam->options->referee;
+
+    exam->predictions = arena_alloc(arena, exam->count, sizeof *exam->predictions, err);
+    for (size_t i = 0; exam->predictions && i < exam->count; i++) {
+        CLEANUP(arena) struct arena scratch = {0};
+        const struct observation *row = &exam->rows[i];
+        struct evidence evidence = evidence_for(exam, i, fit);
+        struct fit used = fit ? *fit : (struct fit){0};
+        struct answer answer = {0};
+
+        if (unseen)
+            stand_in(&used, &evidence, unseen, i);
+        if (!referee->judge(referee->context, row->example, &evidence, fit ? &used : NULL, &answer,
+                            &scratch, err))
+            return false;
+
+        const double *p =
+            arena_copy(arena, answer.probabilities, exam->question->option_count, sizeof *p, err);
+        if (!p)
+            return false;
+        exam->predictions[i] = (struct prediction){p, row->label, answer.reasons, row->example};
+        exam->checked |= answer.check == CHECK_AGREED || answer.check == CHECK_DISAGREED;
+    }
+    return exam->predictions;
+}
+
+static bool search_side(struct threshold_search *out, const struct exam *exam, enum side side,
+                        const struct targets *targets, struct error *err)
+{
+    CLEANUP(mem) struct contender *contenders = mem_alloc(exam->count, sizeof *contenders, err);
+    size_t options = exam->question->option_count, count = 0, true_cases = 0;
+
+    for (size_t i = 0; contenders && i < exam->count; i++) {
+        const struct prediction *prediction = &exam->predictions[i];
+        const double *p = prediction->p;
+        double top = p[most_probable(p, options)];
+
+        true_cases += prediction->label == NOUL_YES;
+        if ((prediction->reasons & ~REASON_BIT(REASON_LOW_CONFIDENCE)) == 0 &&
+            side_of(exam->question->type, p) == side)
+            contenders[count++] = (struct contender){
+                .strength = side == SIDE_ALL ? confidence(exam->question->type, p, options) : top,
+                .risk = 1 - top,
+                .wrong = prediction_is_wrong(prediction, options)};
+    }
+    return contenders && threshold_find(out, contenders, count, true_cases, targets, err);
+}
+
+/* Supposes that new rows will be like these. */
+static size_t labels_lacking(const struct lesson *lesson, const struct threshold_search *search,
+                             const struct targets *targets)
+{
+    double growth = 0;
+
+    if (targets->max_error > 0 && search->answers_needed == 0)
+        return 0;
+    if (targets->max_error > 0)
+        growth = share_of(search->answers_needed, search->passed);
+    if (search->true_cases_needed > 0)
+        growth = fmax(growth, share_of(search->true_cases_needed,
+                                       max_size(lesson->before.options[NOUL_YES].labelled, 1)));
+    if (growth == 0)
+        return 0;
+    return (size_t)ceil((fmax(growth, LEAST_GROWTH) - 1) * (double)lesson->distinct);
+}
+
+static bool set_thresholds(struct lesson *lesson, const struct exam *exam, struct error *err)
+{
+    struct fit *fit = &lesson->trained.fit;
+
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        struct threshold_search *search = &lesson->searches[side];
+        struct targets targets = exam->options->targets;
+
+        if (side != SIDE_NO)
+            targets.max_miss = 0;
+        lesson->searched[side] = (side != SIDE_ALL) == (fit->question.type == QUESTION_NOUL) &&
+                                 (targets.max_error > 0 || targets.max_miss > 0);
+        if (!lesson->searched[side])
+            continue;
+        if (!search_side(search, exam, side, &targets, err))
+            return false;
+
+        double value =
+            side == SIDE_NO ? round((1 - search->strength) * 1e6) / 1e6 : search->strength;
+        lesson->more_labels[side] = search->found ? 0 : labels_lacking(lesson, search, &targets);
+        fit->unreachable[side] = !search->found;
+        *side_threshold(&fit->thresholds, side) = (struct threshold){search->found, value};
+    }
+    return true;
+}
+
+static size_t count_unlabelled(const struct question *question, const struct observation *rows,
+                               size_t count)
+{
+    bool seen[MAX_OPTIONS] = {0};
+    size_t unlabelled = question->option_count;
+
+    for (size_t i = 0; i < count; i++) {
+        unlabelled -= !seen[rows[i].label];
+        seen[rows[i].label] = true;
+    }
+    return unlabelled;
+}
+
+/* The first model's share of an uncalibrated answer. */
+static double share_at_start(const struct exam *exam)
+{
+    const struct view *views = exam->rows[0].evidence[0].views;
+
+    if (exam->options->model_count > 1 && views[0].mute && !views[1].mute)
+        return 0;
+    return exam->checked ? 0.5 : 1;
+}
+
+bool lesson_learn(struct lesson *out, const struct question *question, struct observation *rows,
+                  size_t count, const struct lesson_options *options, struct arena *arena,
+                  struct error *err)
+{
+    size_t distinct = drop_repeats(rows, count), fitted = split(rows, distinct, options->holdout);
+    size_t first = options->holdout > 0 ? fitted : 0;
+    struct exam exam = {question, options, rows + first, distinct - first};
+
+    *out = (struct lesson){.distinct = distinct, .fitted = fitted, .repeats = count - distinct};
+    if (fitted < FEWEST_ROWS || exam.count == 0)
+        return fail(err, ERR_INPUT, "it has %zu different rows to fit on%s, and needs at least %d",
+                    fitted, exam.count == 0 && fitted > 0 ? " and none to hold out" : "",
+                    FEWEST_ROWS);
+    out->unlabelled_options = count_unlabelled(question, rows, fitted);
+    if (!sit(&exam, NULL, NULL, arena, err) ||
+        !metrics_measure(&out->before, question, exam.predictions, exam.count, arena, err))
+        return false;
+
+    struct training training = {.question = question,
+                                .rows = rows,
+                                .count = fitted,
+                                .models = options->models,
+                                .model_count = options->model_count,
+                                .share = share_at_start(&exam),
+                                .threads = options->threads};
+    const float *const *unseen = options->holdout > 0 ? NULL : out->trained.unseen;
+    return train(&out->trained, &training, arena, err) &&
+           sit(&exam, &out->trained.fit, unseen, arena, err) && set_thresholds(out, &exam, err) &&
+           sit(&exam, &out->trained.fit, unseen, arena, err) &&
+           metrics_measure(&out->after, question, exam.predictions, exam.count, arena, err);
+}

@@ -1,0 +1,36 @@
+/* Softmax regression on top of given logits: the one model behind every kind of fit.
+ *
+ *     z = sum over sources of (scale * logits) + weights . inputs
+ *
+ * With no inputs it is a temperature, or with two sources a pool; with a constant input it has a
+ * bias; with features it is a head. */
+#pragma once
+
+#include "decide/evidence.h"
+
+#include <stdint.h>
+
+struct regression {
+    size_t rows, options;
+    const size_t *labels;            /* [rows] */
+    const float *sources[MAX_VIEWS]; /* each [rows, options] */
+    size_t source_count;
+    const float *inputs;    /* [rows, stride], of which the first `width` count */
+    const float *penalties; /* [width]: a weight w costs penalty * w * w / 2 */
+    size_t width, stride;   /* multiples of LANES */
+    const uint8_t *folds;   /* [rows] */
+};
+
+enum { NO_FOLD = 255 };
+
+/* Parameters are this many floats: [options, width] weights, then the scales in a form of their
+ * own. All zeros give the mean of the sources. */
+size_t regression_size(const struct regression *r);
+double regression_scale(const struct regression *r, const float *parameters, size_t source);
+
+/* Improves the parameters on the rows outside a fold. */
+bool regression_fit(const struct regression *r, size_t fold, float *parameters, struct error *err);
+
+/* Sets the logits, [rows, options], of the rows inside a fold. */
+void regression_predict(const struct regression *r, size_t fold, const float *parameters,
+                        float *logits);

@@ -1,0 +1,146 @@
+#include "learn/threshold.h"
+
+#include "base/mem.h"
+#include "learn/binomial.h"
+
+#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+/* Thresholds are whole multiples of 1 / GRID. */
+static const double GRID = 10000;
+
+/* Labels are never perfect, so expect this share of the limit even from the surest answers. */
+static const double NOISE = 0.2;
+
+/* A threshold, with the contenders at or above it. */
+struct step {
+    double strength;
+    size_t passed, wrong;
+    double expected; /* the sum of their risks */
+    size_t failing;  /* the fewest wrong ones that fail the test of max_error */
+};
+
+static int by_strength(const void *a, const void *b)
+{
+    double x = ((const struct contender *)a)->strength, y = ((const struct contender *)b)->strength;
+
+    return (x < y) - (x > y);
+}
+
+static size_t list_steps(struct step *steps, struct contender *contenders, size_t count)
+{
+    struct step step = {0};
+    size_t listed = 0;
+
+    qsort(contenders, count, sizeof *contenders, by_strength);
+    for (size_t i = 0; i < count; i++) {
+        double strength = fmin(floor(contenders[i].strength * GRID), GRID - 1) / GRID;
+
+        listed += i == 0 || strength < step.strength;
+        step.strength = strength;
+        step.passed++;
+        step.wrong += contenders[i].wrong;
+        step.expected += contenders[i].risk;
+        steps[listed - 1] = step;
+    }
+    return listed;
+}
+
+/* The fewest failures that fail the test, searching upwards from a known lower bound. */
+static size_t too_many(size_t from, size_t trials, double limit, double confidence)
+{
+    if (limit == 0)
+        return SIZE_MAX;
+    while (rate_is_below(from, trials, limit, confidence))
+        from++;
+    return from;
+}
+
+/* By how many standard deviations the expected failures stay short of failing a test. */
+static double headroom(size_t failing, double expected)
+{
+    return failing == 0 ? -INFINITY : ((double)failing - 0.5 - expected) / sqrt(expected + 0.25);
+}
+
+/* Neither this nor is_tested() looks at which are wrong: that would spend the confidence. */
+static size_t choose_start(const struct step *steps, size_t count, size_t failing_misses,
+                           const struct targets *t)
+{
+    double best = -INFINITY;
+    size_t start = 0;
+
+    for (size_t i = 0; t->max_error > 0 && i < count; i++) {
+        double noise = NOISE * t->max_error * (double)steps[i].passed;
+        double room = fmin(headroom(steps[i].failing, steps[i].expected + noise),
+                           headroom(failing_misses, steps[i].expected));
+
+        if (room > best) {
+            best = room;
+            start = i;
+        }
+    }
+    return start;
+}
+
+/* A test of the error rate is easiest just where one more error becomes allowed. Testing only
+ * there keeps an error that comes a few rows early from ending the search. */
+static bool is_tested(const struct step *steps, size_t i, size_t count, const struct targets *t)
+{
+    return t->max_miss > 0 || i + 1 == count || steps[i].failing > steps[i - 1].failing;
+}
+
+/* The step that the fewest more labels would prove, if its rate of errors stayed as it is. */
+static void advise(struct threshold_search *out, const struct step *steps, size_t count,
+                   size_t true_cases, const struct targets *t)
+{
+    const struct step *nearest = NULL;
+    double best = -INFINITY;
+
+    for (size_t i = 0; i < count; i++) {
+        double n = (double)steps[i].passed;
+        double margin = (t->max_error * n - (double)steps[i].wrong) / sqrt(n);
+
+        if (margin > best) {
+            best = margin;
+            nearest = &steps[i];
+        }
+    }
+    if (nearest) {
+        out->passed = nearest->passed;
+        out->wrong = nearest->wrong;
+    }
+    if (nearest && t->max_error > 0)
+        out->answers_needed = trials_to_show((double)nearest->wrong / (double)nearest->passed,
+                                             t->max_error, t->confidence);
+    if (t->max_miss > 0 && !rate_is_below(0, true_cases, t->max_miss, t->confidence))
+        out->true_cases_needed = trials_to_show(0, t->max_miss, t->confidence);
+}
+
+bool threshold_find(struct threshold_search *out, struct contender *contenders, size_t count,
+                    size_t true_cases, const struct targets *targets, struct error *err)
+{
+    CLEANUP(mem) struct step *steps = mem_alloc(count, sizeof *steps, err);
+
+    if (!steps)
+        return false;
+
+    size_t step_count = list_steps(steps, contenders, count);
+    for (size_t i = 0; i < step_count; i++)
+        steps[i].failing = too_many(i > 0 ? steps[i - 1].failing : 0, steps[i].passed,
+                                    targets->max_error, targets->confidence);
+
+    size_t failing_misses = too_many(0, true_cases, targets->max_miss, targets->confidence);
+    size_t start = choose_start(steps, step_count, failing_misses, targets);
+    *out = (struct threshold_search){0};
+    for (size_t i = start; i < step_count; i++) {
+        if (i > start && !is_tested(steps, i, step_count, targets))
+            continue;
+        if (steps[i].wrong >= steps[i].failing || steps[i].wrong >= failing_misses)
+            break;
+        *out = (struct threshold_search){true, steps[i].strength, steps[i].passed, steps[i].wrong};
+    }
+    if (!out->found)
+        advise(out, steps, step_count, true_cases, targets);
+    return true;
+}

@@ -1,0 +1,34 @@
+/* The loosest threshold that keeps an error rate, by exact binomial tests in a fixed sequence
+ * (Angelopoulos and others, Learn then Test, 2021).
+ *
+ * Thresholds are tested from strict to loose and the first failure ends the search, so the whole
+ * search has the confidence of one test. The very strictest pass too few rows to show anything, so
+ * it starts where the probabilities, without the labels, promise the clearest result. */
+#pragma once
+
+#include "base/error.h"
+
+struct targets {
+    double max_error; /* among the answers that pass; 0: not asked for */
+    double max_miss;  /* of all true cases, passed as a no; likewise */
+    double confidence;
+};
+
+/* An answer that nothing but a threshold would hold back. */
+struct contender {
+    double strength; /* what the threshold is compared with; it passes at or above it */
+    double risk;     /* the probability that it is wrong, by its own account */
+    bool wrong;
+};
+
+struct threshold_search {
+    bool found;
+    double strength;          /* the threshold */
+    size_t passed, wrong;     /* at it; or, if there is none, where the search came nearest */
+    size_t answers_needed;    /* if none: how many like those would show max_error, or 0 */
+    size_t true_cases_needed; /* if there are too few for max_miss: how many it takes */
+};
+
+/* With max_miss every wrong contender is one of the `true_cases`. Reorders the contenders. */
+bool threshold_find(struct threshold_search *out, struct contender *contenders, size_t count,
+                    size_t true_cases, const struct targets *targets, struct error *err);

@@ -1,0 +1,247 @@
+/* The whole of calibration, many times over, on a world whose truth is known: each time a new
+ * sample is fitted, and the thresholds are then tried on a large sample that nothing has seen. */
+#include "unit.h"
+
+#include "base/mem.h"
+#include "base/random.h"
+#include "decide/pooling.h"
+#include "learn/lesson.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { OPTIONS = 3, FEATURES = 8, UNSEEN = 6000, TRIALS = 100, MOST_ROWS = 1000 };
+
+/* With a true rate of 5%, more than this many of 100 comes up once in 87 times. */
+enum { BREACHES_ALLOWED = 10 };
+
+struct world {
+    enum question_type type;
+    double prevalence; /* of a noul's true cases */
+    double gap;        /* between the options' features */
+    double label_noise;
+    size_t rows, copies; /* of each row */
+    struct lesson_options options;
+};
+
+struct drawn {
+    float logits[OPTIONS], features[FEATURES];
+    struct evidence evidence;
+    size_t label;
+};
+
+struct tally {
+    size_t found, breaches;
+    double passed, possible; /* sums of the shares of rows */
+};
+
+static const struct question_option OPTION_NAMES[OPTIONS];
+static const struct identity MODEL = {.name = "simulated", .feature_count = FEATURES};
+
+static double normal(uint64_t *seed)
+{
+    return sqrt(-2 * log(1 - random_unit(seed))) * cos(2 * M_PI * random_unit(seed));
+}
+
+/* The model's own logits are far too sure, and lean to the first option. */
+static void draw(struct drawn *row, const struct world *w, const struct question *question,
+                 uint64_t *seed)
+{
+    size_t options = question->option_count;
+    size_t kind = options == 2 ? random_unit(seed) < w->prevalence : random_below(seed, options);
+
+    for (size_t j = 0; j < FEATURES; j++)
+        row->features[j] = (float)(10 + normal(seed) + (j == kind ? w->gap : 0));
+    for (size_t k = 0; k < options; k++)
+        row->logits[k] = (float)(4 * (normal(seed) + (k == kind)) + (k == 0 ? 3 : 0));
+    row->label = random_unit(seed) < w->label_noise ? random_below(seed, options) : kind;
+    row->evidence = (struct evidence){question, .views[0] = {.status = VIEW_PRESENT,
+                                                             .logits = row->logits,
+                                                             .features = row->features,
+                                                             .feature_count = FEATURES,
+                                                             .temperature = 2}};
+}
+
+static bool passes(const struct fit *fit, const double *p)
+{
+    const struct thresholds *t = &fit->thresholds;
+    enum side side = side_of(fit->question.type, p);
+
+    if (side == SIDE_ALL)
+        return t->min_confidence.set &&
+               confidence(QUESTION_CHOICE, p, OPTIONS) >= t->min_confidence.value;
+    if (side == SIDE_YES)
+        return t->yes_above.set && p[NOUL_YES] >= t->yes_above.value;
+    return t->no_below.set && p[NOUL_YES] <= t->no_below.value;
+}
+
+static void answer_with(double *p, const struct fit *fit, const struct evidence *evidence)
+{
+    double own[OPTIONS];
+
+    fit_apply(fit, evidence, &(struct calibrated){p, {own}});
+}
+
+static bool plain_judge(const void *context, size_t example, const struct evidence *evidence,
+                        const struct fit *fit, struct answer *answer, struct arena *arena,
+                        struct error *err)
+{
+    double *p = arena_alloc(arena, OPTIONS, sizeof *p, err);
+
+    (void)context, (void)example;
+    if (fit)
+        answer_with(p, fit, evidence);
+    else
+        softmax(p, evidence->views[0].logits, evidence->question->option_count);
+    answer->probabilities = p;
+    answer->reasons = fit && passes(fit, p) ? 0 : REASON_BIT(REASON_LOW_CONFIDENCE);
+    return true;
+}
+
+static int surest_first(const void *a, const void *b)
+{
+    double x = ((const struct contender *)a)->strength, y = ((const struct contender *)b)->strength;
+
+    return (x < y) - (x > y);
+}
+
+/* Compares one side's threshold with the best that knowing the truth would give. */
+static void audit(struct tally *tally, const struct world *w, const struct fit *fit, enum side side,
+                  const struct drawn *unseen)
+{
+    static struct contender all[UNSEEN];
+    const struct targets *targets = &w->options.targets;
+    size_t count = 0, passed = 0, wrong = 0, true_cases = 0, possible = 0;
+
+    for (const struct drawn *row = unseen; row < unseen + UNSEEN; row++) {
+        double p[OPTIONS];
+
+        answer_with(p, fit, &row->evidence);
+        true_cases += row->label == NOUL_YES;
+        if (side_of(fit->question.type, p) != side)
+            continue;
+
+        size_t answer = most_probable(p, fit->question.option_count);
+        all[count++] = (struct contender){p[answer], .wrong = answer != row->label};
+        passed += passes(fit, p);
+        wrong += passes(fit, p) && answer != row->label;
+    }
+
+    double misses = targets->max_miss * (double)true_cases;
+    qsort(all, count, sizeof *all, surest_first);
+    for (size_t n = 1, errors = 0; n <= count; n++) {
+        errors += all[n - 1].wrong;
+        if ((double)errors <= (misses > 0 ? misses : targets->max_error * (double)n))
+            possible = n;
+    }
+    tally->found += passed > 0;
+    tally->breaches += (double)wrong > (misses > 0 ? misses : targets->max_error * (double)passed);
+    tally->passed += share_of(passed, UNSEEN);
+    tally->possible += share_of(possible, UNSEEN);
+}
+
+static struct tally simulate(struct world w, enum side side)
+{
+    static struct drawn unseen[UNSEEN], sample[MOST_ROWS];
+    static struct observation rows[MOST_ROWS];
+    struct question question = {.type = w.type,
+                                .options = OPTION_NAMES,
+                                .option_count = w.type == QUESTION_NOUL ? 2 : OPTIONS};
+    struct tally tally = {0};
+    uint64_t seed = 1;
+
+    w.options.targets.confidence = 0.95;
+    w.options.models = &MODEL;
+    w.options.model_count = w.options.threads = 1;
+    w.options.referee.judge = plain_judge;
+    for (size_t i = 0; i < UNSEEN; i++)
+        draw(&unseen[i], &w, &question, &seed);
+    for (size_t trial = 0; trial < TRIALS; trial++) {
+        CLEANUP(arena) struct arena arena = {0};
+        struct lesson lesson;
+        size_t count = 0;
+
+        for (size_t i = 0; i < w.rows; i++) {
+            uint64_t mark = random_next(&seed);
+
+            draw(&sample[i], &w, &question, &seed);
+            for (size_t copy = 0; copy <= w.copies; copy++)
+                rows[count++] = (struct observation){i, sample[i].label, mark, &sample[i].evidence};
+        }
+        assert_true(
+            lesson_learn(&lesson, &question, rows, count, &w.options, &arena, &(struct error){0}));
+        assert_true(lesson.after.log_loss <= lesson.before.log_loss || w.options.holdout > 0);
+        audit(&tally, &w, &lesson.trained.fit, side, unseen);
+    }
+    print_message("a threshold in %zu of %d trials, breached in %zu, passing %.0f%% of what the "
+                  "best would\n",
+                  tally.found, TRIALS, tally.breaches, 100 * tally.passed / tally.possible);
+    assert_in_range(tally.breaches, 0, BREACHES_ALLOWED);
+    return tally;
+}
+
+static void test_a_choice_keeps_its_error_rate(void **state)
+{
+    struct tally tally = simulate((struct world){QUESTION_CHOICE, .gap = 2, .label_noise = 0.01,
+                                                 .rows = 600, .options.targets.max_error = 0.05},
+                                  SIDE_ALL);
+
+    (void)state;
+    assert_true(tally.passed > 0.7 * tally.possible);
+}
+
+static void test_so_it_does_on_rows_held_out(void **state)
+{
+    struct tally tally =
+        simulate((struct world){QUESTION_CHOICE, .gap = 2, .label_noise = 0.01, .rows = 600,
+                                .options = {.targets.max_error = 0.05, .holdout = 0.5}},
+                 SIDE_ALL);
+
+    (void)state;
+    assert_true(tally.passed > 0.5 * tally.possible);
+}
+
+static void test_a_noul_keeps_its_miss_rate(void **state)
+{
+    struct tally tally = simulate((struct world){QUESTION_NOUL, .prevalence = 0.25, .gap = 1.5,
+                                                 .rows = 600, .options.targets.max_miss = 0.05},
+                                  SIDE_NO);
+
+    (void)state;
+    assert_true(tally.passed > 0.7 * tally.possible);
+}
+
+/* One label in 17 is wrong whatever the row, so no threshold can give 5%. */
+static void test_repeated_rows_do_not_prove_what_is_false(void **state)
+{
+    struct tally tally =
+        simulate((struct world){QUESTION_CHOICE, .gap = 4, .label_noise = 0.09, .rows = 150,
+                                .copies = 5, .options.targets.max_error = 0.05},
+                 SIDE_ALL);
+
+    (void)state;
+    assert_in_range(tally.found, 0, BREACHES_ALLOWED);
+}
+
+static void test_thirty_rows_promise_nothing(void **state)
+{
+    struct tally tally = simulate(
+        (struct world){QUESTION_CHOICE, .gap = 6, .rows = 30, .options.targets.max_error = 0.05},
+        SIDE_ALL);
+
+    (void)state;
+    assert_int_equal(tally.found, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_choice_keeps_its_error_rate),
+        cmocka_unit_test(test_so_it_does_on_rows_held_out),
+        cmocka_unit_test(test_a_noul_keeps_its_miss_rate),
+        cmocka_unit_test(test_repeated_rows_do_not_prove_what_is_false),
+        cmocka_unit_test(test_thirty_rows_promise_nothing),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
