@@ -49,8 +49,10 @@ enum read_status lines_next(struct lines *lines, struct error *err)
     buffer_clear(text);
     while ((c = next_byte(lines)) != '\n' && c != EOF && text->length < MAX_ROW_BYTES) {
         buffer_add_char(text, (char)c);
-        if (text->length == 3 && str_equal(buffer_str(text), STR("\xef\xbb\xbf")))
+        if (text->length == 3 && str_equal(buffer_str(text), STR("\xef\xbb\xbf"))) {
+            lines->marked = true;
             buffer_clear(text);
+        }
         if (!buffer_check(text, err))
             return READ_FAILED;
     }
@@ -62,6 +64,7 @@ enum read_status lines_next(struct lines *lines, struct error *err)
         return READ_END;
     if (++lines->number == 1 && !check_is_text(buffer_str(text), err))
         return READ_FAILED;
+    lines->bytes += text->length;
     lines->unfinished = c != '\n' && c != EOF;
     if (lines->unfinished)
         error_set(err, ERR_INPUT, "it is longer than the limit of %d MiB", MAX_ROW_BYTES >> 20);

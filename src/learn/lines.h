@@ -19,6 +19,8 @@ struct lines {
     FILE *stream;
     struct buffer text; /* the latest line, without its ending or a byte order mark */
     size_t number;      /* its number, from 1 */
+    size_t bytes;       /* in all the lines so far */
+    bool marked;        /* one of them had a byte order mark */
     bool after_return, unfinished, held;
 };
 

@@ -23,6 +23,16 @@ const char *rows_name(const struct rows *rows)
     return rows->name;
 }
 
+size_t rows_bytes_read(const struct rows *rows)
+{
+    return rows->lines.bytes;
+}
+
+bool rows_have_byte_order_mark(const struct rows *rows)
+{
+    return rows->lines.marked;
+}
+
 const json_t *rows_header(const struct rows *rows)
 {
     return rows->table.header;
@@ -187,9 +197,8 @@ void row_cleanup(struct row *row)
 static bool parse_object(struct row *row, struct str line, struct error *err)
 {
     json_error_t problem;
-    CLEANUP(json)
-    json_t *value = json_loadb(line.data, line.length,
-                               JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    size_t flags = JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY;
+    CLEANUP(json) json_t *value = json_load_text(line, flags, &problem);
 
     if (!value && problem.text[0] == '\0')
         return fail(err, ERR_MEMORY, "out of memory");
@@ -203,15 +212,16 @@ static bool parse_object(struct row *row, struct str line, struct error *err)
     return true;
 }
 
-/* A cell that is a plain number becomes one, so that a head can use it. */
+/* A cell that is a plain number becomes one, so that a head can use it. NULL: out of memory. */
 static json_t *field_value(const struct row *row, json_t *cell)
 {
     struct str text = json_str(cell);
 
     if (json_is_array(row->record) && text.length < 32) {
-        CLEANUP(json) json_t *number = json_loadb(text.data, text.length, JSON_DECODE_ANY, NULL);
+        json_error_t problem;
+        CLEANUP(json) json_t *number = json_load_text(text, JSON_DECODE_ANY, &problem);
 
-        if (json_is_number(number))
+        if (json_is_number(number) || (!number && problem.text[0] == '\0'))
             return TAKE(number);
     }
     return json_incref(cell);

@@ -38,6 +38,8 @@ enum read_status rows_next(struct rows *rows, struct row *row, struct error *err
 void row_cleanup(struct row *row);
 
 const char *rows_name(const struct rows *rows);
+size_t rows_bytes_read(const struct rows *rows);
+bool rows_have_byte_order_mark(const struct rows *rows);
 
 /* Puts the file's name and the line before a message. */
 void row_blame(const char *name, size_t line, struct error *err);

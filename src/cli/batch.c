@@ -1,0 +1,56 @@
+#include "learn/batch.h"
+
+#include "base/file.h"
+#include "cli/labelled.h"
+#include "cli/terminal.h"
+
+#include <unistd.h>
+
+static bool answer_rows(const struct arguments *arguments, struct error *err)
+{
+    const char *path = flag_value(arguments, "output");
+    CLEANUP(labelled) struct labelled files = {0};
+    CLEANUP(draft) struct draft draft = {0};
+
+    if (!check_one_model(arguments, err) || !check_output(arguments, "output", err) ||
+        !labelled_open(&files, arguments, err))
+        return false;
+
+    CLEANUP(decider) struct decider *decider = decider_create(&arguments->decider, NULL, err);
+    if (!decider || (path && !draft_open(&draft, path, err)))
+        return false;
+
+    struct batch_job job = {.decider = decider,
+                            .questions = &files.questions,
+                            .rows = files.rows,
+                            .out = path ? draft.stream : stdout,
+                            .json = flag_given(arguments, "json"),
+                            .progress = path || !isatty(STDOUT_FILENO) ? progress_rows : NULL};
+    files.questions.model = STR("");
+    if (!batch_run(&job, err) || (path && !draft_commit(&draft, err)))
+        return false;
+    return job.bad == 0 || fail(err, ERR_INPUT, "%zu of the %zu rows got an error, not an answer",
+                                job.bad, job.done);
+}
+
+static enum exit_code run(const struct arguments *arguments, struct error *err)
+{
+    return answer_rows(arguments, err) ? EXIT_DONE : EXIT_ERROR;
+}
+
+static const struct flag flags[] = {
+    ROW_FLAGS,
+    {"output", 'o', "FILE", "where the rows go, with their answers (default: standard output)"},
+    {"json", 0, NULL, "write JSON Lines, with every probability, even for CSV or TSV rows"},
+    {0},
+};
+
+const struct command command_batch = {
+    .name = "batch",
+    .usage = "[-m MODEL] --questions FILE ROWS [-o FILE]",
+    .summary = "answer the same questions about every row of a JSON Lines, CSV or TSV file",
+    .example = "umpire batch -m minilm --questions questions.json tickets.csv -o routed.csv",
+    .flags = flags,
+    .flag_sets = FLAGS_MODEL | FLAGS_DECIDE | FLAGS_ENGINE | FLAGS_HUB,
+    .run = run,
+};

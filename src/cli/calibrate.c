@@ -1,0 +1,109 @@
+#include "base/file.h"
+#include "cli/calibrate_summary.h"
+#include "cli/labelled.h"
+#include "cli/terminal.h"
+#include "decide/calibration.h"
+
+static bool read_flags(struct course *course, const struct arguments *arguments, struct error *err)
+{
+    struct targets *targets = &course->targets;
+
+    if (!flag_given(arguments, "output"))
+        return fail(err, ERR_USAGE, "-o FILE is missing");
+    if (flag_given(arguments, "calibration"))
+        return fail(err, ERR_USAGE, "calibrate starts from the model itself; -o names its result");
+    targets->confidence = 0.95;
+    return flag_number(arguments, "max-error", 0.0001, 0.9, &targets->max_error, err) &&
+           flag_number(arguments, "max-miss", 0.0001, 0.9, &targets->max_miss, err) &&
+           flag_number(arguments, "confidence", 0.5, 0.9999, &targets->confidence, err) &&
+           flag_number(arguments, "holdout", 0.05, 0.95, &course->holdout, err) &&
+           check_one_model(arguments, err) && check_output(arguments, "output", err);
+}
+
+static bool check_targets(const struct targets *targets, const struct dataset *dataset,
+                          struct error *err)
+{
+    for (size_t t = 0; t < dataset->topic_count; t++)
+        if (dataset->topics[t].question.type == QUESTION_NOUL)
+            return true;
+    return targets->max_miss == 0 ||
+           fail(err, ERR_USAGE, "--max-miss is for nouls, and none of the questions is one");
+}
+
+static bool save_and_report(const struct course *course, bool replayed,
+                            const struct arguments *arguments, struct error *err)
+{
+    const char *path = flag_value(arguments, "output");
+    CLEANUP(buffer) struct buffer text = {0};
+
+    if (!course_write(&text, course, err))
+        return false;
+
+    /* Never replace a good file with one that would not load. */
+    CLEANUP(calibration) struct calibration *read = calibration_parse(buffer_str(&text), path, err);
+    if (!read || !file_write(path, buffer_str(&text), err))
+        return false;
+    if (flag_given(arguments, "json")) {
+        buffer_clear(&text);
+        if (!course_write_json(&text, course, calibration_id(read), err))
+            return false;
+        fputs(text.data, stdout);
+        return true;
+    }
+    print_course(course, replayed);
+    printf("Wrote calibration %s. Use it with: --calibration ", calibration_id(read));
+    print_text(stdout, str_of(path), 0);
+    putchar('\n');
+    return true;
+}
+
+static bool calibrate(const struct arguments *arguments, struct error *err)
+{
+    CLEANUP(labelled) struct labelled files = {0};
+    CLEANUP(course) struct course course = {0};
+    struct decider_options options = arguments->decider;
+    size_t count;
+
+    if (!read_flags(&course, arguments, err) || !labelled_read(&files, arguments, err) ||
+        !check_targets(&course.targets, &files.dataset, err) || !course_check(&files.dataset, err))
+        return false;
+
+    CLEANUP(decider) struct decider *decider = decider_create(&options, NULL, err);
+    if (!decider)
+        return false;
+
+    struct survey survey = {decider, decider_served(decider, &count)->name, &files.dataset,
+                            progress_rows};
+    return course_run(&course, &survey, err) &&
+           save_and_report(&course, files.dataset.replayed, arguments, err);
+}
+
+static enum exit_code run(const struct arguments *arguments, struct error *err)
+{
+    return calibrate(arguments, err) ? EXIT_DONE : EXIT_ERROR;
+}
+
+static const struct flag flags[] = {
+    ROW_FLAGS,
+    LABEL_FLAGS,
+    {"output", 'o', "FILE", "the calibration file to write"},
+    {"max-error", 0, "E",
+     "fit thresholds so that at most this share of confident answers is wrong"},
+    {"max-miss", 0, "M", "for nouls: at most this share of true cases may be a confident no"},
+    {"confidence", 0, "C", "how sure those bounds must be (default: 0.95)"},
+    {"holdout", 0, "SHARE",
+     "keep this share of the rows out of the fit, for exact bounds (default: cross-validate)"},
+    {"json", 0, NULL, "print the figures as JSON, in place of the summary"},
+    {0},
+};
+
+const struct command command_calibrate = {
+    .name = "calibrate",
+    .usage = "[-m MODEL] (--questions FILE LABELLED | --replay FILE) [--max-error E] -o FILE",
+    .summary = "fit probabilities and thresholds to your labelled rows",
+    .example = "umpire calibrate -m minilm --questions questions.json tickets.csv "
+               "--max-error 0.05 -o tickets.calibration.json",
+    .flags = flags,
+    .flag_sets = FLAGS_MODEL | FLAGS_DECIDE | FLAGS_ENGINE | FLAGS_HUB,
+    .run = run,
+};

@@ -1,0 +1,99 @@
+#include "base/file.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "cli/eval_summary.h"
+#include "cli/labelled.h"
+#include "cli/terminal.h"
+
+struct evaluations {
+    struct evaluation *each;
+    size_t count;
+};
+
+static void evaluations_cleanup(struct evaluations *all)
+{
+    for (size_t i = 0; all->each && i < all->count; i++)
+        evaluation_cleanup(&all->each[i]);
+    mem_free(all->each);
+}
+
+static void warn_of_fitted_rows(const struct evaluation *evaluation, const struct dataset *dataset)
+{
+    for (size_t t = 0; t < dataset->topic_count; t++) {
+        const struct finding *finding = &evaluation->findings[t];
+
+        if (finding->fitted_on > 0)
+            log_warning("the calibration of \"%.*s\" was fitted on %zu of these %zu rows, so the "
+                        "figures are better than new rows will give",
+                        STR_BRIEF(finding->question->id), finding->fitted_on,
+                        finding->metrics.count);
+    }
+}
+
+static bool write_reports(const struct report *report, const struct arguments *arguments,
+                          struct error *err)
+{
+    const char *page = flag_value(arguments, "html");
+    CLEANUP(buffer) struct buffer text = {0};
+
+    if (page &&
+        !(report_write_html(&text, report, err) && file_write(page, buffer_str(&text), err)))
+        return false;
+    if (!flag_given(arguments, "json"))
+        return print_summary(report, err);
+    buffer_clear(&text);
+    if (!report_write_json(&text, report, err))
+        return false;
+    fputs(text.data, stdout);
+    return true;
+}
+
+static bool evaluate_all(const struct arguments *arguments, struct error *err)
+{
+    CLEANUP(labelled) struct labelled files = {0};
+
+    if (!check_output(arguments, "html", err) || !labelled_read(&files, arguments, err))
+        return false;
+
+    CLEANUP(decider) struct decider *decider = decider_create(&arguments->decider, NULL, err);
+    if (!decider)
+        return false;
+
+    CLEANUP(evaluations) struct evaluations all = {0};
+    const struct served *served = decider_served(decider, &all.count);
+    all.count = min_size(all.count, max_size(arguments->decider.model_count, 1));
+    all.each = mem_alloc(all.count, sizeof *all.each, err);
+    for (size_t i = 0; all.each && i < all.count; i++) {
+        struct survey survey = {decider, served[i].name, &files.dataset, progress_rows};
+
+        if (!evaluate(&all.each[i], &survey, err))
+            return false;
+        warn_of_fitted_rows(&all.each[i], &files.dataset);
+    }
+    return all.each &&
+           write_reports(&(struct report){&files.dataset, all.each, all.count}, arguments, err);
+}
+
+static enum exit_code run(const struct arguments *arguments, struct error *err)
+{
+    return evaluate_all(arguments, err) ? EXIT_DONE : EXIT_ERROR;
+}
+
+static const struct flag flags[] = {
+    ROW_FLAGS,
+    LABEL_FLAGS,
+    {"json", 0, NULL, "print every figure as JSON, in place of the summary"},
+    {"html", 0, "FILE", "also write a page with plots"},
+    {0},
+};
+
+const struct command command_eval = {
+    .name = "eval",
+    .usage = "[-m MODEL]... (--questions FILE LABELLED | --replay FILE) [--json] [--html FILE]",
+    .summary = "measure models, or a pair, on labelled rows or against recorded Jev answers",
+    .example = "umpire eval -m minilm -m starter --questions questions.json tickets.csv\n"
+               "umpire eval --replay jev-traffic.jsonl --html report.html",
+    .flags = flags,
+    .flag_sets = FLAGS_MODEL | FLAGS_DECIDE | FLAGS_ENGINE | FLAGS_HUB,
+    .run = run,
+};

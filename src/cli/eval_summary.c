@@ -1,0 +1,202 @@
+#include "cli/eval_summary.h"
+
+#include "base/numbers.h"
+#include "cli/terminal.h"
+
+#include <math.h>
+
+enum { LISTED = 5, NAME_COLUMNS = 28, STATE_COLUMNS = 80 };
+
+static const double COVERAGES[] = {0.1, 0.25, 0.5, 0.75, 0.9, 1};
+
+static void heading(const char *name)
+{
+    printf("  %-12s", name);
+}
+
+static void print_brief(struct str text, size_t columns)
+{
+    print_text(stdout, text, text_columns(text) > columns ? columns : 0);
+}
+
+static void print_figure(const char *name, double value)
+{
+    if (!isnan(value))
+        printf("%s %.3f   ", name, value);
+}
+
+static void print_figures(const struct finding *finding, bool replayed)
+{
+    const struct metrics *m = &finding->metrics;
+
+    heading(replayed ? "agreement" : "accuracy");
+    printf("%.3f   (95%%: %.3f to %.3f; the commonest label gets %.3f)\n", m->accuracy,
+           m->accuracy_interval.low, m->accuracy_interval.high, m->majority);
+    heading("");
+    print_figure("macro-F1", m->macro_f1);
+    print_figure("AUROC", m->auroc);
+    print_figure("mean absolute error", m->mean_absolute_error);
+    print_figure("Brier", m->brier);
+    printf("ECE %.3f\n", m->ece);
+    if (finding->question->type == QUESTION_NOUL) {
+        heading("");
+        print_figure("precision", m->options[NOUL_YES].precision);
+        print_figure("recall", m->options[NOUL_YES].recall);
+        printf("missed as a confident no: %zu of %zu\n", m->missed, m->options[NOUL_YES].labelled);
+    }
+}
+
+static void print_verdicts(const struct metrics *m)
+{
+    const char *joint = "";
+
+    heading("confident");
+    printf("%.1f%% of answers", 100 * share_of(m->confident, m->count));
+    if (m->confident > 0)
+        printf("; %zu of those %zu are wrong (%.1f%%)", m->confident_wrong, m->confident,
+               100 * share_of(m->confident_wrong, m->confident));
+    putchar('\n');
+    if (m->confident == m->count)
+        return;
+    heading("review");
+    for (size_t reason = 0; reason < REASON_COUNT; reason++) {
+        if (m->reasons[reason] > 0) {
+            printf("%s%s %zu", joint, reason_names[reason], m->reasons[reason]);
+            joint = ", ";
+        }
+    }
+    putchar('\n');
+}
+
+static void print_coverage(const struct metrics *m)
+{
+    heading("the surest");
+    for (size_t i = 0; i < COUNT_OF(COVERAGES); i++)
+        printf("%s%4.0f%%", i ? "   " : "", 100 * COVERAGES[i]);
+    putchar('\n');
+    heading("  are right");
+    for (size_t i = 0; i < COUNT_OF(COVERAGES); i++)
+        printf("%s%.3f", i ? "   " : "", accuracy_at_coverage(m, COVERAGES[i]));
+    putchar('\n');
+}
+
+static void print_mix_up(const struct question *question, size_t label, size_t answer)
+{
+    print_brief(option_title(question, label), NAME_COLUMNS);
+    fputs(" taken for ", stdout);
+    print_brief(option_title(question, answer), NAME_COLUMNS);
+}
+
+static void print_mistakes(const struct finding *finding, const struct dataset *dataset)
+{
+    const struct metrics *m = &finding->metrics;
+    const struct ranked *mistake;
+
+    for (size_t i = 0; i < min_size(m->confusion_count, LISTED); i++) {
+        heading(i ? "" : "confusions");
+        printf("%zu × ", m->confusions[i].count);
+        print_mix_up(finding->question, m->confusions[i].label, m->confusions[i].answer);
+        putchar('\n');
+    }
+    for (size_t i = 0, place = 0; i < LISTED && (mistake = next_mistake(m, &place)); i++) {
+        const struct prediction *prediction = mistake->prediction;
+        const struct example *example = &dataset->examples[prediction->example];
+        size_t answer = most_probable(prediction->p, finding->question->option_count);
+
+        heading(i ? "" : "worst");
+        printf("line %zu: ", example->line);
+        print_mix_up(finding->question, prediction->label, answer);
+        printf(" at %.2f\n", prediction->p[answer]);
+        heading("");
+        fputs("  ", stdout);
+        print_brief(example->request.state.text, STATE_COLUMNS);
+        putchar('\n');
+    }
+}
+
+static bool print_finding(const struct finding *finding, const struct dataset *dataset,
+                          struct error *err)
+{
+    CLEANUP(buffer) struct buffer sentence = {0};
+
+    putchar('\n');
+    print_text(stdout, finding->question->id, 0);
+    printf(" (%s), %zu labels, calibration: %s\n", question_type_names[finding->question->type],
+           finding->metrics.count, finding->calibration);
+    print_figures(finding, dataset->replayed);
+    print_verdicts(&finding->metrics);
+    print_coverage(&finding->metrics);
+    if (finding->pair.result != PAIR_NONE) {
+        pair_describe(&sentence, finding);
+        heading("pair");
+        print_text(stdout, buffer_str(&sentence), 0);
+        putchar('\n');
+    }
+    print_mistakes(finding, dataset);
+    return buffer_check(&sentence, err);
+}
+
+static void print_cell(double value)
+{
+    if (isnan(value))
+        printf("%10s", "-");
+    else
+        printf("%10.3f", value);
+}
+
+static void print_comparison(const struct report *report, size_t t)
+{
+    putchar('\n');
+    print_text(stdout, report->dataset->topics[t].question.id, NAME_COLUMNS + 2);
+    printf("%10s%10s%10s%10s%10s%10s\n", report->dataset->replayed ? "agreement" : "accuracy",
+           "AUROC", "ECE", "confident", "wrong", "ms");
+    for (size_t i = 0; i < report->count; i++) {
+        const struct evaluation *e = &report->evaluations[i];
+        const struct metrics *m = &e->findings[t].metrics;
+
+        if (m->count == 0)
+            continue;
+        fputs("  ", stdout);
+        print_text(stdout, str_of(e->model), NAME_COLUMNS);
+        print_cell(m->accuracy);
+        print_cell(m->auroc);
+        print_cell(m->ece);
+        print_cell(share_of(m->confident, m->count));
+        print_cell(share_of(m->confident_wrong, m->confident));
+        printf("%10.1f\n", e->median_seconds * 1e3);
+    }
+}
+
+static void print_title(const struct evaluation *e, const struct dataset *dataset)
+{
+    print_text(stdout, str_of(e->model), 0);
+    printf(" on %zu %s", dataset->example_count - e->refused,
+           dataset->replayed ? "recorded requests, whose answers stand as labels"
+                             : "labelled rows");
+    if (dataset->unlabelled > 0)
+        printf(" (%zu more have no %s)", dataset->unlabelled,
+               dataset->replayed ? "answer" : "label");
+    if (e->timed > 0)
+        printf(": %.1f ms a request, %.1f at the 95th centile", e->median_seconds * 1e3,
+               e->slow_seconds * 1e3);
+    putchar('\n');
+}
+
+bool print_summary(const struct report *report, struct error *err)
+{
+    const struct dataset *dataset = report->dataset;
+
+    for (size_t i = 0; i < report->count; i++) {
+        const struct evaluation *e = &report->evaluations[i];
+
+        if (i > 0)
+            putchar('\n');
+        print_title(e, dataset);
+        for (size_t t = 0; t < dataset->topic_count; t++)
+            if (e->findings[t].metrics.count > 0 && !print_finding(&e->findings[t], dataset, err))
+                return false;
+    }
+    for (size_t t = 0; report->count > 1 && t < dataset->topic_count; t++)
+        print_comparison(report, t);
+    return true;
+}

@@ -1,0 +1,116 @@
+#include "cli/labelled.h"
+
+#include "base/file.h"
+
+#include <sys/stat.h>
+
+/* Splits at the first "="; without one, all is on the right. */
+static void split(const char *text, struct str *left, struct str *right)
+{
+    const char *equals = strchr(text, '=');
+
+    *left = (struct str){text, equals ? (size_t)(equals - text) : 0};
+    *right = str_of(equals ? equals + 1 : text);
+}
+
+static bool read_options(struct labelled *files, const struct arguments *arguments,
+                         struct error *err)
+{
+    struct dataset_options *options = &files->options;
+    size_t most = arguments->flag_count;
+    const char **texts = arena_alloc(&files->arena, most, sizeof *texts, err);
+    struct label_column *columns = arena_alloc(&files->arena, most, sizeof *columns, err);
+    struct label_map *maps = arena_alloc(&files->arena, most, sizeof *maps, err);
+
+    if (!texts || !columns || !maps)
+        return false;
+    *options = (struct dataset_options){.rows = {texts}, .columns = columns, .maps = maps};
+    for (const struct given *flag = arguments->flags; flag < arguments->flags + most; flag++) {
+        struct label_column *column = &columns[options->column_count];
+        struct label_map *map = &maps[options->map_count];
+
+        if (strcmp(flag->name, "text-column") == 0) {
+            texts[options->rows.text_column_count++] = flag->values[0];
+        } else if (strcmp(flag->name, "label-column") == 0) {
+            split(flag->values[0], &column->question, &column->column);
+            options->column_count++;
+        } else if (strcmp(flag->name, "map-label") == 0) {
+            split(flag->values[0], &map->before, &map->now);
+            options->map_count++;
+        }
+    }
+    return true;
+}
+
+bool labelled_open(struct labelled *files, const struct arguments *arguments, struct error *err)
+{
+    const char *questions = flag_value(arguments, "questions");
+
+    if (!questions)
+        return fail(err, ERR_USAGE, "--questions FILE is missing");
+    if (arguments->word_count != 1)
+        return fail(err, ERR_USAGE, "name one file of rows, or - for standard input");
+    if (strcmp(questions, "-") == 0 && strcmp(arguments->words[0], "-") == 0)
+        return fail(err, ERR_USAGE, "the questions and the rows cannot both be standard input");
+    return read_options(files, arguments, err) &&
+           (files->questions_json =
+                questions_load(&files->questions, questions, &files->arena, err)) &&
+           (files->rows = rows_open(arguments->words[0], &files->options.rows, err));
+}
+
+bool labelled_read(struct labelled *files, const struct arguments *arguments, struct error *err)
+{
+    const char *replay = flag_value(arguments, "replay");
+
+    if (!replay)
+        return labelled_open(files, arguments, err) &&
+               dataset_read(&files->dataset, &files->questions, files->rows, &files->options, err);
+    if (arguments->word_count > 0 || flag_given(arguments, "questions") ||
+        flag_given(arguments, "text-column") || flag_given(arguments, "label-column"))
+        return fail(err, ERR_USAGE, "--replay has its own questions and rows, so give no others");
+    files->options.rows.stateless = true;
+    files->rows = rows_open(replay, &files->options.rows, err);
+    return files->rows && dataset_replay(&files->dataset, files->rows, err);
+}
+
+void labelled_cleanup(struct labelled *files)
+{
+    dataset_cleanup(&files->dataset);
+    rows_destroy(files->rows);
+    json_decref(files->questions_json);
+    arena_cleanup(&files->arena);
+}
+
+static bool same_file(const char *a, const char *b)
+{
+    struct stat x, y;
+
+    return b && stat(a, &x) == 0 && stat(b, &y) == 0 && S_ISREG(x.st_mode) &&
+           x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+bool check_output(const struct arguments *arguments, const char *flag, struct error *err)
+{
+    const char *path = flag_value(arguments, flag);
+    CLEANUP(draft) struct draft trial = {0};
+    struct stat status;
+
+    if (!path)
+        return true;
+    if (strcmp(path, "-") == 0)
+        return fail(err, ERR_USAGE, "--%s takes a file's name, not -", flag);
+    if (same_file(path, flag_value(arguments, "questions")) ||
+        same_file(path, flag_value(arguments, "replay")) ||
+        same_file(path, flag_value(arguments, "config")) ||
+        same_file(path, arguments->word_count > 0 ? arguments->words[0] : NULL))
+        return fail(err, ERR_USAGE, "--%s would replace %s, which is an input", flag, path);
+
+    /* Closing a pipe would end it for its reader. */
+    return (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) || draft_open(&trial, path, err);
+}
+
+bool check_one_model(const struct arguments *arguments, struct error *err)
+{
+    return arguments->decider.model_count <= 1 ||
+           fail(err, ERR_USAGE, "give -m once; a pair is written A+B");
+}

@@ -1,0 +1,39 @@
+/* What batch, eval and calibrate share: the flags and files of questions and rows. */
+#pragma once
+
+#include "cli/command.h"
+#include "learn/dataset.h"
+
+/* Rows for a command's list of flags. */
+// clang-format off
+#define ROW_FLAGS \
+    {"questions", 'q', "FILE", "a Jev `questions` object, or a whole request"}, \
+    {"text-column", 0, "NAME", "the column with the text (default: text, message, body or state); " \
+                               "repeat it to make the state an object of several"}
+#define LABEL_FLAGS \
+    {"label-column", 0, "[ID=]NAME", "the column with a question's labels (default: its id)"}, \
+    {"replay", 0, "FILE", "recorded Jev requests and responses, in place of questions and rows"}
+// clang-format on
+
+/* Starts as {0}. */
+struct labelled {
+    struct request questions;
+    json_t *questions_json;
+    struct dataset_options options;
+    struct rows *rows;
+    struct dataset dataset;
+    struct arena arena;
+};
+
+/* Reads the questions and opens the rows. */
+bool labelled_open(struct labelled *files, const struct arguments *arguments, struct error *err);
+
+/* Reads the whole dataset, from those or from --replay. */
+bool labelled_read(struct labelled *files, const struct arguments *arguments, struct error *err);
+void labelled_cleanup(struct labelled *files);
+
+/* Fails now, not after the work, if the flag's file cannot be written or is one of the inputs. */
+bool check_output(const struct arguments *arguments, const char *flag, struct error *err);
+
+/* Fails if -m was given more than once. */
+bool check_one_model(const struct arguments *arguments, struct error *err);

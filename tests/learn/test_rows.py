@@ -1,0 +1,136 @@
+"""Files as people save them, and `umpire batch`."""
+
+import csv
+import io
+import json
+
+import pytest
+from support.checkpoints.embed import tiny_embed
+from support.checkpoints.t5 import tiny_t5
+from support.labelled import QUESTIONS, Desk, json_lines, make_rows, only
+from support.program import ask
+
+CLEAN = 'id,text,desk\n1,"a refund, please",billing\n2,"it says ""error""\nand stops",tech_help\n'
+STATES = ["a refund, please", 'it says "error"\nand stops']
+
+
+@pytest.fixture
+def desk(tmp_path):
+    return Desk(tmp_path, tiny_embed(), only("desk"))
+
+
+def labelled(found):
+    return {name: option["labelled"] for name, option in found["options"].items()}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.rstrip(),
+        "sep=;\n" + CLEAN.replace(",", ";").replace("refund;", "refund,"),
+        CLEAN.replace(",", "\t").replace("refund\t", "refund,"),
+        "Export of Monday, the 3rd\n\nAll tickets,,\n" + CLEAN + "\n,,\n \n",
+        CLEAN.replace("\n2", "\nid,text,desk\n2"),
+        CLEAN.replace("id,text,desk", '"ticket\nid", TEXT ,Desk,').replace("billing", "Billing ,,"),
+        CLEAN.replace("tech_help", "Tech Help"),
+    ],
+)
+def test_a_spreadsheets_file_reads_like_a_clean_one(desk, content):
+    path = desk.write("rows.csv", content)
+    assert [list(row.values())[1] for row in desk.batch(path)] == STATES
+    assert labelled(desk.eval(path)["desk"]) == {"billing": 1, "tech_help": 1, "shipping": 0}
+
+
+def test_labels_in_any_spelling_and_missing_ones_are_unknown(tmp_path):
+    desk = Desk(tmp_path, tiny_t5(), only("mood", "urgent"))
+    cells = ["TRUE;0", "yes;Cross", "1;2.0", "No;", "0;N/A", ";furious", "?;"]
+    path = desk.write("a.csv", "Betreff;Eilig;mood\n" + "".join(f'a 5" box;{c}\n' for c in cells))
+    found = desk.eval(path, "--text-column", "betreff", "--label-column", "urgent=Eilig")
+    assert labelled(found["urgent"]) == {"false": 2, "true": 3}
+    assert labelled(found["mood"]) == {"0": 1, "1": 1, "2": 2}
+
+
+def test_stars_are_not_taken_for_levels(desk):
+    path = desk.write("a.csv", "text,mood\na,1\nb,3\nc,3\n")
+    stars = {"mood": {"type": "score", "criteria": ["1", "2", "3"]}}
+    shift = ["--map-label", "1=0", "--map-label", "3=2"]
+    assert "a level from 0 to 2" in desk.fails("eval", path, questions=only("mood"))
+    for found in desk.eval(path, questions=stars), desk.eval(path, *shift, questions=only("mood")):
+        assert labelled(found["mood"]) == {"0": 1, "1": 0, "2": 2}
+
+
+def test_several_columns_make_an_object(desk):
+    path = desk.write("a.csv", "title,lines,desk\nfix,120,billing\n")
+    (row,) = desk.batch(path, "--text-column", "title", "--text-column", "lines")
+    request = {"state": {"title": "fix", "lines": 120}, "questions": desk.questions}
+    assert row["answers"] == ask(desk.model, request)["answers"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "text,desk\nx,billing\ny,sales\n", 'line 3: the label "sales"'),
+        ("a.csv", "text,desk\nx, y,billing\n", "line 2: it has 3 cells"),
+        ("a.csv", 'text,desk\n"x,billing\ny,billing\n', "line 2: a quote is opened"),
+        ("a.csv", 'text,desk\n"x,billing\n"y",billing\n', "line 2: text follows a closing quote"),
+        ("a.csv", "text,desk\ncafé,billing\n".encode("cp1252"), "line 2: it is not UTF-8"),
+        ("a.csv", CLEAN.encode("utf-16"), "UTF-16"),
+        ("a.xlsx", b"PK\x03\x04\x14\0", "workbook"),
+        ("a.csv", "subject;desk\nx;billing\n", 'among "subject", "desk"'),
+        ("a.csv", "text,desk,desk\nx,billing,billing\n", '2 columns are named "desk"'),
+        ("a.csv", "text,queue\nx,billing\n", "has no labels"),
+        ("a.csv", "", "has no rows"),
+        ("a.json", json.dumps(make_rows(2), indent=1), "one whole object on each line"),
+        ("a.jsonl", '\n{"state": "x", "labels": {"desk": ["billing"]}}', "line 2: the label"),
+        ("a.jsonl", '{"state": null, "labels": {"desk": "billing"}}', "line 1"),
+    ],
+)
+def test_a_bad_file_gets_its_line_and_cause(desk, name, content, cause):
+    assert cause in desk.fails("eval", desk.write(name, content))
+
+
+def test_batch_keeps_order_and_gives_the_answers_of_single_calls(tmp_path):
+    desk = Desk(tmp_path, tiny_t5(), QUESTIONS)
+    rows = [{"id": i, **row} for i, row in enumerate(make_rows(70))]
+    answered = desk.batch(rows)
+    assert [{key: row[key] for key in rows[0]} for row in answered] == rows
+    for row in answered[0], answered[69]:
+        request = {"state": row["state"], "questions": QUESTIONS}
+        assert row["answers"] == ask(desk.model, request)["answers"]
+
+
+def test_batch_goes_on_past_bad_rows(desk):
+    huge = json.dumps({"state": "x" * (32 << 20)})
+    good = json_lines([{"state": "late", "error": "mine"}])
+    path = desk.write("a.jsonl", f'{good}{{"state": \n{huge}\n{{"state": 7}}\n{good}')
+    done = desk.run("batch", path, check=False)
+    rows = [json.loads(line) for line in done.stdout.splitlines()]
+    assert done.returncode == 1
+    assert ["answers" in row for row in rows] == [True, False, False, False, True]
+    assert rows[0]["input_error"] == "mine"
+    assert "line 3: it is longer than the limit" in rows[2]["error"]
+    assert all(f"a.jsonl, line {line}:" in done.stderr for line in (2, 3, 4))
+
+
+def test_batch_writes_a_table_whose_cells_never_run(desk):
+    cells = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", " =1", "-5", "a;=1"]
+    path = desk.write("a.csv", "=n;text\n" + "".join(f'"{cell}";late parcel\n' for cell in cells))
+    desk.run("batch", path, "-o", desk.folder / "out.csv")
+    header, *rows = csv.reader(io.StringIO((desk.folder / "out.csv").read_text()), delimiter=";")
+    answer = desk.batch(path)[0]["answers"]["desk"]
+    assert header[:4] == ["'=n", "text", "desk.choice", "desk.confidence"]
+    assert [row[0] for row in rows] == ["'" + cell for cell in cells[:5]] + cells[5:]
+    assert (rows[0][2], float(rows[0][3])) == (answer["choice"], answer["confidence"])
+
+
+def test_batch_stops_at_once_if_no_row_can_be_answered(desk):
+    message = desk.fails("batch", make_rows(100), questions=only("urgent"))
+    assert message.count("\n") == 1
+
+
+def test_an_input_is_never_overwritten(desk):
+    path = desk.write("a.csv", CLEAN)
+    for command, flag in ("batch", "-o"), ("calibrate", "-o"), ("eval", "--html"):
+        assert "which is an input" in desk.fails(command, path, flag, path)
