@@ -1,14 +1,27 @@
 src_include = include_directories('.')
 
-subdir('ops')
+# Each layer depends only on those before it.
+sources = []
+foreach layer : ['base', 'api', 'ops', 'weights', 'text', 'net', 'family', 'remote', 'hub', 'decide',
+                 'learn', 'server', 'cli']
+  subdir(layer)
+endforeach
 
-sources = files(run_command('find', '.', '(', '-name', '*.c', '-o', '-name', '*.cc', ')', '!', '-name', 'main.c', '!', '-path', '*/x86/*', '!', '-path', '*/arm/*', check: true).stdout().split())
-
+# Compiled in, so that the program runs from any folder.
+embedded = {
+  'model_data': files('../models/catalogue.json', '../models/chat-formats.json'),
+  'web_files': files(
+    'server/playground/answers.js', 'server/playground/daemon.js', 'server/playground/dom.js',
+    'server/playground/icon.svg', 'server/playground/index.html',
+    'server/playground/playground.css', 'server/playground/playground.js',
+    'server/playground/presets.json', 'server/playground/questions.js',
+    'server/playground/request.js', '../schemas/calibration.schema.json', '../schemas/openapi.json',
+    '../schemas/remote.schema.json', '../schemas/reply.schema.json',
+    '../schemas/request.schema.json', '../schemas/server.schema.json'),
+}
 embed = find_program('../scripts/embed')
-foreach name, pattern : {'model_data': '../models/*.json', 'web_files': 'server/playground/* ../schemas/*.json'}
-  sources += custom_target(name,
-    input: files(run_command('sh', '-c', 'ls -d ../meson.build ' + pattern, check: false).stdout().split()),
-    output: name + '.c',
+foreach name, inputs : embedded
+  sources += custom_target(name, input: inputs, output: name + '.c',
     command: [embed, '@OUTPUT@', name, '@INPUT@'])
 endforeach
 

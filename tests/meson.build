@@ -1,16 +1,35 @@
-cmocka = dependency('cmocka', required: false)
-if cmocka.found()
-  foreach file : run_command('sh', '-c', 'cd unit; ls test_*.c', check: false).stdout().split()
-    name = file.split('.')[0]
-    test(name, executable(name, 'unit' / file, dependencies: [umpire_dep, cmocka],
-      build_by_default: false), timeout: 300)
-  endforeach
-endif
+# None of this is built by default: `meson compile -C build test-programs` builds it all.
+unit_tests = [
+  'test_api',
+  'test_error_bound',
+  'test_regression',
+  'test_script',
+  'test_threshold',
+]
 
 # Small programs through which the Python tests reach one layer.
-foreach file : run_command('sh', '-c', 'cd probes && ls *.c', check: false).stdout().split()
-  executable(file.split('.')[0], 'probes' / file, dependencies: umpire_dep, build_by_default: false)
+probes = [
+  'family',
+  'gliner_words',
+  'tokenize',
+]
+
+test_programs = [executable('test_kernels', 'kernels/harness.c', 'kernels/kernels.c',
+  'kernels/operations.c', dependencies: umpire_dep, build_by_default: false)]
+test('kernels', test_programs[0], timeout: 300)
+
+cmocka = dependency('cmocka', required: false)
+foreach name : cmocka.found() ? unit_tests : []
+  program = executable(name, 'unit' / name + '.c', dependencies: [umpire_dep, cmocka],
+    build_by_default: false)
+  test(name, program, timeout: 300)
+  test_programs += program
 endforeach
 
-test('kernels', executable('test_kernels', 'kernels/harness.c', 'kernels/kernels.c',
-  'kernels/operations.c', dependencies: umpire_dep, build_by_default: false), timeout: 300)
+foreach name : probes
+  test_programs += executable(name, 'probes' / name + '.c', dependencies: umpire_dep,
+    build_by_default: false)
+endforeach
+
+subdir('fuzz')
+alias_target('test-programs', umpire, test_programs)

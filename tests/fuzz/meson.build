@@ -2,7 +2,7 @@
 guided = get_option('c_args').contains('-fsanitize=fuzzer-no-link')
 
 foreach name : ['calibration', 'gguf', 'request', 'rows', 'safetensors', 'tokenizer']
-  executable(name, name + '.c', 'fuzz.c', guided ? [] : 'replay.c',
+  test_programs += executable(name, name + '.c', 'fuzz.c', guided ? [] : 'replay.c',
     link_args: guided ? '-fsanitize=fuzzer' : [],
     dependencies: umpire_dep, build_by_default: false)
 endforeach

@@ -1,0 +1,3 @@
+sources += files(
+  'cache.c', 'catalogue.c', 'client.c', 'download.c', 'hub.c', 'inventory.c', 'listing.c',
+  'places.c', 'pull.c', 'remove.c', 'source.c')

@@ -1,0 +1,4 @@
+sources += files(
+  'added.c', 'bpe.c', 'charsmap.c', 'lower_case.c', 'normalizer.c', 'pretokenizer.c', 'regex.c',
+  'scanner.c', 'script.c', 'sentencepiece.cc', 'tokenizer.c', 'tokenizer_gguf.c',
+  'tokenizer_json.c', 'unicode.c', 'unigram.c', 'vocabulary.c', 'wordpiece.c')
