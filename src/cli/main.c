@@ -3,16 +3,14 @@
 
 #include <errno.h>
 
-static const struct command *volatile const all_commands[] = {
+static const struct command *const commands[] = {
     &command_serve,  &command_ask,  &command_batch, &command_eval, &command_calibrate,
     &command_models, &command_pull, &command_rm,    &command_plan, &command_bench,
 };
-static const struct command *commands[10];
-static size_t command_count;
 
 static const struct command *find_command(const char *name, struct error *err)
 {
-    for (size_t i = 0; i < command_count; i++)
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     return fail(err, ERR_USAGE, "there is no command \"%s\"; `umpire --help` lists them", name);
@@ -39,7 +37,7 @@ static enum exit_code run_command(const struct command *command, const char *con
 static enum exit_code run(const char *const *argv, struct error *err)
 {
     if (!argv[0]) {
-        help_program(stderr, commands, command_count);
+        help_program(stderr, commands, COUNT_OF(commands));
         return EXIT_USAGE;
     }
 
@@ -51,7 +49,7 @@ static enum exit_code run(const char *const *argv, struct error *err)
         return EXIT_DONE;
     }
     if (help && !argv[1]) {
-        help_program(stdout, commands, command_count);
+        help_program(stdout, commands, COUNT_OF(commands));
         return EXIT_DONE;
     }
 
@@ -65,9 +63,6 @@ int main(int argc, char **argv)
 {
     struct error err = {0};
 
-    for (size_t i = 0; i < COUNT_OF(all_commands); i++)
-        if (all_commands[i])
-            commands[command_count++] = all_commands[i];
     json_setup();
 
     enum exit_code code = run((const char *const *)argv + (argc > 0), &err);
