@@ -9,6 +9,7 @@ unit_tests = [
 
 # Small programs through which the Python tests reach one layer.
 probes = [
+  'checkpoint',
   'family',
   'gliner_words',
   'tokenize',
