@@ -19,6 +19,9 @@ foreach name : ['jansson', 'libcrypto', 'libcurl', 'libmicrohttpd', 'libpcre2-8'
   system_deps += dependency(name)
 endforeach
 
+# Set up by tests/fuzz/run.
+fuzzing = get_option('c_args').contains('-fsanitize=fuzzer-no-link')
+
 subdir('src')
 umpire = executable('umpire', 'src/cli/main.c', dependencies: umpire_dep, install: true)
 

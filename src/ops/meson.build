@@ -16,8 +16,11 @@ instruction_sets = {
   },
 }
 
+# No fuzz target runs a kernel, and instrumenting their unrolled loops takes minutes.
+uninstrumented = fuzzing ? ['-fno-sanitize=all'] : []
+
 vector_kernels = []
 foreach name, flags : instruction_sets.get(host_machine.cpu_family(), {})
-  vector_kernels += static_library(name.underscorify(), name + '.c', c_args: flags,
-    include_directories: src_include)
+  vector_kernels += static_library(name.underscorify(), name + '.c',
+    c_args: flags + uninstrumented, include_directories: src_include)
 endforeach

@@ -1,8 +1,6 @@
 # With libFuzzer when tests/fuzz/run set the build up; else with a main() that replays files.
-guided = get_option('c_args').contains('-fsanitize=fuzzer-no-link')
-
 foreach name : ['calibration', 'gguf', 'request', 'rows', 'safetensors', 'tokenizer']
-  test_programs += executable(name, name + '.c', 'fuzz.c', guided ? [] : 'replay.c',
-    link_args: guided ? '-fsanitize=fuzzer' : [],
+  test_programs += executable(name, name + '.c', 'fuzz.c', fuzzing ? [] : 'replay.c',
+    link_args: fuzzing ? '-fsanitize=fuzzer' : [],
     dependencies: umpire_dep, build_by_default: false)
 endforeach
