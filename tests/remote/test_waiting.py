@@ -1,0 +1,92 @@
+"""A slow remote: timeouts, the bound on requests in flight, and local answers meanwhile."""
+
+import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from support.checkpoints.t5 import tiny_t5
+from support.daemon import serve, wait_until
+from support.remote import completion, config_with, mock
+
+NOUL = {"type": "noul", "instructions": "Is it spam?"}
+YES = completion({"Yes": 0.9, "No": 0.1})
+
+
+def request_for(model, questions=1):
+    asked = {f"q{i}": NOUL | {"instructions": f"Is it {i}?"} for i in range(questions)}
+    return {"model": model, "state": "Win a prize", "questions": asked}
+
+
+def serving(server, **settings):
+    config = config_with(near={"source": str(tiny_t5())}, far={"url": server.url, **settings})
+    return serve("near", "far", "--config", config, "--threads", 1)
+
+
+def held_until(event):
+    return lambda _: event.wait(60) and YES
+
+
+def test_local_requests_are_answered_while_a_remote_hangs():
+    release = threading.Event()
+    with mock(held_until(release)) as server, serving(server, timeout=60) as daemon:
+        with ThreadPoolExecutor(24) as pool:
+            waiting = [pool.submit(daemon.ask, request_for("near+far")) for _ in range(24)]
+            wait_until(lambda: len(server.seen) == 8, "a full set of requests in flight")
+            daemon.ask(request_for("near"))
+            assert len(server.seen) == 8 and not any(call.done() for call in waiting)
+            release.set()
+        checks = {call.result()["answers"]["q0"]["x_umpire"]["check"] for call in waiting}
+    assert checks <= {"agreed", "disagreed"}
+
+
+def test_a_timeout_is_a_failed_check_and_frees_its_slot():
+    release = threading.Event()
+    with (
+        mock(held_until(release)) as server,
+        serving(server, timeout=0.5, max_in_flight=1) as daemon,
+    ):
+        verdict = daemon.ask(request_for("near+far"))["answers"]["q0"]["x_umpire"]
+        assert verdict["check"] == "failed" and "check_failed" in verdict["reasons"]
+        release.set()
+        assert daemon.ask(request_for("far"))["answers"]["q0"]["noul"] == 0.9
+
+
+def test_a_client_that_hangs_up_frees_its_slot():
+    release = threading.Event()
+
+    def script(body):
+        return held_until(release)(body) if "Hold" in str(body) else YES
+
+    with mock(script) as server, serving(server, timeout=60, max_in_flight=1) as daemon:
+        connection = daemon.connect()
+        body = json.dumps(request_for("far") | {"state": "Hold"})
+        connection.request("POST", "/v1/systemone", body, {"Content-Type": "application/json"})
+        wait_until(lambda: server.seen, "the first request")
+        connection.close()
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(daemon.ask, request_for("far")).result(30)
+        release.set()
+
+
+def test_requests_in_flight_are_bounded_and_connections_reused():
+    lock, open_now, counts = threading.Lock(), [0], []
+
+    def script(_):
+        with lock:
+            open_now[0] += 1
+            counts.append(open_now[0])
+        time.sleep(0.01)
+        with lock:
+            open_now[0] -= 1
+        return YES
+
+    with (
+        mock(script) as server,
+        serving(server, timeout=60, max_in_flight=3) as daemon,
+        ThreadPoolExecutor(6) as pool,
+    ):
+        replies = list(pool.map(daemon.ask, [request_for("far", 10)] * 6))
+    assert {answer["noul"] for r in replies for answer in r["answers"].values()} == {0.9}
+    assert len(counts) == 60 and 1 < max(counts) <= 3
+    assert len({port for *_, port in server.seen}) < 30
