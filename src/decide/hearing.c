@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-/* The work that an automatic queue holds, and the most of it that one request counts as, so that
- * there is always room beside a long one. */
+/* The work that an automatic queue holds, and the most of any queue that one request counts as, so
+ * that there is always room beside a long one. */
 #define QUEUE_SECONDS 8.0
 #define LARGEST_SHARE 0.75
 
@@ -133,8 +133,9 @@ static bool take_place(struct hearing *h, const struct matter *matters, size_t c
 
     double share = bound ? (double)tokens / (double)bound : 0;
     if (bound == QUEUE_AUTO)
-        share = fmin(seconds / QUEUE_SECONDS, LARGEST_SHARE);
-    return tokens == 0 || scheduler_admit(h->decider->scheduler, &h->ticket, tokens, share, err);
+        share = seconds / QUEUE_SECONDS;
+    return tokens == 0 || scheduler_admit(h->decider->scheduler, &h->ticket, tokens,
+                                          fmin(share, LARGEST_SHARE), err);
 }
 
 /* Lists the sequences of the round at hand. Without `out` it only counts them. */
