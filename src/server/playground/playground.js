@@ -184,7 +184,7 @@ function listen() {
   threshold.addEventListener("input", () => {
     setMinConfidence(threshold.valueAsNumber);
     clearTimeout(sliderTimer);
-    sliderTimer = setTimeout(ask, SLIDER_REST_MS);
+    sliderTimer = window.setTimeout(ask, SLIDER_REST_MS);
   });
   thresholdReset.addEventListener("click", () => {
     setMinConfidence(null);
@@ -203,10 +203,15 @@ function listen() {
 /** @type {Preset[]} */
 const presets = await (await fetch("presets.json")).json();
 
-fillChips(find("#presets", HTMLElement), presets, ({ title }) => title, (preset) => {
-  showPreset(preset);
-  ask();
-});
+fillChips(
+  find("#presets", HTMLElement),
+  presets,
+  ({ title }) => title,
+  (preset) => {
+    showPreset(preset);
+    ask();
+  },
+);
 fillChips(find("#languages", HTMLElement), Object.keys(SNIPPETS), String, (chosen) => {
   language = chosen;
   showSnippet();

@@ -1,9 +1,9 @@
 // A request, written as JSON or as a program that sends it. Objects are Maps, because plain ones
 // reorder keys such as "2" and "1", and the order of options can move probabilities.
 
-/** JSON as the user typed it: parsing would round its long numbers. */
+// eslint-disable-next-line @typescript-eslint/no-extraneous-class -- told apart by instanceof
 export class RawJson {
-  /** @param {string} text @throws {SyntaxError} */
+  /** @param {string} text JSON, kept as typed: parsing would round its long numbers */
   constructor(text) {
     JSON.parse(text);
     this.text = text.trim();
@@ -36,7 +36,9 @@ function write(value, syntax, margin = "") {
   if (!(value instanceof Map)) return value === null ? syntax.none : quote(value);
 
   const inner = margin + syntax.indent;
-  const lines = [...value].map(([k, v]) => `\n${inner}${syntax.key(k)}: ${write(v, syntax, inner)}`);
+  const lines = [...value].map(
+    ([k, v]) => `\n${inner}${syntax.key(k)}: ${write(v, syntax, inner)}`,
+  );
   return `{${lines.join(",")}\n${margin}}`;
 }
 
