@@ -1,0 +1,133 @@
+"""Scores the merge of HEAD into BASE, and prints a summary in Markdown.
+
+Exits with 0 for low risk, 3 for high risk, and 4 if a person must look, as after any failure.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from change import Change, GitError, git, read_change, resolve, text
+
+LOW_RISK, HIGH_RISK, NEEDS_REVIEW = 0, 3, 4  # as `umpire ask --fail-if` exits
+HEADLINES = {LOW_RISK: "low", HIGH_RISK: "high", NEEDS_REVIEW: "needs review"}
+POLICY = ".umpire/merge-risk"
+LISTED_PATHS, QUOTED_CHARACTERS = 10, 300
+
+
+@dataclass
+class Outcome:
+    risk: float | None = None
+    is_high: bool = False
+    doubts: list[str] = field(default_factory=list)
+    """In Markdown. Each one needs review, whatever the risk."""
+
+    @property
+    def exit_code(self) -> int:
+        return HIGH_RISK if self.is_high else NEEDS_REVIEW if self.doubts else LOW_RISK
+
+
+def quote(untrusted: str) -> str:
+    """A code span on one line, fenced by more backticks than the text has in a row."""
+    if len(untrusted) > QUOTED_CHARACTERS:
+        untrusted = untrusted[:QUOTED_CHARACTERS] + "…"
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in untrusted)
+    fence = "`" * (1 + max(map(len, re.findall("`+", shown)), default=0))
+    return f"{fence} {shown} {fence}" if "`" in shown or not shown else f"`{shown}`"
+
+
+def quote_paths(paths: list[str]) -> str:
+    more = f" and {len(paths) - LISTED_PATHS} more" if len(paths) > LISTED_PATHS else ""
+    return ", ".join(map(quote, paths[:LISTED_PATHS])) + more
+
+
+def copy_policy(base: str, folder: Path) -> None:
+    """From the base branch, so that a change is not judged by rules that it brings along."""
+    for name in git("ls-tree", "--full-tree", "-z", "--name-only", base, POLICY + "/").split(b"\0"):
+        if name:
+            path = os.fsdecode(name)
+            (folder / Path(path).name).write_bytes(git("cat-file", "blob", f"{base}:{path}"))
+    for needed in ("always-review.txt", "questions.json", "umpire.json"):
+        if not (folder / needed).exists():
+            raise FileNotFoundError(f"the base branch has no {POLICY}/{needed}")
+
+
+def apply_rules(outcome: Outcome, change: Change, policy: Path) -> None:
+    lines = (policy / "always-review.txt").read_text(encoding="utf-8-sig").splitlines()
+    patterns = [line.strip() for line in lines if not line.startswith("#")] + [POLICY + "/*"]
+    # A pattern may start at the top or in any folder, and one that names a folder covers it.
+    globs = [f"*/{p.strip('/')}{inside}" for p in patterns if p for inside in ("", "/*")]
+
+    if listed := [p for p in change.paths if any(fnmatchcase("/" + p, g) for g in globs)]:
+        outcome.doubts.append(f"On the always-review list: {quote_paths(listed)}")
+    if change.opaque_paths:
+        outcome.doubts.append(f"Not text, so not read: {quote_paths(change.opaque_paths)}")
+    if change.diff_problem:
+        outcome.doubts.append(f"The diff was not read: {change.diff_problem}.")
+
+
+def ask_model(outcome: Outcome, change: Change, policy: Path, threshold: float) -> None:
+    done = subprocess.run(
+        [os.environ.get("UMPIRE", "umpire"), "ask", "--state", "-", "--json"]
+        + ["--config", str(policy / "umpire.json"), "-m", "merge-risk"]
+        + ["--questions", str(policy / "questions.json"), "--fail-if", f"risk>={threshold}"],
+        input=json.dumps(change.state()).encode(),
+        capture_output=True,
+    )
+    if done.returncode not in HEADLINES:
+        last_line = text(done.stderr).strip().rpartition("\n")[2].replace(str(policy), POLICY)
+        outcome.doubts.append(f"The model did not answer: {quote(last_line)}")
+        return
+
+    answer = json.loads(done.stdout)["answers"]["risk"]
+    outcome.risk, outcome.is_high = answer["noul"], done.returncode == HIGH_RISK
+    if reasons := answer["x_umpire"]["reasons"]:
+        outcome.doubts.append(f"The answer is in doubt: {', '.join(map(quote, reasons))}")
+    if dropped := answer["x_umpire"]["tokens_dropped"]:
+        outcome.doubts.append(f"The diff was not all read: {dropped} tokens were dropped.")
+    if answer["x_umpire"]["calibration"] in ("default", "none"):
+        outcome.doubts.append("There is no calibration, and without one the score is near chance.")
+
+
+def summary(outcome: Outcome, change: Change | None, threshold: float) -> str:
+    lines = [f"## Merge risk: {HEADLINES[outcome.exit_code]}", ""]
+    if change:
+        size = f"+{change.lines_added} −{change.lines_deleted}"
+        lines.append(f"- Change: {quote(change.title)}")
+        lines.append(f"- Files ({size} lines): {quote_paths(change.paths) or 'none'}")
+    if outcome.risk is not None:
+        lines.append(f"- Risk: **{outcome.risk:.2f}** (high from {threshold})")
+    return "\n".join(lines + [f"- {doubt}" for doubt in outcome.doubts])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("base", metavar="BASE", help="the branch that is merged into")
+    parser.add_argument("head", metavar="HEAD", nargs="?", default="HEAD")
+    parser.add_argument("--threshold", type=float, default=0.5, help="risk is high from here up")
+    args = parser.parse_args()
+
+    outcome, change = Outcome(), None
+    try:
+        base, head = resolve(args.base), resolve(args.head)
+        change = read_change(text(git("merge-base", base, head)).strip(), head)
+        with tempfile.TemporaryDirectory() as folder:
+            copy_policy(base, Path(folder))
+            apply_rules(outcome, change, Path(folder))
+            if not change.diff_problem:
+                ask_model(outcome, change, Path(folder), args.threshold)
+    except (GitError, OSError, UnicodeError) as error:
+        outcome.doubts.append(f"The check could not run: {quote(str(error))}")
+    sys.stdout.buffer.write(summary(outcome, change, args.threshold).encode() + b"\n")
+    return outcome.exit_code
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,54 @@
+"""Pre-screens posts, one to a line on standard input, and prints a decision for each as JSON.
+
+A post is allowed only if it was all read and is a confident no in every category, by thresholds
+that were fitted on labels. Any doubt or failure gives review.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Literal
+
+from umpire_client import NoulAnswer, TypeSafeError, Umpire
+
+QUESTIONS = json.loads(Path(__file__).with_name("questions.json").read_bytes())
+
+
+def doubts(answer: NoulAnswer) -> list[str]:
+    """The daemon's reasons, and the two that a lenient profile or a bare daemon would not give."""
+    found = set(answer.reasons)
+    if answer.x_umpire.tokens_dropped > 0:
+        found.add("truncated")
+    if answer.x_umpire.calibration in ("default", "none"):
+        found.add("uncalibrated")
+    return sorted(found)
+
+
+def screen(umpire: Umpire, post: str) -> tuple[Literal["allow", "review", "block"], list[str]]:
+    try:
+        answers = umpire.ask(post, QUESTIONS).nouls
+    except TypeSafeError as error:
+        return "review", [f"no answer: {error}"]
+
+    unsure = {name: found for name, answer in answers.items() if (found := doubts(answer))}
+    broken = [name for name in QUESTIONS if name not in unsure and answers[name].noul >= 0.5]
+    if broken:
+        return "block", broken
+    if unsure:
+        return "review", [f"{name}: {', '.join(found)}" for name, found in unsure.items()]
+    return "allow", []
+
+
+def main() -> None:
+    with Umpire() as umpire:
+        for line in sys.stdin.buffer:
+            post = line.decode("utf-8-sig", errors="replace").rstrip("\r\n")
+            if "\ufffd" in post:
+                decision, why = "review", ["the post is not valid UTF-8"]
+            else:
+                decision, why = screen(umpire, post)
+            print(json.dumps({"decision": decision, "post": post, "why": why}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""A webhook for a help desk: a new ticket comes in, and its queue and priority go back.
+
+Whatever umpire is not confident of is left to a person. So is everything, if it does not answer.
+"""
+
+import argparse
+import json
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from umpire_client import TypeSafeError, Umpire
+
+QUESTIONS = json.loads(Path(__file__).with_name("questions.json").read_bytes())
+PRIORITIES = ["normal", "urgent"]  # one for each level of the urgency question
+MAX_BODY_BYTES = 1 << 20
+
+umpire = Umpire()
+
+
+def route(message: str) -> dict[str, object]:
+    try:
+        reply = umpire.ask(message, QUESTIONS)
+    except TypeSafeError as error:
+        return {"queue": "triage", "priority": None, "review": {"no_answer": [str(error)]}}
+
+    department, urgency = reply.choices["department"], reply.scores["urgency"]
+    return {
+        "queue": department.choice if department.confident else "triage",
+        "priority": PRIORITIES[round(urgency.score)] if urgency.confident else None,
+        "review": {name: a.reasons for name, a in reply.answers.items() if not a.confident},
+    }
+
+
+class Webhook(BaseHTTPRequestHandler):
+    timeout = 10
+
+    def read_message(self) -> str:
+        length = int(self.headers.get("Content-Length", 0))
+        if not 0 < length <= MAX_BODY_BYTES:
+            raise ValueError(f"the body must have 1 to {MAX_BODY_BYTES} bytes")
+        match json.loads(self.rfile.read(length)):
+            case {"message": str(message)}:
+                return message
+        raise ValueError('the body must be a JSON object with a string "message"')
+
+    def do_POST(self) -> None:
+        try:
+            message = self.read_message()
+        except (ValueError, RecursionError) as error:
+            self.reply(HTTPStatus.BAD_REQUEST, {"error": str(error)})
+        else:
+            self.reply(HTTPStatus.OK, route(message))
+
+    def reply(self, status: HTTPStatus, body: dict[str, object]) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode() + b"\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--port", type=int, default=8000, help="0 takes any free one")
+    server = ThreadingHTTPServer(("127.0.0.1", parser.parse_args().port), Webhook)
+    print(f"listening on http://127.0.0.1:{server.server_port}", flush=True)
+    server.serve_forever()
+
+
+if __name__ == "__main__":
+    main()
