@@ -186,7 +186,7 @@ static bool gliner_room(const struct model *model, struct query *queries, size_t
         const struct prompt *prompt = query->prompt;
 
         query_fit(query, prompt->schema->length, model->traits.longest_path);
-        if (prompt->schema->length > schema_budget(model) && can_go_in_rounds(query->question))
+        if (prompt->schema->length > schema_budget(model) && suits_rounds(query->question))
             query->room = 0;
     }
     return true;

@@ -125,7 +125,7 @@ static bool laya_room(const struct model *model, struct query *queries, size_t c
             return false;
         query->prompt = prompt;
         query_fit(query, prompt->head.count + 1, model->traits.longest_path);
-        if (is_crowded(model->self, &prompt->head) && can_go_in_rounds(query->question))
+        if (is_crowded(model->self, &prompt->head) && suits_rounds(query->question))
             query->room = 0;
     }
     return true;

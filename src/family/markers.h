@@ -4,8 +4,8 @@
 
 #include "family/family.h"
 
-/* Any other question is read whole or not at all. */
-static inline bool can_go_in_rounds(const struct question *question)
+/* Whether rounds are better than a crowded sequence. A score's levels mean little apart. */
+static inline bool suits_rounds(const struct question *question)
 {
     return question->type == QUESTION_CHOICE && question->option_count > 2;
 }

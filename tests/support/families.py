@@ -64,13 +64,15 @@ def reported_probabilities(report):
 def serving(folder, *flags, **settings):
     """A daemon with one model, which has these settings."""
     config = scratch("config") / "umpire.json"
-    config.write_text(json.dumps({"models": {"m": {"source": str(folder), "settings": settings}}}))
+    model = {"source": str(folder), "settings": settings}
+    config.write_text(json.dumps({"version": 1, "models": {"m": model}}))
     return serve("m", "--config", config, *flags)
 
 
 def served(folder, requests, precision, **settings):
     """The daemon's {question id: probabilities} for each request, each from one whole window."""
-    with serving(folder, "--precision", precision, "--long-state", "refuse", **settings) as daemon:
+    flags = ["--precision", precision, "--long-state", "refuse", "--max-request-tokens", "jev"]
+    with serving(folder, *flags, "--timeout", 600, **settings) as daemon:
         replies = [daemon.ask(request) for request in requests]
     return [{name: probabilities(a) for name, a in reply["answers"].items()} for reply in replies]
 
