@@ -2,7 +2,7 @@
 #include "base/host.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "cli/trial.h"
+#include "family/trial.h"
 #include "ops/profile.h"
 
 #include <math.h>

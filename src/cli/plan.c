@@ -6,7 +6,7 @@
 #include "cli/footprint.h"
 #include "cli/selection.h"
 #include "cli/terminal.h"
-#include "cli/trial.h"
+#include "family/trial.h"
 #include "hub/places.h"
 
 static const size_t trial_tokens[] = {40, 160, 400};

@@ -1,5 +1,6 @@
 #include "decide/fit.h"
 
+#include "base/numbers.h"
 #include "decide/pooling.h"
 
 #include <math.h>
@@ -32,15 +33,6 @@ bool fit_read_fields(float *inputs, const struct fit *fit, const json_t *state)
         inputs[i] = (float)state_field_input(fmin(fmax(value, field->least), field->most));
     }
     return whole;
-}
-
-static double dot(const float *a, const float *b, size_t count)
-{
-    double sum = 0;
-
-    for (size_t i = 0; i < count; i++)
-        sum += (double)a[i] * b[i];
-    return sum;
 }
 
 static void apply_view(double *p, const struct fit *fit, const struct view_fit *own,

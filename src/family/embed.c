@@ -162,15 +162,6 @@ static bool embed_plan(const struct model *model, struct window window, struct p
     return true;
 }
 
-static double dot(const float *a, const float *b, size_t count)
-{
-    double sum = 0;
-
-    for (size_t i = 0; i < count; i++)
-        sum += (double)a[i] * b[i];
-    return sum;
-}
-
 static void make_unit(float *vector, size_t count)
 {
     double length = fmax(sqrt(dot(vector, vector, count)), 1e-12);

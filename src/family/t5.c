@@ -3,6 +3,7 @@
 #include "net/t5.h"
 
 #include "base/fields.h"
+#include "base/numbers.h"
 #include "family/sequences.h"
 #include "family/t5_prompt.h"
 
@@ -164,15 +165,6 @@ static bool holds_token(const struct passage *passage, int32_t id)
     return false;
 }
 
-static float dot(const float *a, const float *b, size_t count)
-{
-    double sum = 0;
-
-    for (size_t i = 0; i < count; i++)
-        sum += (double)a[i] * b[i];
-    return (float)sum;
-}
-
 static void t5_read(const struct model *model, const struct plan *plan, size_t query,
                     struct reading *out)
 {
@@ -182,7 +174,8 @@ static void t5_read(const struct model *model, const struct plan *plan, size_t q
     struct mat answers = question->type == QUESTION_NOUL ? self->no_yes : self->letters;
 
     for (size_t i = 0; i < question->option_count; i++)
-        out->logits[i] = self->net.output_scale * dot(output, mat_row(answers, i), answers.cols);
+        out->logits[i] =
+            self->net.output_scale * (float)dot(output, mat_row(answers, i), answers.cols);
     if (out->features)
         memcpy(out->features, output, output_floats(self) * sizeof *output);
     if (holds_token(plan->queries[query]->prompt, tokenizer_unknown(model->tokenizer)))

@@ -16,15 +16,6 @@ struct search {
     size_t remembered;          /* in all; the latest HISTORY are kept */
 };
 
-static double dot(const float *a, const float *b, size_t size)
-{
-    lanes sum = {0};
-
-    for (size_t i = 0; i < size; i += LANES)
-        sum += *(const lanes *)(a + i) * *(const lanes *)(b + i);
-    return lanes_sum(sum);
-}
-
 /* out = a + factor * b */
 static void add_scaled(float *out, const float *a, double factor, const float *b, size_t size)
 {

@@ -2,6 +2,7 @@
  * bytes do not depend on its neighbours. */
 #include "harness.h"
 
+#include "base/numbers.h"
 #include "ops/panels.h"
 
 #include <math.h>
@@ -19,15 +20,6 @@ static struct pass *any_pass(struct trial *t)
     if (!p)
         abort();
     return p;
-}
-
-static double dot(const float *a, const float *b, size_t n)
-{
-    double sum = 0;
-
-    for (size_t i = 0; i < n; i++)
-        sum += (double)a[i] * b[i];
-    return sum;
 }
 
 static void decode_mat_row(const void *context, size_t row, float *out)

@@ -1,4 +1,4 @@
-#include "cli/trial.h"
+#include "family/trial.h"
 
 #include "base/clock.h"
 #include "base/numbers.h"
