@@ -172,9 +172,10 @@ static void t5_read(const struct model *model, const struct plan *plan, size_t q
     const struct question *question = plan->queries[query]->question;
     const float *output = plan->sequences[query].output;
     struct mat answers = question->type == QUESTION_NOUL ? self->no_yes : self->letters;
+    bool opposite = t5_asks_opposite(question);
 
     for (size_t i = 0; i < question->option_count; i++)
-        out->logits[i] =
+        out->logits[opposite ? 1 - i : i] =
             self->net.output_scale * (float)dot(output, mat_row(answers, i), answers.cols);
     if (out->features)
         memcpy(out->features, output, output_floats(self) * sizeof *output);

@@ -50,14 +50,6 @@ void t5_write_content(struct buffer *out, const struct content *content)
         buffer_add(out, content->text);
 }
 
-static void write_instructions(struct buffer *out, const struct question *question)
-{
-    if (question->instructions.text.length > 0)
-        t5_write_content(out, &question->instructions);
-    else
-        buffer_add(out, instructions_or_default(question));
-}
-
 static void write_answer(struct buffer *out, const char *word, const struct content *meaning)
 {
     buffer_printf(out, "\n- %s", word);
@@ -68,21 +60,26 @@ static void write_answer(struct buffer *out, const char *word, const struct cont
     }
 }
 
+bool t5_asks_opposite(const struct question *question)
+{
+    return question->type == QUESTION_NOUL && question->instructions.text.length == 0 &&
+           question->options[NOUL_YES].description.text.length == 0;
+}
+
 /* Which answer comes first moves the result. Each order here is the one that measured best. */
 static void write_noul(struct buffer *out, const struct question *question)
 {
-    static const struct content none;
-    const struct content *no = &question->options[NOUL_NO].description;
-    const struct content *yes = &question->options[NOUL_YES].description;
+    bool opposite = t5_asks_opposite(question);
+    const struct content *no = &question->options[opposite ? NOUL_YES : NOUL_NO].description;
+    const struct content *yes = &question->options[opposite ? NOUL_NO : NOUL_YES].description;
 
     buffer_add(out, STR("Based on the above text, what's the best answer to this question: "));
-    if (question->instructions.text.length == 0 && yes->text.length > 0) {
+    if (question->instructions.text.length > 0) {
+        t5_write_content(out, &question->instructions);
+    } else {
         buffer_add(out, STR("Is this true of it: "));
         t5_write_content(out, yes);
         buffer_add_char(out, '?');
-        yes = &none;
-    } else {
-        write_instructions(out, question);
     }
     buffer_add(out, STR("\nOPTIONS:"));
     if (yes->text.length > 0) {
@@ -96,7 +93,10 @@ static void write_noul(struct buffer *out, const struct question *question)
 
 static void write_lettered(struct buffer *out, const struct question *question)
 {
-    write_instructions(out, question);
+    if (question->instructions.text.length > 0)
+        t5_write_content(out, &question->instructions);
+    else
+        buffer_add(out, instructions_or_default(question));
     buffer_add(out, STR("\nOptions:"));
     for (size_t i = 0; i < question->option_count; i++) {
         buffer_printf(out, "\n%c. ", (int)('A' + i));

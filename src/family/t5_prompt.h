@@ -9,3 +9,6 @@ void t5_write_content(struct buffer *out, const struct content *content);
 
 /* To be answered "no" or "yes" if it is a noul, and else with an option's letter, from A. */
 void t5_write_question(struct buffer *out, const struct question *question);
+
+/* A noul that has only its false criterion is asked whether that holds, so "yes" means false. */
+bool t5_asks_opposite(const struct question *question);
