@@ -77,11 +77,26 @@ static bool load_style(struct model *model, const struct model_files *files, str
            chat_style_init(&self->style, c->begin_token, &self->arena, err);
 }
 
+/* A format is known by its tokens, since the user's own have no name. */
+static bool describe_variant(struct model *model, struct error *err)
+{
+    const struct chat_style *style = &((const struct chat *)model->self)->style;
+    struct traits *traits = &model->traits;
+    struct digest opening, closing;
+
+    if (!memo_key(&opening, style->opening.ids, style->opening.count, err) ||
+        !memo_key(&closing, style->closing.ids, style->closing.count, err))
+        return false;
+    snprintf(traits->variant, sizeof traits->variant,
+             "format=%s:%.8s%.8s max_tokens=%zu max_options=%zu", style->format.name, opening.hex,
+             closing.hex, traits->longest_path, traits->max_options);
+    return true;
+}
+
 static bool read_settings(struct model *model, const json_t *settings, struct error *err)
 {
     const struct chat *self = model->self;
     const struct decoder *net = &self->net;
-    const struct chat_format *format = &self->style.format;
     size_t weights =
         loader_totals(model->loader).linear_values - net->vocabulary * net->config.width;
     struct fields f = fields_of(settings, "a chat model's settings", ERR_INPUT, err);
@@ -96,9 +111,7 @@ static bool read_settings(struct model *model, const json_t *settings, struct er
     traits->longest_path = field_size_or(&f, "max_tokens", 1, min_size(net->config.context, 32768),
                                          min_size(net->config.context, 2048));
     traits->max_options = field_size_or(&f, "max_options", MAX_LEVELS, CHAT_LETTERS, CHAT_LETTERS);
-    snprintf(traits->variant, sizeof traits->variant, "format=%s max_tokens=%zu max_options=%zu",
-             format->name, traits->longest_path, traits->max_options);
-    return f.ok;
+    return f.ok && describe_variant(model, err);
 }
 
 static bool chat_load(struct model *model, const struct model_files *files, struct error *err)
@@ -131,12 +144,8 @@ static void chat_unload(struct model *model)
 static bool chat_encode(const struct model *model, const struct content *state, size_t limit,
                         struct tokens *out, struct error *err)
 {
-    const struct chat *self = model->self;
-    CLEANUP(buffer) struct buffer text = {0};
-
-    chat_format_quote(&text, &self->style.format, state->text);
-    return buffer_check(&text, err) &&
-           tokenizer_encode(model->tokenizer, buffer_str(&text), limit, out, err);
+    return chat_encode_state(&((const struct chat *)model->self)->style, state->text, limit, out,
+                             err);
 }
 
 static bool add_list(struct tokens *list, const int32_t *ids, size_t count, struct error *err)

@@ -302,6 +302,20 @@ static bool spell_answers(struct chat_style *style, struct error *err)
            spell(&style->no_yes[NOUL_YES], style->tokenizer, "yes", "Yes", err);
 }
 
+/* SentencePiece opens a text with a space, which belongs after "[INST]" but not on a new line. */
+bool chat_encode_state(const struct chat_style *style, struct str state, size_t limit,
+                       struct tokens *out, struct error *err)
+{
+    CLEANUP(buffer) struct buffer text = {0};
+
+    chat_format_quote(&text, &style->format, state);
+    if (!buffer_check(&text, err))
+        return false;
+    if (str_ends_with(style->format.before, STR("\n")))
+        return tokenizer_encode_continued(style->tokenizer, buffer_str(&text), limit, out, err);
+    return tokenizer_encode(style->tokenizer, buffer_str(&text), limit, out, err);
+}
+
 bool chat_style_init(struct chat_style *style, int32_t begin_token, struct arena *arena,
                      struct error *err)
 {
@@ -313,7 +327,7 @@ bool chat_style_init(struct chat_style *style, int32_t begin_token, struct arena
     scribe_end(&s, &style->opening, arena);
     scribe_markup(&s, style->format.after);
     scribe_end(&s, &style->closing, arena);
-    scribe_text(&s, STR("N/A"));
+    s.ok = s.ok && chat_encode_state(style, STR("N/A"), SIZE_MAX, &s.tokens, err);
     if (!scribe_end(&s, &style->no_state, arena))
         return false;
     if (style->opening.count == 0)

@@ -33,6 +33,10 @@ struct chat_style {
 bool chat_style_init(struct chat_style *style, int32_t begin_token, struct arena *arena,
                      struct error *err);
 
+/* The tokens that follow `opening`. `limit` is as in tokenizer_encode(). */
+bool chat_encode_state(const struct chat_style *style, struct str state, size_t limit,
+                       struct tokens *out, struct error *err);
+
 /* One sequence. It is read for log p(target) at each mark, with `per_mark` targets to a mark. */
 struct branch {
     struct passage passage; /* may be empty: the rest of a name that is one token */

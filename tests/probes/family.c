@@ -88,7 +88,7 @@ static bool report(const struct model *model, struct parsed *parsed, struct erro
     if (!queries || !fitting)
         return false;
     for (size_t i = 0; i < count; i++)
-        queries[i].question = &request->questions[i];
+        queries[i] = (struct query){&request->questions[i], model->traits.default_readout};
     if (!model->family->room(model, queries, count, arena, err) ||
         !model->family->encode(model, &request->state, room, &state, err))
         return false;
