@@ -12,6 +12,7 @@ probes = [
   'checkpoint',
   'family',
   'gliner_words',
+  'starved_server',
   'tokenize',
 ]
 

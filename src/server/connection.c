@@ -75,8 +75,10 @@ static void connection_destroy(struct connection *c)
     *c->link = c->next;
     if (c->next)
         c->next->link = c->link;
-    c->all->server->connections--;
+
+    struct server *server = c->all->server;
     mem_free(c);
+    server->connections--;
 }
 
 void connection_notify(void *all, struct MHD_Connection *mhd, void **slot,

@@ -77,10 +77,6 @@ void answer_file(struct exchange *x)
     const struct embedded *file = find_file(x->head.path);
     struct error err;
 
-    if (!file) {
-        exchange_refuse(x, STATUS_NOT_FOUND, NULL, "Not Found");
-        return;
-    }
     if (strcmp(file->name, "openapi.json") != 0) {
         buffer_add(&x->reply, file->content);
     } else if (!write_openapi(&x->reply, &err)) {

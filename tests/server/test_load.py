@@ -1,0 +1,62 @@
+"""Overload and hang-ups, judged by work done and never by time. Also run under ThreadSanitizer."""
+
+from support.daemon import wait_until
+from support.wire import REQUEST, begin, receive, refusal
+
+SENTENCE = "My parcel is late again and I would like to know why. "
+MEDIUM = {**REQUEST, "state": SENTENCE * 40}
+LONG = {**REQUEST, "state": SENTENCE * 150}
+ROOMY = ("--max-request-tokens", 1_000_000)
+
+
+def computed(daemon):
+    return daemon.metrics()["umpire_computed_tokens_total"]
+
+
+def test_overload_gives_right_answers_and_clean_refusals(start):
+    daemon = start(*ROOMY, "--max-queue-tokens", 6000)
+    expected = daemon.ask(MEDIUM)
+    clients = [begin(daemon, MEDIUM) for _ in range(16)]
+    assert daemon.get("/health").status == 200
+    responses = list(map(receive, clients))
+    assert {response.status for response in responses} == {200, 529}
+    for response in responses:
+        if response.status == 200:
+            assert response.json == expected
+        else:
+            refusal(response, 529)
+            assert response.json["detail"]["error_type"] == "system_overloaded"
+    metrics = daemon.metrics()
+    assert metrics["umpire_queue_tokens"] == metrics["umpire_buffered_bytes"] == 0
+
+
+def test_work_whose_client_has_gone_is_dropped(start):
+    daemon = start(*ROOMY, "--max-queue-tokens", 10_000_000)
+    daemon.ask(LONG)
+    one_long = computed(daemon)
+    clients = [begin(daemon, LONG) for _ in range(20)]
+    wait_until(lambda: daemon.metrics()["umpire_queue_requests"] > 10, "the queue to fill")
+    for client in clients:
+        client.close()
+
+    before = computed(daemon)
+    daemon.ask(REQUEST)
+    wait_until(lambda: daemon.metrics()["umpire_requests_in_flight"] == 0, "the queue to empty")
+    assert computed(daemon) - before < one_long
+    assert daemon.metrics()['umpire_requests_total{route="/v1/systemone",status="499"}'] > 10
+
+
+def test_a_short_request_overtakes_a_batch(start):
+    daemon = start(*ROOMY)
+    with begin(daemon, {**REQUEST, "states": [LONG["state"]] * 200}, "/v1/batch"):
+        wait_until(lambda: computed(daemon) > 0, "the batch to start")
+        daemon.ask(REQUEST)
+        assert daemon.metrics()["umpire_requests_in_flight"] == 1
+
+
+def test_a_request_larger_than_the_queue_does_not_shut_out_short_ones(start):
+    daemon = start(*ROOMY, "--max-queue-tokens", 6000)
+    with begin(daemon, {**REQUEST, "state": SENTENCE * 3000}):
+        wait_until(lambda: computed(daemon) > 0, "the long request to start")
+        daemon.ask(REQUEST)
+        assert daemon.metrics()["umpire_requests_in_flight"] == 1
