@@ -14,6 +14,7 @@
 enum {
     SURPLUS_CONNECTIONS = 64, /* accepted past the limit, so as to be refused in words */
     OTHER_FILES = 48,
+    SPARE_FILES = 4096, /* asked for too, for remote models' connections */
 };
 
 static const double SWEEP_SECONDS = 0.2;
@@ -90,16 +91,18 @@ static size_t affordable_connections(size_t wanted)
     const size_t reserve = SURPLUS_CONNECTIONS + OTHER_FILES;
     struct rlimit files;
 
-    if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= wanted + reserve)
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
         return wanted;
-    files.rlim_cur = min_size(files.rlim_max, wanted + reserve);
-    if (setrlimit(RLIMIT_NOFILE, &files) != 0)
-        getrlimit(RLIMIT_NOFILE, &files);
+
+    const struct rlimit raised = {min_size(files.rlim_max, wanted + reserve + SPARE_FILES),
+                                  files.rlim_max};
+    if (raised.rlim_cur > files.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        files = raised;
 
     size_t allowed = max_size(files.rlim_cur, reserve + 1) - reserve;
     if (allowed < wanted)
         log_warning("the limit on open files allows only %zu connections", allowed);
-    return allowed;
+    return min_size(allowed, wanted);
 }
 
 static bool start_daemon(struct http *http, struct error *err)
