@@ -134,6 +134,12 @@ const char *const *flag_values(const struct arguments *arguments, const char *na
     return values;
 }
 
+bool check_one_model(const struct arguments *arguments, struct error *err)
+{
+    return arguments->decider.model_count <= 1 ||
+           fail(err, ERR_USAGE, "give -m once; a pair is written A+B");
+}
+
 static bool read_request_budget(const struct arguments *arguments, size_t *out, struct error *err)
 {
     const char *text = flag_value(arguments, "max-request-tokens");
@@ -252,5 +258,9 @@ bool arguments_parse(struct arguments *out, const struct command *command, const
             return false;
         }
     }
-    return read_shared_flags(out, arena, err);
+    if (!read_shared_flags(out, arena, err))
+        return false;
+    if (command->flag_sets & FLAGS_MODEL) /* with no -m, it uses the default alone */
+        out->decider.sole_name = STR("");
+    return true;
 }

@@ -76,18 +76,21 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
     CLEANUP(parsed) struct parsed p = {0};
     size_t rule_count;
 
-    if (!ask_read_request(&p, arguments, err))
+    if (!check_one_model(arguments, err) || !ask_read_request(&p, arguments, err))
         return EXIT_ERROR;
 
+    struct decider_options options = arguments->decider;
+    if (options.model_count == 1) /* it answers, whatever a recorded request names */
+        p.request.model = STR("");
+    if (p.request.model.length > 0)
+        options.sole_name = p.request.model;
+
     const struct rule *rules = read_rules(arguments, &p, &rule_count, err);
-    CLEANUP(decider)
-    struct decider *decider = rules ? decider_create(&arguments->decider, NULL, err) : NULL;
+    CLEANUP(decider) struct decider *decider = rules ? decider_create(&options, NULL, err) : NULL;
     struct call call = {0};
     struct reply reply;
     double start = clock_seconds();
 
-    if (arguments->decider.model_count == 1) /* it answers, whatever a recorded request names */
-        p.request.model = STR("");
     if (!decider || !decide(decider, &p.request, &call, &reply, &p.arena, err) ||
         !print_reply(arguments, &reply, clock_seconds() - start, err))
         return EXIT_ERROR;

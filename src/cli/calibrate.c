@@ -100,7 +100,7 @@ static const struct flag flags[] = {
 const struct command command_calibrate = {
     .name = "calibrate",
     .usage = "[-m MODEL] (--questions FILE LABELLED | --replay FILE) [--max-error E] -o FILE",
-    .summary = "fit probabilities and thresholds to your labelled rows",
+    .summary = "Fit probabilities and thresholds to your labelled rows",
     .example = "umpire calibrate -m minilm --questions questions.json tickets.csv "
                "--max-error 0.05 -o tickets.calibration.json",
     .flags = flags,

@@ -68,5 +68,8 @@ bool flag_choice(const struct arguments *arguments, const char *name, const char
 const char *const *flag_values(const struct arguments *arguments, const char *name, size_t *count,
                                struct arena *arena, struct error *err);
 
+/* Fails if -m was given more than once. */
+bool check_one_model(const struct arguments *arguments, struct error *err);
+
 extern const struct command command_serve, command_ask, command_batch, command_eval,
     command_calibrate, command_models, command_pull, command_rm, command_plan, command_bench;

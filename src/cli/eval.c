@@ -90,7 +90,7 @@ static const struct flag flags[] = {
 const struct command command_eval = {
     .name = "eval",
     .usage = "[-m MODEL]... (--questions FILE LABELLED | --replay FILE) [--json] [--html FILE]",
-    .summary = "measure models, or a pair, on labelled rows or against recorded Jev answers",
+    .summary = "Measure models, or a pair, on labelled rows or against recorded Jev answers",
     .example = "umpire eval -m minilm -m starter --questions questions.json tickets.csv\n"
                "umpire eval --replay jev-traffic.jsonl --html report.html",
     .flags = flags,

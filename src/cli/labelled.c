@@ -108,9 +108,3 @@ bool check_output(const struct arguments *arguments, const char *flag, struct er
     /* Closing a pipe would end it for its reader. */
     return (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) || draft_open(&trial, path, err);
 }
-
-bool check_one_model(const struct arguments *arguments, struct error *err)
-{
-    return arguments->decider.model_count <= 1 ||
-           fail(err, ERR_USAGE, "give -m once; a pair is written A+B");
-}

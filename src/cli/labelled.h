@@ -34,6 +34,3 @@ void labelled_cleanup(struct labelled *files);
 
 /* Fails now, not after the work, if the flag's file cannot be written or is one of the inputs. */
 bool check_output(const struct arguments *arguments, const char *flag, struct error *err);
-
-/* Fails if -m was given more than once. */
-bool check_one_model(const struct arguments *arguments, struct error *err);

@@ -1,7 +1,9 @@
 #include "decide/config.h"
 
-#include "base/fields.h"
+#include "api/jev.h"
 #include "base/file.h"
+
+#include <time.h>
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -73,21 +75,14 @@ static unsigned field_mask_or(struct fields *f, const char *key, const char *con
     return list ? mask : absent;
 }
 
-static struct threshold field_threshold(struct fields *f, const char *key)
-{
-    return (struct threshold){field_get(f, key) != NULL, field_number_or(f, key, 0, 1, 0)};
-}
-
 static struct thresholds field_thresholds(struct fields *outer)
 {
     char place[256];
     struct fields f = fields_within(outer, "thresholds", place);
-    struct thresholds thresholds;
 
     fields_allow(&f, NAMES("min_confidence", "yes_above", "no_below"));
-    thresholds.min_confidence = field_threshold(&f, "min_confidence");
-    thresholds.yes_above = field_threshold(&f, "yes_above");
-    thresholds.no_below = field_threshold(&f, "no_below");
+
+    struct thresholds thresholds = thresholds_read(&f);
     outer->ok = f.ok;
     return thresholds;
 }
@@ -104,9 +99,15 @@ static const json_t *field_temperatures(struct fields *outer)
     return f.object;
 }
 
-static enum long_state field_long_state(struct fields *f)
+/* Jev's clients may parse it. */
+static const char *field_date(struct fields *f, const char *key)
 {
-    return (enum long_state)(1 + field_choice_or(f, "long_state", long_state_names + 1, -1));
+    const char *text = field_string_or(f, key, NULL);
+    const char *end = text ? strptime(text, "%Y-%m-%d", &(struct tm){0}) : NULL;
+
+    if (text && (!end || *end || strlen(text) != strlen("2026-01-31")))
+        field_reject(f, key, "must be a date such as 2026-01-31");
+    return text;
 }
 
 static const char *field_precision(struct fields *f)
@@ -116,31 +117,30 @@ static const char *field_precision(struct fields *f)
     return index < 0 ? NULL : precision_names[index];
 }
 
+static bool resolve_file(struct config *config, json_t *file, struct error *err)
+{
+    if (!json_is_string(file))
+        return true;
+
+    const char *path = config_path(config, json_string_value(file), &config->arena, err);
+    return path &&
+           (json_string_set_nocheck(file, path) == 0 || fail(err, ERR_MEMORY, "out of memory"));
+}
+
 /* Leaves in a remote's entry only what remote_create() reads, with its files' paths resolved. */
-static bool read_remote(struct config *config, struct model_spec *spec, json_t *entry,
+static bool read_remote(struct config *config, struct model_spec *spec, const json_t *entry,
                         struct error *err)
 {
-    const char *key;
-    json_t *value, *settings = json_object();
+    json_t *settings = json_deep_copy(entry);
 
-    /* The entry owns them, under a key that nothing reads again. */
-    if (json_object_set_new(entry, "", settings) != 0)
+    if (json_array_append_new(config->remotes, settings) != 0)
         return fail(err, ERR_MEMORY, "out of memory");
-    json_object_foreach (entry, key, value) {
-        const struct str name = str_of(key);
-        bool is_file = str_ends_with(name, STR("_file")) && json_is_string(value);
-        const char *path =
-            is_file ? config_path(config, json_string_value(value), &config->arena, err) : "";
-
-        if (value == settings || str_is(name, "description") || str_is(name, "languages") ||
-            str_is(name, "temperatures"))
-            continue;
-        if (!path || json_object_set_new(settings, key,
-                                         is_file ? json_string_nocheck(path) : json_incref(value)))
-            return fail(err, ERR_MEMORY, "out of memory");
-    }
+    json_object_del(settings, "description");
+    json_object_del(settings, "languages");
+    json_object_del(settings, "temperatures");
     spec->settings = settings;
-    return true;
+    return resolve_file(config, json_object_get(settings, "api_key_file"), err) &&
+           resolve_file(config, json_object_get(settings, "ca_file"), err);
 }
 
 static bool read_model(struct config *config, struct model_spec *spec, struct fields *f)
@@ -149,7 +149,7 @@ static bool read_model(struct config *config, struct model_spec *spec, struct fi
     spec->languages = field_strings(f, "languages");
     spec->temperatures = field_temperatures(f);
     if (field_get(f, "url"))
-        return f->ok && read_remote(config, spec, (json_t *)f->object, f->err);
+        return f->ok && read_remote(config, spec, f->object, f->err);
 
     fields_allow(f, NAMES("source", "url", "description", "settings", "precision", "languages",
                           "temperatures"));
@@ -166,7 +166,7 @@ static struct policy read_policy(struct fields *f)
     policy.mode = (enum pair_mode)field_choice_or(f, "mode", mode_names, MODE_CROSS_CHECK);
     policy.unchecked_types = ~field_mask_or(f, "check_types", question_type_names, ~0u);
     policy.thresholds = field_thresholds(f);
-    policy.long_state = field_long_state(f);
+    policy.long_state = choice_read(f, "long_state", long_state_names);
     policy.allowed_reasons = field_mask_or(f, "allow_reasons", reason_names, 0);
     policy.refused_reasons = field_mask_or(f, "refuse_on", reason_names, 0);
     if (policy.allowed_reasons & policy.refused_reasons)
@@ -184,7 +184,7 @@ static bool read_profile(struct config *config, struct profile_spec *spec, struc
     const json_t *calibrations = field_strings(f, "calibrations");
 
     spec->description = field_string_or(f, "description", NULL);
-    spec->release_date = field_string_or(f, "release_date", NULL);
+    spec->release_date = field_date(f, "release_date");
     spec->policy = read_policy(f);
     spec->model_count = json_array_size(models);
     spec->calibration_count = json_array_size(calibrations);
@@ -269,6 +269,17 @@ static bool read_profiles(struct config *config, struct fields *section, bool bu
     return section->ok;
 }
 
+static size_t field_budget(struct fields *f, const char *key)
+{
+    const json_t *value = field_get(f, key);
+
+    if (!json_is_string(value))
+        return field_size_or(f, key, 1, MAX_BUDGET, 0);
+    if (!str_is(json_str(value), "jev"))
+        field_reject(f, key, "must be a whole number or \"jev\"");
+    return BUDGET_JEV;
+}
+
 static bool read_options(struct config *config, struct fields *f)
 {
     struct decider_options *o = &config->options;
@@ -278,10 +289,8 @@ static bool read_options(struct config *config, struct fields *f)
     o->engine.threads = field_size_or(f, "threads", 1, MAX_THREADS, 0);
     o->hub.offline = field_bool_or(f, "offline", false);
     o->thresholds = field_thresholds(f);
-    o->long_state = field_long_state(f);
-    o->max_request_tokens = str_is(json_str(field_get(f, "max_request_tokens")), "jev")
-                                ? BUDGET_JEV
-                                : field_size_or(f, "max_request_tokens", 1, MAX_BUDGET, 0);
+    o->long_state = choice_read(f, "long_state", long_state_names);
+    o->max_request_tokens = field_budget(f, "max_request_tokens");
     if (models_dir &&
         !(o->hub.models_dir = config_path(config, models_dir, &config->arena, f->err)))
         return false;
@@ -293,7 +302,7 @@ static bool read_config(struct config *config, struct error *err)
     struct fields f = fields_of(config->root, config->path ? config->path : "", ERR_INPUT, err);
     char place[256];
 
-    if (config->root && field_size(&f, "version", 1, 1000) != CONFIG_VERSION)
+    if (field_size_or(&f, "version", 1, 1000, 1) != CONFIG_VERSION)
         field_reject(&f, "version", "must be %d for this umpire", CONFIG_VERSION);
     fields_allow(&f, NAMES("$schema", "version", "default", "models", "profiles", "server",
                            "precision", "threads", "models_dir", "offline", "thresholds",
@@ -327,6 +336,7 @@ struct config *config_load(const char *path, struct error *err)
 
     if (!config)
         return NULL;
+    config->remotes = json_array(); /* if this fails, so does adding to it */
     if (path) {
         config->path = arena_str(&config->arena, str_of(path), err);
         config->root = config->path ? json_read(path, ERR_INPUT, err) : NULL;
@@ -341,6 +351,7 @@ void config_destroy(struct config *config)
     if (!config)
         return;
     json_decref(config->root);
+    json_decref(config->remotes);
     arena_cleanup(&config->arena);
     mem_free(config);
 }

@@ -43,6 +43,7 @@ struct config {
 
     const char *path;
     json_t *root;
+    json_t *remotes; /* owns their settings */
     struct arena arena;
 };
 

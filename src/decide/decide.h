@@ -21,6 +21,7 @@ struct decider_options {
     const char *config_path;
     const char *const *models; /* each "[NAME=]MODEL"; with none, the config's or "starter" */
     size_t model_count;
+    struct str sole_name; /* if it has data, the one that requests will give, so load no more */
     const char *const *calibrations;
     size_t calibration_count;
     const char *const *renamed_labels; /* each "OLD=NEW", for the calibrations */
@@ -58,6 +59,7 @@ struct engine *decider_engine(const struct decider *decider);
 
 struct queue_stats {
     size_t requests, tokens;   /* admitted and not yet answered */
+    size_t waiting;            /* of those, the ones that wait for a pass or are in one */
     uint64_t passes, computed; /* passes run, and their tokens */
     double tokens_per_second;  /* recently, while busy; 0 before the first pass */
 };

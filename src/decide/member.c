@@ -102,7 +102,8 @@ static enum precision precision_named(const char *name, const struct engine *eng
 /* From the model's shape and not from a clock, so that replicas refuse the same requests. */
 static double token_seconds(const struct model *model, const struct engine *engine)
 {
-    double operations = 2 * (double)loader_totals(model->loader).linear_values;
+    size_t values = loader_totals(model->loader).linear_values - model->traits.values_per_sequence;
+    double operations = 2 * (double)values;
     double rate = CORE_OPERATIONS * (double)engine_threads(engine) /
                   (model->precision == PRECISION_F32 ? 2 : 1);
 
@@ -190,6 +191,11 @@ void member_release(struct member *m)
 {
     weights_destroy(m->weights);
     remote_destroy(m->remote);
+}
+
+bool members_are_alike(const struct member *a, const struct member *b)
+{
+    return a == b || (a->model && a->model == b->model);
 }
 
 static double listed_temperature(const struct member *m, const struct question *question)

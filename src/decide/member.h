@@ -29,6 +29,9 @@ bool member_load(struct member *m, const struct model_spec *spec,
                  const struct member_context *context, struct error *err);
 void member_release(struct member *m);
 
+/* Whether they are one model, even if under two names. */
+bool members_are_alike(const struct member *a, const struct member *b);
+
 /* The default temperature: the user's or the catalogue's, else the checkpoint's, else 1. */
 double member_temperature(const struct member *m, const struct question *question);
 bool member_is_tempered(const struct member *m, const struct question *question);

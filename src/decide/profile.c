@@ -124,7 +124,7 @@ bool profile_seal(struct profile *profile, struct error *err)
     CLEANUP(buffer) struct buffer text = {0};
     struct digest digest;
 
-    if (profile->members[0] == profile->members[1])
+    if (profile->member_count > 1 && members_are_alike(profile->members[0], profile->members[1]))
         return fail(err, ERR_REQUEST, "%s: a model cannot check itself", profile->served.name);
     for (size_t v = 0; v < profile->member_count; v++)
         describe_member(&text, profile->members[v]);

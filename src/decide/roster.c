@@ -18,6 +18,15 @@ static bool is_path(const char *text)
     return file_exists(text) || folder_exists(text);
 }
 
+static struct str last_part(struct str path)
+{
+    size_t start = path.length;
+
+    while (start > 0 && path.data[start - 1] != '/')
+        start--;
+    return (struct str){path.data + start, path.length - start};
+}
+
 /* A path is served by its last part, so that no reply shows where files lie. */
 static const char *name_for(struct roster *r, const char *source)
 {
@@ -26,11 +35,7 @@ static const char *name_for(struct roster *r, const char *source)
     if (is_path(source)) {
         while (name.length > 1 && name.data[name.length - 1] == '/')
             name.length--;
-
-        size_t start = name.length;
-        while (start > 0 && name.data[start - 1] != '/')
-            start--;
-        name = (struct str){name.data + start, name.length - start};
+        name = last_part(name);
         if (str_ends_with(name, STR(".gguf")))
             name.length -= strlen(".gguf");
     }
@@ -198,6 +203,28 @@ static bool resolve_entry(struct roster *r, struct profile *out, const struct en
     return true;
 }
 
+/* Such as "", "jev-latest" or "typesafe-ai/jev". */
+static bool means_default(struct str name)
+{
+    struct str last = last_part(name);
+
+    return name.length == 0 || str_is(last, "jev") || str_starts_with(last, STR("jev-"));
+}
+
+/* Keeps only the name that `wanted` stands for, if it is one of them. */
+static const char *const *narrow(const char *const *names, size_t *count, struct str wanted)
+{
+    size_t index = 0;
+
+    while (index < *count && !str_is(wanted, names[index]))
+        index++;
+    if (index == *count && !means_default(wanted))
+        return names;
+    names += index < *count ? index : 0;
+    *count = 1;
+    return names;
+}
+
 /* The command line's models, else all that the file has with its default first. */
 static const char *const *names_to_serve(struct roster *r, size_t *count)
 {
@@ -220,7 +247,7 @@ static const char *const *names_to_serve(struct roster *r, size_t *count)
         if (!c->default_name || strcmp(name, c->default_name) != 0)
             names[(*count)++] = name;
     }
-    return names;
+    return r->d->options.sole_name.data ? narrow(names, count, r->d->options.sole_name) : names;
 }
 
 static bool load_profiles(struct roster *r)
@@ -330,20 +357,6 @@ bool roster_load(struct decider *d, const struct decider *previous, struct error
         if (!profile_seal(&d->profiles[i], err) || !describe(&r, &d->served[i], &d->profiles[i]))
             return false;
     return d->served != NULL;
-}
-
-/* Such as "", "jev-latest" or "typesafe-ai/jev". */
-static bool means_default(struct str name)
-{
-    size_t start = name.length;
-
-    while (start > 0 && name.data[start - 1] != '/')
-        start--;
-    if (name.length == 0)
-        return true;
-
-    struct str last = {name.data + start, name.length - start};
-    return str_is(last, "jev") || str_starts_with(last, STR("jev-"));
 }
 
 static const struct profile *find_named(const struct decider *d, struct str name, struct error *err)

@@ -304,6 +304,7 @@ static void see_through(struct scheduler *s, struct job *job)
 {
     pthread_mutex_lock(&s->lock);
     enqueue(&s->queue, job);
+    s->stats.waiting++;
     while (!job->done) {
         if (s->running || s->paused) {
             pthread_cond_wait(&job->wake, &s->lock);
@@ -313,6 +314,7 @@ static void see_through(struct scheduler *s, struct job *job)
         if (!job->done)
             run_pass(s);
     }
+    s->stats.waiting--;
     hand_over(s);
     pthread_mutex_unlock(&s->lock);
 }

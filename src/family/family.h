@@ -65,12 +65,13 @@ struct traits {
     unsigned prompt_version;     /* raise it with any change that moves probabilities */
     const char *const *readouts; /* NULL if there is one way; else their names, then NULL */
     size_t default_readout;
-    size_t max_options;       /* that the model reads well at once; more go in rounds */
-    size_t feature_count;     /* in a reading */
-    size_t longest_path;      /* tokens of a sequence with its ancestors, at most */
-    bool needs_noul_labels;   /* its logits say nothing about a noul: only a fitted head can */
-    bool cut_keeps_array_end; /* `cut` drops the start of an array, as of a conversation */
-    char variant[128];        /* the settings in force that move probabilities, as text */
+    size_t max_options;         /* that the model reads well at once; more go in rounds */
+    size_t feature_count;       /* in a reading */
+    size_t longest_path;        /* tokens of a sequence with its ancestors, at most */
+    size_t values_per_sequence; /* of the matrices, those that not every token meets */
+    bool needs_noul_labels;     /* its logits say nothing about a noul: only a fitted head can */
+    bool cut_keeps_array_end;   /* `cut` drops the start of an array, as of a conversation */
+    char variant[128];          /* the settings in force that move probabilities, as text */
 };
 
 struct model {

@@ -80,6 +80,7 @@ static bool t5_model_load(struct model *model, const struct model_files *files, 
 
     traits->prompt_version = 1;
     traits->feature_count = output_floats(self);
+    traits->values_per_sequence = self->net.decoder_values;
     snprintf(traits->variant, sizeof traits->variant, "max_tokens=%zu max_options=%zu",
              traits->longest_path, traits->max_options);
     model->limits = t5_limits(&self->net, SHORTEST_PROMPT);

@@ -308,8 +308,11 @@ bool t5_load(struct t5 *net, const json_t *config, struct loader *l, struct erro
     net->encoder = loader_alloc(l, net->encoder_depth, sizeof *net->encoder);
     for (size_t i = 0; net->encoder && i < net->encoder_depth; i++)
         load_encoder_layer(l, net, i);
+
+    size_t encoder_values = loader_totals(l).linear_values;
     net->decoder = loader_alloc(l, net->decoder_depth, sizeof *net->decoder);
     for (size_t i = 0; net->decoder && i < net->decoder_depth; i++)
         load_decoder_layer(l, net, i);
+    net->decoder_values = loader_totals(l).linear_values - encoder_values;
     return loader_check(l, err);
 }

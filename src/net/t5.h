@@ -13,6 +13,7 @@ struct t5 {
     float epsilon;
     int32_t start_token, end_token;
     float output_scale;
+    size_t decoder_values; /* in its matrices */
 
     struct row_source embeddings, outputs; /* [vocabulary, width] */
     struct relative positions;
