@@ -3,8 +3,11 @@ unit_tests = [
   'test_api',
   'test_error_bound',
   'test_regression',
+  'test_rounds',
+  'test_scheduler',
   'test_script',
   'test_threshold',
+  'test_windows',
 ]
 
 # Small programs through which the Python tests reach one layer.
