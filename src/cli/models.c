@@ -13,7 +13,7 @@ struct row {
     struct located found;
     const char *family;  /* NULL if it cannot be run */
     const char *problem; /* and why */
-    uint64_t bytes;      /* 0 if not known */
+    uint64_t bytes;      /* 0 if it cannot be run */
     uint64_t memory;     /* likewise */
     enum fit_level fit;
 };
@@ -135,11 +135,10 @@ static void print_row(const struct row *row, size_t name_columns)
     const struct catalogue_entry *entry = row->found.entry;
 
     print_text(stdout, str_of(row->name), name_columns);
-    printf("  %-6s  %6s  %-4s  %-10s  ", row->family, row->bytes ? size_text(row->bytes).text : "?",
-           row->found.path ? "yes" : "no", entry && entry->licence ? entry->licence : "?");
+    printf("  %-6s  %6s  %-4s  %-10s  ", row->family, size_text(row->bytes).text,
+           row->found.path ? "yes" : "no", entry ? entry->licence : "?");
     print_languages(entry);
-    printf("%-7s  %s\n", proof_names[entry ? entry->proof : 0],
-           row->memory ? fit_level_names[row->fit] : "?");
+    printf("%-7s  %s\n", proof_names[entry ? entry->proof : 0], fit_level_names[row->fit]);
 }
 
 static void print_table(const struct survey *survey, const json_t *profiles)

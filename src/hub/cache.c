@@ -109,8 +109,7 @@ static bool links_to_weights(const char *snapshot, const char *sha256)
     snprintf(path, sizeof path, "%s/" SAFETENSORS_FILE, snapshot);
 
     ssize_t length = readlink(path, target, sizeof target);
-    return sha256 && length > 0 &&
-           str_ends_with((struct str){target, (size_t)length}, str_of(sha256));
+    return length > 0 && str_ends_with((struct str){target, (size_t)length}, str_of(sha256));
 }
 
 bool cache_find(const struct source *source, const char **path, struct arena *arena,

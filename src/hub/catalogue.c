@@ -26,11 +26,11 @@ static bool read_entry(struct catalogue_entry *entry, const char *name, const js
         .temperatures = field_object(&f, "temperatures"),
         .family = field_string(&f, "family"),
         .repository = field_string(&f, "repository"),
-        .revision = field_string_or(&f, "revision", NULL),
-        .licence = field_string_or(&f, "licence", NULL),
-        .sha256 = field_string_or(&f, "sha256", NULL),
-        .bytes = field_size_or(&f, "bytes", 1, SIZE_MAX, 0),
-        .parameters = field_size_or(&f, "million_parameters", 1, 1000000, 0) * 1000000,
+        .revision = field_string(&f, "revision"),
+        .licence = field_string(&f, "licence"),
+        .sha256 = field_string(&f, "sha256"),
+        .bytes = field_size(&f, "bytes", 1, SIZE_MAX),
+        .parameters = field_size(&f, "million_parameters", 1, 1000000) * 1000000,
         .proof = (int)field_size(&f, "proof", 0, 3),
     };
     entry->files = json_object_get(families, entry->family);
@@ -108,7 +108,7 @@ bool catalogue_recognise(const struct catalogue *catalogue, const char *folder,
     for (size_t i = 0; i < catalogue->count; i++) {
         const struct catalogue_entry *entry = &catalogue->entries[i];
 
-        if (!entry->sha256 || entry->bytes == 0 || entry->bytes != (uint64_t)status.st_size)
+        if (entry->bytes != (uint64_t)status.st_size)
             continue;
         if (!file_stamp(path, &stamp, err) || !digest_file(path, &stamp, cache_dir, &digest, err))
             return false;

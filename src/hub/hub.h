@@ -21,13 +21,12 @@ struct catalogue_entry {
     const json_t *settings;     /* the family's; or NULL */
     const json_t *temperatures; /* by "choice", "score" and "noul"; or NULL */
 
-    const char *family, *repository;
-    const char *revision, *licence; /* NULL where not known */
-    const char *sha256;             /* of the weights; NULL where not known */
-    uint64_t bytes;                 /* of the weights; 0 where not known */
-    uint64_t parameters;            /* 0 where not known */
-    const json_t *files;            /* those that it needs beside the weights */
-    int proof;                      /* the last step that it passed, 0 to 3: see docs/models.md */
+    const char *family, *repository, *revision, *licence;
+    const char *sha256; /* of the weights */
+    uint64_t bytes;     /* of the weights */
+    uint64_t parameters;
+    const json_t *files; /* those that it needs beside the weights */
+    int proof;           /* the last step that it passed, 0 to 3: see docs/models.md */
 };
 
 struct located {

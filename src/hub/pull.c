@@ -177,7 +177,7 @@ static const char *pull_safetensors(const struct pull *p)
     const struct listed *whole = listing_find(&p->files, SAFETENSORS_FILE);
     struct shards shards;
 
-    if (entry && entry->sha256 && (!whole || strcmp(whole->hash, entry->sha256) != 0))
+    if (entry && (!whole || strcmp(whole->hash, entry->sha256) != 0))
         return fail(p->err, ERR_MODEL,
                     "the hub lists other weights than the catalogue's (SHA-256 %s). Check "
                     "HF_ENDPOINT, or ask for %s@main to take what it has",
