@@ -5,6 +5,11 @@
 #include "hub/inventory.h"
 #include "hub/places.h"
 
+#include <stdio.h>
+
+/* Of an embedding table, by a few short texts: the kernel maps up to 2 MB around each row. */
+enum { LOOKED_UP_BYTES = 10000000 };
+
 const char *const fit_level_names[] = {"good", "tight", "needs memory", "needs disk"};
 
 static uint64_t pass_bytes(const struct pass_limits *limits, size_t tokens)
@@ -18,13 +23,14 @@ static bool find_prepared(struct footprint *f, const char *path,
 {
     CLEANUP(arena) struct arena arena = {0};
     struct listing files = {0};
+    char word[16];
 
     if (!hub_prepared_files(path, options->cache_dir, &files, &arena, err))
         return false;
+    snprintf(word, sizeof word, "-%s-", precision_names[options->precision]);
     for (size_t i = 0; i < files.count; i++)
-        f->is_prepared |=
-            strstr(strrchr(files.files[i].path, '/'), precision_names[options->precision]) &&
-            str_ends_with(str_of(files.files[i].path), STR(".prepared"));
+        f->is_prepared |= strstr(strrchr(files.files[i].path, '/'), word) &&
+                          str_ends_with(str_of(files.files[i].path), STR(".prepared"));
     return true;
 }
 
@@ -38,12 +44,16 @@ struct model *footprint_inspect(struct footprint *out, const char *path,
     if (!model)
         return NULL;
 
+    /* What a family sets aside is filled as it warms up, or else as requests come. */
     struct loader_totals totals = loader_totals(model->loader);
+    uint64_t filled = model->family->warm ? totals.other_bytes : 0;
+    uint64_t looked_up = min_size(totals.table_bytes, LOOKED_UP_BYTES);
+
     *out = (struct footprint){
         .prepared = totals.prepared_bytes,
-        .streamed = totals.streamed_bytes,
-        .tables = totals.table_bytes,
-        .other = max_size(after > before ? after - before : 0, totals.other_bytes),
+        .streamed = totals.streamed_bytes + looked_up,
+        .growth = totals.table_bytes - looked_up + totals.other_bytes - filled,
+        .other = (after > before ? after - before : 0) + filled,
         .short_pass = pass_bytes(&model->limits, SHORT_PASS_TOKENS),
         .longest_pass = pass_bytes(&model->limits, model->limits.tokens),
     };
@@ -61,7 +71,7 @@ struct footprint footprint_guess(const struct catalogue_entry *entry, enum preci
 
     return (struct footprint){
         .prepared = weights,
-        .other = weights > 0 ? 50000000 : 0,
+        .other = 50000000,
         .longest_pass = weights / 4,
         .download = is_here ? 0 : entry->bytes,
     };
@@ -71,7 +81,7 @@ void footprint_add(struct footprint *total, const struct footprint *part)
 {
     *(part->is_prepared ? &total->streamed : &total->prepared) += part->prepared;
     total->streamed += part->streamed;
-    total->tables += part->tables;
+    total->growth += part->growth;
     total->other += part->other;
     total->short_pass += part->short_pass;
     total->longest_pass += part->longest_pass;
@@ -85,7 +95,7 @@ uint64_t footprint_usual(const struct footprint *f)
 
 uint64_t footprint_most(const struct footprint *f)
 {
-    return f->prepared + f->streamed + f->other + f->longest_pass + f->tables;
+    return f->prepared + f->streamed + f->other + f->longest_pass + f->growth;
 }
 
 uint64_t footprint_fixed(const struct footprint *f)

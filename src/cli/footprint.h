@@ -10,7 +10,7 @@
 struct footprint {
     uint64_t prepared;     /* weights that must fit in memory once, to be prepared */
     uint64_t streamed;     /* weights that are read where they lie, and so can be paged */
-    uint64_t tables;       /* of embeddings: resident only as far as tokens have been seen */
+    uint64_t growth;       /* embeddings and caches that become resident as new texts come */
     uint64_t other;        /* the tokenizer, norms and biases */
     uint64_t short_pass;   /* working memory for SHORT_PASS_TOKENS */
     uint64_t longest_pass; /* and for the most that a pass holds */
@@ -25,7 +25,7 @@ enum { SHORT_PASS_TOKENS = 256 };
 struct model *footprint_inspect(struct footprint *out, const char *path,
                                 const struct model_options *options, struct error *err);
 
-/* A rough one from the catalogue alone; all 0 if that does not know the model's size. */
+/* A rough one from the catalogue alone. */
 struct footprint footprint_guess(const struct catalogue_entry *entry, enum precision precision,
                                  bool is_here);
 

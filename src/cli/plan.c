@@ -9,6 +9,8 @@
 #include "family/trial.h"
 #include "hub/places.h"
 
+enum { DAEMON_BYTES = 4000000 }; /* its threads, and the parts of libraries that only it uses */
+
 static const size_t trial_tokens[] = {40, 160, 400};
 
 struct model_plan {
@@ -78,10 +80,9 @@ static bool plainly_fits(const char *path, struct headroom room)
     return !checkpoint || 4 * (uint64_t)checkpoint_size(checkpoint) + (1 << 30) < room.memory;
 }
 
-bool plan_before_load(const char *name, const char *path, enum precision precision,
-                      const json_t *settings, struct engine *engine, struct error *err)
+bool plan_before_load(const char *name, const char *path, const struct model_options *options,
+                      struct error *err)
 {
-    CLEANUP(arena) struct arena arena = {0};
     CLEANUP(buffer) struct buffer shortage = {0};
     struct headroom room = headroom_now(NULL);
     struct footprint footprint;
@@ -89,14 +90,10 @@ bool plan_before_load(const char *name, const char *path, enum precision precisi
     if (plainly_fits(path, room))
         return true;
 
-    struct model_options options = {
-        engine, precision, hub_prepared_dir(&(struct hub_options){0}, &arena, err), settings};
-    CLEANUP(model)
-    struct model *model =
-        options.cache_dir ? footprint_inspect(&footprint, path, &options, err) : NULL;
+    CLEANUP(model) struct model *model = footprint_inspect(&footprint, path, options, err);
     if (!model)
         return false;
-    describe_shortage(&shortage, &footprint, precision, room);
+    describe_shortage(&shortage, &footprint, options->precision, room);
     if (!buffer_check(&shortage, err))
         return false;
     if (footprint_fixed(&footprint) > room.memory)
@@ -135,7 +132,7 @@ static bool size_up(struct host_plan *plan, struct model_plan *m, struct error *
         m->inspected = footprint_inspect(&m->footprint, m->found.path, &m->options, err);
         return m->inspected;
     }
-    if (!entry || entry->parameters == 0)
+    if (!entry)
         return fail(err, ERR_MODEL,
                     "%s is not here, and its size is not known; run `umpire pull %s` first",
                     m->spec->name, m->spec->source);
@@ -222,7 +219,7 @@ static bool make_plan(struct host_plan *plan, const struct arguments *arguments,
     if (s->no_cache)
         plan->cache_dir = NULL;
     plan->room = headroom_now(models_dir);
-    plan->total.other = host_resident();
+    plan->total.other = host_resident() + DAEMON_BYTES;
 
     /* All are sized before any is loaded, whose freed memory would hide what the next one takes. */
     for (size_t i = 0; i < s->count; i++) {

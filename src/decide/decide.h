@@ -8,6 +8,8 @@
 #include "hub/hub.h"
 #include "ops/engine.h"
 
+struct model_options;
+
 enum { MAX_THREADS = 1024, MAX_BUDGET = 1 << 24 };
 
 /* For max_request_tokens: count and limit tokens as hosted Jev does, whatever they cost here. */
@@ -36,8 +38,8 @@ struct decider_options {
     size_t max_queue_tokens; /* beyond it, ERR_BUSY; 0: no bound */
 
     /* Optional: asked before each local model is loaded, and may refuse it. */
-    bool (*before_load)(const char *name, const char *path, enum precision precision,
-                        const json_t *settings, struct engine *engine, struct error *err);
+    bool (*before_load)(const char *name, const char *path, const struct model_options *options,
+                        struct error *err);
 };
 
 /* With a `previous` decider, as on a reload, the engine, the queue and all unchanged models are

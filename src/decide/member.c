@@ -84,8 +84,7 @@ static struct weights *load_weights(const char *name, const char *path,
         return NULL;
 
     scheduler_pause(context->scheduler);
-    if (!given->before_load ||
-        given->before_load(name, path, options->precision, w->settings, options->engine, err))
+    if (!given->before_load || given->before_load(name, path, options, err))
         w->model = model_load(path, options, err);
     scheduler_resume(context->scheduler);
     return w->model ? TAKE(w) : NULL;
