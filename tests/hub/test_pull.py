@@ -1,4 +1,6 @@
 import json
+import os
+import pty
 import random
 import shutil
 import subprocess
@@ -9,8 +11,9 @@ import huggingface_hub
 import pytest
 from support.checkpoints.embed import tiny_embed
 from support.daemon import wait_until
+from support.host import CATALOGUE, REQUEST
 from support.mock_hub import files_of, mock_hub, self_signed
-from support.program import ROOT, UMPIRE, ask, run
+from support.program import UMPIRE, ask, run
 
 WEIGHTS = random.Random(0).randbytes(4_500_001)
 NEEDED = {
@@ -20,8 +23,6 @@ NEEDED = {
     "model.safetensors": WEIGHTS,
 }
 UNNEEDED = {"README.md": b"#", "pytorch_model.bin": b"PK", "onnx/model.safetensors": b"x"}
-REQUEST = {"state": "late", "questions": {"q": {"type": "choice", "criteria": {"a": "", "b": ""}}}}
-CATALOGUE = json.loads((ROOT / "models/catalogue.json").read_text())["models"]
 
 
 @pytest.fixture
@@ -141,6 +142,27 @@ def test_a_killed_pull_goes_on(hub, power_cut):
     asked = sum(int(last) + 1 - int(first) for first, last in ranges)
     assert asked > len(WEIGHTS) if power_cut else asked < 0.6 * len(WEIGHTS)
     assert not partial.exists()
+
+
+def test_a_terminal_gets_a_progress_bar(hub):
+    go_on = stall_halfway(hub)
+    screen, terminal = pty.openpty()
+    shown = b""
+    with subprocess.Popen([UMPIRE, "pull", "acme/m"], stdout=subprocess.DEVNULL, stderr=terminal):
+        os.close(terminal)
+        while b"2.2 MB of 4.5 MB" not in shown and b"2.3 MB of 4.5 MB" not in shown:
+            shown += os.read(screen, 4096)
+        go_on.set()
+        while b"100%" not in shown:
+            shown += os.read(screen, 4096)
+    os.close(screen)
+    assert f"\racme/m: model.safetensors ▕{'█' * 20}▏100%" in shown.decode(errors="ignore")
+
+
+def test_what_python_downloaded_is_used_where_it_lies(hub):
+    folder = hub.download_with_python("acme/m")
+    hub.seen.clear()
+    assert pull("acme/m") == folder and hub.seen == []
 
 
 def test_two_pulls_at_once_fetch_one_copy(hub):
@@ -289,7 +311,7 @@ def test_a_gguf_by_its_quantisation(hub):
 
 
 def test_a_catalogue_model_is_pinned_to_its_weights(hub):
-    entry = CATALOGUE["minilm"]
+    entry = CATALOGUE["models"]["minilm"]
     hub.publish(entry["repository"], NEEDED, commit=entry["revision"])
     for name in ("minilm", entry["repository"].lower()):
         assert "other weights than the catalogue's" in refusal(name)
@@ -320,5 +342,5 @@ def test_the_real_hub(tmp_path):
     if "HTTP 40" in done.stderr or "Check the network" in done.stderr:
         pytest.skip(f"the hub cannot be reached: {done.stderr}")
     folder = Path(done.stdout.strip())
-    assert folder.name == CATALOGUE["minilm"]["revision"], done.stderr
+    assert folder.name == CATALOGUE["models"]["minilm"]["revision"], done.stderr
     assert ask("minilm", REQUEST, "--models-dir", tmp_path, "--offline")["answers"]["q"]["choice"]

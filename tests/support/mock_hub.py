@@ -12,7 +12,10 @@ import subprocess
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
+
+from huggingface_hub import snapshot_download
 
 PAGE = 3  # files in a reply of the tree API
 
@@ -89,7 +92,8 @@ class Handler(BaseHTTPRequestHandler):
         start = int(query.get("cursor", [0])[0])
         items = [hub.describe(*file) for file in sorted(files.items())[start : start + PAGE]]
         # A mirror passes on links that name the real hub, for which the storage stands in.
-        link = f'<{hub.storage_url}/next?recursive=true&cursor={start + PAGE}>; rel="next"'
+        url = f"{hub.storage_url}{urlsplit(self.path).path}?recursive=true&cursor={start + PAGE}"
+        link = f'<{url}>; rel="next"'
         self.send_json(items, **({"link": link} if start + PAGE < len(files) else {}))
 
     def do_GET(self):
@@ -108,13 +112,20 @@ class Handler(BaseHTTPRequestHandler):
         elif files is None:
             self.begin(404)
         elif action == "revision":
-            self.send_json({"sha": commit})
+            siblings = [{"rfilename": name} for name in files]
+            self.send_json({"id": repository, "sha": commit, "siblings": siblings})
         elif action == "tree":
             self.send_page(files, parse_qs(url.query))
         elif is_large(path) and self.server.name == "hub":
             self.begin(302, location=hub.storage_url + url.path)
         else:
             self.send_file(hub.tampered.get(path, files[path]))
+
+    def do_HEAD(self):
+        """Only huggingface_hub asks this."""
+        repository, commit, path = re.fullmatch(r"/(.+)/resolve/(\w+)/(.+)", self.path).groups()
+        content = self.server.hub.commits[repository, commit][path]
+        self.begin(200, len(content), x_repo_commit=commit, etag=f'"{file_hash(path, content)}"')
 
 
 class Hub:
@@ -134,10 +145,16 @@ class Hub:
         self.refs[repository, branch] = commit
         return commit
 
+    def download_with_python(self, repository):
+        """Into `self.cache`. Gives the snapshot's folder."""
+        folder = snapshot_download(repository, cache_dir=self.cache, endpoint=self.url, token=False)
+        return Path(folder)
+
     def describe(self, path, content):
         item = {"type": "file", "path": path, "size": len(content), "oid": file_hash(path, content)}
         if is_large(path):
-            item |= {"oid": "0" * 40, "lfs": {"oid": item["oid"], "size": len(content)}}
+            lfs = {"oid": item["oid"], "size": len(content), "pointerSize": 132}
+            item |= {"oid": "0" * 40, "lfs": lfs}
         return item | self.listed.get(path, {})
 
 

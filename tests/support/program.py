@@ -10,9 +10,9 @@ BUILD = Path(os.environ.get("UMPIRE_BUILD", ROOT / "build")).resolve()
 UMPIRE = BUILD / "umpire"
 
 
-def run(*args, stdin=None, env=None, check=True, timeout=600, **options):
+def run(*args, stdin=None, env=None, check=True, timeout=600, program=UMPIRE, **options):
     done = subprocess.run(
-        [UMPIRE, *map(str, args)],
+        [program, *map(str, args)],
         input=stdin or "",
         env={**os.environ, **(env or {})},
         capture_output=True,
