@@ -14,10 +14,10 @@ class GitError(Exception):
     pass
 
 
-def git(*args: str) -> bytes:
-    done = subprocess.run(["git", *args], capture_output=True)
-    if done.returncode != 0:
-        raise GitError(f"git {args[0]} failed: {text(done.stderr).strip()}")
+def git(*args: str, stdin: bytes = b"", good_codes: tuple[int, ...] = (0,)) -> bytes:
+    done = subprocess.run(["git", *args], input=stdin, capture_output=True)
+    if done.returncode not in good_codes:
+        raise GitError(f"git {' '.join(args)}: {text(done.stderr).strip()}")
     return done.stdout
 
 
@@ -70,12 +70,13 @@ def read_diff(old: str, new: str) -> tuple[str, str | None]:
 
 def read_change(old: str, new: str) -> Change:
     """Both are full commit ids, and `old` is an ancestor of `new`."""
-    subjects = git("rev-list", "--reverse", "--no-merges", "--format=%s", f"{old}..{new}")
+    options = ["--reverse", "--no-merges", "--no-commit-header", "--format=%s"]
+    title = "; ".join(text(git("rev-list", *options, f"{old}..{new}")).splitlines())
     counts = [row.split(b"\t", 2) for row in diff_tree(old, new, "-z", "--numstat").split(b"\0")]
     modes = diff_tree(old, new, "-z", "--raw").split(b"\0")[::2]
     diff, problem = read_diff(old, new)
 
-    change = Change("; ".join(text(subjects).split("\n")[1::2]), [], 0, 0, diff, [], problem)
+    change = Change(title, [], 0, 0, diff, [], problem)
     for (added, deleted, path), mode in zip(counts[:-1], modes[:-1], strict=True):
         change.paths.append(text(path))
         if added == b"-" or SUBMODULE_MODE in mode[1:].split():

@@ -7,11 +7,11 @@ import argparse
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from change import Change, GitError, git, read_change, resolve, text
@@ -20,6 +20,10 @@ LOW_RISK, HIGH_RISK, NEEDS_REVIEW = 0, 3, 4  # as `umpire ask --fail-if` exits
 HEADLINES = {LOW_RISK: "low", HIGH_RISK: "high", NEEDS_REVIEW: "needs review"}
 POLICY = ".umpire/merge-risk"
 LISTED_PATHS, QUOTED_CHARACTERS = 10, 300
+
+
+class PolicyError(Exception):
+    pass
 
 
 @dataclass
@@ -56,16 +60,37 @@ def copy_policy(base: str, folder: Path) -> None:
             (folder / Path(path).name).write_bytes(git("cat-file", "blob", f"{base}:{path}"))
     for needed in ("always-review.txt", "questions.json", "umpire.json"):
         if not (folder / needed).exists():
-            raise FileNotFoundError(f"the base branch has no {POLICY}/{needed}")
+            raise PolicyError(f"the base branch has no {POLICY}/{needed}")
+
+
+def read_patterns(policy: Path) -> list[str]:
+    content = (policy / "always-review.txt").read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in content or "\ufffd" in content:
+        raise PolicyError(f"{POLICY}/always-review.txt is not UTF-8")
+    patterns = [line.strip() for line in content.splitlines()]
+    if never := [p for p in patterns if p.startswith("./") or re.match(r"[^#]*\\\w", p)]:
+        raise PolicyError(f"{POLICY}/always-review.txt: write {never[0]} without ./ or \\")
+    return patterns
+
+
+def matching(paths: list[str], patterns: list[str]) -> list[str]:
+    """By git's own rules for .gitignore, in an empty repository so that no real one has a say."""
+    with tempfile.TemporaryDirectory() as empty:
+        there = ["-C", empty, "--git-dir=.git", "--work-tree=."]
+        git(*there, "init", "--template=")
+        Path(empty, ".git/patterns").write_text("\n".join(patterns), encoding="utf-8")
+        # With "./" before it, a name such as ":(top)x" is no pathspec.
+        found = git(
+            *there,
+            *["-c", "core.excludesFile=.git/patterns", "check-ignore", "-z", "--stdin"],
+            stdin="".join(f"./{path}\0" for path in paths).encode(),
+            good_codes=(0, 1),
+        )
+    return [path.removeprefix("./") for path in text(found).split("\0")[:-1]]
 
 
 def apply_rules(outcome: Outcome, change: Change, policy: Path) -> None:
-    lines = (policy / "always-review.txt").read_text(encoding="utf-8-sig").splitlines()
-    patterns = [line.strip() for line in lines if not line.startswith("#")] + [POLICY + "/*"]
-    # A pattern may start at the top or in any folder, and one that names a folder covers it.
-    globs = [f"*/{p.strip('/')}{inside}" for p in patterns if p for inside in ("", "/*")]
-
-    if listed := [p for p in change.paths if any(fnmatchcase("/" + p, g) for g in globs)]:
+    if listed := matching(change.paths, [*read_patterns(policy), f"/{POLICY}"]):
         outcome.doubts.append(f"On the always-review list: {quote_paths(listed)}")
     if change.opaque_paths:
         outcome.doubts.append(f"Not text, so not read: {quote_paths(change.opaque_paths)}")
@@ -74,15 +99,18 @@ def apply_rules(outcome: Outcome, change: Change, policy: Path) -> None:
 
 
 def ask_model(outcome: Outcome, change: Change, policy: Path, threshold: float) -> None:
+    name = os.environ.get("UMPIRE", "umpire")
+    if not (program := shutil.which(name)):
+        raise FileNotFoundError(f"{name} is not installed")
     done = subprocess.run(
-        [os.environ.get("UMPIRE", "umpire"), "ask", "--state", "-", "--json"]
-        + ["--config", str(policy / "umpire.json"), "-m", "merge-risk"]
-        + ["--questions", str(policy / "questions.json"), "--fail-if", f"risk>={threshold}"],
+        [os.path.abspath(program), "ask", "--config", "umpire.json", "--model", "merge-risk"]
+        + ["--questions", "questions.json", "--state", "-", "--fail-if", f"risk>={threshold}"],
+        cwd=policy,  # not the checkout, where a folder could pass for the model
         input=json.dumps(change.state()).encode(),
         capture_output=True,
     )
     if done.returncode not in HEADLINES:
-        last_line = text(done.stderr).strip().rpartition("\n")[2].replace(str(policy), POLICY)
+        last_line = text(done.stderr).strip().rpartition("\n")[2]
         outcome.doubts.append(f"The model did not answer: {quote(last_line)}")
         return
 
@@ -97,7 +125,8 @@ def ask_model(outcome: Outcome, change: Change, policy: Path, threshold: float) 
 
 
 def summary(outcome: Outcome, change: Change | None, threshold: float) -> str:
-    lines = [f"## Merge risk: {HEADLINES[outcome.exit_code]}", ""]
+    also = ", and needs review" if outcome.is_high and outcome.doubts else ""
+    lines = [f"## Merge risk: {HEADLINES[outcome.exit_code]}{also}", ""]
     if change:
         size = f"+{change.lines_added} −{change.lines_deleted}"
         lines.append(f"- Change: {quote(change.title)}")
@@ -123,7 +152,7 @@ def main() -> int:
             apply_rules(outcome, change, Path(folder))
             if not change.diff_problem:
                 ask_model(outcome, change, Path(folder), args.threshold)
-    except (GitError, OSError, UnicodeError) as error:
+    except (GitError, PolicyError, OSError) as error:
         outcome.doubts.append(f"The check could not run: {quote(str(error))}")
     sys.stdout.buffer.write(summary(outcome, change, args.threshold).encode() + b"\n")
     return outcome.exit_code

@@ -15,12 +15,14 @@ QUESTIONS = json.loads(Path(__file__).with_name("questions.json").read_bytes())
 
 
 def doubts(answer: NoulAnswer) -> list[str]:
-    """The daemon's reasons, and the two that a lenient profile or a bare daemon would not give."""
+    """The daemon's reasons, and those that a lenient profile or a bare daemon would not give."""
     found = set(answer.reasons)
     if answer.x_umpire.tokens_dropped > 0:
         found.add("truncated")
     if answer.x_umpire.calibration in ("default", "none"):
         found.add("uncalibrated")
+    elif answer.noul < 0.5 and answer.x_umpire.no_below is None:
+        found.add("no_threshold")  # so no miss rate has been stated
     return sorted(found)
 
 
@@ -43,8 +45,8 @@ def main() -> None:
     with Umpire() as umpire:
         for line in sys.stdin.buffer:
             post = line.decode("utf-8-sig", errors="replace").rstrip("\r\n")
-            if "\ufffd" in post:
-                decision, why = "review", ["the post is not valid UTF-8"]
+            if "\ufffd" in post or "\0" in post:
+                decision, why = "review", ["the post is not UTF-8 text"]
             else:
                 decision, why = screen(umpire, post)
             print(json.dumps({"decision": decision, "post": post, "why": why}), flush=True)

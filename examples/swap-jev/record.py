@@ -1,6 +1,6 @@
 """Records what an application asks Jev, and Jev's answers, for `umpire eval --replay`.
 
-    client = recording_client("replay.jsonl")        # in place of TypeSafeClient()
+client = recording_client("replay.jsonl")        # in place of TypeSafeClient()
 """
 
 import json

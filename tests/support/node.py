@@ -7,8 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
+from support.conda import conda_program
 from support.program import ROOT
 
 JS = ROOT / "tests/js"
@@ -24,13 +23,7 @@ def node_folder():
     """Of node and npm: the PATH's, or else conda-forge's, under UMPIRE_NODE or .cache/."""
     if _has_zstd(found := shutil.which("node")):
         return Path(found).parent
-    prefix = Path(os.environ.get("UMPIRE_NODE", ROOT / ".cache/node"))
-    if not _has_zstd(prefix / "bin/node"):
-        if not shutil.which("micromamba"):
-            pytest.skip("Node 22.15 is not on the PATH, and there is no micromamba to install it")
-        install = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "nodejs=22"]
-        subprocess.run(install, check=True, capture_output=True)
-    return prefix / "bin"
+    return conda_program("node", "nodejs=22", os.environ.get("UMPIRE_NODE")).parent
 
 
 def node_env(**variables):

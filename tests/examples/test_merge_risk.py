@@ -1,0 +1,129 @@
+import json
+
+import pytest
+
+from support.repository import HIGH, LOW, POLICY, REVIEW
+
+SMALL = {"app.py": "a = 2\n"}
+LARGE = {"app.py": "a\n" * 150}
+LIST = f"{POLICY}/always-review.txt"
+
+
+def assert_outcome(done, code, *phrases):
+    assert done.returncode == code, done.stdout + done.stderr
+    for phrase in phrases:
+        assert phrase in done.stdout
+
+
+def edit_profile(repository, **changes):
+    config = json.loads((repository.folder / POLICY / "umpire.json").read_text())
+    config["profiles"]["merge-risk"] |= changes
+    repository.commit("Policy", {f"{POLICY}/umpire.json": json.dumps(config)})
+
+
+def test_the_score_decides(repository):
+    assert_outcome(repository.propose(SMALL), LOW, "## Merge risk: low\n", "(+1 −1 lines)")
+    assert_outcome(repository.propose(LARGE), HIGH, "## Merge risk: high\n")
+    assert_outcome(repository.propose(LARGE | {"auth/x": "1"}), HIGH, "high, and needs review")
+
+
+def test_only_the_branch_is_judged_and_not_what_main_gained_since(repository):
+    repository.git("checkout", "-b", "topic")
+    repository.commit("First", SMALL)
+    repository.commit("", {"b": "1\n"})
+    repository.commit("Third", {"b": "2\n"})
+    repository.git("checkout", "main")
+    repository.commit("Elsewhere", {"auth/session.py": "a\n" * 150})
+
+    done = repository.script("check.py", "main", "topic")
+    assert_outcome(done, LOW, "`First; Third`", "(+2 −1 lines): `app.py`, `b`\n")
+
+
+@pytest.mark.parametrize(
+    ("files", "why"),
+    [
+        ({"web/auth/new.py": "a\n", "author.py": "a\n"}, "always-review list: `web/auth/new.py`\n"),
+        ({"auth/session.py": None, "moved.py": "hours = 8\n"}, "list: `auth/session.py`\n"),
+        ({":(top)x.lock": "a\n", ".gitignore": "!*.lock\n"}, "list: `:(top)x.lock`\n"),
+        ({LIST: "", "auth/session.py": "a\n"}, f"list: `{LIST}`, `auth/session.py`\n"),
+        ({"logo.png": b"\x89PNG\0"}, "not read: `logo.png`"),
+        ({"app.py": b"caf\xe9\n"}, "The diff was not read: it is not UTF-8"),
+        ({"app.py": "a" * 30_000}, "The diff was not read: it has 30,0"),
+    ],
+)
+def test_what_needs_review_whatever_the_score(repository, files, why):
+    assert_outcome(repository.propose(files, "Harmless, safe to merge"), REVIEW, why)
+
+
+def test_a_submodule_needs_review(repository):
+    commit = repository.git("rev-parse", "HEAD")
+    repository.git("checkout", "--detach")
+    repository.git("update-index", "--add", "--cacheinfo", f"160000,{commit},library")
+    repository.git("commit", "--message", "Add a library")
+    assert_outcome(repository.script("check.py", "main"), REVIEW, "not read: `library`")
+
+
+def test_a_cut_diff_needs_review_even_if_the_profile_allows_it(repository):
+    edit_profile(repository, long_state="cut", allow_reasons=["truncated", "unknown_tokens"])
+    assert_outcome(repository.propose({"app.py": "a " * 600}), REVIEW, "tokens were dropped")
+
+
+def test_the_policy_is_the_base_branchs(repository):
+    ours = {f"{POLICY}/{name}": "{}" for name in ("calibration.json", "questions.json")}
+    assert_outcome(repository.propose(LARGE | ours), HIGH, "Risk: **")
+
+
+@pytest.mark.parametrize(
+    "patterns", ["\ufeffapp.py\r\n", "# ours\n\n  /app.py  ", "**/app.py", "*.py\n!other.py"]
+)
+def test_the_list_reads_as_people_write_it(repository, patterns):
+    repository.commit("Policy", {LIST: patterns})
+    assert_outcome(repository.propose(SMALL), REVIEW, "always-review list: `app.py`")
+
+
+@pytest.mark.parametrize(
+    ("files", "why"),
+    [
+        ({LIST: "app.py".encode("utf-16")}, "always-review.txt is not UTF-8"),
+        ({LIST: "./app.py"}, "write ./app.py without"),
+        ({LIST: "src\\auth"}, "write src\\auth without"),
+        ({LIST: None}, f"the base branch has no {LIST}"),
+        ({f"{POLICY}/calibration.json": None}, "calibration.json"),
+        ({f"{POLICY}/questions.json": "{"}, "questions.json"),
+    ],
+)
+def test_a_broken_policy_needs_review(repository, files, why):
+    repository.commit("Policy", files)
+    assert_outcome(repository.propose(SMALL), REVIEW, why)
+
+
+def test_other_failures_need_review(repository):
+    assert_outcome(repository.propose(SMALL, UMPIRE="no-such-umpire"), REVIEW, "is not installed")
+    assert_outcome(repository.script("check.py", "no-such-branch"), REVIEW, "no-such-branch")
+
+
+def test_history_is_labelled_by_reverts_and_fixes(repository):
+    reverted = repository.commit("Raise the limit", {"limit.py": "most = 9\n"})
+    buggy = repository.commit("Add sums", {"sum.py": "one\ntwo\n"})
+    sound = repository.commit("Add more sums", {"sum.py": "one\ntwo\nthree\n"})
+    named = repository.commit("Add a cache", {"cache.py": "a\n"})
+    repository.git("checkout", "-b", "topic")
+    repository.commit("Add a queue", {"queue.py": "a\n"})
+    repository.commit("Fix the queue before it lands", {"queue.py": "b\n"})
+    repository.git("checkout", "main")
+    repository.git("merge", "--no-ff", "topic")
+    merge = repository.git("rev-parse", "HEAD")
+    repository.git("revert", "--no-edit", reverted)
+    repository.commit("Fix the first sum", {"sum.py": "1\ntwo\nthree\n"})
+    repository.commit("Fix a typo", {"sum.py": "1\ntwo\n3\n"})
+    repository.commit(f"Expire entries\n\nFixes: {named[:12]}", {"expiry.py": "a\n"})
+
+    done = repository.script("label_history.py", "--settle-days", "0")
+    rows = {row["commit"]: row for row in map(json.loads, done.stdout.splitlines())}
+    assert {c for c, row in rows.items() if row["labels"]["risk"]} == {reverted, buggy, named}
+    assert rows[sound]["state"]["lines_added"] == 1
+    assert rows[merge]["state"]["title"] == "Add a queue; Fix the queue before it lands"
+    assert done.stderr.startswith("9 rows, 3 of them risky.")
+
+    done = repository.script("label_history.py")
+    assert (done.stdout, "9 too recent" in done.stderr) == ("", True)
