@@ -105,7 +105,7 @@ struct family {
     /* Fills in self, tokenizer, traits and limits, and lists the weights with model->loader. */
     bool (*load)(struct model *model, const struct model_files *files, struct error *err);
 
-    /* Optional: work that needs the prepared weights and the pass. */
+    /* Optional: work that needs the weights and the pass. It may be called twice. */
     bool (*warm)(struct model *model, struct error *err);
 
     /* Optional: frees what `self` holds outside loader_alloc(), however far load got. */

@@ -2,11 +2,14 @@
 
 #include "base/file.h"
 #include "base/numbers.h"
+#include "family/trial.h"
 
 #include <assert.h>
 
 /* A pass holds at least this many tokens, and always the longest sequence. */
 enum { PASS_TOKENS = 2048 };
+
+enum { REHEARSAL_TOKENS = 160 };
 
 /* The first to recognise the files takes them, so the most particular come first. */
 static const struct family *const families[] = {
@@ -25,7 +28,7 @@ static const struct family *recognise(const struct model_files *files, struct er
     const char *type = json_string_value(json_object_get(files->config, "model_type"));
 
     for (size_t i = 0; i < COUNT_OF(families); i++)
-        if (families[i] && families[i]->recognises(files))
+        if (families[i]->recognises(files))
             return families[i];
     if (!type)
         return fail(err, ERR_MODEL, "%s has no config.json with a \"model_type\"", files->path);
@@ -84,16 +87,51 @@ static bool reserve_packing(struct model *m, struct error *err)
     return loader_check(m->loader, err);
 }
 
+static bool warm(struct model *m, struct error *err)
+{
+    return !m->family->warm || m->family->warm(m, err);
+}
+
+struct practice {
+    struct model *model;
+    struct trial trial;
+};
+
+static bool rehearse(void *context, struct error *err)
+{
+    const struct practice *p = context;
+
+    if (!warm(p->model, err))
+        return false;
+    pass_rehearse(p->model->pass, true);
+    model_run(p->model, p->trial.sequences, p->trial.sequence_count);
+    pass_rehearse(p->model->pass, false);
+    return true;
+}
+
+static bool prepare_weights(struct model *m, const char *cache_dir, struct error *err)
+{
+    if (m->precision != PRECISION_INT8)
+        return loader_finish(m->loader, cache_dir, &m->weights_digest, NULL, err);
+
+    CLEANUP(arena) struct arena arena = {0};
+    struct practice practice = {m};
+    struct rehearsal rehearsal = {rehearse, &practice};
+
+    return trial_plan(&practice.trial, m, REHEARSAL_TOKENS, &arena, err) &&
+           trial_digest(&practice.trial, &rehearsal.input, err) &&
+           loader_finish(m->loader, cache_dir, &m->weights_digest, &rehearsal, err);
+}
+
 struct model *model_load(const char *path, const struct model_options *options, struct error *err)
 {
     CLEANUP(model) struct model *m = model_inspect(path, options, err);
 
     if (!m || !reserve_packing(m, err) ||
-        !checkpoint_digest(m->checkpoint, options->cache_dir, &m->weights_digest, err) ||
-        !loader_finish(m->loader, options->cache_dir, &m->weights_digest, err))
+        !checkpoint_digest(m->checkpoint, options->cache_dir, &m->weights_digest, err))
         return NULL;
     m->pass = pass_create(options->engine, &m->limits, err);
-    if (!m->pass || (m->family->warm && !m->family->warm(m, err)))
+    if (!m->pass || !prepare_weights(m, options->cache_dir, err) || !warm(m, err))
         return NULL;
     return TAKE(m);
 }

@@ -18,12 +18,19 @@ static const struct question question = {
     .option_count = COUNT_OF(options),
 };
 
+/* Many kinds of word, so that no topic counts as usual. */
+static const struct str ticket = TEXT(
+    "Hello! Our export has failed twice since Tuesday (error 504), and invoice #20931 for $148.50 "
+    "is wrong too. Could somebody look at it before Friday? I loved the hotel, though the soup was "
+    "cold and my daughter hated the noisy room. Fix parser: check length in src/read.c, add tests. "
+    "Scientists say the river may flood again next spring; the council voted to build a wall. "
+    "That is a stupid idea, honestly, and you know it. Gracias por su ayuda, merci beaucoup. "
+    "When does the new card arrive, and how do I change my password? Thanks, great work :) ");
+
 /* The ticket's tokens, over and over. */
 static const int32_t *fill_state(const struct model *model, size_t count, struct arena *arena,
                                  struct error *err)
 {
-    struct str ticket =
-        STR("The export has failed twice this week, and the invoice is wrong too. ");
     CLEANUP(tokens) struct tokens tokens = {0};
     int32_t *ids = arena_alloc(arena, count, sizeof *ids, err);
 
@@ -59,6 +66,19 @@ bool trial_plan(struct trial *out, const struct model *model, size_t tokens, str
             out->tokens += plan.sequences[i].length;
         }
     return out->sequences;
+}
+
+bool trial_digest(const struct trial *trial, struct digest *out, struct error *err)
+{
+    struct sha256 hash = sha256_begin();
+
+    for (size_t i = 0; i < trial->sequence_count; i++) {
+        const struct sequence *s = trial->sequences[i];
+
+        sha256_add_field(&hash,
+                         (struct str){(const char *)s->tokens, s->length * sizeof *s->tokens});
+    }
+    return sha256_end(&hash, out, err);
 }
 
 static int by_value(const void *a, const void *b)

@@ -2,7 +2,6 @@
 
 #include "base/buffer.h"
 #include "base/host.h"
-#include "base/random.h"
 #include "ops/internal.h"
 
 const char *const precision_names[] = {"f32", "int16", "int8", NULL};
@@ -27,15 +26,12 @@ static const struct kernels *choose_kernels(const char *name, struct error *err)
 struct engine *engine_create(const struct engine_options *options, struct error *err)
 {
     CLEANUP(engine) struct engine *engine = mem_alloc(1, sizeof *engine, err);
-    uint64_t seed = 1; /* prepared int8 weights depend on it: see LAYOUT_VERSION */
 
     if (!engine)
         return NULL;
     engine->kernels = choose_kernels(options->kernels, err);
     if (!engine->kernels)
         return NULL;
-    for (size_t i = 0; i < 2 * MAX_ROTATION; i++)
-        engine->signs[i % 2][i / 2] = random_below(&seed, 2) ? 1 : -1;
     engine->threads = options->threads ? options->threads : host_cpu_count();
     engine->pool = pool_create(engine->threads, err);
     return engine->pool ? TAKE(engine) : NULL;

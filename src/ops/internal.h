@@ -6,9 +6,6 @@
 #include "ops/pool.h"
 #include "ops/profile.h"
 
-/* The widest Hadamard rotation of int8 rows. */
-enum { MAX_ROTATION = 1024 };
-
 /* The rows that a linear takes at once: they stay in the cache while the weights stream past. */
 enum { LINEAR_ROWS = 768 };
 
@@ -16,7 +13,6 @@ struct engine {
     const struct kernels *kernels;
     struct pool *pool;
     size_t threads;
-    float signs[2][MAX_ROTATION]; /* fixed and random, +1 or -1 */
 };
 
 struct pass {
@@ -24,6 +20,7 @@ struct pass {
     const struct kernels *kernels;
     struct pass_limits limits;
     struct profile *profile; /* or NULL */
+    bool rehearsing;
 
     char *pages; /* all that follows lies in them */
     size_t size;

@@ -3,12 +3,23 @@
  *
  * A product's operands are runs of 32-bit words, a word being one f32, two int16 or four int8.
  * A panel holds `panel_width` rows of a weight matrix, interleaved word by word so that one load
- * serves many outputs: [words][panel_width], then a step and a starting sum for each row. */
+ * serves many outputs: [words][panel_width], then a step for each row. */
 #pragma once
 
 #include "ops/ops.h"
 
 enum { PRECISIONS = PRECISION_INT8 + 1, MAX_PANEL_WIDTH = 64 };
+
+/* x86 multiplies unsigned bytes by signed ones. There, INT8_OFFSET is added to the weights, and the
+ * words of each row of x are followed by starting sums that take it out again. */
+enum int8_form {
+    INT8_SIGNED,
+    INT8_LONG_SUMS, /* one start */
+    /* Without VNNI, each half of a word is summed in 16 bits over RUN_WORDS words before it is
+     * widened, which saves a third of the instructions. Each run has a word of two starts. */
+    INT8_SHORT_SUMS,
+};
+enum { INT8_OFFSET = 128, RUN_WORDS = 8 };
 
 /* y = f(x . panel + bias), or y += that. */
 struct product {
@@ -25,17 +36,12 @@ struct product {
 
 static inline size_t panel_bytes(size_t words, size_t width)
 {
-    return (words + 2) * width * 4;
+    return (words + 1) * width * 4;
 }
 
 static inline const float *panel_steps(const void *panel, size_t words, size_t width)
 {
     return (const float *)panel + words * width;
-}
-
-static inline const int32_t *panel_starts(const void *panel, size_t words, size_t width)
-{
-    return (const int32_t *)panel + (words + 1) * width;
 }
 
 /* y[r] (+)= the sum over i of a[r * a_stride + i * a_step] * b[i]. Attention keeps a query in each
@@ -56,9 +62,8 @@ struct kernels {
     const char *name;
     size_t lanes; /* floats in a vector */
     size_t panel_width;
-    bool int16_is_faster;   /* than f32 */
-    int int8_offset;        /* added to int8 activations where the CPU wants them unsigned */
-    bool int8_pairs_narrow; /* two products are summed in 16 bits, so weights need headroom */
+    bool int16_is_faster; /* than f32 */
+    enum int8_form int8_form;
 
     void (*multiply[PRECISIONS])(const struct product *product);
     void (*blend)(const struct blend *blend);
@@ -68,12 +73,14 @@ struct kernels {
                       size_t cols);
 
     struct extent (*measure)(const float *x, size_t n);
-    float (*pair_peak)(const float *x, size_t n); /* the largest |x[2i] + x[2i + 1]| */
+    /* Of whole runs: the largest |x[2i] + x[2i + 1]|, and the most squares in a short sum. */
+    struct extent (*measure_runs)(const float *x, size_t n);
     void (*to_int16)(int16_t *y, const float *x, size_t n, float scale);
     /* Gives the sum of the values before the offset. */
     int32_t (*to_int8)(int8_t *y, const float *x, size_t n, float scale, int offset);
-    /* y = H (x * signs), unnormalised. n is a power of two, at least 32. y may be x. */
-    void (*hadamard)(float *y, const float *x, const float *signs, size_t n);
+    /* y = H (x * scales + shifts), unnormalised. n is a power of two, at least 32. y may be x, and
+     * `shifts` NULL. */
+    void (*hadamard)(float *y, const float *x, const float *scales, const float *shifts, size_t n);
 
     void (*normalize)(float *y, const float *x, size_t n, const struct norm *w);
     void (*gate)(float *y, const float *a, const float *b, size_t n, enum activation f);

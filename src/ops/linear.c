@@ -1,5 +1,6 @@
 /* A linear narrows its input once; then the threads share its panels. */
 #include "base/numbers.h"
+#include "ops/balance.h"
 #include "ops/narrow.h"
 #include "ops/panels.h"
 
@@ -18,9 +19,8 @@ static void narrow_row(const void *context, size_t row, size_t thread)
     struct pass *p = job->p;
     void *out = p->narrowed + row * job->product.x_stride * 4;
 
-    p->steps[row] = narrow(p->engine, job->w->precision, SIDE_ACTIVATIONS, out,
-                           mat_row(job->x, row), job->x.cols, thread_scratch(p, thread))
-                        .step;
+    p->steps[row] = narrow(p->kernels, job->w, SIDE_ACTIVATIONS, out, mat_row(job->x, row),
+                           thread_scratch(p, thread));
 }
 
 static void multiply_panel(void *context, size_t panel, size_t thread)
@@ -32,12 +32,12 @@ static void multiply_panel(void *context, size_t panel, size_t thread)
     size_t first = panel * k->panel_width, size = panel_bytes(product.words, k->panel_width);
 
     product.y = mat_cols(product.y, first, min_size(k->panel_width, w->outputs - first));
-    product.bias = w->bias ? w->bias + first : NULL;
+    product.bias = product.bias ? product.bias + first : NULL;
     if (w->panels) {
         product.panel = (const char *)w->panels + panel * size;
         product.next_panel = (const char *)product.panel + size;
     } else {
-        product.panel = panel_stream(job->p->engine, w, panel, thread_scratch(job->p, thread));
+        product.panel = panel_stream(k, w, panel, thread_scratch(job->p, thread));
     }
     k->multiply[w->precision](&product);
 }
@@ -63,15 +63,21 @@ static void multiply_rows(struct pass *p, struct product product, struct mat x,
 
 static void apply(struct pass *p, struct product product, struct mat x, const struct linear *w)
 {
+    struct linear usable = *w;
     struct mat y = product.y;
 
     assert(x.cols == w->inputs && y.cols == w->outputs && x.rows == y.rows);
     assert(w->inputs <= p->limits.widest_input);
+    if (w->precision == PRECISION_INT8 && !w->balance)
+        usable.precision = PRECISION_INT16;
+    if (p->rehearsing && w->census)
+        census_add(w->census, x);
+    product.bias = w->balance ? balance_at(w, w->balance).bias : w->bias;
     for (size_t parts = divide_up(x.rows, LINEAR_ROWS), first = 0; parts > 0; parts--) {
         size_t rows = divide_up(x.rows - first, parts);
 
         product.y = mat_rows(y, first, rows);
-        multiply_rows(p, product, mat_rows(x, first, rows), w);
+        multiply_rows(p, product, mat_rows(x, first, rows), &usable);
         first += rows;
     }
     if (p->profile)

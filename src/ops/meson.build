@@ -1,5 +1,5 @@
 sources += files(
-  'attention.c', 'convolution.c', 'engine.c', 'kernels.c', 'linear.c', 'narrow.c', 'panels.c',
+  'attention.c', 'balance.c', 'convolution.c', 'engine.c', 'kernels.c', 'linear.c', 'narrow.c', 'panels.c',
   'pass.c', 'peak.c', 'plain.c', 'pool.c', 'rows.c', 'scaling.c')
 
 # Each instruction set is compiled with its own flags; kernels.c chooses among them at run time.

@@ -1,14 +1,23 @@
 #include "ops/narrow.h"
 
 #include "base/numbers.h"
+#include "ops/balance.h"
 
 #include <math.h>
 
-enum { MIN_ROTATION = 32, LINE_WORDS = 16 };
+enum { LINE_WORDS = 16 };
 
 /* Two rows of at most this length have a product below 2^31 (Cauchy-Schwarz), and so has every
  * partial sum. What is left up to sqrt(2^31) = 46,340 covers the rounding of 460,000 values. */
 static const float INT16_NORM = 46000;
+
+/* The same for the 16 values of a short sum. Rounding adds at most 2 to a length, and 162 * 202 is
+ * below 2^15. Multiples of 4, so that a row of one outlier, which rotates to equal values, is
+ * exact. */
+static const float RUN_NORMS[] = {[SIDE_ACTIVATIONS] = 160, [SIDE_WEIGHTS] = 200};
+
+/* The CPU saturates a sum of two products. Rounded, a pair is at most 128, and 255 * 128 fits. */
+static const float PAIR_PEAK = 127.9f;
 
 size_t narrowed_words(enum precision precision, size_t inputs)
 {
@@ -26,6 +35,8 @@ size_t narrowed_stride(enum precision precision, size_t inputs)
 {
     size_t words = narrowed_words(precision, round_up(inputs, MIN_ROTATION));
 
+    if (precision == PRECISION_INT8)
+        words += words / RUN_WORDS;
     return (divide_up(words, LINE_WORDS) | 1) * LINE_WORDS; /* odd, as in pass.c */
 }
 
@@ -40,7 +51,7 @@ static float larger_step(float a, float b)
     return b > a ? b : a;
 }
 
-static struct narrowed narrow_int16(const struct kernels *k, int16_t *out, const float *x, size_t n)
+static float narrow_int16(const struct kernels *k, int16_t *out, const float *x, size_t n)
 {
     struct extent extent = k->measure(x, n);
     float step = larger_step(sqrtf(extent.squares) / INT16_NORM, extent.peak / INT16_MAX);
@@ -48,59 +59,91 @@ static struct narrowed narrow_int16(const struct kernels *k, int16_t *out, const
     k->to_int16(out, x, n, scale_for(step));
     if (n % 2 != 0)
         out[n] = 0;
-    return (struct narrowed){step, 0};
+    return step;
 }
 
-/* An orthogonal map, times the square root of what it gives, that spreads an outlier over the
- * row. Applied to both sides, it leaves their product as it was. */
-static float spread(const struct engine *engine, float *y, const float *x, size_t n)
+/* Writes the row, padded, as balance.h describes it. The two sides' product stays as it was. */
+static void even_out(const struct kernels *k, const struct linear *w, enum side side, float *y,
+                     const float *x)
 {
-    size_t block = 128;
+    struct balance b = balance_at(w, w->balance);
+    struct blocks blocks = blocks_of(w->inputs);
+    size_t whole = w->inputs & -blocks.length; /* values in blocks that are read straight from x */
 
-    while (n % block != 0)
-        block /= 2;
-    for (size_t i = 0; i < n; i += block)
-        engine->kernels->hadamard(y + i, x + i, engine->signs[0] + i % MAX_ROTATION, block);
-    return (float)block;
-}
+    memmove(y + whole, x + whole, (w->inputs - whole) * sizeof *y);
+    memset(y + w->inputs, 0, (blocks.padded - w->inputs) * sizeof *y);
+    for (size_t block = 0, i = 0; block < blocks.count; block++, i += blocks.length) {
+        float *to = y + block_start(blocks, block);
+        const float *from = i < whole ? x + i : to;
 
-static struct narrowed narrow_int8(const struct engine *engine, enum side side, int8_t *out,
-                                   const float *x, size_t inputs, float *spare)
-{
-    const struct kernels *k = engine->kernels;
-    size_t n = round_up(inputs, MIN_ROTATION);
-
-    if (n > inputs) {
-        x = memmove(spare, x, inputs * sizeof *x);
-        memset(spare + inputs, 0, (n - inputs) * sizeof *spare);
+        if (side == SIDE_WEIGHTS)
+            k->hadamard(to, from, b.weight_scales + i, NULL, blocks.length);
+        else
+            k->hadamard(to, from, b.scales + i, b.shifts + i, blocks.length);
     }
+}
 
-    float gain = spread(engine, spare, x, n);
-    struct extent extent = k->measure(spare, n);
+static float int8_step(const struct kernels *k, enum side side, const float *x, size_t n)
+{
+    struct extent extent = k->measure(x, n);
     float step = isnan(extent.squares) ? NAN : extent.peak / INT8_MAX;
 
-    if (side == SIDE_ACTIVATIONS) {
-        k->to_int8(out, spare, n, scale_for(step), k->int8_offset);
-        return (struct narrowed){step, 0};
-    }
-    /* Rounded, a pair sums to at most 128, and 255 * 128 fits in 16 bits. */
-    if (k->int8_pairs_narrow)
-        step = larger_step(step, k->pair_peak(spare, n) / 127.9f);
-
-    uint32_t sum = (uint32_t)k->to_int8(out, spare, n, scale_for(step), 0);
-    return (struct narrowed){step / gain, (int32_t)(sum * (uint32_t)-k->int8_offset)};
+    if (k->int8_form != INT8_SHORT_SUMS)
+        return step;
+    extent = k->measure_runs(x, n);
+    step = larger_step(step, sqrtf(extent.squares) / RUN_NORMS[side]);
+    return side == SIDE_ACTIVATIONS ? larger_step(step, extent.peak / PAIR_PEAK) : step;
 }
 
-struct narrowed narrow(const struct engine *engine, enum precision precision, enum side side,
-                       void *out, const float *x, size_t inputs, float *spare)
+/* -INT8_OFFSET times each of a run's two sums, modulo 2^16. Bytes are added four at a time, made
+ * unsigned by a shift that vanishes under that modulus. */
+static uint32_t run_starts(const int8_t *run)
 {
-    switch (precision) {
+    const uint64_t signs = 0x8080808080808080u, low_bytes = 0x00ff00ff00ff00ffu;
+    uint64_t sums = 0;
+
+    for (size_t i = 0; i < RUN_WORDS * 4; i += sizeof sums) {
+        uint64_t bytes;
+
+        memcpy(&bytes, run + i, sizeof bytes);
+        bytes ^= signs;
+        sums += (bytes & low_bytes) + (bytes >> 8 & low_bytes);
+    }
+    sums += sums >> 32;
+    return (uint32_t)((-(sums & 0xffff) * INT8_OFFSET & 0xffff) |
+                      -(sums & 0xffff0000) * INT8_OFFSET);
+}
+
+static float narrow_int8(const struct kernels *k, const struct linear *w, enum side side,
+                         int8_t *out, const float *x, float *spare)
+{
+    size_t n = round_up(w->inputs, MIN_ROTATION);
+    bool offset = side == SIDE_WEIGHTS && k->int8_form != INT8_SIGNED;
+    uint32_t *starts = (uint32_t *)(out + n);
+
+    even_out(k, w, side, spare, x);
+
+    float step = int8_step(k, side, spare, n);
+    int32_t sum = k->to_int8(out, spare, n, scale_for(step), offset ? INT8_OFFSET : 0);
+
+    if (side == SIDE_ACTIVATIONS && k->int8_form == INT8_LONG_SUMS)
+        starts[0] = -(uint32_t)sum * INT8_OFFSET;
+    if (side == SIDE_ACTIVATIONS && k->int8_form == INT8_SHORT_SUMS)
+        for (size_t i = 0; i < n; i += RUN_WORDS * 4)
+            *starts++ = run_starts(out + i);
+    return step;
+}
+
+float narrow(const struct kernels *k, const struct linear *w, enum side side, void *out,
+             const float *x, float *spare)
+{
+    switch (w->precision) {
     case PRECISION_INT16:
-        return narrow_int16(engine->kernels, out, x, inputs);
+        return narrow_int16(k, out, x, w->inputs);
     case PRECISION_INT8:
-        return narrow_int8(engine, side, out, x, inputs, spare);
+        return narrow_int8(k, w, side, out, x, spare);
     default:
-        memcpy(out, x, inputs * sizeof *x);
-        return (struct narrowed){1, 0};
+        memcpy(out, x, w->inputs * sizeof *x);
+        return 1;
     }
 }

@@ -8,14 +8,10 @@ enum side { SIDE_ACTIVATIONS, SIDE_WEIGHTS };
 
 size_t narrowed_words(enum precision precision, size_t inputs);
 
-/* Words from one narrowed row to the next. */
+/* Words from one narrowed row to the next, with room for its starting sums. */
 size_t narrowed_stride(enum precision precision, size_t inputs);
 
-struct narrowed {
-    float step;    /* what one unit is worth */
-    int32_t start; /* of a weight row's sums: it takes out the activations' offset */
-};
-
-/* `spare` has room for narrowed_stride(PRECISION_F32, inputs) floats, and may be x. */
-struct narrowed narrow(const struct engine *engine, enum precision precision, enum side side,
-                       void *out, const float *x, size_t inputs, float *spare);
+/* Narrows a row of `w`, or of its input, and gives what one unit is worth. `spare` has room for
+ * narrowed_stride(PRECISION_F32, w->inputs) floats, and may be x. */
+float narrow(const struct kernels *k, const struct linear *w, enum side side, void *out,
+             const float *x, float *spare);

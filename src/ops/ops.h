@@ -17,8 +17,13 @@ struct linear {
     size_t outputs, inputs;
     enum precision precision;
     const float *bias;        /* [outputs], or NULL */
+    bool streamed;            /* W is too large to keep a second time */
     const void *panels;       /* W in the kernels' layout; NULL to prepare it on each use */
     struct row_source source; /* W as stored */
+
+    /* For int8 alone; see balance.h. Without a balance, the linear computes in int16. */
+    const void *balance;
+    struct census *census; /* counts its inputs in a rehearsal; or NULL */
 };
 
 /* y = W x + b; y = f(W x + b); y += W x + b. y and x must not overlap. */

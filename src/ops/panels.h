@@ -3,18 +3,21 @@
 
 #include "ops/ops.h"
 
-/* Raise it with any change to the bytes of a panel, so that cached ones are prepared again. */
-enum { LAYOUT_VERSION = 1 };
+/* Raise it with any change to what linear_prepare() writes, so that cached weights are not used. */
+enum { LAYOUT_VERSION = 2 };
 
-/* The bytes of all a linear's panels, a multiple of 64. */
+/* The bytes that a linear keeps, a multiple of 64: its balance, and its panels unless streamed. */
 size_t linear_size(const struct engine *engine, const struct linear *w);
 
-/* Decodes w->source into `panels`, on the caller's thread. */
-bool linear_prepare(const struct engine *engine, const struct linear *w, void *panels,
+/* Writes them, on the caller's thread. */
+bool linear_prepare(const struct engine *engine, const struct linear *w, void *bytes,
                     struct error *err);
+
+/* Makes the linear use them. */
+void linear_attach(struct linear *w, const void *bytes);
 
 /* For linear.c: one panel, prepared at the start of `scratch`. */
 struct kernels;
 size_t streaming_scratch_size(const struct kernels *kernels, size_t inputs);
-const void *panel_stream(const struct engine *engine, const struct linear *w, size_t panel,
+const void *panel_stream(const struct kernels *kernels, const struct linear *w, size_t panel,
                          void *scratch);

@@ -56,6 +56,11 @@ void pass_begin(struct pass *p)
     p->mats_used = 0;
 }
 
+void pass_rehearse(struct pass *p, bool on)
+{
+    p->rehearsing = on;
+}
+
 void *pass_alloc(struct pass *p, size_t count, size_t size)
 {
     char *room = p->mats + p->mats_used;

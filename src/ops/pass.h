@@ -24,6 +24,9 @@ DEFINE_CLEANUP(pass)
 /* Takes back all that was handed out. */
 void pass_begin(struct pass *p);
 
+/* While it is on, each linear adds its inputs to its census, if it has one. */
+void pass_rehearse(struct pass *p, bool on);
+
 /* Uninitialised room, valid until the next pass_begin(). At most PASS_MATS of them. */
 enum { PASS_MATS = 32 };
 struct mat pass_mat(struct pass *p, size_t rows, size_t cols);

@@ -38,11 +38,10 @@ static void finish_row(const struct product *p, size_t row, const float *sums)
 static void finish_integer_row(const struct product *p, size_t row, const uint32_t *sums)
 {
     const float *steps = panel_steps(p->panel, p->words, WIDTH);
-    const int32_t *starts = panel_starts(p->panel, p->words, WIDTH);
     float values[WIDTH];
 
     for (size_t c = 0; c < WIDTH; c++)
-        values[c] = (float)(int32_t)(sums[c] + (uint32_t)starts[c]) * (steps[c] * p->x_steps[row]);
+        values[c] = (float)(int32_t)sums[c] * (steps[c] * p->x_steps[row]);
     finish_row(p, row, values);
 }
 
@@ -130,13 +129,21 @@ static struct extent measure(const float *x, size_t n)
     return (struct extent){peak, (float)squares};
 }
 
-static float pair_peak(const float *x, size_t n)
+static struct extent measure_runs(const float *x, size_t n)
 {
-    float peak = 0;
+    struct extent most = {0};
 
-    for (size_t i = 0; i + 1 < n; i += 2)
-        peak = fmaxf(peak, fabsf(x[i] + x[i + 1]));
-    return peak;
+    for (const float *run = x; run < x + n; run += RUN_WORDS * 4)
+        for (size_t half = 0; half < 4; half += 2) {
+            float squares = 0;
+
+            for (size_t i = half; i < RUN_WORDS * 4; i += 4) {
+                most.peak = fmaxf(most.peak, fabsf(run[i] + run[i + 1]));
+                squares += run[i] * run[i] + run[i + 1] * run[i + 1];
+            }
+            most.squares = fmaxf(most.squares, squares);
+        }
+    return most;
 }
 
 static void to_int16(int16_t *y, const float *x, size_t n, float scale)
@@ -158,10 +165,10 @@ static int32_t to_int8(int8_t *y, const float *x, size_t n, float scale, int off
     return sum;
 }
 
-static void hadamard(float *y, const float *x, const float *signs, size_t n)
+static void hadamard(float *y, const float *x, const float *scales, const float *shifts, size_t n)
 {
     for (size_t i = 0; i < n; i++)
-        y[i] = x[i] * signs[i];
+        y[i] = x[i] * scales[i] + (shifts ? shifts[i] : 0);
     for (size_t half = 1; half < n; half *= 2)
         for (size_t first = 0; first < n; first += 2 * half)
             for (size_t i = first; i < first + half; i++) {
@@ -248,7 +255,7 @@ const struct kernels kernels_plain = {
     .blend = blend,
     .transpose = transpose,
     .measure = measure,
-    .pair_peak = pair_peak,
+    .measure_runs = measure_runs,
     .to_int16 = to_int16,
     .to_int8 = to_int8,
     .hadamard = hadamard,

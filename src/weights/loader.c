@@ -3,7 +3,6 @@
 #include "base/arena.h"
 #include "base/numbers.h"
 #include "ops/panels.h"
-#include "weights/prepared.h"
 #include "weights/source.h"
 
 #include <stdarg.h>
@@ -194,6 +193,7 @@ static void add_linear(struct loader *l, struct linear *w, const struct source *
     *w = (struct linear){
         .inputs = source->cols,
         .precision = sensitive && l->precision == PRECISION_INT8 ? PRECISION_INT16 : l->precision,
+        .streamed = checkpoint_gguf(l->checkpoint),
         .source = keep_source(l, source),
     };
     for (size_t i = 0; i < SOURCE_PARTS; i++)
@@ -202,10 +202,10 @@ static void add_linear(struct loader *l, struct linear *w, const struct source *
         return;
     l->totals.linear_values += w->outputs * w->inputs;
     l->totals.widest_input = max_size(l->totals.widest_input, w->inputs);
-    if (checkpoint_gguf(l->checkpoint)) {
-        l->totals.streamed_bytes += source_size(source);
-    } else if (mem_reserve(&l->linears, &l->linear_capacity, l->linear_count + 1,
-                           sizeof *l->linears, &l->problem)) {
+    l->totals.streamed_bytes += w->streamed ? source_size(source) : 0;
+    if (linear_size(l->engine, w) > 0 &&
+        mem_reserve(&l->linears, &l->linear_capacity, l->linear_count + 1, sizeof *l->linears,
+                    &l->problem)) {
         l->linears[l->linear_count++] = w;
         l->totals.prepared_bytes += linear_size(l->engine, w);
     }
@@ -270,10 +270,10 @@ void load_slice(struct loader *l, struct linear *w, const char *name, struct sli
 }
 
 bool loader_finish(struct loader *l, const char *cache_dir, const struct digest *identity,
-                   struct error *err)
+                   const struct rehearsal *rehearsal, struct error *err)
 {
-    struct preparation job = {l->engine,    l->linears, l->linear_count,
-                              l->precision, cache_dir,  identity};
+    struct preparation job = {l->engine, l->linears, l->linear_count, l->precision,
+                              cache_dir, identity,   rehearsal};
 
     return loader_check(l, err) && (job.count == 0 || prepared_open(&l->prepared, &job, err));
 }

@@ -11,6 +11,7 @@
 
 #include "ops/ops.h"
 #include "weights/checkpoint.h"
+#include "weights/prepared.h"
 
 struct loader *loader_create(const struct checkpoint *checkpoint, struct engine *engine,
                              enum precision precision, struct error *err);
@@ -80,9 +81,10 @@ struct slice {
 void load_slice(struct loader *l, struct linear *w, const char *name, struct slice slice);
 
 /* Prepares the linears, or maps what an earlier start prepared in `cache_dir` (NULL: no cache).
- * A GGUF's linears stay where they lie. `identity` is the checkpoint's digest. */
+ * A GGUF's linears stay where they lie. `identity` is the checkpoint's digest; `rehearsal` is for
+ * int8. */
 bool loader_finish(struct loader *l, const char *cache_dir, const struct digest *identity,
-                   struct error *err);
+                   const struct rehearsal *rehearsal, struct error *err);
 
 struct loader_totals {
     size_t prepared_bytes; /* held in memory or mapped from the cache */

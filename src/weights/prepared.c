@@ -1,10 +1,12 @@
 /* A cache file is named WEIGHTS-PRECISION-LAYOUT.prepared, from two digests. It holds
- * the linears' panels back to back and then a checksum for each, seeded by the layout's digest. It
- * is no stored format: a file that does not check out is simply written again. */
+ * what the linears keep, back to back, and then a checksum for each, seeded by the layout's digest.
+ * It is no stored format: a file that does not check out is simply written again. */
 #include "weights/prepared.h"
 
+#include "base/arena.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "ops/balance.h"
 #include "ops/panels.h"
 #include "weights/source.h"
 
@@ -29,7 +31,7 @@ struct layout {
 static void describe_linear(struct sha256 *hash, const struct linear *w)
 {
     const struct source *source = w->source.context;
-    size_t shape[] = {w->outputs, w->inputs, w->precision};
+    size_t shape[] = {w->outputs, w->inputs, w->precision, w->streamed};
 
     sha256_add(hash, shape, sizeof shape);
     for (size_t i = 0; i < SOURCE_PARTS && source->parts[i].tensor; i++) {
@@ -51,6 +53,8 @@ static bool lay_out(struct layout *layout, struct error *err)
     sha256_add(&hash, &version, sizeof version);
     sha256_add_field(&hash, str_of(job->identity->hex));
     sha256_add_field(&hash, str_of(engine_kernels_name(job->engine)));
+    if (job->rehearsal)
+        sha256_add_field(&hash, str_of(job->rehearsal->input.hex));
     for (size_t i = 0; i < job->count; i++) {
         struct linear *w = job->linears[i];
 
@@ -122,15 +126,34 @@ static bool map_cached(struct prepared *prepared, struct layout *layout, const c
     return false;
 }
 
+static bool take_census(const struct preparation *job, struct arena *arena, struct error *err)
+{
+    for (size_t i = 0; i < job->count; i++) {
+        struct linear *w = job->linears[i];
+
+        w->census =
+            arena_alloc(arena, 1, sizeof *w->census + w->inputs * sizeof(struct moments), err);
+        if (!w->census)
+            return false;
+    }
+    return job->rehearsal->run(job->rehearsal->context, err);
+}
+
 static bool build(struct prepared *prepared, struct layout *layout, struct error *err)
 {
+    const struct preparation *job = layout->job;
+    CLEANUP(arena) struct arena censuses = {0};
+
     prepared->size = layout->size;
     prepared->pages = host_pages_alloc(layout->size, err);
-    if (!prepared->pages)
-        return false;
-    if (!all_items(layout, prepared->pages, build_item))
-        return fail(err, ERR_MEMORY, "out of memory while preparing the weights");
-    return true;
+
+    bool ok = prepared->pages && (!job->rehearsal || take_census(job, &censuses, err));
+
+    if (ok && !all_items(layout, prepared->pages, build_item))
+        ok = fail(err, ERR_MEMORY, "out of memory while preparing the weights");
+    for (size_t i = 0; i < job->count; i++)
+        job->linears[i]->census = NULL;
+    return ok;
 }
 
 /* Once the file is there it replaces our own pages, so that the first replica shares too. */
@@ -172,7 +195,7 @@ bool prepared_open(struct prepared *prepared, const struct preparation *job, str
             save(prepared, &layout, path);
     }
     for (size_t i = 0; i < job->count; i++)
-        items[i].linear->panels = layout.block + items[i].offset;
+        linear_attach(items[i].linear, layout.block + items[i].offset);
     return true;
 }
 

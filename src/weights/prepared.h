@@ -1,4 +1,4 @@
-/* The panels of a model's linears, in one block: built in memory, or mapped from a cache file that
+/* What a model's linears keep, in one block: built in memory, or mapped from a cache file that
  * an earlier start wrote, so that starts are quick and replicas share the memory. */
 #pragma once
 
@@ -12,13 +12,21 @@ struct prepared {
     size_t size;
 };
 
+/* A pass that int8 linears take their census from. It runs only if nothing is cached. */
+struct rehearsal {
+    bool (*run)(void *context, struct error *err);
+    void *context;
+    struct digest input; /* of its tokens */
+};
+
 struct preparation {
     struct engine *engine;
-    struct linear *const *linears; /* each with a struct source; their `panels` get set */
+    struct linear *const *linears; /* each with a struct source; they get attached */
     size_t count;
     enum precision precision;
     const char *cache_dir; /* or NULL. One that cannot be written is no error. */
     const struct digest *identity;
+    const struct rehearsal *rehearsal; /* or NULL */
 };
 
 bool prepared_open(struct prepared *prepared, const struct preparation *job, struct error *err);

@@ -39,7 +39,12 @@ static void check_measures(struct trial *t)
 
     expect_near(t, "the peak", got.peak, want.peak, 0);
     expect_near(t, "the squares", got.squares, want.squares, want.squares * 1e-6);
-    expect_near(t, "the pair peak", t->k->pair_peak(x, n), plain->pair_peak(x, n), 0);
+
+    n = RUN_WORDS * 4 * any_size(t, 1, 9);
+    x = any_floats(t, n, 3);
+    got = t->k->measure_runs(x, n), want = plain->measure_runs(x, n);
+    expect_near(t, "the largest pair", got.peak, want.peak, 0);
+    expect_near(t, "a run's squares", got.squares, want.squares, want.squares * 1e-6);
 }
 
 static void check_narrowing(struct trial *t)
@@ -65,9 +70,10 @@ static void check_hadamard(struct trial *t)
 {
     size_t n = (size_t)32 << any_size(t, 0, 5);
     struct mat got = any_mat(t, 1, n, 1), want = copy_mat(t, got);
+    float *scales = any_floats(t, n, 2), *shifts = any_size(t, 0, 1) ? any_floats(t, n, 1) : NULL;
 
-    t->k->hadamard(got.data, got.data, t->engine->signs[0], n);
-    plain->hadamard(want.data, want.data, t->engine->signs[0], n);
+    t->k->hadamard(got.data, got.data, scales, shifts, n);
+    plain->hadamard(want.data, want.data, scales, shifts, n);
     expect_mats_near(t, "a value", got, want, 0);
 }
 

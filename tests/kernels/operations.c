@@ -3,6 +3,7 @@
 #include "harness.h"
 
 #include "base/numbers.h"
+#include "ops/balance.h"
 #include "ops/panels.h"
 
 #include <math.h>
@@ -29,16 +30,20 @@ static void decode_mat_row(const void *context, size_t row, float *out)
     memcpy(out, mat_row(*m, row), m->cols * sizeof *out);
 }
 
-static struct linear prepared(struct trial *t, const struct mat *weights, enum precision precision)
+static struct linear unprepared(const struct mat *weights, enum precision precision)
 {
-    struct linear w = {weights->rows, weights->cols, precision,
-                       .source = {decode_mat_row, weights}};
-    void *panels = room(t, linear_size(t->engine, &w), 1);
+    return (struct linear){weights->rows, weights->cols, precision,
+                           .source = {decode_mat_row, weights}};
+}
+
+static struct linear prepared(struct trial *t, struct linear w)
+{
+    void *bytes = room(t, linear_size(t->engine, &w), 1);
     struct error err;
 
-    if (!linear_prepare(t->engine, &w, panels, &err))
+    if (!linear_prepare(t->engine, &w, bytes, &err))
         abort();
-    w.panels = panels;
+    linear_attach(&w, bytes);
     return w;
 }
 
@@ -59,9 +64,10 @@ static void check_linear(struct trial *t, enum precision precision)
     struct mat x = any_mat(t, tall ? LINEAR_ROWS + 9 : any_size(t, 1, 14), inputs, 2);
     struct mat weights = any_mat(t, any_size(t, 1, 80), inputs, 1);
     struct mat y = any_mat(t, x.rows, weights.rows, 1), sums = copy_mat(t, y), old = copy_mat(t, y);
-    struct linear w = prepared(t, &weights, precision);
+    struct linear w = unprepared(&weights, precision);
 
     w.bias = any_size(t, 0, 1) ? any_floats(t, w.outputs, 1) : NULL;
+    w = prepared(t, w);
     mat_row(x, 0)[any_size(t, 0, inputs - 1)] = 300;
     linear_act(p, y, x, &w, ACT_RELU);
     linear_add(p, sums, x, &w);
@@ -98,7 +104,7 @@ static void check_no_overflow(struct trial *t)
         mat_row(x, 1)[i] = i == 0 ? -1000 : 0; /* rotated, all its values are the largest */
     }
     for (enum precision precision = PRECISION_INT16; precision <= PRECISION_INT8; precision++) {
-        struct linear w = prepared(t, &x, precision);
+        struct linear w = prepared(t, unprepared(&x, precision));
 
         linear(p, y, x, &w);
         for (size_t r = 0; r < x.rows; r++) {
@@ -109,6 +115,40 @@ static void check_no_overflow(struct trial *t)
     }
 }
 
+static double squared_error(struct pass *p, struct mat y, struct mat x, const struct linear *w)
+{
+    const struct mat *weights = w->source.context;
+    double sum = 0;
+
+    linear(p, y, x, w);
+    for (size_t r = 0; r < y.rows; r++)
+        for (size_t c = 0; c < y.cols; c++)
+            sum += pow(mat_row(y, r)[c] - dot(mat_row(x, r), mat_row(*weights, c), x.cols), 2);
+    return sum;
+}
+
+/* A channel with a large mean and one that is loud, as trained nets have. The census sees half of
+ * the rows and is judged on the others. */
+static void check_balance(struct trial *t)
+{
+    CLEANUP(pass) struct pass *p = any_pass(t);
+    struct mat x = any_mat(t, 200, any_size(t, 64, 100), 1), weights = any_mat(t, 9, x.cols, 1);
+    struct mat y = any_mat(t, 100, weights.rows, 0), unseen = mat_rows(x, 100, 100);
+    struct linear w = unprepared(&weights, PRECISION_INT8), blind = prepared(t, w);
+
+    for (size_t r = 0; r < x.rows; r++) {
+        mat_row(x, r)[3] += 100;
+        mat_row(x, r)[7] *= 100;
+    }
+    w.census = room(t, 1, sizeof *w.census + x.cols * sizeof(struct moments));
+    pass_rehearse(p, true);
+    linear(p, y, mat_rows(x, 0, 100), &w);
+    pass_rehearse(p, false);
+    w = prepared(t, w);
+    expect_near(t, "the share of the error that is left",
+                squared_error(p, y, unseen, &w) / squared_error(p, y, unseen, &blind), 0, 0.25);
+}
+
 static void check_zero_and_nan(struct trial *t)
 {
     CLEANUP(pass) struct pass *p = any_pass(t);
@@ -117,7 +157,7 @@ static void check_zero_and_nan(struct trial *t)
 
     mat_row(x, 1)[any_size(t, 0, x.cols - 1)] = NAN;
     for (enum precision precision = 0; precision <= PRECISION_INT8; precision++) {
-        struct linear w = prepared(t, &weights, precision);
+        struct linear w = prepared(t, unprepared(&weights, precision));
 
         linear(p, y, x, &w);
         expect_near(t, "the product of zeros", y.data[0], 0, 0);
@@ -267,6 +307,7 @@ static void check_pool(struct trial *t)
 const struct check operation_checks[] = {
     {"linear", check_linears},
     {"no overflow", check_no_overflow},
+    {"balance", check_balance},
     {"zero and NaN", check_zero_and_nan},
     {"attention", check_attention},
     {"pool", check_pool},

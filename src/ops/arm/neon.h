@@ -4,6 +4,8 @@
 /* 18 sums, 3 vectors of weights and the products of a dot, in 32 registers. */
 enum { LANES = 4, TILE_ROWS = 6, TILE_VECTORS = 3, SQUARE = 4 };
 
+#define INT8_FORM INT8_SIGNED
+
 #include "ops/vector/lanes.h"
 
 #include <arm_neon.h>
@@ -37,8 +39,8 @@ INLINE void store_int16(int16_t *to, ints v)
 
 INLINE void store_int8(int8_t *to, ints v)
 {
-    int16x4_t halves = vmovn_s32((int32x4_t)v);
-    int8x8_t bytes = vmovn_s16(vcombine_s16(halves, halves));
+    int16x4_t shorts = vmovn_s32((int32x4_t)v);
+    int8x8_t bytes = vmovn_s16(vcombine_s16(shorts, shorts));
 
     memcpy(to, &bytes, LANES);
 }
@@ -50,8 +52,7 @@ INLINE void transpose_square(float *to, size_t to_stride, const float *from, siz
     float32x4x2_t odd =
         vzipq_f32((float32x4_t)load(from + from_stride), (float32x4_t)load(from + 3 * from_stride));
 
-    UNROLLED for (size_t half = 0; half < 2; half++)
-    {
+    UNROLLED_FOR (size_t half = 0; half < 2; half++) {
         float32x4x2_t columns = vzipq_f32(even.val[half], odd.val[half]);
 
         store(to + 2 * half * to_stride, (floats)columns.val[0]);

@@ -7,14 +7,15 @@
 
 INLINE float lane_sum(floats v)
 {
-    UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) v += exchange(v, distance);
+    UNROLLED_FOR (int distance = LANES / 2; distance > 0; distance /= 2)
+        v += exchange(v, distance);
     return v[0];
 }
 
 INLINE float lane_max(floats v)
 {
-    UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) v =
-        larger(v, exchange(v, distance));
+    UNROLLED_FOR (int distance = LANES / 2; distance > 0; distance /= 2)
+        v = larger(v, exchange(v, distance));
     return v[0];
 }
 

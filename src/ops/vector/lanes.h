@@ -6,10 +6,11 @@
 typedef float floats __attribute__((vector_size(LANES * 4)));
 typedef int32_t ints __attribute__((vector_size(LANES * 4)));
 typedef uint32_t words __attribute__((vector_size(LANES * 4))); /* their sums may wrap */
+typedef uint16_t halves __attribute__((vector_size(LANES * 4)));
 
 /* Tile sizes and activations are constants only once inlined. */
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED_FOR(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
 
 INLINE floats splat(float x)
 {

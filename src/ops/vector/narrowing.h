@@ -8,8 +8,7 @@ static struct extent measure(const float *x, size_t n)
     floats peak[2] = {0}, squares[2] = {0}; /* two of each, as a sum waits for the one before */
 
     for (size_t i = 0; i < n;)
-        UNROLLED for (size_t j = 0; j < 2; j++, i += LANES)
-        {
+        UNROLLED_FOR (size_t j = 0; j < 2; j++, i += LANES) {
             floats v = i < n ? load_some(x + i, n - i, 0) : splat(0);
 
             peak[j] = larger(peak[j], magnitude(v));
@@ -18,16 +17,24 @@ static struct extent measure(const float *x, size_t n)
     return (struct extent){lane_max(larger(peak[0], peak[1])), lane_sum(squares[0] + squares[1])};
 }
 
-static float pair_peak(const float *x, size_t n)
+static struct extent measure_runs(const float *x, size_t n)
 {
-    floats peak = {0};
+    floats peak = {0}, most = {0};
 
-    for (size_t i = 0; i < n; i += LANES) {
-        floats v = load_some(x + i, n - i, 0);
+    for (const float *run = x; run < x + n; run += RUN_WORDS * 4) {
+        floats squares = {0};
 
-        peak = larger(peak, magnitude(v + exchange(v, 1)));
+        UNROLLED_FOR (size_t i = 0; i < RUN_WORDS * 4; i += LANES) {
+            floats v = load(run + i);
+
+            peak = larger(peak, magnitude(v + exchange(v, 1)));
+            squares = fused(v, v, squares);
+        }
+        UNROLLED_FOR (int distance = 4; distance < LANES; distance *= 2)
+            squares += exchange(squares, distance);
+        most = larger(most, squares + exchange(squares, 1));
     }
-    return lane_max(peak);
+    return (struct extent){lane_max(peak), lane_max(most)};
 }
 
 static void to_int16(int16_t *y, const float *x, size_t n, float scale)
@@ -68,16 +75,18 @@ INLINE void butterflies(float *y, size_t distance, size_t count)
 {
     floats v[8];
 
-    UNROLLED for (size_t i = 0; i < count; i++) v[i] = load(y + i * distance);
-    UNROLLED for (size_t half = 1; half < count; half *= 2)
-        UNROLLED for (size_t i = 0; i < count; i++) if (!(i & half))
-    {
-        floats a = v[i], b = v[i + half];
+    UNROLLED_FOR (size_t i = 0; i < count; i++)
+        v[i] = load(y + i * distance);
+    UNROLLED_FOR (size_t half = 1; half < count; half *= 2)
+        UNROLLED_FOR (size_t i = 0; i < count; i++)
+            if (!(i & half)) {
+                floats a = v[i], b = v[i + half];
 
-        v[i] = a + b;
-        v[i + half] = a - b;
-    }
-    UNROLLED for (size_t i = 0; i < count; i++) store(y + i * distance, v[i]);
+                v[i] = a + b;
+                v[i + half] = a - b;
+            }
+    UNROLLED_FOR (size_t i = 0; i < count; i++)
+        store(y + i * distance, v[i]);
 }
 
 INLINE void hadamard_stages(float *y, size_t n, size_t distance, size_t count)
@@ -87,15 +96,16 @@ INLINE void hadamard_stages(float *y, size_t n, size_t distance, size_t count)
             butterflies(y + i, distance, count);
 }
 
-static void hadamard(float *y, const float *x, const float *signs, size_t n)
+static void hadamard(float *y, const float *x, const float *scales, const float *shifts, size_t n)
 {
     size_t distance = LANES;
 
     for (size_t i = 0; i < n; i += LANES) {
-        floats v = load(x + i) * load(signs + i);
+        floats v = load(x + i) * load(scales + i);
 
-        UNROLLED for (int half = 1; half < LANES; half *= 2)
-        {
+        if (shifts)
+            v += load(shifts + i);
+        UNROLLED_FOR (int half = 1; half < LANES; half *= 2) {
             floats sign = choose((lane_numbers() & half) != 0, splat(-1), splat(1));
 
             v = fused(v, sign, exchange(v, half));

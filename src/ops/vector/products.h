@@ -35,39 +35,84 @@ struct ahead {
     size_t step;
 };
 
-INLINE void sum_tile(floats out[TILE_ROWS][TILE_VECTORS], const struct product *p, size_t row,
-                     struct ahead ahead, size_t rows, enum precision precision)
+typedef floats tile[TILE_ROWS][TILE_VECTORS];
+
+#define FOR_EACH_SUM(rows, vectors)              \
+    UNROLLED_FOR (size_t r = 0; r < (rows); r++) \
+        UNROLLED_FOR (size_t v = 0; v < (vectors); v++)
+
+/* sums += one word of each row of x, times one word of each row of the panel. */
+INLINE void add_word(tile sums, const float *x, size_t stride, const float *w, size_t rows,
+                     enum precision precision)
+{
+    floats weights[TILE_VECTORS];
+
+    UNROLLED_FOR (size_t v = 0; v < TILE_VECTORS; v++)
+        weights[v] = load(w + v * LANES);
+    FOR_EACH_SUM (rows, TILE_VECTORS)
+        sums[r][v] =
+            multiply_add(sums[r][v], broadcast_word(x + r * stride), weights[v], precision);
+}
+
+#ifdef HAS_WIDEN
+/* The registers hold one run's short sums, and `out` the totals. */
+INLINE void sum_tile_in_runs(tile out, const struct product *p, size_t row, struct ahead ahead,
+                             size_t rows)
+{
+    const float *x = (const float *)p->x + row * p->x_stride, *w = p->panel;
+    const float *end = x + p->words, *starts = end;
+    size_t stride = p->x_stride;
+    tile sums;
+
+    FOR_EACH_SUM (rows, TILE_VECTORS)
+        out[r][v] = splat(0);
+    for (; x < end; starts++) {
+        FOR_EACH_SUM (rows, TILE_VECTORS)
+            sums[r][v] = broadcast_word(starts + r * stride);
+        UNROLLED_FOR (size_t i = 0; i < RUN_WORDS;
+                      i++, x++, w += PANEL_WIDTH, ahead.next += ahead.step) {
+            __builtin_prefetch(ahead.next, 0, 2);
+            add_word(sums, x, stride, w, rows, PRECISION_INT8);
+            FOR_EACH_SUM (rows, TILE_VECTORS)
+                __asm__("" : "+v"(sums[r][v])); /* or compilers reorder the sums, and spill */
+        }
+        FOR_EACH_SUM (rows, TILE_VECTORS)
+            out[r][v] = (floats)((words)out[r][v] + widen((words)sums[r][v]));
+    }
+}
+#endif
+
+INLINE void sum_tile(tile out, const struct product *p, size_t row, struct ahead ahead, size_t rows,
+                     enum precision precision)
 {
     const float *x = (const float *)p->x + row * p->x_stride, *w = p->panel;
     const float *end = x + p->words;
+    bool has_start = precision == PRECISION_INT8 && INT8_FORM == INT8_LONG_SUMS;
     size_t stride = p->x_stride;
-    floats sums[TILE_ROWS][TILE_VECTORS] = {0};
+    tile sums;
 
-    for (; x < end; x++, w += PANEL_WIDTH, ahead.next += ahead.step) {
-        floats weights[TILE_VECTORS];
-
-        __builtin_prefetch(ahead.next, 0, 2);
-        UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++) weights[v] = load(w + v * LANES);
-        UNROLLED for (size_t r = 0; r < rows; r++)
-        {
-            floats value = broadcast_word(x + r * stride);
-
-            UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++) sums[r][v] =
-                multiply_add(sums[r][v], value, weights[v], precision);
-        }
+#ifdef HAS_WIDEN
+    if (precision == PRECISION_INT8) {
+        sum_tile_in_runs(out, p, row, ahead, rows);
+        return;
     }
-    UNROLLED for (size_t r = 0; r < rows; r++) UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++)
+#endif
+    FOR_EACH_SUM (rows, TILE_VECTORS)
+        sums[r][v] = has_start ? broadcast_word(end + r * stride) : splat(0);
+    for (; x < end; x++, w += PANEL_WIDTH, ahead.next += ahead.step) {
+        __builtin_prefetch(ahead.next, 0, 2);
+        add_word(sums, x, stride, w, rows, precision);
+    }
+    FOR_EACH_SUM (rows, TILE_VECTORS)
         out[r][v] = sums[r][v];
 }
 
 /* Scales, bias, activation and residual, while the sums are still in the nearest cache. */
-static void finish_tile(floats sums[TILE_ROWS][TILE_VECTORS], const struct product *p, size_t row,
-                        size_t rows)
+static void finish_tile(tile sums, const struct product *p, size_t row, size_t rows)
 {
     for (size_t c = 0; c < p->y.cols; c += LANES) {
         size_t left = p->y.cols - c;
         floats steps = load(panel_steps(p->panel, p->words, PANEL_WIDTH) + c);
-        words starts = (words)load(panel_starts(p->panel, p->words, PANEL_WIDTH) + c);
         floats bias = p->bias ? load_some(p->bias + c, left, 0) : splat(0);
 
         for (size_t r = 0; r < rows; r++) {
@@ -75,8 +120,8 @@ static void finish_tile(floats sums[TILE_ROWS][TILE_VECTORS], const struct produ
             floats value = sums[r][c / LANES];
 
             if (p->x_steps)
-                value = __builtin_convertvector((ints)((words)value + starts), floats) *
-                        (steps * p->x_steps[row + r]);
+                value =
+                    __builtin_convertvector((ints)value, floats) * (steps * p->x_steps[row + r]);
             value = activate(value + bias, p->f);
             store_some(y, p->accumulate ? load_some(y, left, 0) + value : value, left);
         }
@@ -91,7 +136,7 @@ INLINE void multiply(const struct product *p, enum precision precision)
 
     for (size_t row = 0; row < p->y.rows; row += TILE_ROWS) {
         size_t rows = min_size(TILE_ROWS, p->y.rows - row);
-        floats sums[TILE_ROWS][TILE_VECTORS];
+        tile sums;
 
         /* clang-format off */
         switch (rows) {
@@ -127,18 +172,19 @@ INLINE void blend_tile(const struct blend *b, size_t row, size_t rows, size_t ve
 {
     const float *a = b->a + row * b->a_stride, *column = b->b.data;
     size_t stride = b->a_stride;
-    floats sums[TILE_ROWS][TILE_VECTORS];
+    tile sums;
 
-    UNROLLED for (size_t r = 0; r < rows; r++) UNROLLED for (size_t v = 0; v < vectors; v++)
+    FOR_EACH_SUM (rows, vectors)
         sums[r][v] = b->accumulate ? load(mat_row(b->y, row + r) + v * LANES) : splat(0);
     for (size_t i = b->b.rows; i > 0; i--, a += b->a_step, column += b->b.stride) {
         floats columns[TILE_VECTORS];
 
-        UNROLLED for (size_t v = 0; v < vectors; v++) columns[v] = load(column + v * LANES);
-        UNROLLED for (size_t r = 0; r < rows; r++) UNROLLED for (size_t v = 0; v < vectors; v++)
+        UNROLLED_FOR (size_t v = 0; v < vectors; v++)
+            columns[v] = load(column + v * LANES);
+        FOR_EACH_SUM (rows, vectors)
             sums[r][v] = fused(splat(a[r * stride]), columns[v], sums[r][v]);
     }
-    UNROLLED for (size_t r = 0; r < rows; r++) UNROLLED for (size_t v = 0; v < vectors; v++)
+    FOR_EACH_SUM (rows, vectors)
         store(mat_row(b->y, row + r) + v * LANES, sums[r][v]);
 }
 
@@ -162,8 +208,9 @@ INLINE void blend_rows(const struct blend *b, size_t vectors)
 
 static void blend(const struct blend *b)
 {
-    UNROLLED for (size_t vectors = 1; vectors <= TILE_VECTORS;
-                  vectors++) if (b->y.cols == vectors * LANES) blend_rows(b, vectors);
+    UNROLLED_FOR (size_t vectors = 1; vectors <= TILE_VECTORS; vectors++)
+        if (b->y.cols == vectors * LANES)
+            blend_rows(b, vectors);
 }
 
 static void transpose(void *out, size_t out_stride, const void *in, size_t in_stride, size_t rows,

@@ -9,8 +9,7 @@ INLINE float sum_around(const float *x, size_t n, float centre, bool squared)
     floats sums[4] = {0};
 
     for (size_t i = 0; i < n;)
-        UNROLLED for (size_t j = 0; j < 4; j++, i += LANES)
-        {
+        UNROLLED_FOR (size_t j = 0; j < 4; j++, i += LANES) {
             floats v = i < n ? load_some(x + i, n - i, centre) - centre : splat(0);
 
             sums[j] = squared ? fused(v, v, sums[j]) : sums[j] + v;

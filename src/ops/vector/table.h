@@ -8,6 +8,8 @@
  *     store_int16(), store_int8()        the low bits of each lane
  *     SQUARE, transpose_square()         of SQUARE x SQUARE words
  *     dot_int16(sum, x, w), dot_int8()   sum + the products within each word
+ *     INT8_FORM                          as in kernels.h
+ *     HAS_WIDEN, widen(sums)             for short sums: the two halves of each word, added
  */
 #pragma once
 
@@ -15,10 +17,10 @@
 #include "ops/vector/products.h"
 #include "ops/vector/rows.h"
 
-#define VECTOR_KERNELS                                                                        \
-    .lanes = LANES, .panel_width = PANEL_WIDTH,                                               \
-    .multiply = {multiply_f32, multiply_int16, multiply_int8}, .blend = blend,                \
-    .transpose = transpose, .measure = measure, .pair_peak = pair_peak, .to_int16 = to_int16, \
-    .to_int8 = to_int8, .hadamard = hadamard, .normalize = normalize_row, .gate = gate_row,   \
-    .add = add_row, .rotate = rotate_head, .log_sum_exp = log_sum_exp_row,                    \
+#define VECTOR_KERNELS                                                                          \
+    .lanes = LANES, .panel_width = PANEL_WIDTH, .int8_form = INT8_FORM,                         \
+    .multiply = {multiply_f32, multiply_int16, multiply_int8}, .blend = blend,                  \
+    .transpose = transpose, .measure = measure, .measure_runs = measure_runs,                   \
+    .to_int16 = to_int16, .to_int8 = to_int8, .hadamard = hadamard, .normalize = normalize_row, \
+    .gate = gate_row, .add = add_row, .rotate = rotate_head, .log_sum_exp = log_sum_exp_row,    \
     .exp_columns = exp_columns, .divide_columns = divide_columns

@@ -5,16 +5,14 @@ INLINE words dot_int16(words sum, words x, words w)
     return (words)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)x, (__m512i)w);
 }
 
+#define INT8_FORM INT8_LONG_SUMS
+
 INLINE words dot_int8(words sum, words x, words w)
 {
-    return (words)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)x, (__m512i)w);
+    return (words)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)w, (__m512i)x);
 }
 
 #include "ops/vector/table.h"
 
-const struct kernels kernels_avx512_vnni = {
-    VECTOR_KERNELS,
-    .name = "avx512-vnni",
-    .int16_is_faster = true,
-    .int8_offset = 128,
-};
+const struct kernels kernels_avx512_vnni = {VECTOR_KERNELS, .name = "avx512-vnni",
+                                            .int16_is_faster = true};

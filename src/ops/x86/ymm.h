@@ -41,7 +41,7 @@ INLINE void store_int16(int16_t *to, ints v)
 
 INLINE void store_int8(int8_t *to, ints v)
 {
-    __m128i halves = pack_int16(v & 0xff);
+    __m128i shorts = pack_int16(v & 0xff);
 
-    _mm_storel_epi64((__m128i *)to, _mm_packus_epi16(halves, halves));
+    _mm_storel_epi64((__m128i *)to, _mm_packus_epi16(shorts, shorts));
 }

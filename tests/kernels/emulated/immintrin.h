@@ -17,7 +17,7 @@ typedef uint8_t uint8x64 __attribute__((vector_size(64)));
 typedef int16_t int16x16 __attribute__((vector_size(32)));
 typedef int8_t int8x16 __attribute__((vector_size(16)));
 
-union halves {
+union split {
     __m512i whole;
     __m256i half[2];
 };
@@ -74,15 +74,15 @@ EMULATION __m512i emulate_dpbusd(__m512i sum, __m512i a, __m512i b)
 
 EMULATION __m512i emulate_maddubs(__m512i a, __m512i b)
 {
-    union halves x = {a}, w = {b};
+    union split x = {a}, w = {b};
 
     for (int i = 0; i < 2; i++)
         x.half[i] = _mm256_maddubs_epi16(x.half[i], w.half[i]);
     return x.whole;
 }
 
-#define WIDEN(x) ((union halves){.half = {(x)}}.whole)
-#define ON_LOW_HALF(dot, sum, a, b) ((union halves){dot(WIDEN(sum), WIDEN(a), WIDEN(b))}.half[0])
+#define WIDEN(x) ((union split){.half = {(x)}}.whole)
+#define ON_LOW_HALF(dot, sum, a, b) ((union split){dot(WIDEN(sum), WIDEN(a), WIDEN(b))}.half[0])
 
 #define _mm512_fmadd_ps emulate_fmadd
 #define _mm512_max_ps emulate_max

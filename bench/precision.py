@@ -1,0 +1,55 @@
+#!/usr/bin/env python3
+"""Measures how far int16 and int8 move a model's answers, for docs/speed.md.
+
+DATA is as for accuracy.py. A row's Δp is the largest change of any option's probability.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+from statistics import mean
+
+from accuracy import ROOT, SETS, Answer, Task, Umpire, print_header, print_row
+
+
+def shifts(exact: list[Answer], rounded: list[Answer]) -> list[float]:
+    return [
+        max(abs(p - q) for p, q in zip(a.p, b.p, strict=True))
+        for a, b in zip(exact, rounded, strict=True)
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("models", nargs="+")
+    parser.add_argument("--sets", nargs="+", default=SETS)
+    parser.add_argument("--rows", type=int, help="of each set, at most")
+    parser.add_argument(
+        "--precisions", nargs="+", default=["f32", "int16", "int8"], help="the first is the basis"
+    )
+    parser.add_argument("--kernels", help="as for umpire")
+    args = parser.parse_args()
+    flags = ["--kernels", args.kernels] if args.kernels else []
+
+    print_header("model", "set", "rows", "precision", "mean Δp", "max Δp", "accuracy", "change")
+    with tempfile.TemporaryDirectory() as folder:
+        umpire = Umpire(ROOT / "build/umpire", flags, Path(folder))
+        for model in args.models:
+            tasks = (Task.load(args.data, name, args.rows) for name in args.sets)
+            for task in (task for task in tasks if task.suits(model)):
+                exact, *others = (
+                    umpire.answers(model, task, task.rows, "--precision", precision)
+                    for precision in args.precisions
+                )
+                for precision, rounded in zip(args.precisions[1:], others, strict=True):
+                    moved, accuracy = shifts(exact, rounded), mean(a.right for a in rounded)
+                    print_row(
+                        *(Path(model).name, task.name, len(moved), precision),
+                        *(f"{mean(moved):.4f}", f"{max(moved):.4f}", f"{accuracy:.3f}"),
+                        f"{accuracy - mean(a.right for a in exact):+.3f}",
+                    )
+
+
+if __name__ == "__main__":
+    main()

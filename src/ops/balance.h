@@ -1,0 +1,51 @@
+/* What makes int8 keep its answers. Rounding errs in proportion to the largest value of a row, so
+ * both sides of a product are first made as even as can be, in ways that cancel out:
+ *
+ *     centre    x - m, where m is the usual input; W m joins the bias
+ *     balance   a channel that is loud in x and quiet in W is scaled down in x and up in W
+ *     rotate    random signs and a Hadamard transform spread what outliers remain (narrow.c)
+ *
+ * What is usual comes from a census of the linear's inputs in one rehearsed pass. It is fixed when
+ * the weights are prepared, so a row's result still depends on that row alone. */
+#pragma once
+
+#include "ops/ops.h"
+
+/* Zeroed, it has seen nothing. Rows count in inverse proportion to their energy, as each is
+ * rounded by its own size. */
+struct census {
+    size_t rows;
+    double weight;
+    struct moments {
+        double sum, squares;
+    } channels[]; /* [inputs] */
+};
+
+void census_add(struct census *census, struct mat x);
+
+/* A row is padded with zeros to a multiple of MIN_ROTATION, and rotated in blocks of one length.
+ * The last block ends with the row, so it may take in some of the one before. */
+enum { MIN_ROTATION = 32, MAX_ROTATION = 256 };
+struct blocks {
+    size_t padded, length, count;
+};
+
+struct blocks blocks_of(size_t inputs);
+
+static inline size_t block_start(struct blocks blocks, size_t block)
+{
+    return block + 1 < blocks.count ? block * blocks.length : blocks.padded - blocks.length;
+}
+
+/* Before its rotation, a block of x becomes x * scales + shifts, and of W, W * weight_scales. */
+struct balance {
+    float *scales, *shifts, *weight_scales; /* [blocks.count][blocks.length] */
+    float *bias;                            /* [outputs] */
+};
+
+/* The bytes of a linear's balance, a multiple of 64, and its parts within them. */
+size_t balance_size(const struct linear *w);
+struct balance balance_at(const struct linear *w, const void *bytes);
+
+/* From w->census, which may be NULL, and w's weights. */
+bool balance_fit(const struct linear *w, void *bytes, struct error *err);
