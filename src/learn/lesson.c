@@ -108,6 +108,12 @@ static bool sit(struct exam *exam, const struct fit *fit, const float *const *un
     return exam->predictions;
 }
 
+/* Sure answers can make up for guesses in an average, but a guess is not to be called confident. */
+static bool is_a_guess(enum question_type type, double top, const struct targets *targets)
+{
+    return type == QUESTION_CHOICE && 1 - top > fmax(0.5, targets->max_error);
+}
+
 static bool search_side(struct threshold_search *out, const struct exam *exam, enum side side,
                         const struct targets *targets, struct error *err)
 {
@@ -121,7 +127,8 @@ static bool search_side(struct threshold_search *out, const struct exam *exam, e
 
         true_cases += prediction->label == NOUL_YES;
         if ((prediction->reasons & ~REASON_BIT(REASON_LOW_CONFIDENCE)) == 0 &&
-            side_of(exam->question->type, p) == side)
+            side_of(exam->question->type, p) == side &&
+            !is_a_guess(exam->question->type, top, targets))
             contenders[count++] = (struct contender){
                 .strength = side == SIDE_ALL ? confidence(exam->question->type, p, options) : top,
                 .risk = 1 - top,

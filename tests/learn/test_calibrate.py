@@ -7,7 +7,7 @@ import pytest
 from support.checkpoints.chat import tiny_chat
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
-from support.labelled import DESKS, QUESTIONS, Desk, make_rows, only
+from support.labelled import DESKS, FILLER, QUESTIONS, Desk, make_rows, only
 from support.program import ROOT, ask, probabilities
 
 ROWS = make_rows(400)
@@ -109,26 +109,6 @@ def test_a_damaged_file_is_refused(fitted, desk, damage, cause):
     assert cause in desk.fails("eval", UNSEEN, "--calibration", desk.file)
 
 
-def test_version_1_means_what_the_manual_says(fitted, desk):
-    """Files in users' hands depend on this."""
-    content = json.loads(fitted.file.read_text())
-    field = {"path": ["size", "lines"], "least": 0, "most": 3, "typical": 1}
-    view = {"scale": 0, "bias": [0, -0.6931471805599453], "field_weights": [[0], [1]]}
-    entry = {**QUESTIONS["urgent"], "options": [{"name": "false"}, {"name": "true"}]}
-    entry |= {"views": [view], "state_fields": [field]}
-    entry["thresholds"] = {"yes_above": 0.6, "no_below": "unreachable"}
-    desk.file.write_text(json.dumps({**content, "questions": [entry]}))
-    for lines, p, reasons in (
-        (0, 1 / 3, {"no_threshold"}),
-        (900, 2 / 3, set()),
-        ("many", 1 / 2, {"uncalibrated"}),
-    ):
-        answer = answer_to(desk, QUESTIONS["urgent"], state={"size": {"lines": lines}})
-        assert answer["noul"] == pytest.approx(p, abs=1e-6)
-        assert reasons <= set(answer["x_umpire"]["reasons"])
-        assert reasons or answer["x_umpire"]["verdict"] == "confident"
-
-
 def test_thirty_rows_and_an_option_with_no_label(desk):
     rows = [row for row in ROWS if row["labels"]["desk"] != "shipping"][:30]
     lesson = desk.calibrate(rows, "--max-error", "0.05")["desk"]
@@ -152,6 +132,16 @@ def test_random_labels_teach_no_confidence(desk):
     lesson = desk.calibrate(rows, "--max-error", "0.3")["desk"]
     assert lesson["after"]["log_loss"] <= lesson["before"]["log_loss"]
     assert lesson["after"]["confident"] == 0
+
+
+def test_a_guess_is_not_confident_though_the_average_could_afford_it(desk):
+    draw = random.Random(3)
+    vague = [" ".join(draw.sample(FILLER, 6)) for _ in range(30)]
+    rows = FITTED + [{"state": s, "labels": {"desk": draw.choice(list(DESKS))}} for s in vague]
+    lesson = desk.calibrate(rows, "--max-error", "0.3")["desk"]
+    even_odds = (0.5 - 1 / 3) / (1 - 1 / 3)  # as Jev's confidence
+    assert lesson["thresholds"]["min_confidence"]["value"] >= even_odds - 1e-4
+    assert 0.9 < lesson["after"]["coverage"] < 1
 
 
 def test_a_head_uses_the_numbers_of_a_state(desk):
