@@ -24,7 +24,7 @@ static const struct {
     {FLAGS_DECIDE,
      {"max-request-tokens", 0, "N",
       "the most that one request may cost, or `jev` for hosted Jev's limits (default: what the "
-      "model computes well within 10 s)"}},
+      "model computes well within 10 s; for a file of rows, 262144)"}},
     {FLAGS_ENGINE, {"precision", 0, "P", "f32, int16 or int8 (default: int16 where it is faster)"}},
     {FLAGS_ENGINE, {"threads", 0, "N", "threads that compute (default: one for each usable CPU)"}},
     {FLAGS_ENGINE,

@@ -16,7 +16,7 @@ static bool answer_rows(const struct arguments *arguments, struct error *err)
         !labelled_open(&files, arguments, err))
         return false;
 
-    CLEANUP(decider) struct decider *decider = decider_create(&arguments->decider, NULL, err);
+    CLEANUP(decider) struct decider *decider = decider_for_rows(arguments, err);
     if (!decider || (path && !draft_open(&draft, path, err)))
         return false;
 

@@ -61,14 +61,13 @@ static bool calibrate(const struct arguments *arguments, struct error *err)
 {
     CLEANUP(labelled) struct labelled files = {0};
     CLEANUP(course) struct course course = {0};
-    struct decider_options options = arguments->decider;
     size_t count;
 
     if (!read_flags(&course, arguments, err) || !labelled_read(&files, arguments, err) ||
         !check_targets(&course.targets, &files.dataset, err) || !course_check(&files.dataset, err))
         return false;
 
-    CLEANUP(decider) struct decider *decider = decider_create(&options, NULL, err);
+    CLEANUP(decider) struct decider *decider = decider_for_rows(arguments, err);
     if (!decider)
         return false;
 

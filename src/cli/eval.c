@@ -55,7 +55,7 @@ static bool evaluate_all(const struct arguments *arguments, struct error *err)
     if (!check_output(arguments, "html", err) || !labelled_read(&files, arguments, err))
         return false;
 
-    CLEANUP(decider) struct decider *decider = decider_create(&arguments->decider, NULL, err);
+    CLEANUP(decider) struct decider *decider = decider_for_rows(arguments, err);
     if (!decider)
         return false;
 

@@ -4,6 +4,9 @@
 
 #include <sys/stat.h>
 
+/* No client's timeout is running, so this is the most that a daemon's default ever is. */
+enum { ROW_BUDGET = 1 << 18 };
+
 /* Splits at the first "="; without one, all is on the right. */
 static void split(const char *text, struct str *left, struct str *right)
 {
@@ -79,6 +82,14 @@ void labelled_cleanup(struct labelled *files)
     rows_destroy(files->rows);
     json_decref(files->questions_json);
     arena_cleanup(&files->arena);
+}
+
+struct decider *decider_for_rows(const struct arguments *arguments, struct error *err)
+{
+    struct decider_options options = arguments->decider;
+
+    options.default_request_tokens = ROW_BUDGET;
+    return decider_create(&options, NULL, err);
 }
 
 static bool same_file(const char *a, const char *b)

@@ -32,5 +32,8 @@ bool labelled_open(struct labelled *files, const struct arguments *arguments, st
 bool labelled_read(struct labelled *files, const struct arguments *arguments, struct error *err);
 void labelled_cleanup(struct labelled *files);
 
+/* Loads the models. Which rows they answer does not depend on the speed of the machine. */
+struct decider *decider_for_rows(const struct arguments *arguments, struct error *err);
+
 /* Fails now, not after the work, if the flag's file cannot be written or is one of the inputs. */
 bool check_output(const struct arguments *arguments, const char *flag, struct error *err);

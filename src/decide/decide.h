@@ -35,7 +35,8 @@ struct decider_options {
     struct thresholds thresholds;
     enum long_state long_state;
     size_t max_request_tokens;
-    size_t max_queue_tokens; /* beyond it, ERR_BUSY; 0: no bound */
+    size_t default_request_tokens; /* if no budget is set; 0: by the model's speed */
+    size_t max_queue_tokens;       /* beyond it, ERR_BUSY; 0: no bound */
 
     /* Optional: asked before each local model is loaded, and may refuse it. */
     bool (*before_load)(const char *name, const char *path, const struct model_options *options,

@@ -11,6 +11,8 @@ static struct decider_options merge_options(const struct decider_options *given,
         o.hub.models_dir = file->hub.models_dir;
     if (!o.max_request_tokens)
         o.max_request_tokens = file->max_request_tokens;
+    if (!o.max_request_tokens)
+        o.max_request_tokens = o.default_request_tokens;
     o.hub.offline |= file->hub.offline;
     o.thresholds = file->thresholds;
     if (given->thresholds.min_confidence.set)

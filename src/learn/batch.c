@@ -60,25 +60,50 @@ static enum read_status chunk_fill(struct chunk *chunk, const struct batch_job *
     return READ_OK;
 }
 
-/* Writes the name of one of the input's keys or columns. Ours keep their names, and it gives way.
- */
-static void own_name(struct buffer *out, struct str name)
+static bool writes_table(const struct batch_job *job)
+{
+    return rows_header(job->rows) && !job->json;
+}
+
+static bool is_column_of(const struct question *question, struct str name)
+{
+    size_t dot = question->id.length;
+
+    if (name.length <= dot || name.data[dot] != '.' || !str_starts_with(name, question->id))
+        return false;
+    for (const char *const *column = COLUMNS[question->type]; *column; column++)
+        if (str_is((struct str){name.data + dot + 1, name.length - dot - 1}, *column))
+            return true;
+    return false;
+}
+
+static bool is_ours(const struct batch_job *job, struct str name)
+{
+    for (size_t q = 0; writes_table(job) && q < job->questions->question_count; q++)
+        if (is_column_of(&job->questions->questions[q], name))
+            return true;
+    return str_is(name, "answers") || str_is(name, "error");
+}
+
+/* Writes the name of one of the input's keys or columns, which gives way to ours. */
+static void own_name(struct buffer *out, const struct batch_job *job, struct str name)
 {
     struct str rest = name;
 
-    while (str_starts_with(rest, STR("input_")))
+    while (!is_ours(job, rest) && str_starts_with(rest, STR("input_")))
         rest = (struct str){rest.data + strlen("input_"), rest.length - strlen("input_")};
     buffer_clear(out);
-    if (str_is(rest, "answers") || str_is(rest, "error"))
+    if (is_ours(job, rest))
         buffer_add(out, STR("input_"));
     buffer_add(out, name);
 }
 
-static void write_member(struct buffer *out, struct str name, const json_t *value)
+static void write_member(struct buffer *out, const struct batch_job *job, struct str name,
+                         const json_t *value)
 {
     CLEANUP(buffer) struct buffer key = {0};
 
-    own_name(&key, name);
+    own_name(&key, job, name);
     json_write_string(out, buffer_str(&key));
     buffer_add_char(out, ':');
     json_write_value(out, value);
@@ -86,18 +111,19 @@ static void write_member(struct buffer *out, struct str name, const json_t *valu
     out->failed |= key.failed;
 }
 
-static void write_json_row(struct buffer *out, const json_t *header, const struct row *row,
+static void write_json_row(struct buffer *out, const struct batch_job *job, const struct row *row,
                            const struct reply *reply, const char *problem)
 {
+    const json_t *header = rows_header(job->rows);
     const char *key;
     size_t length;
     json_t *value;
 
     buffer_add_char(out, '{');
     json_object_keylen_foreach (row->record, key, length, value)
-        write_member(out, (struct str){key, length}, value);
+        write_member(out, job, (struct str){key, length}, value);
     for (size_t i = 0; i < json_array_size(row->record); i++)
-        write_member(out, json_str(json_array_get(header, i)), json_array_get(row->record, i));
+        write_member(out, job, json_str(json_array_get(header, i)), json_array_get(row->record, i));
     buffer_add(out, reply ? STR("\"answers\":") : STR("\"error\":"));
     if (reply)
         answers_write(out, reply);
@@ -123,7 +149,7 @@ static void write_header(struct buffer *out, const struct batch_job *job)
     if (rows_have_byte_order_mark(job->rows)) /* by which a spreadsheet knows UTF-8 */
         buffer_add(out, STR("\xef\xbb\xbf"));
     for (size_t i = 0; i < json_array_size(header); i++) {
-        own_name(&cell, json_str(json_array_get(header, i)));
+        own_name(&cell, job, json_str(json_array_get(header, i)));
         write_cell(out, &cell, delimiter);
     }
     for (size_t q = 0; q < job->questions->question_count; q++) {
@@ -183,11 +209,6 @@ static bool write_table_row(struct buffer *out, const struct batch_job *job, con
     return true;
 }
 
-static bool writes_table(const struct batch_job *job)
-{
-    return rows_header(job->rows) && !job->json;
-}
-
 static bool write_row(struct buffer *out, struct batch_job *job, const struct row *row,
                       const struct reply *reply, struct error problem, struct error *err)
 {
@@ -199,7 +220,7 @@ static bool write_row(struct buffer *out, struct batch_job *job, const struct ro
     }
     if (writes_table(job))
         return write_table_row(out, job, row, reply, problem.message, err);
-    write_json_row(out, rows_header(job->rows), row, reply, problem.message);
+    write_json_row(out, job, row, reply, problem.message);
     return true;
 }
 

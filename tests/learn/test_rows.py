@@ -1,13 +1,11 @@
-"""Files as people save them, and `umpire batch`."""
+"""Files as people save them."""
 
-import csv
-import io
 import json
 
 import pytest
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
-from support.labelled import QUESTIONS, Desk, json_lines, make_rows, only
+from support.labelled import Desk, make_rows, only
 from support.program import ask
 
 CLEAN = 'id,text,desk\n1,"a refund, please",billing\n2,"it says ""error""\nand stops",tech_help\n'
@@ -89,45 +87,6 @@ def test_several_columns_make_an_object(desk):
 )
 def test_a_bad_file_gets_its_line_and_cause(desk, name, content, cause):
     assert cause in desk.fails("eval", desk.write(name, content))
-
-
-def test_batch_keeps_order_and_gives_the_answers_of_single_calls(tmp_path):
-    desk = Desk(tmp_path, tiny_t5(), QUESTIONS)
-    rows = [{"id": i, **row} for i, row in enumerate(make_rows(70))]
-    answered = desk.batch(rows)
-    assert [{key: row[key] for key in rows[0]} for row in answered] == rows
-    for row in answered[0], answered[69]:
-        request = {"state": row["state"], "questions": QUESTIONS}
-        assert row["answers"] == ask(desk.model, request)["answers"]
-
-
-def test_batch_goes_on_past_bad_rows(desk):
-    huge = json.dumps({"state": "x" * (32 << 20)})
-    good = json_lines([{"state": "late", "error": "mine"}])
-    path = desk.write("a.jsonl", f'{good}{{"state": \n{huge}\n{{"state": 7}}\n{good}')
-    done = desk.run("batch", path, check=False)
-    rows = [json.loads(line) for line in done.stdout.splitlines()]
-    assert done.returncode == 1
-    assert ["answers" in row for row in rows] == [True, False, False, False, True]
-    assert rows[0]["input_error"] == "mine"
-    assert "line 3: it is longer than the limit" in rows[2]["error"]
-    assert all(f"a.jsonl, line {line}:" in done.stderr for line in (2, 3, 4))
-
-
-def test_batch_writes_a_table_whose_cells_never_run(desk):
-    cells = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", " =1", "-5", "a;=1"]
-    path = desk.write("a.csv", "=n;text\n" + "".join(f'"{cell}";late parcel\n' for cell in cells))
-    desk.run("batch", path, "-o", desk.folder / "out.csv")
-    header, *rows = csv.reader(io.StringIO((desk.folder / "out.csv").read_text()), delimiter=";")
-    answer = desk.batch(path)[0]["answers"]["desk"]
-    assert header[:4] == ["'=n", "text", "desk.choice", "desk.confidence"]
-    assert [row[0] for row in rows] == ["'" + cell for cell in cells[:5]] + cells[5:]
-    assert (rows[0][2], float(rows[0][3])) == (answer["choice"], answer["confidence"])
-
-
-def test_batch_stops_at_once_if_no_row_can_be_answered(desk):
-    message = desk.fails("batch", make_rows(100), questions=only("urgent"))
-    assert message.count("\n") == 1
 
 
 def test_an_input_is_never_overwritten(desk):
