@@ -110,16 +110,21 @@ static size_t count_values(struct str bytes)
 size_t request_footprint(struct str bytes)
 {
     const size_t value_bytes = 320; /* an empty object, which is jansson's dearest */
+    const size_t copies = 3;        /* jansson's, and two while it is read or written as text */
 
-    return bytes.length + count_values(bytes) * value_bytes;
+    return copies * bytes.length + count_values(bytes) * value_bytes;
 }
 
-static bool reject_json(struct reader *r, const json_error_t *problem)
+static bool reject_json(struct reader *r, struct str bytes, const json_error_t *problem)
 {
     struct error said;
 
     if (problem->text[0] == '\0')
         return fail(r->err, ERR_MEMORY, "out of memory");
+    if (bytes.length > 0 && memchr(bytes.data, '\0', bytes.length))
+        return reject_text(r, BODY,
+                           "The request is not UTF-8 text. It has NUL bytes, as UTF-16 and "
+                           "compressed data do.");
     error_set(&said, ERR_REQUEST, "Bad JSON at line %d, column %d: %s", problem->line,
               problem->column, problem->text);
     switch (json_error_code(problem)) {
@@ -147,7 +152,7 @@ static bool parse_json(struct reader *r, struct str bytes, json_t **out)
                     MAX_JSON_VALUES);
     *out =
         json_load_text(bytes, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
-    return *out || reject_json(r, &problem);
+    return *out || reject_json(r, bytes, &problem);
 }
 
 bool request_parse(struct parsed *out, struct str bytes, struct error *err)

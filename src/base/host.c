@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #if defined(__linux__)
+#include <malloc.h>
 #include <sys/auxv.h>
 #elif defined(__APPLE__)
 #include <sys/sysctl.h>
@@ -110,6 +111,21 @@ void host_pages_release(const void *bytes, size_t size)
     size_t before = (uintptr_t)bytes % page_size();
 
     madvise((char *)bytes - before, before + size, MADV_DONTNEED);
+}
+
+void host_heap_keep_little(void)
+{
+#if defined(__GLIBC__)
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 2 << 20);
+#endif
+}
+
+void host_heap_trim(void)
+{
+#if defined(__GLIBC__)
+    malloc_trim(0);
+#endif
 }
 
 bool host_has_arm_dot_product(void)

@@ -27,5 +27,10 @@ void host_pages_prefer_huge(const void *pages, size_t size);
 /* Says that part of a read-only file mapping need not stay resident. */
 void host_pages_release(const void *bytes, size_t size);
 
+/* For a process that runs long. Left alone, glibc keeps the most that each thread has ever used.
+ * The first makes it give back large blocks as they are freed, and the second all others now. */
+void host_heap_keep_little(void);
+void host_heap_trim(void);
+
 /* Whether an Arm CPU has the SDOT instruction. */
 bool host_has_arm_dot_product(void);

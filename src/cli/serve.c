@@ -1,4 +1,5 @@
 /* `umpire serve`. The main thread only waits for signals, so it can act on one during a load. */
+#include "base/host.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/plan.h"
@@ -93,6 +94,7 @@ static void *load(void *context)
     struct loader *loader = context;
 
     loader->succeeded = server_load(loader->server, &loader->error);
+    host_heap_trim();
     pthread_kill(loader->main_thread, SIGUSR1);
     return NULL;
 }
@@ -186,6 +188,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
     options.decider.models = arguments->words;
     options.decider.model_count = arguments->word_count;
     options.decider.before_load = plan_before_load;
+    host_heap_keep_little();
     block_signals(&signals);
 
     CLEANUP(server) struct server *server = server_start(&options, err);

@@ -1,6 +1,7 @@
 #include "server/connection.h"
 
 #include "base/clock.h"
+#include "base/host.h"
 #include "base/random.h"
 #include "server/body.h"
 #include "server/headers.h"
@@ -17,6 +18,8 @@
 /* Seconds for a new connection to begin its request when time is short, and for a client that was
  * refused mid-upload to notice. */
 static const double GRACE = 1, LINGER = 5;
+
+enum { LARGE_BYTES = 4 << 20 };
 
 enum phase {
     PHASE_NEW,
@@ -190,7 +193,11 @@ static void work(void *connection)
     struct connection *c = connection;
 
     c->exchange.route->answer(&c->exchange);
+
+    bool was_large = c->exchange.held > LARGE_BYTES;
     connections_hand_back(c->all, c);
+    if (was_large)
+        host_heap_trim();
 }
 
 static bool hand_to_worker(struct connection *c)

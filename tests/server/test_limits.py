@@ -3,7 +3,9 @@
 import contextlib
 import gzip
 import select
+from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import zstandard
 from support.daemon import wait_until
 from support.wire import REQUEST, begin, encoded, head, receive, refusal, send
@@ -59,6 +61,18 @@ def test_large_uploads_share_a_budget_that_cannot_shut_out_small_ones(start):
         daemon.ask(REQUEST)
     wait_for(daemon, "umpire_buffered_bytes", 0)
     assert daemon.post("/v1/systemone", large).status == 200
+
+
+@pytest.mark.full  # a sanitizer keeps what is freed
+def test_memory_goes_back_to_the_system_after_large_requests(start):
+    daemon = start()
+    daemon.ask(REQUEST)
+    enough = daemon.metrics()["process_resident_memory_bytes"] + 40e6
+    large = encoded({**REQUEST, "state": ["word " * 20] * 100_000})
+    with ThreadPoolExecutor(4) as pool:
+        responses = list(pool.map(daemon.post, ["/v1/systemone"] * 4, [large] * 4))
+    assert 400 in {response.status for response in responses}
+    wait_until(lambda: daemon.metrics()["process_resident_memory_bytes"] < enough, "memory", 30)
 
 
 def test_surplus_connections_are_told_so_and_probes_still_answer(start):
