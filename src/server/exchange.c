@@ -67,6 +67,16 @@ struct str exchange_body(const struct exchange *x)
                : buffer_str(&x->reply);
 }
 
+bool exchange_refuse_as(struct exchange *x, enum status status, const struct fault *fault,
+                        const struct error *err)
+{
+    buffer_cleanup(&x->reply);
+    fault_write(&x->reply, fault, status, err);
+    x->error_type = fault->type;
+    exchange_reply(x, status, "application/json");
+    return false;
+}
+
 bool exchange_refuse(struct exchange *x, enum status status, const char *type, const char *format,
                      ...)
 {
@@ -77,11 +87,8 @@ bool exchange_refuse(struct exchange *x, enum status status, const char *type, c
     vsnprintf(err.message, sizeof err.message, format, args);
     va_end(args);
     error_set(&err, ERR_REQUEST, "%s", err.message); /* makes it valid UTF-8 */
-    buffer_cleanup(&x->reply);
-    fault_write(&x->reply, &(struct fault){type ? FAULT_TYPED : FAULT_TEXT, type}, status, &err);
-    x->error_type = type;
-    exchange_reply(x, status, "application/json");
-    return false;
+    return exchange_refuse_as(x, status, &(struct fault){type ? FAULT_TYPED : FAULT_TEXT, type},
+                              &err);
 }
 
 void failure_write(struct buffer *out, const struct fault *fault, const struct error *err)

@@ -66,6 +66,8 @@ void exchange_reply(struct exchange *x, enum status status, const char *content_
 /* These make an error the response, and give false. A NULL type gives Jev's plain `detail`. */
 bool exchange_refuse(struct exchange *x, enum status status, const char *type, const char *format,
                      ...) PRINTF_LIKE(4, 5);
+bool exchange_refuse_as(struct exchange *x, enum status status, const struct fault *fault,
+                        const struct error *err);
 bool exchange_fail(struct exchange *x, const struct fault *fault, const struct error *err);
 
 /* Appends the body that exchange_fail() would send, as for one state of a batch. */

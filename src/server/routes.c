@@ -85,12 +85,23 @@ static const struct route *find_route(const char *path)
     return NULL;
 }
 
+/* Most often it is a base URL with one /v1 too many or too few. */
+static bool refuse_path(struct exchange *x)
+{
+    struct error err;
+
+    error_set(&err, ERR_REQUEST, "Not Found: %.200s. Questions go to POST /v1/systemone.",
+              x->head.path);
+    return exchange_refuse_as(x, STATUS_NOT_FOUND, &(struct fault){FAULT_TEXT, .text = "Not Found"},
+                              &err);
+}
+
 static bool check_method(struct exchange *x)
 {
     const char *method = strcmp(x->head.method, "HEAD") == 0 ? "GET" : x->head.method;
 
     if (!x->route)
-        return exchange_refuse(x, STATUS_NOT_FOUND, NULL, "Not Found");
+        return refuse_path(x);
     if (x->shares_with_origin && strcmp(method, "OPTIONS") == 0) {
         exchange_reply(x, STATUS_NO_CONTENT, NULL);
         return false;

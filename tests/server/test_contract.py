@@ -97,6 +97,7 @@ FIELD_FAULTS = [
     (b"", "json_invalid", []),
     (b'{"state": "a", "state": "b"}', "json_invalid", []),
     (b'{"state": "\\ud83d"}', "json_invalid", []),
+    (b'{"state": {"a\\u0000": 1}}', "json_invalid", []),
     ([], "model_attributes_type", []),
     ({"questions": QUESTIONS}, "missing", ["state"]),
     ({**REQUEST, "state": None}, "string_type", ["state"]),
@@ -177,13 +178,14 @@ def test_limits_are_worded_as_jev_words_them(daemon, question, detail):
         ({"state": "x", "questions": {"": NOUL}}, "Question key cannot be empty."),
         (b"\xef\xbb\xbf" + encoded(), "byte order mark"),
         (b'{"state": "caf\xe9"}', "not UTF-8"),
+        (json.dumps(REQUEST).encode("utf-16-le"), "UTF-16"),
         (b'{"state": [1e400]}', "overflow"),
         (b'{"state": [9223372036854775808]}', "as a string"),
         ({**REQUEST, "state": nested(65)}, "state: JSON is nested more than 64"),
         (b"[" * 5000, "nested more than 64"),
         ({"state": "x", "questions": dict.fromkeys(map(str, range(1025)), NOUL)}, "max_questions"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_body_past_a_limit_is_400(daemon, body, cause):
     assert cause in refusal(daemon.post("/v1/systemone", body), 400)
@@ -245,9 +247,11 @@ def test_a_chunked_body(daemon):
     assert json.load(connection.getresponse()) == daemon.ask(REQUEST)
 
 
-@pytest.mark.parametrize("prefix", ["/api/v1/systemone", "/typesafe/v1/systemone"])
-def test_gateways_paths(daemon, prefix):
-    assert daemon.post(prefix, REQUEST).json == daemon.ask(REQUEST)
+@pytest.mark.parametrize(
+    "path", ["/api/v1/systemone", "/api/alpha/decisions", "/typesafe/v1/systemone"]
+)
+def test_gateways_paths(daemon, path):
+    assert daemon.post(path, REQUEST).json == daemon.ask(REQUEST)
 
 
 def test_models(daemon):
@@ -257,7 +261,9 @@ def test_models(daemon):
 
 
 def test_wrong_paths_and_methods(daemon):
-    assert refusal(daemon.get("/v1/nothing"), 404) == "Not Found"
+    missing = daemon.post("/v1/v1/systemone", REQUEST)
+    assert "/v1/v1/systemone. Questions go to POST /v1/systemone" in refusal(missing, 404)
+    assert missing.json["detail"] == "Not Found"
     wrong = daemon.get("/v1/systemone")
     assert (refusal(wrong, 405), wrong.headers["Allow"]) == ("Method Not Allowed", "POST")
     assert "/v1/systemone" in refusal(daemon.post("/v1/chat/completions", {"messages": []}), 400)
