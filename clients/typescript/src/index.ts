@@ -1,0 +1,121 @@
+/** A client for the umpire daemon: the official SDK, plus verdicts, thresholds and batches. */
+import { APIError, TypeSafeClient, TypeSafeError } from "@typesafe-ai/sdk";
+import type {
+  Fetch,
+  Question,
+  Questions,
+  RequestOptions,
+  TypeSafeClientConfig,
+} from "@typesafe-ai/sdk";
+
+import type {
+  Answer,
+  AskRequest,
+  BatchRequest,
+  BatchResult,
+  QuestionSettings,
+  Reply,
+} from "./types.js";
+
+export { APIError, TypeSafeError, choice, noul, score } from "@typesafe-ai/sdk";
+export type * from "./types.js";
+
+const DEFAULT_URL = "http://127.0.0.1:8080";
+const BATCH_SIZE = 16;
+const BATCH_TIMEOUT_MS = 120_000;
+
+/** The SDK posts to one path only, so a batch is marked, and redirected on its way out. */
+const BATCH_MARK = "x-umpire-batch";
+
+function redirectingBatches(send: Fetch): Fetch {
+  return (url, init) => {
+    const headers = new Headers(init?.headers);
+    if (!headers.has(BATCH_MARK)) return send(url, init);
+    headers.delete(BATCH_MARK);
+    return send(new URL("batch", url).href, { ...init, headers });
+  };
+}
+
+function variable(name: string): string | undefined {
+  const { process } = globalThis as { process?: { env: Record<string, string | undefined> } };
+  return process?.env[name];
+}
+
+async function* inParts<T>(
+  items: Iterable<T> | AsyncIterable<T>,
+  size: number,
+): AsyncGenerator<T[]> {
+  const part: T[] = [];
+  for await (const item of items) if (part.push(item) >= size) yield part.splice(0);
+  if (part.length > 0) yield part;
+}
+
+function withVerdicts<Q extends Questions>(reply: object): Reply<Q> {
+  if (!("x_umpire" in reply))
+    throw new TypeSafeError("The reply has no verdicts: the server is not umpire.");
+  return reply as Reply<Q>;
+}
+
+/** Takes the options of `TypeSafeClient`. Its defaults are UMPIRE_URL and UMPIRE_API_KEY. */
+export class Umpire extends TypeSafeClient {
+  constructor(config: TypeSafeClientConfig = {}) {
+    super({
+      ...config,
+      // Never left to the SDK, whose defaults would send the text to the hosted service.
+      baseURL: config.baseURL || variable("UMPIRE_URL") || DEFAULT_URL,
+      apiKey: config.apiKey || variable("UMPIRE_API_KEY") || "none",
+      defaultModel: config.defaultModel ?? "jev-latest",
+      fetch: redirectingBatches(config.fetch ?? ((url, init) => fetch(url, init))),
+    });
+  }
+
+  async ask<const Q extends Questions>(
+    request: AskRequest<Q>,
+    options?: RequestOptions,
+  ): Promise<Reply<Q>> {
+    const { state, questions, model, ...x_umpire } = request;
+    const body = { state, questions, model, x_umpire };
+    return withVerdicts(await this.systemOne(body, options));
+  }
+
+  /** One result for each state, in order. */
+  async *batch<const Q extends Questions>(
+    request: BatchRequest<Q>,
+    options: RequestOptions = {},
+  ): AsyncGenerator<BatchResult<Q>> {
+    const { states, size = BATCH_SIZE, questions, model, ...x_umpire } = request;
+    const marked = {
+      timeout: BATCH_TIMEOUT_MS,
+      ...options,
+      headers: { ...options.headers, [BATCH_MARK]: "1" },
+    };
+
+    if (typeof states === "string")
+      throw new TypeSafeError("states is a single string; pass an array of them.");
+    if (!(size >= 1)) throw new TypeSafeError("size must be at least 1.");
+    for await (const part of inParts(states, size)) {
+      const body = { state: "", states: part, questions, model, x_umpire };
+      const { data, response } = await this.systemOne(body, marked).withResponse();
+      const { results } = data as unknown as { results: { error?: { code: number } }[] };
+
+      for (const result of results)
+        yield result.error
+          ? APIError.fromResponse(result.error.code, result, response.headers)
+          : withVerdicts(result);
+    }
+  }
+}
+
+/** A copy of the question with thresholds of its own. */
+export function withSettings<T extends Question>(
+  question: T & { x_umpire?: QuestionSettings },
+  settings: QuestionSettings,
+): T {
+  return { ...question, x_umpire: { ...question.x_umpire, ...settings } };
+}
+
+/** Whether an answer, or every answer of a reply, is safe to act on without review. */
+export function isConfident(subject: Answer | Reply): boolean {
+  const answers = "answers" in subject ? Object.values(subject.answers) : [subject];
+  return answers.every(({ x_umpire }) => x_umpire.verdict === "confident");
+}
