@@ -15,9 +15,11 @@ embedded = {
     'server/playground/icon.svg', 'server/playground/index.html',
     'server/playground/playground.css', 'server/playground/playground.js',
     'server/playground/presets.json', 'server/playground/questions.js',
-    'server/playground/request.js', '../schemas/calibration.schema.json', '../schemas/openapi.json',
-    '../schemas/config.schema.json', '../schemas/remote.schema.json', '../schemas/reply.schema.json',
-    '../schemas/request.schema.json', '../schemas/server.schema.json'),
+    'server/playground/request.js',
+    '../schemas/calibration.schema.json', '../schemas/catalogue.schema.json',
+    '../schemas/config.schema.json', '../schemas/openapi.json', '../schemas/remote.schema.json',
+    '../schemas/reply.schema.json', '../schemas/request.schema.json',
+    '../schemas/server.schema.json'),
 }
 embed = find_program('../scripts/embed')
 foreach name, inputs : embedded

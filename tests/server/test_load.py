@@ -1,5 +1,7 @@
 """Overload and hang-ups, judged by work done and never by time. Also run under ThreadSanitizer."""
 
+import signal
+
 from support.daemon import wait_until
 from support.wire import REQUEST, begin, receive, refusal
 
@@ -16,7 +18,9 @@ def computed(daemon):
 def test_overload_gives_right_answers_and_clean_refusals(start):
     daemon = start(*ROOMY, "--max-queue-tokens", 6000)
     expected = daemon.ask(MEDIUM)
+    daemon.process.send_signal(signal.SIGSTOP)  # so that they all arrive at once
     clients = [begin(daemon, MEDIUM) for _ in range(16)]
+    daemon.process.send_signal(signal.SIGCONT)
     assert daemon.get("/health").status == 200
     responses = list(map(receive, clients))
     assert {response.status for response in responses} == {200, 529}
