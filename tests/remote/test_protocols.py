@@ -4,6 +4,8 @@ import json
 import socket
 
 import pytest
+from support.daemon import serve
+from support.mock_hub import self_signed
 from support.program import ask, probabilities, run
 from support.remote import completion, config_with, mock
 
@@ -144,6 +146,7 @@ def with_answer(**given):
         ("openai", completion({"<think>": 0.9, "Okay": 0.1}), "if it thinks first"),
         ("openai", completion({"A": 30, "B": 20}), "not log-probabilities"),
         ("openai", b"<html>Billed twice", "not JSON"),
+        ("openai", (200, b'{"choices"', ("Content-Length", 99)), "the request failed"),
         ("openai", b" " * (2 << 20), "too large"),
         ("openai", (500, {"error": {"message": "Billed twice"}}), "answered 500"),
         ("openai", (400, {"error": {"type": "exceed_context_size_error"}}), "too long"),
@@ -186,6 +189,28 @@ def test_a_key_that_the_server_repeats_is_not_shown(status, echo):
         said = failure({"FAR_KEY": KEY}, url=server.url, api_key_env="FAR_KEY")
     assert server.seen[0][1]["Authorization"] == f"Bearer {KEY}"
     assert str(status) in said and KEY[:9] not in said
+
+
+def test_the_daemon_shows_the_key_nowhere():
+    yes = completion({"Yes": 0.9, "No": 0.1})
+    replies = [yes, (401, {"error": KEY}), (500, {"error": KEY}), KEY.encode(), yes]
+    with mock(lambda _: replies.pop(0)) as server:
+        config = config_with(far={"url": f"{server.url}?key={KEY}", "api_key_env": "FAR_KEY"})
+        with serve("far", "--config", config, "--log-states", env={"FAR_KEY": KEY}) as daemon:
+            said = [daemon.post("/v1/systemone", request_of(NOUL)) for _ in range(5)]
+            assert daemon.reload()
+            said += [daemon.get(path) for path in ["/v1/models", "/metrics", "/ready"]]
+    assert [response.status for response in said] == [200, 502, 502, 502, 200, 200, 200, 200]
+    assert {headers["Authorization"] for _, headers, *_ in server.seen} == {f"Bearer {KEY}"}
+    assert "502" in daemon.log and KEY not in daemon.log
+    assert not any(KEY in f"{response.headers}{response.body}" for response in said)
+
+
+def test_https_needs_a_certificate_that_is_trusted(tmp_path):
+    certificate = self_signed(tmp_path)
+    with mock(completion({"Yes": 0.9, "No": 0.1}), certificate=certificate) as server:
+        assert "certificate" in failure(url=server.url)
+        assert answer_from(server, NOUL, ca_file=str(certificate))["noul"] == 0.9
 
 
 def test_a_redirect_is_not_followed():

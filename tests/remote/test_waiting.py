@@ -18,9 +18,9 @@ def request_for(model, questions=1):
     return {"model": model, "state": "Win a prize", "questions": asked}
 
 
-def serving(server, **settings):
+def serving(server, *flags, **settings):
     config = config_with(near={"source": str(tiny_t5())}, far={"url": server.url, **settings})
-    return serve("near", "far", "--config", config, "--threads", 1)
+    return serve("near", "far", "--config", config, "--threads", 1, *flags)
 
 
 def held_until(event):
@@ -49,7 +49,26 @@ def test_a_timeout_is_a_failed_check_and_frees_its_slot():
         verdict = daemon.ask(request_for("near+far"))["answers"]["q0"]["x_umpire"]
         assert verdict["check"] == "failed" and "check_failed" in verdict["reasons"]
         release.set()
-        assert daemon.ask(request_for("far"))["answers"]["q0"]["noul"] == 0.9
+        wait_until(lambda: daemon.post("/v1/systemone", request_for("far")).status == 200, "a slot")
+
+
+def test_the_requests_deadline_ends_the_wait_for_a_remote():
+    release = threading.Event()
+    with (
+        mock(held_until(release)) as server,
+        serving(server, "--timeout", 0.2, timeout=60) as daemon,
+    ):
+        response = daemon.post("/v1/systemone", request_for("far"))
+        release.set()
+    assert response.json["detail"]["error_type"] == "deadline_exceeded"
+
+
+def test_a_second_opinion_without_log_probabilities_is_never_agreement():
+    with mock({"choices": [{"message": {"content": "Yes"}}]}) as server, serving(server) as daemon:
+        alone, checked = (daemon.ask(request_for(m))["answers"]["q0"] for m in ["near", "near+far"])
+        assert "top_logprobs" in daemon.log
+    assert checked["noul"] == alone["noul"]
+    assert (checked["x_umpire"]["check"], checked["x_umpire"]["verdict"]) == ("failed", "review")
 
 
 def test_a_client_that_hangs_up_frees_its_slot():
@@ -70,13 +89,16 @@ def test_a_client_that_hangs_up_frees_its_slot():
 
 
 def test_requests_in_flight_are_bounded_and_connections_reused():
-    lock, open_now, counts = threading.Lock(), [0], []
+    lock, all_open, open_now, counts = threading.Lock(), threading.Event(), [0], []
 
     def script(_):
         with lock:
             open_now[0] += 1
             counts.append(open_now[0])
-        time.sleep(0.01)
+            if open_now[0] == 3:
+                all_open.set()
+        all_open.wait(60)
+        time.sleep(0.01)  # time for a fourth to come
         with lock:
             open_now[0] -= 1
         return YES
@@ -88,5 +110,5 @@ def test_requests_in_flight_are_bounded_and_connections_reused():
     ):
         replies = list(pool.map(daemon.ask, [request_for("far", 10)] * 6))
     assert {answer["noul"] for r in replies for answer in r["answers"].values()} == {0.9}
-    assert len(counts) == 60 and 1 < max(counts) <= 3
+    assert len(counts) == 60 and max(counts) == 3
     assert len({port for *_, port in server.seen}) < 30

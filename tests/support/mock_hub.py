@@ -43,6 +43,12 @@ def self_signed(folder):
     return path
 
 
+def serve_tls(server, certificate):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+
+
 @dataclass
 class Seen:
     server: str  # "hub" or "storage"
@@ -163,9 +169,7 @@ def _listening(hub, name, host, certificate):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.hub, server.name = hub, name
         if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            server.socket = context.wrap_socket(server.socket, server_side=True)
+            serve_tls(server, certificate)
         threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()
         try:
             yield f"http{'s' if certificate else ''}://{host}:{server.server_port}"

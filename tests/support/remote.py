@@ -6,12 +6,13 @@ import math
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.mock_hub import serve_tls
 from support.sources import scratch
 
 
 def config_with(**models):
     path = scratch("config") / "umpire.json"
-    path.write_text(json.dumps({"version": 1, "models": models}))
+    path.write_text(json.dumps({"models": models}))
     return path
 
 
@@ -31,8 +32,10 @@ class Handler(BaseHTTPRequestHandler):
         reply = self.server.answer(self)
         status, body, *headers = reply if isinstance(reply, tuple) else (200, reply)
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        headers = {"Content-Length": len(body)} | dict(headers)
+        self.close_connection = headers["Content-Length"] != len(body)
         self.send_response(status)
-        for name, value in [("Content-Length", len(body)), *headers]:
+        for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
@@ -46,9 +49,11 @@ class Mock(ThreadingHTTPServer):
 
     A script takes the request's body, and gives a reply's body or (status, body, *headers)."""
 
-    def __init__(self, script, on_trial):
+    def __init__(self, script, on_trial, certificate):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"http{'s' if certificate else ''}://127.0.0.1:{self.server_port}"
+        if certificate:
+            serve_tls(self, certificate)
         self.script, self.on_trial = script, on_trial
         self.seen = []  # (path, headers, body, the client's port)
 
@@ -65,8 +70,8 @@ class Mock(ThreadingHTTPServer):
 
 
 @contextlib.contextmanager
-def mock(script, on_trial=False):
-    with Mock(script if callable(script) else lambda _: script, on_trial) as server:
+def mock(script, on_trial=False, certificate=None):
+    with Mock(script if callable(script) else lambda _: script, on_trial, certificate) as server:
         threading.Thread(target=server.serve_forever, args=[0.005]).start()
         try:
             yield server
