@@ -1,13 +1,16 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from support.checkpoints.embed import tiny_embed, write_embed
 from support.checkpoints.encoders import write_json
-from support.families import edited, refusal, report, reports
+from support.families import edited, refusal, report, reports, serving
+from support.host import CATALOGUE
+from support.labelled import Desk
 from support.oracles.equations import Net
 from support.samples import QUESTIONS, STATES, choice_of, option_texts, prose, request_about
-from support.sources import hub_folder
+from support.sources import hub_folder, reference
 from tokenizers import Tokenizer
 
 POOLING = "1_Pooling/config.json"
@@ -73,6 +76,17 @@ def test_a_small_cache_forgets_and_still_gives_the_same_bytes(size):
     assert cold["questions"] == warm["questions"]
 
 
+def test_clients_that_evict_each_others_options_get_their_own_answers():
+    requests = [
+        {"state": STATES[0], "questions": {"q": choice_of(24, prose(3, seed))}} for seed in range(4)
+    ]
+    with serving(tiny_embed(), "--threads", 1, option_cache=64) as daemon:
+        alone = [daemon.ask(request) for request in requests]
+        with ThreadPoolExecutor(8) as pool:
+            assert list(pool.map(daemon.ask, requests * 20)) == alone * 20
+    assert alone[0]["answers"] != alone[1]["answers"]
+
+
 def test_room_follows_max_seq_length_and_an_option_is_never_clipped():
     questions = {"short": choice_of(2), "long": choice_of(2, prose(200))}
     request = {"state": prose(600), "questions": questions}
@@ -136,3 +150,20 @@ def test_minilm_routes_by_meaning():
     ]
     ours = reports(hub_folder("sentence-transformers/all-MiniLM-L6-v2"), requests)
     assert [np.argmax(r["questions"]["q"]["logits"]) for r in ours] == [0, 1, 2]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("name", "rows", "floor"),
+    [
+        ("minilm", "tickets", 0.78),
+        ("minilm", "banking77", 0.66),
+        ("minilm-multilingual", "chinese-routing", 0.86),
+    ],
+)
+def test_accuracy_without_labels(tmp_path, name, rows, floor):
+    questions = json.loads(reference(f"data/{rows}/questions.json").read_text(encoding="utf-8"))
+    desk = Desk(tmp_path, hub_folder(CATALOGUE["models"][name]["repository"]), questions)
+    [figures] = desk.eval(reference(f"data/{rows}/dev.jsonl")).values()
+    print(f"{name} on {rows}: {figures['accuracy']}")
+    assert figures["accuracy"] >= floor

@@ -6,6 +6,7 @@ import pytest
 from support.checkpoints.gliner import SMALL, TINY, write_gliner
 from support.checkpoints.laya import tiny_laya, write_laya_base
 from support.families import TOLERANCES, drift, edited, served
+from support.host import CATALOGUE
 from support.samples import STATES, choice_of, prose, request_about
 from support.sources import hub_folder
 
@@ -75,21 +76,12 @@ def test_gliner(tmp_path, shape, backbone, head, mistake):
     assert_shows(edited(folder, "encoder_config/config.json", **mistake), requests, alone)
 
 
-@pytest.mark.parametrize(
-    ("repository", "settings"),
-    [
-        ("sentence-transformers/all-MiniLM-L6-v2", {}),
-        ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", {}),
-        (
-            "intfloat/e5-small-v2",
-            {"state_prefix": "query: ", "option_prefix": "passage: ", "scale": 100},
-        ),
-    ],
-)
-def test_embeddings_on_their_published_weights(repository, settings):
+@pytest.mark.parametrize("name", ["minilm", "minilm-multilingual", "e5-small"])
+def test_embeddings_on_their_published_weights(name):
     from support.oracles.embed import Oracle
 
-    folder = hub_folder(repository)
+    entry = CATALOGUE["models"][name]
+    folder, settings = hub_folder(entry["repository"]), entry.get("settings", {})
     states = [*STATES, "我的卡被扣了两次钱，请退款。", "Grüße, ｆｕｌｌ width… ﬁne", prose(90)]
     requests = [request_about(state, "desk", "urgency") for state in states]
     oracle = Oracle(folder, **settings)

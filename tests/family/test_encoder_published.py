@@ -3,47 +3,38 @@
 import pytest
 from support.families import reported_probabilities, reports
 from support.golden import gliner_cases, laya_cases
+from support.host import CATALOGUE
 from support.sources import hub_folder
 
 pytestmark = pytest.mark.full
 
 
+def pinned(name):
+    entry = CATALOGUE["models"][name]
+    return hub_folder(entry["repository"], revision=entry["revision"])
+
+
 @pytest.mark.parametrize(
-    ("variant", "repository"),
-    [
-        ("english", "convaiinnovations/laya"),
-        ("typed-decisions", "convaiinnovations/laya-typed-decisions"),
-        ("multilingual", "convaiinnovations/laya-multilingual"),
-    ],
+    ("name", "variant"),
+    [("laya", "english"), ("laya-typed", "typed-decisions"), ("laya-multilingual", "multilingual")],
 )
-def test_laya(variant, repository):
+def test_laya(name, variant):
     cases = laya_cases(variant)
-    found = reports(hub_folder(repository), [case["request"] for case in cases])
     assert cases
+    found = reports(pinned(name), [case["request"] for case in cases])
     for case, ours in zip(cases, found, strict=True):
-        [sequence] = ours["sequences"]
+        [sequence], p = ours["sequences"], reported_probabilities(ours)["q"]
         assert sequence["ids"] == case.get("input_ids", sequence["ids"]), case["id"]
         published = case.get("probabilities") or [1 - case["noul"], case["noul"]]
         tolerance = 2e-4 if case["decimals"] == 4 else 1e-4
-        assert reported_probabilities(ours)["q"] == pytest.approx(published, abs=tolerance), case[
-            "id"
-        ]
+        assert p == pytest.approx(published, abs=tolerance), case["id"]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "GLiNER2.5-Decide",
-        "GLiNER2.5-multi-Decide",
-        "GLiNER2.5-Decide-1B",
-        "gliner2.5-small-v1",
-        "gliner2-base-v1",
-    ],
-)
+@pytest.mark.parametrize("name", ["gliner", "gliner-multi", "gliner-1b", "gliner-small"])
 def test_gliner(name):
-    cases = gliner_cases(f"fastino/{name}")
-    found = reports(hub_folder(f"fastino/{name}"), [case["request"] for case in cases], joint=True)
+    cases = gliner_cases(CATALOGUE["models"][name]["repository"])
     assert cases
+    found = reports(pinned(name), [case["request"] for case in cases], joint=True)
     for case, ours in zip(cases, found, strict=True):
         [sequence] = ours["sequences"]
         assert len(sequence["ids"]) == case["n_tokens"], case["id"]

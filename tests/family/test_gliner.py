@@ -7,7 +7,7 @@ from support.checkpoints.gliner import (
     write_gliner,
 )
 from support.checkpoints.laya import english_tokenizer
-from support.families import edited, refusal, report, reports
+from support.families import edited, refusal, report, reports, serving
 from support.golden import gliner_cases
 from support.oracles.equations import Net
 from support.samples import QUESTIONS, STATES, choice_of, prose, request_about
@@ -50,6 +50,15 @@ def test_logits_and_features_follow_the_equations(backbone, head):
 def test_a_wrong_bucket_would_show():
     ours = report(edited(tiny_gliner(), ENCODER, max_relative_positions=511), PAST_512)
     assert error_against_equations(tiny_gliner(), ours) > 0.01
+
+
+@pytest.mark.parametrize(("backbone", "matrices"), [("deberta", 2), ("modernbert", 3)])
+def test_the_last_layer_goes_on_only_with_the_marked_rows(backbone, matrices):
+    ours = report(tiny_gliner(backbone), request_about(prose(120), "desk"))
+    tokens, marks, d = len(ours["sequences"][0]["ids"]), 4, TINY.width
+    qkv, rest, classifier = 3 * d * d, d * d + matrices * d * TINY.wide, 2 * d * d + 2 * d
+    for_tokens = TINY.layers * (qkv + rest) - rest
+    assert ours["operations"] == 2 * (tokens * for_tokens + marks * (rest + classifier))
 
 
 def test_the_prompts():
@@ -98,6 +107,24 @@ def test_joint_questions_that_would_crowd_out_the_state_take_more_sequences():
     assert sum(len(sequence["marks"]) for sequence in ours["sequences"]) == 40
     assert max(len(sequence["ids"]) for sequence in ours["sequences"]) == 200
     assert min(question["room"] for question in ours["questions"].values()) >= 50
+
+
+def test_joint_questions_share_windows_and_rounds_in_the_daemon():
+    questions = {name: QUESTIONS[name] for name in ["leaving", "urgency"]}
+    requests = [
+        {"state": prose(600), "questions": questions},
+        {"state": STATES[0], "questions": questions | {"many": choice_of(200)}},
+    ]
+    replies = []
+    for joint in [False, True]:
+        with serving(tiny_gliner(), "--threads", 1, joint=joint, max_tokens=512) as daemon:
+            replies.append([daemon.ask(request) for request in requests])
+    (apart, _), (windows, rounds) = replies
+    assert windows["usage"]["input_tokens"] < 0.7 * apart["usage"]["input_tokens"]
+    assert all(answer["x_umpire"]["windows"] > 1 for answer in windows["answers"].values())
+    many = rounds["answers"]["many"]["probabilities"]
+    assert len(many) == 200 and sum(many.values()) == pytest.approx(1)
+    assert apart["x_umpire"]["fingerprint"] != windows["x_umpire"]["fingerprint"]
 
 
 @pytest.mark.parametrize("backbone", ["deberta", "modernbert"])

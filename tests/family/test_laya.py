@@ -1,8 +1,9 @@
 import pytest
 from support.checkpoints import vocabularies
+from support.checkpoints.encoders import write_json
 from support.checkpoints.laya import TINY, english_tokenizer, tiny_laya, write_laya
 from support.families import edited, refusal, report, reports
-from support.golden import laya_cases
+from support.golden import laya_cases, laya_file
 from support.oracles.equations import Net
 from support.samples import QUESTIONS, STATES, choice_of, prose, request_about
 from tokenizers import Tokenizer
@@ -62,6 +63,14 @@ def test_a_wrong_mask_or_rotation_would_show(mistake):
     request = request_about(PAST_THE_WINDOW["state"], "desk")
     ours = report(edited(tiny_laya(), ENCODER, **mistake), request)
     assert error_against_equations(tiny_laya(), ours) > 0.01
+
+
+def test_the_last_layer_goes_on_only_with_the_marked_rows():
+    ours = report(tiny_laya(), request_about(prose(120), "desk"))
+    tokens, marks, d = len(ours["sequences"][0]["ids"]), 4, TINY.width
+    encoder, head_layer, qkv = TINY.layers * (4 * d * d + 3 * d * TINY.wide), 12 * d * d, 3 * d * d
+    for_marks = head_layer - qkv + d * d + d
+    assert ours["operations"] == 2 * (tokens * (encoder + head_layer + qkv) + marks * for_marks)
 
 
 def test_a_config_of_transformers_4_reads_the_same():
@@ -171,6 +180,31 @@ def test_sequences_equal_the_published_ones(tmp_path):
     folder = write_laya(tmp_path, shape, english_tokenizer())
     assert len(cases) >= 50
     for case, ours in zip(cases, reports(folder, [c["request"] for c in cases]), strict=True):
-        assert ours["sequences"] == [{"ids": case["input_ids"], "marks": case["markers"]}], case[
-            "id"
-        ]
+        published = {"ids": case["input_ids"], "marks": case["markers"]}
+        assert ours["sequences"] == [published], case["id"]
+
+
+def of_the_same_size(case):
+    """The tiny vocabulary would spell the published options in too many tokens."""
+    question = case["request"]["questions"]["q"]
+    return choice_of(len(question["criteria"])) if case["type"] == "choice" else question
+
+
+@pytest.mark.parametrize(
+    ("variant", "longest"), [("english", 512), ("typed-decisions", 1024), ("multilingual", 1024)]
+)
+def test_the_published_configs_are_read_as_upstream_reads_them(variant, longest):
+    tiny = tiny_laya(variant == "multilingual")
+    folder = edited(tiny, ENCODER, **laya_file(variant, ENCODER) | TINY.config(8192))
+    for name in [AGENT, "tokenizer/tokenizer_config.json"]:
+        write_json(folder / name, laya_file(variant, name))
+    request = request_about(prose(120), "desk")
+    desk = report(folder, request)["questions"]["desk"]
+    assert desk["room"] + desk["overhead"] == longest
+    assert desk["logits"] == report(tiny, request)["questions"]["desk"]["logits"]
+
+    cases = [case for case in laya_cases(variant) if "temperature" in case]
+    questions = {case["id"]: of_the_same_size(case) for case in cases}
+    ours = report(folder, {"state": "x", "questions": questions})["questions"].values()
+    assert cases
+    assert [q["temperature"] for q in ours] == pytest.approx([c["temperature"] for c in cases])

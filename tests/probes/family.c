@@ -1,11 +1,12 @@
 /* family MODEL SETTINGS
  *
  * Reads a Jev request a line and prints, for each, what the model's family makes of it in f32: the
- * sequences of one plan, and each question's room and reading. A state that is too long is cut,
- * and a question without room is left out of the plan. */
+ * sequences of one plan, the operations in its linears, and each question's room and reading. A
+ * state that is too long is cut, and a question without room is left out of the plan. */
 #include "api/jev.h"
 #include "base/numbers.h"
 #include "family/model.h"
+#include "ops/profile.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,8 +34,11 @@ static bool run(const struct model *model, const struct plan *plan, json_t *out,
                 struct arena *arena, struct error *err)
 {
     const struct sequence **pass = arena_alloc(arena, plan->sequence_count, sizeof *pass, err);
+    json_t *listed = json_object_get(out, "sequences");
+    struct profile profile = {0};
     size_t count = 0, tokens = 0;
 
+    pass_profile(model->pass, &profile);
     for (size_t i = 0; pass && i < plan->sequence_count; i++) {
         const struct sequence *s = &plan->sequences[i];
 
@@ -45,11 +49,13 @@ static bool run(const struct model *model, const struct plan *plan, json_t *out,
         pass[count++] = s;
         tokens += s->length;
         json_array_append_new(
-            out, json_pack("{so so}", "ids", json_of_ids(s->tokens, s->length), "marks",
-                           json_of_ids((const int32_t *)s->marks, s->mark_count)));
+            listed, json_pack("{so so}", "ids", json_of_ids(s->tokens, s->length), "marks",
+                              json_of_ids((const int32_t *)s->marks, s->mark_count)));
     }
     if (count > 0)
         model_run(model, pass, count);
+    pass_profile(model->pass, NULL);
+    json_object_set_new(out, "operations", json_real(profile.operations));
     return pass;
 }
 
@@ -105,7 +111,7 @@ static bool report(const struct model *model, struct parsed *parsed, struct erro
     struct window window = {state.ids, min_size(state.count, room)};
 
     return model->family->plan(model, window, &plan, arena, err) &&
-           run(model, &plan, json_object_get(out, "sequences"), arena, err) &&
+           run(model, &plan, out, arena, err) &&
            add_readings(model, &plan, questions, arena, err) &&
            json_dumpf(out, stdout, JSON_COMPACT) == 0 && putchar('\n') != EOF;
 }

@@ -25,7 +25,7 @@ def run_family(folder, requests, settings):
 
 
 def reports(folder, requests, **settings):
-    """For each request, its "sequences" and "questions"."""
+    """For each request, its "sequences", "operations" and "questions"."""
     done = run_family(folder, requests, settings)
     assert done.returncode == 0, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
@@ -65,7 +65,7 @@ def serving(folder, *flags, **settings):
     """A daemon with one model, which has these settings."""
     config = scratch("config") / "umpire.json"
     model = {"source": str(folder), "settings": settings}
-    config.write_text(json.dumps({"version": 1, "models": {"m": model}}))
+    config.write_text(json.dumps({"models": {"m": model}}))
     return serve("m", "--config", config, *flags)
 
 

@@ -7,8 +7,13 @@ from support.samples import as_text
 from support.sources import reference
 
 
-def _cases(name):
-    return json.loads(reference(f"golden/{name}.json").read_text())["cases"]
+def _published(name):
+    return json.loads(reference(f"golden/{name}.json").read_text(encoding="utf-8"))
+
+
+def laya_file(variant, name):
+    """One of a checkpoint's small JSON files."""
+    return json.loads(_published("laya")["checkpoint_files"][f"{variant}/{name}"]["text"])
 
 
 def _as_jev(question):
@@ -32,7 +37,7 @@ def laya_cases(*variants):
             "decimals": case["decimals"],
             "request": {"state": request["state"], "questions": {"q": _as_jev(question)}},
         }
-        for case in _cases("laya")
+        for case in _published("laya")["cases"]
         if case["variant"] in variants
         if (request := case["request"]) and "head_max_len" not in request
         for question, published in zip(
@@ -45,7 +50,7 @@ def gliner_cases(repository):
     """Those whose tasks all have a prompt, as every question of ours has. Ask them jointly."""
     cases = [
         case
-        for case in _cases("gliner")
+        for case in _published("gliner")["cases"]
         if case["model"] == repository and all("prompt" in task for task in case["tasks"])
     ]
     for case in cases:

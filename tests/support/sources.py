@@ -16,7 +16,7 @@ def scratch(name):
 
 
 @functools.cache
-def hub_folder(repository, weights=True):
+def hub_folder(repository, weights=True, revision=None):
     """A model's folder in the Hugging Face cache."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
@@ -25,7 +25,10 @@ def hub_folder(repository, weights=True):
     try:
         return Path(
             snapshot_download(
-                repository, allow_patterns=patterns, ignore_patterns=["onnx/*", "openvino/*"]
+                repository,
+                revision=revision,
+                allow_patterns=patterns,
+                ignore_patterns=["onnx/*", "openvino/*"],
             )
         )
     except (HfHubHTTPError, LocalEntryNotFoundError):

@@ -15,7 +15,7 @@ class Oracle:
         self.logits = outputs[0].double().numpy()
 
     def answer(self, request):
-        """{question id: probabilities}. The package rounds its own, so these come from its logits."""
+        """{question id: probabilities}. The package rounds its own, so these are from logits."""
         questions = request["questions"]
         asked = {name: q | {"instructions": instructions(q)} for name, q in questions.items()}
         answers = self.agent.system_one(request["state"], asked)["answers"]
