@@ -1,13 +1,12 @@
 import os
 
 import pytest
-
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
 from support.daemon import serve
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def daemon():
     with serve(f"t5={tiny_t5()}", f"embed={tiny_embed()}", key="the-key") as running:
         yield running

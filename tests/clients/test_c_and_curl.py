@@ -1,7 +1,6 @@
 import subprocess
 
 import pytest
-
 from support.markdown import code_blocks
 from support.program import ROOT
 

@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from support.markdown import code_blocks
 from support.node import node_env, npm
 from support.program import ROOT

@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import pytest
-
 from support.program import ROOT, UMPIRE
 from support.sources import hub_folder
 

@@ -1,7 +1,6 @@
 import json
 
 import pytest
-
 from support.repository import HIGH, LOW, POLICY, REVIEW
 
 SMALL = {"app.py": "a = 2\n"}

@@ -3,7 +3,6 @@
 import shutil
 
 import pytest
-
 from support.conda import conda_program
 from support.program import ROOT, UMPIRE
 from support.repository import EXAMPLE, HIGH, LOW, Repository

@@ -10,7 +10,6 @@ from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import pytest
-
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
 from support.daemon import serve

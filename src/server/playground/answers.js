@@ -76,7 +76,10 @@ function table(question, views, chosen) {
     ),
   );
   const head = make("thead", {}, make("tr", {}, make("td", {}), ...titles));
-  return make("table", {}, ...(views.length > 1 ? [head] : []), make("tbody", {}, ...rows));
+  const body = make("tbody", {}, ...rows);
+  return views.length > 1
+    ? make("table", { className: "pair" }, head, body)
+    : make("table", {}, body);
 }
 
 /** @param {Answer} answer */

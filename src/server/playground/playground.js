@@ -7,6 +7,7 @@ import { RawJson, SNIPPETS, asJson, buildRequest } from "./request.js";
 /**
  * @typedef {object} Preset
  * @property {string} title
+ * @property {string} note
  * @property {string | object} state
  * @property {Parameters<typeof showQuestions>[0]} questions
  */
@@ -34,6 +35,9 @@ let key = "";
 let language = "curl";
 let asking = new AbortController();
 let sliderTimer = 0;
+
+/** Served names that are pairs already. Only their answers show it. */
+const pairs = new Set();
 
 /** Until the slider is moved, the server's own thresholds, fitted ones too, apply alone. */
 let minConfidence = /** @type {number | null} */ (null);
@@ -100,16 +104,24 @@ async function ask() {
     results.className = "";
     status.textContent = `${body.model} · ${body.usage.input_tokens} tokens · ${time}`;
     problem.hidden = true;
+    if (!secondModel.value && body.answers[questions[0].id].x_umpire.check) {
+      pairs.add(model.value);
+      offerSecondModels();
+    }
   } catch (error) {
     if (!signal.aborted) showProblem(error);
   }
 }
 
 function offerSecondModels() {
-  const others = [...model.options].filter(({ value }) => value !== model.value);
-  const options = others.map(({ value }) => new Option(value, value));
+  const isPair = pairs.has(model.value);
+  const names = isPair ? [] : [...model.options].map(({ value }) => value);
+  const others = names.filter((name) => name !== model.value && !pairs.has(name));
 
-  secondModel.replaceChildren(new Option("no other", ""), ...options);
+  secondModel.replaceChildren(
+    new Option(isPair ? "its own" : "no other", ""),
+    ...others.map((name) => new Option(name, name)),
+  );
   secondModel.disabled = others.length === 0;
 }
 
@@ -137,13 +149,14 @@ function showPreset(preset) {
   stateIsJson.checked = typeof preset.state !== "string";
   state.value = stateIsJson.checked ? JSON.stringify(preset.state, null, 2) : String(preset.state);
   showQuestions(preset.questions);
+  find("#note", HTMLElement).textContent = preset.note;
 }
 
 /** @param {number | null} value */
 function setMinConfidence(value) {
   minConfidence = value;
   threshold.value = String(value ?? threshold.defaultValue);
-  find("#threshold-text", HTMLElement).textContent = value?.toFixed(2) ?? "server's default";
+  find("#threshold-text", HTMLElement).textContent = value?.toFixed(2) ?? "default";
   thresholdReset.hidden = value === null;
 }
 

@@ -11,13 +11,18 @@ export class RawJson {
 }
 
 /** @typedef {string | number | null | RawJson | string[] | Map<string, unknown>} Value */
-/** @typedef {{indent: string, none: string, key(key: string): string, raw(text: string): string}} Syntax */
+/** @typedef {{indent: string, none: string, key(key: string): string, raw(text: string, margin: string): string}} Syntax */
 
 /** What this gives for a string is a literal in Python and JavaScript too. */
 const quote = JSON.stringify;
 
 /** @type {Syntax} */
-const JSON_SYNTAX = { indent: "  ", none: "null", key: quote, raw: (text) => text };
+const JSON_SYNTAX = {
+  indent: "  ",
+  none: "null",
+  key: quote,
+  raw: (text, margin) => text.replaceAll("\n", `\n${margin}`),
+};
 
 /** @type {Syntax} */
 const PYTHON = { indent: "    ", none: "None", key: quote, raw: (t) => `json.loads(${quote(t)})` };
@@ -31,7 +36,7 @@ const JAVASCRIPT = {
 
 /** @type {(value: unknown, syntax: Syntax, margin?: string) => string} */
 function write(value, syntax, margin = "") {
-  if (value instanceof RawJson) return syntax.raw(value.text);
+  if (value instanceof RawJson) return syntax.raw(value.text, margin);
   if (Array.isArray(value)) return `[${value.map((item) => quote(item)).join(", ")}]`;
   if (!(value instanceof Map)) return value === null ? syntax.none : quote(value);
 
