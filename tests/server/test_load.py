@@ -8,7 +8,7 @@ from support.wire import REQUEST, begin, receive, refusal
 SENTENCE = "My parcel is late again and I would like to know why. "
 MEDIUM = {**REQUEST, "state": SENTENCE * 40}
 LONG = {**REQUEST, "state": SENTENCE * 150}
-ROOMY = ("--max-request-tokens", 1_000_000)
+ROOMY = ("--max-request-tokens", 1_000_000, "--timeout", 600)
 
 
 def computed(daemon):

@@ -56,12 +56,12 @@ def test_metrics_count_what_was_answered(start):
     assert metrics['umpire_stage_duration_seconds_sum{stage="compute"}'] > 0
 
 
-def test_model_labels_are_bounded(start):
-    names = [f"m{i}" for i in range(7)]
-    daemon = start(*(f"{name}={tiny_embed()}" for name in names))
-    questions = {"desk": REQUEST["questions"]["desk"]}
-    for pair in (f"{a}+{b}" for a in names for b in names if a != b):
-        daemon.ask({"model": pair, "state": "x", "questions": questions})
+def test_model_labels_are_bounded(start, tmp_path):
+    profiles = {f"p{i}": {"models": ["laya"]} for i in range(40)}
+    (tmp_path / "config.json").write_text(json.dumps({"profiles": profiles}))
+    daemon = start("--config", tmp_path / "config.json", *profiles)
+    for name in profiles:
+        daemon.ask({**REQUEST, "model": name})
     labels = [name for name in daemon.metrics() if name.startswith("umpire_input_tokens_total")]
     assert len(labels) == 33
     assert labels[-1].endswith('{model="other"}')

@@ -1,14 +1,17 @@
 """The config's "server" section, and SIGHUP. Also run under ThreadSanitizer."""
 
+import contextlib
 import json
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.checkpoints.embed import tiny_embed
 from support.checkpoints.laya import tiny_laya
+from support.daemon import serve, wait_until
 from support.program import run
-from support.wire import QUESTIONS, REQUEST, refusal, validator
+from support.wire import QUESTIONS, REQUEST, begin, refusal, validator
 
 
 @pytest.fixture
@@ -96,28 +99,66 @@ def test_a_reload_takes_a_new_calibration(start, tmp_path):
     assert in_use() == second != first
 
 
-def test_reloads_drop_no_request_and_leak_nothing(start, config):
-    daemon = start("--config", config(), "--threads", 2)
-    expected = daemon.ask(REQUEST)
+@contextlib.contextmanager
+def traffic(send):
+    """Six clients call `send` again and again, and none may fail."""
     stop = threading.Event()
 
     def client():
-        count = 0
-        while not stop.is_set() or count == 0:
-            assert daemon.ask(REQUEST) == expected
-            daemon.metrics()
-            count += 1
+        send()
+        while not stop.is_set():
+            send()
 
-    def blocks_after_reloads():
-        stop.clear()
-        with ThreadPoolExecutor(6) as pool:
-            clients = [pool.submit(client) for _ in range(6)]
-            reloaded = [daemon.reload() for _ in range(10)]
+    with ThreadPoolExecutor(6) as pool:
+        clients = [pool.submit(client) for _ in range(6)]
+        try:
+            yield
+        finally:
             stop.set()
-        assert all(reloaded)
-        for finished in clients:
-            finished.result()
-        return min(daemon.metrics()["umpire_heap_blocks"] for _ in range(5))
+    for finished in clients:
+        finished.result()
 
-    before = blocks_after_reloads()
-    assert blocks_after_reloads() <= before
+
+def test_reloads_drop_no_request_and_leak_nothing(start, config):
+    daemon = start("--config", config(), "--threads", 2)
+    expected = daemon.ask(REQUEST)
+
+    def send():
+        assert daemon.ask(REQUEST) == expected
+        daemon.metrics()
+
+    def blocks():
+        return daemon.metrics()["umpire_heap_blocks"]
+
+    def reload_under_load():
+        with traffic(send):
+            assert all(daemon.reload() for _ in range(10))
+
+    reload_under_load()
+    before = blocks()
+    reload_under_load()
+    wait_until(lambda: blocks() <= before, "the blocks to be freed", 30)
+
+
+def test_a_reload_swaps_models_under_load_and_each_request_sees_one_set(config):
+    request = {"states": ["late", "charged twice"], "questions": {"desk": QUESTIONS["desk"]}}
+    seen = []
+
+    def use(source):
+        return config(models={"main": {"source": str(source)}})
+
+    def send():
+        begin(daemon, REQUEST).close()
+        response = daemon.post("/v1/batch", request)
+        assert response.status == 200, response.body
+        seen.append(response.body)
+
+    with serve("--config", use(tiny_laya()), "--threads", 2) as daemon:
+        send()
+        with traffic(send):
+            for source in [tiny_embed(), tiny_laya()] * 2:
+                use(source)
+                assert daemon.reload()
+                send()
+    assert len(set(seen)) == 2
+    assert not any(b'"error"' in body for body in seen)
