@@ -72,6 +72,9 @@ static bool load_style(struct model *model, const struct model_files *files, str
     const struct decoder_config *c = &self->net.config;
     const char *architecture = c->lineage == LFM3 ? "lfm3" : c->lineage == LFM2 ? "lfm2" : "";
 
+    if (c->begin_token >= 0 && (size_t)c->begin_token >= self->net.vocabulary)
+        return fail(err, ERR_MODEL, "its bos_token_id is %d, but it embeds only %zu tokens",
+                    (int)c->begin_token, self->net.vocabulary);
     self->style.tokenizer = model->tokenizer;
     return chat_format_load(&self->style.format, files, architecture, err) &&
            chat_style_init(&self->style, c->begin_token, &self->arena, err);

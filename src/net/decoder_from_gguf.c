@@ -125,9 +125,6 @@ static void refuse_switches(const struct decoder_config *c, struct metadata *m)
     expect(m, "pooling_type", 0);
     if (!field_bool_or(m->f, key(m, "attention.causal"), true))
         field_reject(m->f, m->key, "must be true");
-    if (field_size_or(m->f, "split.count", 0, SIZE_MAX, 1) > 1)
-        field_reject(m->f, "split.count",
-                     "is not implemented; llama-gguf-split --merge joins them");
 }
 
 bool decoder_config_from_gguf(struct decoder_config *c, const struct gguf *gguf, const char *path,

@@ -40,9 +40,9 @@ static const json_t *text_half(const json_t *config)
 bool decoder_recognises(const json_t *config)
 {
     for (const char *const *type = model_types; *type; type++)
-        if (str_is(model_type(text_half(config)), *type))
+        if (str_is(model_type(config), *type))
             return true;
-    return str_ends_with(class_name(config), STR("ForCausalLM"));
+    return text_half(config) != config || str_ends_with(class_name(config), STR("ForCausalLM"));
 }
 
 static void refuse_other_heads(struct fields *f)
@@ -273,8 +273,11 @@ static void read_rotary_model(struct decoder_config *c, struct fields *f)
 bool decoder_config_from_json(struct decoder_config *c, const json_t *config, struct error *err)
 {
     struct fields whole = fields_of(config, "config.json", ERR_MODEL, err);
-    struct fields f = fields_of(text_half(config), "config.json", ERR_MODEL, err);
+    const json_t *text = text_half(config);
+    const char *where = text == config ? "config.json" : "config.json's text_config";
+    struct fields f = fields_of(text, where, ERR_MODEL, err);
 
+    field_string(&f, "model_type");
     c->lineage = (enum lineage)field_choice_or(&f, "model_type", model_types, LLAMA);
     if (!f.ok)
         return false;
