@@ -1,15 +1,18 @@
 """llama.cpp's programs, and SmolLM2 as its own tool quantises it."""
 
+import contextlib
 import functools
 import os
 import shutil
 import subprocess
+import urllib.request
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from support.checkpoints.chat_gguf import write_gguf
+from support.daemon import free_port, wait_until
 from support.program import ROOT
 from support.sources import hub_folder, scratch
 
@@ -30,6 +33,33 @@ def llama_program(name):
         if done.returncode != 0:
             pytest.skip(f"conda-forge's llama.cpp cannot be installed here: {done.stderr[-300:]}")
     return prefix / "bin" / name
+
+
+@contextlib.contextmanager
+def llama_server(model, *flags):
+    """The URL of a llama-server on loopback, once it is ready."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    command = [llama_program("llama-server"), "-m", model, "--port", str(port), "--no-warmup"]
+    command += ["--host", "127.0.0.1", "-c", "1024", "-np", "1", "-t", "1", *flags]
+    log = scratch("llama-server") / "log"
+    with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out) as server:
+        try:
+            wait_until(
+                lambda: server.poll() is not None or answers(f"{url}/health"), "llama-server"
+            )
+            assert server.poll() is None, log.read_text()[-2000:]
+            yield url
+        finally:
+            server.kill()
+
+
+def answers(url):
+    try:
+        with urllib.request.urlopen(url, timeout=10):
+            return True
+    except OSError:
+        return False
 
 
 def quantise(source, quantisation):

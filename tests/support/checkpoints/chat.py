@@ -5,9 +5,8 @@ import json
 
 import numpy as np
 from safetensors.numpy import save_file
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-
 from support.sources import scratch
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
@@ -78,6 +77,14 @@ ARCHITECTURES = {
 TEXT_HALVES = {
     "gemma3": ("gemma3_text", "language_model.model."),
     "lfm3_vl": ("lfm3", "model.language_model."),
+}
+# The vision half has no tensors here. transformers makes some up, so it is small.
+VISION = {
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 2,
 }
 
 
@@ -206,7 +213,9 @@ def write_chat(architecture, **changes):
     kind, prefix = TEXT_HALVES.get(architecture, (architecture, "model."))
     shared = {k: v for k, v in SHARED.items() if kind != "gpt2" or "token" in k or "vocab" in k}
     text = {"model_type": kind, **shared, **ARCHITECTURES[architecture], **changes}
-    config = text if kind == architecture else {"model_type": architecture, "text_config": text}
+    config = text
+    if kind != architecture:
+        config = {"model_type": architecture, "text_config": text, "vision_config": VISION}
     folder = scratch(architecture)
     (folder / "config.json").write_text(json.dumps(config))
     (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": CHATML}))

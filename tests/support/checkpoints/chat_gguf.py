@@ -7,7 +7,6 @@ import math
 import gguf
 import numpy as np
 import safetensors
-
 from support.checkpoints.chat import CONV, FULL, WINDOW, layer_types, tiny_chat
 from support.sources import scratch
 
@@ -144,11 +143,12 @@ def add_tokenizer(writer, folder, config):
     )
 
 
-def write_gguf(folder, path, matrix_type=np.float32, edit=None):
-    """`edit` may change the GGUFWriter before the file is written."""
+def write_gguf(folder, path, matrix_type=np.float32, edit=None, **options):
+    """`edit` may change the GGUFWriter, which gets the options, before the file is written."""
     config = json.loads((folder / "config.json").read_text())
     kind = config["model_type"]
-    writer = gguf.GGUFWriter(path, {"gemma3_text": "gemma3", "mistral": "llama"}.get(kind, kind))
+    architecture = {"gemma3_text": "gemma3", "mistral": "llama"}.get(kind, kind)
+    writer = gguf.GGUFWriter(path, architecture, **options)
     head_size = add_shape(writer, config)
     add_tokenizer(writer, folder, config)
     for name, values in sorted(read_tensors(folder)):

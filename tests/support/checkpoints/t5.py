@@ -6,9 +6,8 @@ import string
 
 import numpy as np
 from safetensors.numpy import save_file
-from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
-
 from support.sources import scratch
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 WORDS = (
     "yes no the a is it this text question answer best based on above what to options card "

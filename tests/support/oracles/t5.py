@@ -1,35 +1,37 @@
-"""Flan-T5's answers by transformers, on the prompts that docs/families/t5.md gives."""
-
-import string
+"""Answers Jev requests with Flan-T5 in transformers. Each prompt is tokenized whole."""
 
 import torch
-from transformers import PreTrainedTokenizerFast, T5ForConditionalGeneration
-
-from support.oracles.wording import option_texts
-
-
-def prompt(state, question):
-    """The text, and the words that answer it."""
-    if question["type"] != "noul":
-        options = dict(zip(string.ascii_uppercase, option_texts(question), strict=False))
-        lines = " ".join(f"{letter}. {text}" for letter, text in options.items())
-        return f"{state} {question['instructions']} Options: {lines} Answer:", list(options)
-    return "", ["no", "yes"]
+from support.oracles.wording import t5_prompt
+from tokenizers import Tokenizer
+from transformers import T5ForConditionalGeneration
 
 
-class T5Oracle:
-    def __init__(self, folder, **changes):
-        self.tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
-        self.model = T5ForConditionalGeneration.from_pretrained(
-            folder, dtype=torch.float32, **changes
-        )
+class Oracle:
+    def __init__(self, folder):
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.model = T5ForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
 
     def encode(self, text):
-        return self.tokenizer.encode(text, add_special_tokens=False)
+        return self.tokenizer.encode(text, add_special_tokens=False).ids
+
+    def prompt(self, state, question):
+        return [*self.encode(t5_prompt(state, question)[0]), self.model.config.eos_token_id]
 
     @torch.no_grad()
+    def run(self, state, question):
+        ids, start = torch.tensor([self.prompt(state, question)]), torch.tensor([[0]])
+        return self.model(ids, decoder_input_ids=start, output_hidden_states=True)
+
     def probabilities(self, state, question):
-        text, answers = prompt(state, question)
-        ids = torch.tensor([[*self.encode(text), self.model.config.eos_token_id]])
-        logits = self.model(ids, decoder_input_ids=torch.tensor([[0]])).logits[0, 0]
-        return logits[[self.encode(word)[0] for word in answers]].softmax(0).tolist()
+        answers = [self.encode(word)[0] for word in t5_prompt(state, question)[1]]
+        return self.run(state, question).logits[0, 0, answers].softmax(0).tolist()
+
+    def features(self, state, question):
+        out = self.run(state, question)
+        parts = [out.decoder_hidden_states[-1][0, 0], out.encoder_last_hidden_state[0].mean(0)]
+        return torch.cat(parts).tolist()
+
+    def answer(self, request):
+        """{question id: probabilities}"""
+        state, questions = request["state"], request["questions"]
+        return {name: self.probabilities(state, question) for name, question in questions.items()}
