@@ -154,6 +154,22 @@ int field_choice_or(struct fields *f, const char *key, const char *const *names,
     return absent;
 }
 
+unsigned field_mask_or(struct fields *f, const char *key, const char *const *names, unsigned absent)
+{
+    const json_t *list = field_array(f, key);
+    unsigned mask = 0;
+
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        int index = index_of(json_str(json_array_get(list, i)).data, names);
+
+        if (index < 0)
+            reject_naming(f, key, "may hold only names that are one of:", names);
+        else
+            mask |= 1u << index;
+    }
+    return list ? mask : absent;
+}
+
 json_t *field_object(struct fields *f, const char *key)
 {
     return typed(f, key, JSON_OBJECT, "an object");

@@ -42,6 +42,10 @@ const char *field_string_or(struct fields *f, const char *key, const char *absen
 /* The index of the value in a NULL-terminated list of names. */
 int field_choice_or(struct fields *f, const char *key, const char *const *names, int absent);
 
+/* An array of such names, as a mask of their indices. */
+unsigned field_mask_or(struct fields *f, const char *key, const char *const *names,
+                       unsigned absent);
+
 /* These give NULL for an absent key. */
 json_t *field_object(struct fields *f, const char *key);
 json_t *field_array(struct fields *f, const char *key);

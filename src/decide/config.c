@@ -54,27 +54,6 @@ static const json_t *field_strings(struct fields *f, const char *key)
     return list;
 }
 
-/* An array of names, as a mask of their indices. */
-static unsigned field_mask_or(struct fields *f, const char *key, const char *const *names,
-                              unsigned absent)
-{
-    const json_t *list = field_strings(f, key);
-    unsigned mask = 0;
-
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        struct str item = json_str(json_array_get(list, i));
-        unsigned index = 0;
-
-        while (names[index] && !str_is(item, names[index]))
-            index++;
-        if (!names[index])
-            field_reject(f, key, "holds \"%.*s\", which is not a name such as \"%s\"",
-                         STR_BRIEF(item), names[0]);
-        mask |= 1u << index;
-    }
-    return list ? mask : absent;
-}
-
 static struct thresholds field_thresholds(struct fields *outer)
 {
     char place[256];
@@ -309,6 +288,8 @@ static bool read_config(struct config *config, struct error *err)
                            "long_state", "max_request_tokens"));
     config->server = field_object(&f, "server");
     config->default_name = field_string_or(&f, "default", NULL);
+    if (config->default_name && !*config->default_name)
+        field_reject(&f, "default", "must not be empty");
     if (!read_options(config, &f))
         return false;
 

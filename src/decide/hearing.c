@@ -28,6 +28,7 @@ static struct contest contest_for(const struct hearing *h, const struct route *r
     const struct match *match = &route->matches[v];
     struct contest c = {.question = route->question,
                         .readout = h->rules.profile->members[v]->identity.default_readout,
+                        .only_checks = v > 0 && route->asked[0],
                         .view = view};
 
     if (match->fit) {
@@ -40,15 +41,6 @@ static struct contest contest_for(const struct hearing *h, const struct route *r
         c.readout = h->readouts[v];
     c.wants_features |= h->exhaustive;
     return c;
-}
-
-/* Whether the first model answers every question that the second is asked. */
-static bool second_only_checks(const struct hearing *h)
-{
-    for (size_t i = 0; i < h->request->question_count; i++)
-        if (!h->routes[i].asked[0])
-            return false;
-    return true;
 }
 
 /* `first_has_run` lets a cascade leave out the questions that are settled. */
@@ -65,8 +57,9 @@ static bool open_inquiry(struct matter *m, const struct hearing *h, size_t v, bo
         .language = h->request->language,
         .long_state = long_state_of(h),
         .budget = budget ? budget : member_budget(member),
+        .may_stretch = !budget && h->request->question_count == 1,
         .contests = arena_alloc(arena, h->request->question_count, sizeof *q->contests, m->error),
-        .excuse = v > 0 && second_only_checks(h) ? &h->call->check_error : NULL,
+        .excuse = &h->call->check_error,
         .arena = arena,
     };
     if (!q->contests)
@@ -179,6 +172,14 @@ static bool run_local(struct hearing *h, struct matter *matters, size_t count, s
     return true;
 }
 
+static bool only_checks(const struct inquiry *q)
+{
+    for (size_t i = 0; i < q->contest_count; i++)
+        if (!q->contests[i].only_checks)
+            return false;
+    return true;
+}
+
 static bool run_remote(struct hearing *h, struct matter *m, size_t v, struct error *err)
 {
     struct inquiry *q = &m->inquiries[v];
@@ -193,7 +194,7 @@ static bool run_remote(struct hearing *h, struct matter *m, size_t v, struct err
         return true;
 
     bool remote_failed = problem.kind != ERR_CANCELLED && problem.kind != ERR_MEMORY;
-    if (remote_failed && q->excuse) {
+    if (remote_failed && only_checks(q)) {
         *q->excuse = problem;
         inquiry_abandon(q);
         return true;

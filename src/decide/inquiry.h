@@ -16,6 +16,7 @@ struct contest {
     const size_t *order;             /* its option i is the view's order[i]; NULL if the same */
     size_t readout;
     bool wants_features;
+    bool only_checks; /* another model answers it, so a failure here fails only this view */
     struct view *view;
 
     struct bracket bracket;
@@ -36,11 +37,11 @@ struct inquiry {
     const struct content *state;
     struct str language;
     enum long_state long_state;
-    size_t budget; /* in tokens, or BUDGET_JEV */
+    size_t budget;    /* in tokens, or BUDGET_JEV */
+    bool may_stretch; /* the budget is the default, and the request has one question */
     struct contest *contests;
     size_t contest_count;
-    /* If set, a question that does not fit fails only its own view, and says why here. */
-    struct error *excuse;
+    struct error *excuse; /* why a view has failed */
     struct arena *arena;
 
     size_t cost;         /* the tokens of all its rounds, as foreseen at the start */

@@ -7,8 +7,9 @@
 enum {
     JEV_TOKENS = 1 << 16,        /* hosted Jev's limit on a state and all its questions */
     LONGEST_CUT_STATE = 1 << 18, /* it is all tokenized, to count what is dropped */
-    MOST_BYTES_PER_TOKEN = 32,   /* over a whole question; prose has about 4 */
+    MOST_BYTES_PER_TOKEN = 32,   /* over a whole text; prose has about 4 */
     COMFORTABLE_ROOM = 128,      /* options give way until the state has this much */
+    STRETCH = 3, /* of the default budget, for the rounds of a lone question on one window */
 };
 
 bool refuse_cost(size_t budget, struct error *err)
@@ -56,6 +57,16 @@ static bool refuse_length(const struct inquiry *q, size_t room, struct error *er
                 room, q->member->name);
 }
 
+static bool refuse_state(const struct inquiry *q, size_t limit, struct error *err)
+{
+    if (q->long_state != LONG_STATE_CUT)
+        return refuse_cost(q->budget, err);
+    return fail(err, ERR_TOO_LONG,
+                "the state has more than %zu tokens, too many even to cut; raise "
+                "--max-request-tokens",
+                limit);
+}
+
 bool encode_state(struct inquiry *q, struct error *err)
 {
     const struct model *model = q->member->model;
@@ -66,15 +77,13 @@ bool encode_state(struct inquiry *q, struct error *err)
         return refuse_cost(q->budget, err);
     if (q->long_state == LONG_STATE_CUT)
         limit = max_size(limit, LONGEST_CUT_STATE);
+    /* Blanks and unknown characters make next to no tokens, but take as long to read. */
+    if (q->state->text.length / MOST_BYTES_PER_TOKEN > limit)
+        return refuse_state(q, limit, err);
     if (!model->family->encode(model, q->state, limit, &tokens, err))
         return false;
-    if (tokens.count > limit && q->long_state == LONG_STATE_CUT)
-        return fail(err, ERR_TOO_LONG,
-                    "the state has more than %zu tokens, too many even to cut; raise "
-                    "--max-request-tokens",
-                    limit);
     if (tokens.count > limit)
-        return refuse_cost(q->budget, err);
+        return refuse_state(q, limit, err);
     q->tokens.count = tokens.count;
     q->tokens.ids = arena_copy(q->arena, tokens.ids, tokens.count, sizeof *tokens.ids, err);
     return q->tokens.ids != NULL;
@@ -88,13 +97,13 @@ static bool has_room(const struct inquiry *q, size_t room, size_t enough)
 
 static bool give_up(struct inquiry *q, struct contest *c, struct error *err)
 {
-    error_set(q->excuse ? q->excuse : err, ERR_TOO_LONG,
+    error_set(c->only_checks ? q->excuse : err, ERR_TOO_LONG,
               "question \"%.*s\" is too long for %s, which reads %zu tokens at once: shorten its "
               "instructions or its options",
               STR_BRIEF(c->question->id), q->member->name, q->member->model->traits.longest_path);
     *c->view = (struct view){.status = VIEW_FAILED};
     c->bracket.group_count = 0;
-    return q->excuse != NULL;
+    return c->only_checks;
 }
 
 bool fit_heats(struct inquiry *q, bool *regrouped, struct error *err)
@@ -227,7 +236,7 @@ static bool plan_sorted(struct inquiry *q, const struct heat *const *sorted, str
 bool plan_heats(struct inquiry *q, struct error *err)
 {
     const struct heat **sorted = arena_alloc(q->arena, q->heat_count, sizeof *sorted, err);
-    size_t setup = 0, overhead = 0;
+    size_t setup = 0, overhead = 0, windows = 0;
 
     if (!sorted)
         return false;
@@ -237,12 +246,16 @@ bool plan_heats(struct inquiry *q, struct error *err)
         sorted[i] = &q->heats[i];
         setup += q->queries[i].setup;
         overhead += q->queries[i].overhead;
+        windows += q->heats[i].layout.count;
     }
     if (q->round == 0) {
         size_t read = q->long_state == LONG_STATE_CUT ? 0 : q->tokens.count;
 
         if (q->budget == BUDGET_JEV && read + setup + overhead > JEV_TOKENS)
             return refuse_cost(q->budget, err);
+        /* Jev takes such a request, and its sender has nothing to trim. */
+        if (q->may_stretch && q->heat_count > 1 && windows == q->heat_count)
+            q->budget *= STRETCH;
         q->cost = later_cost(q);
     }
     qsort(sorted, q->heat_count, sizeof *sorted, by_layout);

@@ -80,7 +80,9 @@ static const struct member *load_member(struct roster *r, const char *name, cons
                                      d->scheduler,
                                      {d->members, r->previous ? r->previous->members : NULL},
                                      r->arena};
-    return member_load(m, &spec, &context, r->err) ? m : NULL;
+    if (member_load(m, &spec, &context, r->err))
+        return m;
+    return listed && listed->source ? fail_within(r->err, "model %s", source) : NULL;
 }
 
 /* `name` is NULL unless the user chose one. */
@@ -127,7 +129,7 @@ static bool profile_from_spec(struct roster *r, struct profile *out,
                             .policy = spec->policy};
     for (size_t v = 0; v < spec->model_count; v++)
         if (!(out->members[v] = get_member(r, NULL, spec->models[v])))
-            return false;
+            return fail_within(r->err, "profile %s", spec->name);
     for (size_t i = 0; i < spec->calibration_count; i++) {
         const struct loaded_calibration *c = load_calibration(r, spec->calibrations[i], false);
         bool taken = false;

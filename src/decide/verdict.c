@@ -78,6 +78,13 @@ struct weighing {
     unsigned reasons;
 };
 
+/* Logits are floats, and a remote's 0.8 must still reach 0.8 after being one. Their error shrinks
+ * towards 1, where fitted thresholds can lie close together. */
+static bool reaches(double value, double threshold)
+{
+    return value >= threshold - 1e-6 * (1 - threshold);
+}
+
 /* With no threshold for its side, an answer needs the default confidence. */
 static bool passes(struct thresholds *t, const struct question *question, const double *p)
 {
@@ -87,9 +94,10 @@ static bool passes(struct thresholds *t, const struct question *question, const 
         t->yes_above = t->no_below = (struct threshold){0};
     if (!t->min_confidence.set && !side_threshold(t, side)->set)
         t->min_confidence = (struct threshold){true, DEFAULT_MIN_CONFIDENCE};
-    return confidence(question->type, p, question->option_count) >= t->min_confidence.value &&
-           (side != SIDE_YES || !t->yes_above.set || p[NOUL_YES] >= t->yes_above.value) &&
-           (side != SIDE_NO || !t->no_below.set || p[NOUL_YES] <= t->no_below.value);
+    return reaches(confidence(question->type, p, question->option_count),
+                   t->min_confidence.value) &&
+           (side != SIDE_YES || !t->yes_above.set || reaches(p[NOUL_YES], t->yes_above.value)) &&
+           (side != SIDE_NO || !t->no_below.set || reaches(p[NOUL_NO], 1 - t->no_below.value));
 }
 
 /* Runs a fit, which has its own order of options, on `count` views from `first` on. */
