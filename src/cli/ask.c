@@ -71,12 +71,19 @@ static bool print_reply(const struct arguments *arguments, const struct reply *r
     return true;
 }
 
+static bool check_flags(const struct arguments *arguments, struct error *err)
+{
+    if (flag_given(arguments, "json") && flag_given(arguments, "bars"))
+        return fail(err, ERR_USAGE, "give --json or --bars, not both");
+    return check_one_model(arguments, err);
+}
+
 static enum exit_code run(const struct arguments *arguments, struct error *err)
 {
     CLEANUP(parsed) struct parsed p = {0};
     size_t rule_count;
 
-    if (!check_one_model(arguments, err) || !ask_read_request(&p, arguments, err))
+    if (!check_flags(arguments, err) || !ask_read_request(&p, arguments, err))
         return EXIT_ERROR;
 
     struct decider_options options = arguments->decider;

@@ -9,9 +9,14 @@
 
 enum { INPUT_LIMIT = 32 << 20 };
 
+static bool is_stdin(const char *path)
+{
+    return path && strcmp(path, "-") == 0;
+}
+
 static const char *shown_name(const char *path)
 {
-    return strcmp(path, "-") == 0 ? "standard input" : path;
+    return is_stdin(path) ? "standard input" : path;
 }
 
 static struct str after(struct str s, size_t count)
@@ -188,24 +193,33 @@ static json_t *read_text_file(const char *path, struct error *err)
     return text_json((struct str){buffer_str(&room).data, length}, shown_name(path), err);
 }
 
+/* The file that holds the state, or the text itself. */
+static const char *state_source(const struct arguments *arguments)
+{
+    const char *path = flag_value(arguments, flag_given(arguments, "state") ? "state" : "text");
+
+    if (path)
+        return path;
+    return arguments->word_count > 0 ? arguments->words[0] : "-";
+}
+
 static json_t *read_state(const struct arguments *arguments, struct error *err)
 {
-    const char *text_path = flag_value(arguments, "text");
-    const char *state_path = flag_value(arguments, "state");
-    const char *word = arguments->words[0];
-    size_t sources = arguments->word_count + (text_path != NULL) + (state_path != NULL);
+    const char *source = state_source(arguments);
+    size_t count =
+        arguments->word_count + flag_given(arguments, "text") + flag_given(arguments, "state");
 
-    if (sources > 1)
+    if (count > 1)
         return fail(err, ERR_USAGE,
                     "give one text, as one quoted word or with --text or --state; here are %zu",
-                    sources);
-    if (sources == 0 && isatty(STDIN_FILENO))
+                    count);
+    if (count == 0 && isatty(STDIN_FILENO))
         return fail(err, ERR_USAGE, "give a text to ask about");
-    if (state_path)
-        return json_read(state_path, ERR_INPUT, err);
-    if (word && strcmp(word, "-") != 0)
-        return text_json(str_of(word), "the text", err);
-    return read_text_file(text_path ? text_path : "-", err);
+    if (flag_given(arguments, "state"))
+        return json_read(source, ERR_INPUT, err);
+    if (arguments->word_count > 0 && !is_stdin(source))
+        return text_json(str_of(source), "the text", err);
+    return read_text_file(source, err);
 }
 
 static bool read_whole(struct parsed *out, const struct arguments *arguments, struct error *err)
@@ -226,6 +240,8 @@ static bool read_whole(struct parsed *out, const struct arguments *arguments, st
 
 static bool read_parts(struct parsed *out, const struct arguments *arguments, struct error *err)
 {
+    if (is_stdin(flag_value(arguments, "questions")) && is_stdin(state_source(arguments)))
+        return fail(err, ERR_USAGE, "the questions and the text cannot both be standard input");
     out->json = made(json_object(), err);
     return out->json && put(out->json, "questions", read_questions(arguments, err), err) &&
            put(out->json, "state", read_state(arguments, err), err) &&
