@@ -1,0 +1,111 @@
+"""The default profile, on its real weights."""
+
+import pytest
+from pytest import approx
+from support.asking import answer_of, refusal_of, request_to
+from support.daemon import serve
+from support.program import probabilities
+from support.sources import hub_folder
+
+pytestmark = pytest.mark.full
+
+DESK = {
+    "type": "choice",
+    "instructions": "Which team should handle this ticket?",
+    "criteria": {
+        "billing": "charges, invoices and refunds",
+        "shipping": "late, lost or damaged parcels",
+        "technical": "faults in the app",
+    },
+}
+TICKET = "I was charged twice for my last order, and I would like the second payment back."
+
+
+@pytest.fixture(scope="module")
+def starter():
+    hub_folder("google/flan-t5-base")
+    hub_folder("sentence-transformers/all-MiniLM-L6-v2")
+    with serve("--threads", 2) as daemon:
+        yield daemon
+
+
+def noul(instructions):
+    return {"type": "noul", "instructions": instructions}
+
+
+def test_minilm_checks_only_choices(starter):
+    urgency = {"type": "score", "instructions": "How urgent?", "criteria": ["low", "high"]}
+    questions = {"desk": DESK, "urgency": urgency, "money": noul("Is it about money?")}
+    reply = starter.ask({"model": "jev-latest", "state": TICKET, "questions": questions})
+    ours = {name: answer["x_umpire"] for name, answer in reply["answers"].items()}
+
+    assert (reply["model"], reply["answers"]["desk"]["choice"]) == ("starter", "billing")
+    assert (ours["desk"]["check"], ours["desk"]["verdict"]) == ("agreed", "confident")
+    assert [view["model"] for view in ours["desk"]["models"]] == ["flan-t5-base", "minilm"]
+    assert ours["urgency"]["check"] == ours["money"]["check"] == "skipped"
+
+
+@pytest.mark.parametrize(
+    ("instructions", "true", "false"),
+    [
+        (
+            "Is the customer satisfied?",
+            "Wonderful service, and the parcel came a day early. Thank you!",
+            "Dreadful service, and the parcel came a week late. Never again!",
+        ),
+        (
+            "Is this a complaint?",
+            "The soup was cold and the waiter was rude.",
+            "The soup was delicious and the waiter was charming.",
+        ),
+        (
+            "Does the customer want a refund?",
+            "I want a refund for this order.",
+            "I do not want a refund for this order.",
+        ),
+        (
+            "Does the writer ask to cancel the subscription?",
+            "Please cancel my subscription.",
+            "Please do not cancel my subscription.",
+        ),
+    ],
+)
+def test_nouls_follow_the_text(starter, instructions, true, false):
+    yes, no = (answer_of(starter, "", text, noul(instructions))["noul"] for text in (true, false))
+    assert yes > 0.5 > no
+
+
+def test_the_last_sentence_of_1500_words_decides_unless_it_is_cut(starter):
+    days = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
+    diary = " ".join(f"On {day} the team met and went over the plan." for day in days * 30)
+    texts = [f"{diary} {last}" for last in ["Then a fire broke out.", "Then we all went home."]]
+    question = noul("Was there a fire?")
+    assert len(diary.split()) == 1500
+
+    fire, calm = (answer_of(starter, "", text, question) for text in texts)
+    assert fire["noul"] > 0.5 > calm["noul"]
+    assert "windowed" in fire["reasons"]
+
+    fire, calm = (answer_of(starter, "", text, question, long_state="cut") for text in texts)
+    assert fire["noul"] == calm["noul"] < 0.5
+    assert "truncated" in fire["reasons"]
+
+
+def test_the_default_budget_takes_255_options_and_the_right_one_wins(starter):
+    names = [f"queue {i}" for i in range(255)]
+    names[200] = "double charge refund"
+    question = DESK | {"criteria": dict.fromkeys(names)}
+    answer = answer_of(starter, "", TICKET, question)
+    assert (answer["choice"], answer["check"]) == (names[200], "agreed")
+    assert sum(probabilities(answer)) == approx(1, abs=1e-9)
+
+
+def test_the_default_budget_refuses_what_would_outlast_an_sdk(starter):
+    request = request_to("", TICKET * 1000, DESK)
+    assert "--max-request-tokens jev" in refusal_of(starter, request, "max_tokens_exceeded")
+
+
+def test_chinese_needs_review_but_a_name_and_an_emoji_do_not(starter):
+    chinese = answer_of(starter, "", "我的订单被重复扣款了，请退款。", DESK, min_confidence=0)
+    assert "unsupported_language" in chinese["reasons"]
+    assert answer_of(starter, "", f"{TICKET} 😠 Regards, 王伟", DESK)["reasons"] == []
