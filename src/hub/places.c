@@ -109,6 +109,8 @@ const char *hub_token(struct arena *arena, struct error *err)
         if (!source || (file_exists(source) && !file_read(source, 1 << 16, &saved, err)))
             return NULL;
         token = saved.data ? saved.data : "";
+        if (str_starts_with(str_of(token), STR("\xef\xbb\xbf")))
+            token += 3;
     }
     token += strspn(token, blank);
 

@@ -12,8 +12,9 @@ import pytest
 from support.checkpoints.embed import tiny_embed
 from support.daemon import wait_until
 from support.host import CATALOGUE, REQUEST
-from support.mock_hub import files_of, mock_hub, self_signed
+from support.mock_hub import files_of, mock_hub
 from support.program import UMPIRE, ask, run
+from support.tools import self_signed
 
 WEIGHTS = random.Random(0).randbytes(4_500_001)
 NEEDED = {
@@ -219,7 +220,7 @@ def test_the_token_goes_to_the_hub_alone(hub):
 
     hub.seen.clear()
     hub.cache.parent.mkdir()
-    (hub.cache.parent / "token").write_bytes(b"hf_secret\r\n")
+    (hub.cache.parent / "token").write_bytes(b"\xef\xbb\xbfhf_secret\r\n")
     assert files_of(pull("acme/m")) == NEEDED
     sent = {(seen.server, seen.authorization) for seen in hub.seen}
     assert sent == {("hub", "Bearer hf_secret"), ("storage", None)}

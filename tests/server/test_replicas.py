@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import socket
 import ssl
 import subprocess
@@ -12,18 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.daemon import free_port, wait_until
 from support.program import ROOT
+from support.tools import need, self_signed
 from support.wire import QUESTIONS, REQUEST
 
 ANSWERED = 'umpire_requests_total{route="/v1/systemone",status="200"}'
-
-
-def make_certificate(folder):
-    path = folder / "umpire.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "-", "-out", "-"]
-    done = subprocess.run([*command.split(), *names], check=True, capture_output=True)
-    path.write_bytes(done.stdout)
-    return path
 
 
 @contextlib.contextmanager
@@ -51,11 +42,10 @@ def test_killing_one_and_restarting_the_others_loses_no_request(start, tmp_path)
     import httpx2
     from typesafe_sdk import TypeSafeClient
 
-    if not shutil.which("haproxy"):
-        pytest.skip("haproxy is not installed")
+    need("haproxy")
     replicas = [start(key="secret") for _ in range(3)]
     expected = replicas[0].ask(REQUEST)["answers"]["late"]["noul"]
-    certificate = make_certificate(tmp_path)
+    certificate = self_signed(tmp_path)
     stop = threading.Event()
 
     def client(url):

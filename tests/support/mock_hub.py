@@ -8,7 +8,6 @@ import hashlib
 import json
 import re
 import ssl
-import subprocess
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -32,15 +31,6 @@ def file_hash(path, content):
 
 def files_of(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
-
-
-def self_signed(folder):
-    """The path of a key and its certificate for 127.0.0.1, in one file."""
-    path = folder / "loopback.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hub"
-    extras = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "-", "-out", "-"]
-    path.write_bytes(subprocess.run(command.split() + extras, capture_output=True).stdout)
-    return path
 
 
 def serve_tls(server, certificate):
