@@ -6,6 +6,7 @@
 #include "cli/footprint.h"
 #include "cli/selection.h"
 #include "cli/terminal.h"
+#include "decide/member.h"
 #include "family/trial.h"
 #include "hub/places.h"
 
@@ -103,14 +104,6 @@ bool plan_before_load(const char *name, const char *path, const struct model_opt
     return true;
 }
 
-static enum precision precision_named(const char *name, const struct engine *engine)
-{
-    for (int i = 0; name && precision_names[i]; i++)
-        if (strcmp(precision_names[i], name) == 0)
-            return (enum precision)i;
-    return engine_default_precision(engine);
-}
-
 static bool size_up(struct host_plan *plan, struct model_plan *m, struct error *err)
 {
     struct selection *s = &plan->selection;
@@ -120,14 +113,11 @@ static bool size_up(struct host_plan *plan, struct model_plan *m, struct error *
 
     const struct catalogue_entry *entry = m->found.entry;
 
-    m->settings = json_object();
-    if (!m->settings ||
-        (entry && entry->settings && json_object_update(m->settings, (json_t *)entry->settings)) ||
-        (m->spec->settings && json_object_update(m->settings, (json_t *)m->spec->settings)))
-        return fail(err, ERR_MEMORY, "out of memory");
-    m->options =
-        (struct model_options){plan->engine, precision_named(m->spec->precision, plan->engine),
-                               plan->cache_dir, m->settings};
+    m->settings = member_settings(m->spec, entry, err);
+    if (!m->settings)
+        return false;
+    m->options = (struct model_options){plan->engine, member_precision(m->spec, plan->engine),
+                                        plan->cache_dir, m->settings};
     if (m->found.path) {
         m->inspected = footprint_inspect(&m->footprint, m->found.path, &m->options, err);
         return m->inspected;
@@ -280,8 +270,8 @@ static void print_plan(const struct host_plan *plan)
         print_model(&plan->models[i]);
         exact &= plan->models[i].inspected != NULL;
     }
-    printf("In all, on %zu thread%s with the %s kernels:\n", threads, threads == 1 ? "" : "s",
-           engine_kernels_name(plan->engine));
+    printf("In all, with the program, on %zu thread%s and the %s kernels:\n", threads,
+           threads == 1 ? "" : "s", engine_kernels_name(plan->engine));
     print_memory(&plan->total, exact);
     printf("  fit       %s; %s of memory is available\n",
            fit_level_names[footprint_fit(&plan->total, plan->room)],

@@ -33,8 +33,10 @@ static void weights_destroy(struct weights *w)
 DEFINE_CLEANUP(weights)
 
 /* The catalogue's settings under the user's, copied. */
-static json_t *merge_settings(const json_t *catalogue, const json_t *user, struct error *err)
+json_t *member_settings(const struct model_spec *spec, const struct catalogue_entry *entry,
+                        struct error *err)
 {
+    const json_t *catalogue = entry ? entry->settings : NULL, *user = spec->settings;
     CLEANUP(json) json_t *merged = catalogue ? json_deep_copy(catalogue) : json_object();
 
     if (!merged || (user && json_object_update_new(merged, json_deep_copy(user)) != 0))
@@ -90,10 +92,10 @@ static struct weights *load_weights(const char *name, const char *path,
     return w->model ? TAKE(w) : NULL;
 }
 
-static enum precision precision_named(const char *name, const struct engine *engine)
+enum precision member_precision(const struct model_spec *spec, const struct engine *engine)
 {
-    for (int i = 0; name && precision_names[i]; i++)
-        if (strcmp(precision_names[i], name) == 0)
+    for (int i = 0; spec->precision && precision_names[i]; i++)
+        if (strcmp(precision_names[i], spec->precision) == 0)
             return (enum precision)i;
     return engine_default_precision(engine);
 }
@@ -145,10 +147,8 @@ static bool load_local(struct member *m, const struct model_spec *spec,
         fill_from_catalogue(m, found.entry);
 
     CLEANUP(json)
-    json_t *settings =
-        merge_settings(found.entry ? found.entry->settings : NULL, spec->settings, err);
-    struct model_options options = {engine, precision_named(spec->precision, engine), NULL,
-                                    settings};
+    json_t *settings = member_settings(spec, found.entry, err);
+    struct model_options options = {engine, member_precision(spec, engine), NULL, settings};
 
     if (!settings || (!given->no_cache &&
                       !(options.cache_dir = hub_prepared_dir(&given->hub, context->arena, err))))

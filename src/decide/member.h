@@ -24,6 +24,12 @@ struct member_context {
     struct arena *arena;
 };
 
+/* What a local model is loaded with. The settings are the spec's over the catalogue's, if it has an
+ * entry; the caller releases them. */
+json_t *member_settings(const struct model_spec *spec, const struct catalogue_entry *entry,
+                        struct error *err);
+enum precision member_precision(const struct model_spec *spec, const struct engine *engine);
+
 /* Release a member whether or not it loaded. */
 bool member_load(struct member *m, const struct model_spec *spec,
                  const struct member_context *context, struct error *err);
