@@ -8,10 +8,9 @@ from support.checkpoints.gliner import SMALL, write_gliner
 from support.checkpoints.laya import write_laya_base
 from support.checkpoints.t5 import tiny_t5
 from support.daemon import serve
-from support.host import CATALOGUE, REQUEST, confined
+from support.host import CATALOGUE, REQUEST, confined, downloaded
 from support.llama_cpp import smollm2_gguf
 from support.program import run
-from support.sources import hub_folder
 
 
 def plan(*args, **options):
@@ -55,10 +54,6 @@ def test_shortages_are_named(hub):
 def test_serve_refuses_what_cannot_load():
     done = run("serve", tiny_t5(), "--listen", "127.0.0.1:0", program=confined(1000), check=False)
     assert done.returncode == 1 and "of memory to load" in done.stderr
-
-
-def downloaded(name):
-    return hub_folder(CATALOGUE["models"][name]["repository"])
 
 
 @pytest.mark.full

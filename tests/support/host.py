@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.program import ROOT, UMPIRE
-from support.sources import scratch
+from support.sources import hub_folder, scratch
 
 CATALOGUE = json.loads((ROOT / "models/catalogue.json").read_text(encoding="utf-8"))
 TICKET = (
@@ -21,6 +21,11 @@ REQUEST = {
     "questions": {"q": {"type": "choice", "instructions": "Which desk?", "criteria": DESKS}},
 }
 PRIVATE_MOUNTS = ["unshare", "--user", "--map-root-user", "--mount"]
+
+
+def downloaded(name):
+    """The folder of a catalogue model."""
+    return hub_folder(CATALOGUE["models"][name]["repository"])
 
 
 @functools.cache
