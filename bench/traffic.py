@@ -32,10 +32,18 @@ PROBLEMS = [
 TICKETS = [f"{opening} {problem}" for opening, problem in itertools.product(OPENINGS, PROBLEMS)]
 
 
-def request_for(state: str) -> bytes:
-    body = json.dumps({"state": state, "questions": {"team": QUESTION}}).encode()
+def post(request: object) -> bytes:
+    body = json.dumps(request).encode()
     head = f"POST /v1/systemone HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
     return head.encode() + body
+
+
+def request_for(state: str) -> bytes:
+    return post({"state": state, "questions": {"team": QUESTION}})
+
+
+def body_length(head: bytes) -> int:
+    return int(head.split(b"Content-Length: ")[1].split()[0])
 
 
 @dataclass
@@ -69,7 +77,7 @@ class Daemon:
         reader, writer = await self.connect()
         writer.write(request)
         head = await reader.readuntil(b"\r\n\r\n")
-        body = await reader.readexactly(int(head.split(b"Content-Length: ")[1].split()[0]))
+        body = await reader.readexactly(body_length(head))
         if b"Connection: close" in head:
             writer.close()
         else:
