@@ -80,6 +80,8 @@ static void apply(struct pass *p, struct product product, struct mat x, const st
         multiply_rows(p, product, mat_rows(x, first, rows), &usable);
         first += rows;
     }
+    if (p->rehearsing && w->source.release) /* or the whole file would become resident */
+        w->source.release(w->source.context);
     if (p->profile)
         p->profile->operations += 2.0 * (double)x.rows * (double)(w->inputs * w->outputs);
 }

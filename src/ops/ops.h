@@ -10,6 +10,7 @@ enum activation { ACT_NONE, ACT_RELU, ACT_GELU, ACT_GELU_TANH, ACT_SILU, ACT_SIG
 struct row_source {
     void (*decode)(const void *context, size_t row, float *out);
     const void *context;
+    void (*release)(const void *context); /* optional: they will not be needed for a while */
 };
 
 /* y = W x + b, with W as [outputs, inputs]. weights/loader.h fills it in. */

@@ -151,7 +151,7 @@ static struct row_source keep_source(struct loader *l, const struct source *sour
 
     if (kept)
         *kept = *source;
-    return (struct row_source){source_decode, kept};
+    return (struct row_source){source_decode, kept, source_release};
 }
 
 void load_table(struct loader *l, struct row_source *table, const char *name, size_t rows,

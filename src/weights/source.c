@@ -38,8 +38,10 @@ size_t source_size(const struct source *source)
     return size;
 }
 
-void source_release(const struct source *source)
+void source_release(const void *source)
 {
-    for (size_t i = 0; i < SOURCE_PARTS && source->parts[i].tensor; i++)
-        host_pages_release(source->parts[i].tensor->data, source->parts[i].tensor->size);
+    const struct source *s = source;
+
+    for (size_t i = 0; i < SOURCE_PARTS && s->parts[i].tensor; i++)
+        host_pages_release(s->parts[i].tensor->data, s->parts[i].tensor->size);
 }

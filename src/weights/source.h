@@ -26,5 +26,5 @@ void source_decode(const void *source, size_t row, float *out);
 /* The bytes of its tensors. */
 size_t source_size(const struct source *source);
 
-/* Lets the system drop them from this process's resident memory. */
-void source_release(const struct source *source);
+/* Its release(): lets the system drop them from this process's resident memory. */
+void source_release(const void *source);
