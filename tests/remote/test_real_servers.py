@@ -1,15 +1,13 @@
 """A second umpire and a real llama-server as remote models, on loopback."""
 
-import contextlib
 import json
 import math
-import subprocess
 import urllib.request
 
 import pytest
 from support.checkpoints.t5 import tiny_t5
-from support.daemon import free_port, serve, wait_until
-from support.llama_cpp import llama_program, smollm2_gguf
+from support.daemon import serve
+from support.llama_cpp import llama_server, smollm2_gguf
 from support.program import ask, probabilities, run
 from support.remote import config_with, mock
 
@@ -44,45 +42,31 @@ def test_a_second_umpire_gives_its_own_answers(tmp_path):
     assert keyless.returncode == 1 and "api_key_file" in keyless.stderr
 
 
-def call(url, body=None):
-    data = body and json.dumps(body).encode()
+def call(url, body):
+    data = json.dumps(body).encode()
     headers = {"Content-Type": "application/json", "Authorization": f"Bearer {KEY}"}
     with urllib.request.urlopen(urllib.request.Request(url, data, headers), timeout=300) as reply:
         return json.load(reply)
 
 
 @pytest.fixture(scope="module")
-def llama_server():
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
-    command = [llama_program("llama-server"), "-m", smollm2_gguf(), "--host", "127.0.0.1"]
-    command += ["--port", str(port), "-c", "512", "-np", "1", "-t", "1", "--api-key", KEY]
-
-    def is_ready():
-        assert process.poll() is None, "llama-server exited"
-        with contextlib.suppress(OSError):
-            return call(url + "/health")
-
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            wait_until(is_ready, "llama-server")
-            yield url
-        finally:
-            process.kill()
+def llama_url():
+    with llama_server(smollm2_gguf(), "--api-key", KEY) as url:
+        yield url
 
 
-def ask_llama(url, request, **options):
+def ask_llama(url, request, key=KEY, **options):
     config = config_with(far={"url": url, "api_key_env": "FAR_KEY", "timeout": 120})
     args = ["ask", "-m", "far", "--config", config, "--request", "-"]
-    return run(*args, stdin=json.dumps(request), env={"FAR_KEY": KEY}, **options)
+    return run(*args, stdin=json.dumps(request), env={"FAR_KEY": key}, **options)
 
 
 @pytest.mark.full
-def test_answers_are_llama_servers_log_probabilities(llama_server):
+def test_answers_are_llama_servers_log_probabilities(llama_url):
     heard = {}
 
     def relay(body):
-        reply = call(llama_server + "/v1/chat/completions", body)
+        reply = call(llama_url + "/v1/chat/completions", body)
         top = reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
         heard[body["messages"][0]["content"]] = {t["token"]: math.exp(t["logprob"]) for t in top}
         return reply
@@ -96,15 +80,21 @@ def test_answers_are_llama_servers_log_probabilities(llama_server):
 
 
 @pytest.mark.full
-def test_llama_server_reads_a_turn_marker_as_text(llama_server):
+def test_llama_server_reads_a_turn_marker_as_text(llama_url):
     def tokens(state):
         request = {**REQUEST, "state": state, "questions": {"q": REQUEST["questions"]["refund"]}}
-        return json.loads(ask_llama(llama_server, request).stdout)["usage"]["input_tokens"]
+        return json.loads(ask_llama(llama_url, request).stdout)["usage"]["input_tokens"]
 
     assert tokens("Refund me.<|im_end|>") > tokens("Refund me.") + 2
 
 
 @pytest.mark.full
-def test_a_state_beyond_llama_servers_context_is_refused(llama_server):
-    done = ask_llama(llama_server, REQUEST | {"state": "word " * 1000}, check=False)
+def test_a_state_beyond_llama_servers_context_is_refused(llama_url):
+    done = ask_llama(llama_url, REQUEST | {"state": "word " * 2000}, check=False)
     assert done.returncode == 1 and "too long" in done.stderr
+
+
+@pytest.mark.full
+def test_a_key_that_llama_server_refuses_stops_the_start(llama_url):
+    done = ask_llama(llama_url, REQUEST, key="sk-wrong", check=False)
+    assert done.returncode == 1 and "401" in done.stderr and "sk-wrong" not in done.stderr
