@@ -222,6 +222,15 @@ static void divide_frequencies(struct loader *l, struct decoder_config *c)
         c->frequencies[MIXER_FULL_ATTENTION][i] /= divisors[i];
 }
 
+/* A few channels of GPT-2's last state are in the hundreds, too much for int16 to keep a logit. */
+static void read_output(const struct source *s, struct decoder *net, const char *weight)
+{
+    load_linear(s->l, &net->output,
+                &(struct linear_spec){.inputs = s->c->width,
+                                      .parts = {{.weight = weight, .outputs = net->vocabulary}},
+                                      .exact = s->c->lineage == GPT2});
+}
+
 static void read_ends(const struct source *s, struct decoder *net)
 {
     const struct decoder_config *c = s->c;
@@ -231,14 +240,14 @@ static void read_ends(const struct source *s, struct decoder *net)
     bool own_output = c->untied || find(s, &OUTPUT).tensor;
 
     if (own_output)
-        load_dense(s->l, &net->output, find(s, &OUTPUT).name, net->vocabulary, c->width, NO_BIAS);
+        read_output(s, net, find(s, &OUTPUT).weight);
     loader_scope(s->l, "%s", s->prefix);
 
     struct module embeddings = find(s, &EMBEDDINGS), positions = find(s, &POSITIONS);
 
     load_table(s->l, &net->embeddings, embeddings.weight, net->vocabulary, c->width);
     if (!own_output)
-        load_dense(s->l, &net->output, embeddings.name, net->vocabulary, c->width, NO_BIAS);
+        read_output(s, net, embeddings.weight);
     if (c->lineage == GPT2)
         load_table(s->l, &net->positions, positions.weight, c->context, c->width);
     read_norm(s, &net->final_norm, c->lineage == LFM2 ? &LFM2_FINAL_NORM : &FINAL_NORM, c->width);

@@ -188,11 +188,11 @@ void load_norm(struct loader *l, struct norm *w, const char *name, size_t width,
 }
 
 static void add_linear(struct loader *l, struct linear *w, const struct source *source,
-                       bool sensitive)
+                       enum precision precision)
 {
     *w = (struct linear){
         .inputs = source->cols,
-        .precision = sensitive && l->precision == PRECISION_INT8 ? PRECISION_INT16 : l->precision,
+        .precision = precision,
         .streamed = checkpoint_gguf(l->checkpoint),
         .source = keep_source(l, source),
     };
@@ -235,6 +235,13 @@ static const float *load_biases(struct loader *l, const struct linear_spec *spec
     return biases;
 }
 
+static enum precision precision_for(const struct loader *l, const struct linear_spec *spec)
+{
+    if (spec->exact)
+        return PRECISION_F32;
+    return spec->sensitive && l->precision == PRECISION_INT8 ? PRECISION_INT16 : l->precision;
+}
+
 void load_linear(struct loader *l, struct linear *w, const struct linear_spec *spec)
 {
     struct source source = {spec->inputs};
@@ -248,7 +255,7 @@ void load_linear(struct loader *l, struct linear *w, const struct linear_spec *s
             view(l, part->weight, (struct slice){rows, cols, 0, rows, spec->transposed});
         source.parts[i].paired_head = part->paired_head;
     }
-    add_linear(l, w, &source, spec->sensitive);
+    add_linear(l, w, &source, precision_for(l, spec));
     w->bias = load_biases(l, spec, w->outputs);
 }
 
@@ -266,7 +273,7 @@ void load_slice(struct loader *l, struct linear *w, const char *name, struct sli
 {
     struct source source = {slice.transposed ? slice.count : slice.cols, {view(l, name, slice)}};
 
-    add_linear(l, w, &source, false);
+    add_linear(l, w, &source, l->precision);
 }
 
 bool loader_finish(struct loader *l, const char *cache_dir, const struct digest *identity,

@@ -67,6 +67,7 @@ struct linear_spec {
     struct linear_part parts[4]; /* stacked into one matrix, such as q, k and v */
     bool transposed;             /* stored as [inputs, outputs], as GPT-2's are */
     bool sensitive;              /* never coarser than int16: for a small head */
+    bool exact;                  /* always f32 */
 };
 
 void load_linear(struct loader *l, struct linear *w, const struct linear_spec *spec);
