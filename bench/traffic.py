@@ -60,8 +60,8 @@ class Response:
 class Daemon:
     """Sends each request on an idle connection, or on a new one if there is none."""
 
-    def __init__(self, port: int) -> None:
-        self.port = port
+    def __init__(self, port: int, pid: int) -> None:
+        self.port, self.pid = port, pid
         self.idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
 
     async def connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
@@ -108,6 +108,6 @@ def serve(arguments: argparse.Namespace) -> Iterator[Daemon]:
                 if process.poll() is not None:
                     raise SystemExit(text)
                 time.sleep(0.1)
-            yield Daemon(int(ready[1]))
+            yield Daemon(int(ready[1]), process.pid)
         finally:
             process.terminate()
