@@ -4,7 +4,35 @@
 #include "cli/labelled.h"
 #include "cli/terminal.h"
 
+#include <signal.h>
 #include <unistd.h>
+
+static const char *volatile unfinished_output;
+
+static void remove_output_and_die(int number)
+{
+    const char *path = unfinished_output;
+
+    if (path)
+        unlink(path);
+    raise(number);
+}
+
+/* A long run is often interrupted, and should leave nothing behind. */
+static bool run_interruptibly(struct batch_job *job, const struct draft *draft, struct error *err)
+{
+    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
+    struct sigaction action = {.sa_handler = remove_output_and_die, .sa_flags = SA_RESETHAND}, old;
+
+    unfinished_output = draft->temporary;
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (sigaction(endings[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN) /* as by nohup */
+            sigaction(endings[i], &action, NULL);
+
+    bool ok = batch_run(job, err);
+    unfinished_output = NULL;
+    return ok;
+}
 
 static bool answer_rows(const struct arguments *arguments, struct error *err)
 {
@@ -27,7 +55,7 @@ static bool answer_rows(const struct arguments *arguments, struct error *err)
                             .json = flag_given(arguments, "json"),
                             .progress = path || !isatty(STDOUT_FILENO) ? progress_rows : NULL};
     files.questions.model = STR("");
-    if (!batch_run(&job, err) || (path && !draft_commit(&draft, err)))
+    if (!run_interruptibly(&job, &draft, err) || (path && !draft_commit(&draft, err)))
         return false;
     return job.bad == 0 || fail(err, ERR_INPUT, "%zu of the %zu rows got an error, not an answer",
                                 job.bad, job.done);

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -17,9 +18,10 @@ def desk(tmp_path):
     return Desk(tmp_path, tiny_embed(), only("desk"))
 
 
-def start(desk, rows, **options):
+def start(desk, *arguments, **options):
     questions = desk.write("questions.json", json.dumps(desk.questions))
-    return subprocess.Popen([UMPIRE, "batch", "-m", desk.model, "-q", questions, rows], **options)
+    command = [UMPIRE, "batch", "-m", desk.model, "-q", questions, *arguments]
+    return subprocess.Popen(command, **options)
 
 
 def test_batch_keeps_order_and_gives_the_answers_of_single_calls(tmp_path):
@@ -77,6 +79,19 @@ def test_answers_come_before_the_input_ends(desk):
         assert "answers" in json.loads(batch.stdout.readline())
         batch.stdin.close()
         assert len(batch.stdout.readlines()) == 64
+
+
+def test_an_interrupted_run_leaves_the_old_output_and_nothing_else(desk):
+    out = desk.write("out.jsonl", "old")
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with start(desk, "-", "-o", out, **pipes) as batch:
+        batch.stdin.write(json_lines([{"state": None}, *make_rows(64)]))
+        batch.stdin.flush()
+        assert "line 1" in batch.stderr.readline()
+        batch.terminate()
+        assert batch.wait() == -signal.SIGTERM
+    assert list(desk.folder.glob("out*")) == [out]
+    assert out.read_text() == "old"
 
 
 def test_a_rows_budget_is_fixed_unless_one_is_set(desk):
