@@ -153,6 +153,7 @@ static bool teach(const struct gathering *g, size_t t, const bool *refused, stru
                                                  dataset->examples[example].mark,
                                                  &g->evidence[t][s * g->readouts]};
     }
+    log_info("fitting \"%.*s\" on %zu labels", STR_BRIEF(topic->question.id), count);
     if (lesson_learn(&course->lessons[course->lesson_count], &topic->question, rows, count,
                      &options, &course->arena, err))
         course->lesson_count++;

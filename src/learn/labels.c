@@ -149,6 +149,16 @@ static bool reject(struct str text, const struct question *question, struct erro
                 STR_BRIEF(text), STR_BRIEF(question->id), buffer_str(&wanted).data);
 }
 
+/* The maps are shared by all questions: shifting stars to levels must not turn a yes into a no. */
+static bool map_applies(const struct label_map *map, struct str text,
+                        const struct question *question)
+{
+    bool shifts_a_noul = question->type == QUESTION_NOUL && whole_number(map->before) <= 1 &&
+                         whole_number(map->now) != NO_LABEL;
+
+    return names_alike(text, map->before) && !shifts_a_noul;
+}
+
 bool label_read(size_t *option, const json_t *value, const struct question *question,
                 const struct label_map *maps, size_t map_count, struct error *err)
 {
@@ -168,9 +178,8 @@ bool label_read(size_t *option, const json_t *value, const struct question *ques
         snprintf(number, sizeof number, "%.15g", json_number_value(value));
         text = str_of(number);
     }
-    /* The maps are shared by all questions, so one applies only where it leads to an option. */
     for (size_t i = 0; i < map_count && *option == NO_LABEL; i++)
-        if (names_alike(text, maps[i].before))
+        if (map_applies(&maps[i], text, question))
             *option = resolve(question, maps[i].now, false);
     if (*option == NO_LABEL)
         *option = resolve(question, text, json_is_number(value));

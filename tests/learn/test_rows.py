@@ -59,6 +59,16 @@ def test_stars_are_not_taken_for_levels(desk):
         assert labelled(found["mood"]) == {"0": 1, "1": 0, "2": 2}
 
 
+def test_shifting_stars_leaves_a_noul_alone(tmp_path):
+    desk = Desk(tmp_path, tiny_t5(), only("mood", "urgent"))
+    path = desk.write("a.csv", "text,mood,urgent\na,1,1\nb,3,1\nc,3,0\n")
+    found = desk.eval(path, "--map-label", "1=0", "--map-label", "3=2")
+    assert labelled(found["mood"]) == {"0": 1, "1": 0, "2": 2}
+    assert labelled(found["urgent"]) == {"false": 1, "true": 2}
+    found = desk.eval(path, "--map-label", "1=no", "--map-label", "0=yes", questions=only("urgent"))
+    assert labelled(found["urgent"]) == {"false": 2, "true": 1}
+
+
 def test_several_columns_make_an_object(desk):
     path = desk.write("a.csv", "title,lines,desk\nfix,120,billing\n")
     (row,) = desk.batch(path, "--text-column", "title", "--text-column", "lines")
