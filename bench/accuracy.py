@@ -14,7 +14,7 @@ import math
 import random
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,8 +24,8 @@ FOLDS = 5
 
 SETS = ["tickets", "banking77", "review-stars", "moderation", "merge-risk", "chinese-routing"]
 ONLY_QUESTION = {"moderation": "unsafe"}
-MODELS = ["minilm", "minilm-multilingual", "flan-t5-base", "smollm2-135m"]
-EMBEDDINGS = {"minilm", "minilm-multilingual"}
+EMBEDDINGS = ["minilm", "minilm-multilingual", "e5-small"]
+MODELS = [*EMBEDDINGS, "flan-t5-base", "flan-t5-small", "smollm2-135m", "gpt2"]
 
 CALIBRATED = [
     ("tickets", "minilm", ["--max-error", "0.05"]),
@@ -34,6 +34,7 @@ CALIBRATED = [
     ("chinese-routing", "minilm-multilingual", ["--max-error", "0.05"]),
     ("moderation", "starter", ["--max-miss", "0.05"]),
     ("review-stars", "starter", []),
+    ("tickets", "starter", ["--max-error", "0.05"]),
     ("tickets", "smollm2-135m", ["--max-error", "0.05"]),
 ]
 
@@ -61,6 +62,22 @@ class Task:
             return model == "minilm-multilingual"
         return self.question["type"] != "noul" or model not in EMBEDDINGS
 
+    def rows_for(self, model: str) -> list[dict[str, Any]]:
+        """77 options make a long prompt, so a model that reads them gets a quarter of the rows."""
+        slow = self.name == "banking77" and model not in EMBEDDINGS
+        return self.rows[: len(self.rows) // 4] if slow else self.rows
+
+    def as_nouls(self) -> Iterator["Task"]:
+        """For each option of a choice: its own rows, and a share of the others as large."""
+        options = list(self.question["criteria"])
+        for i, option in enumerate(options):
+            own = [row for row in self.rows if row["labels"][self.id] == option]
+            others = [row for row in self.rows[i :: len(options)] if row not in own]
+            rows = [{**row, "labels": {self.id: row in own}} for row in own + others]
+            words = f"Is this message about: {option.replace('_', ' ')}?"
+            if option != "other":
+                yield Task(self.name, self.id, {"type": "noul", "instructions": words}, rows)
+
 
 @dataclass
 class Answer:
@@ -71,6 +88,9 @@ class Answer:
     @property
     def right(self) -> bool:
         return self.p.index(max(self.p)) == self.label
+
+
+Answers = list[Answer]
 
 
 @dataclass
@@ -90,7 +110,7 @@ class Umpire:
             check=True,
         ).stdout
 
-    def answers(self, model: str, task: Task, rows: Sequence[Any], *flags: str) -> list[Answer]:
+    def answers(self, model: str, task: Task, rows: Sequence[Any], *flags: str) -> Answers:
         found = []
         for line in self.run("batch", model, task, rows, *flags).split("\n")[:-1]:
             row = json.loads(line)
@@ -177,12 +197,12 @@ def unlabelled(umpire: Umpire, tasks: dict[str, Task], models: list[str]) -> Non
     print_figures_header()
     for model in models:
         for task in (task for task in tasks.values() if task.suits(model)):
-            report = json.loads(umpire.run("eval", model, task, task.rows, "--json"))
+            report = json.loads(umpire.run("eval", model, task, task.rows_for(model), "--json"))
             found = report["models"][0]["questions"][task.id]
             print_figures(task, model, json.dumps(found["pair"]) if "pair" in found else "", found)
 
 
-def tempered(answers: Sequence[Answer], temperature: float) -> list[Answer]:
+def tempered(answers: Sequence[Answer], temperature: float) -> Answers:
     result = []
     for answer in answers:
         p = [max(x, 2e-7) ** (1 / temperature) for x in answer.p]  # replies have six decimals
@@ -201,31 +221,46 @@ def best_temperature(sets: Sequence[Sequence[Answer]]) -> float:
     return min(candidates, key=lambda t: sum(log_loss(tempered(answers, t)) for answers in sets))
 
 
+def untempered(umpire: Umpire, tasks: dict[str, Task], model: str) -> dict[str, dict[str, Answers]]:
+    """By type and set. Both sets of nouls are hard, so easy ones are made from the tickets."""
+    catalogue = json.loads((ROOT / "models/catalogue.json").read_text("utf-8"))["models"]
+    asked = [task for task in tasks.values() if task.suits(model)]
+    if "tickets" in tasks and model not in EMBEDDINGS:
+        asked += tasks["tickets"].as_nouls()
+    found: dict[str, dict[str, Answers]] = {}
+    for task in asked:
+        kind = task.question["type"]
+        current = catalogue[model].get("temperatures", {}).get(kind, 1)
+        answers = tempered(umpire.answers(model, task, task.rows_for(model)), 1 / current)
+        found.setdefault(kind, {}).setdefault(task.name, []).extend(answers)
+    return found
+
+
 def temperatures(umpire: Umpire, tasks: dict[str, Task], models: list[str]) -> None:
     """A set is judged at the temperature of the other sets of its type, or of all the others."""
-    catalogue = json.loads((ROOT / "models/catalogue.json").read_text("utf-8"))["models"]
     print_header(
-        *("model", "set", "rows", "accuracy", "AUROC", "its own T", "the others' T"),
-        *("ECE at T = 1", "ECE at the others' T", "its type's T"),
+        *("model", "type", "T", "set", "rows", "the others' T"),
+        *("log loss at 1", "at the others' T", "ECE at 1", "at the others' T"),
     )
     for model in models:
-        current = catalogue[model].get("temperatures", {})
-        kinds = {name: task.question["type"] for name, task in tasks.items() if task.suits(model)}
-        raw = {
-            name: tempered(
-                umpire.answers(model, tasks[name], tasks[name].rows), 1 / current.get(kind, 1)
-            )
-            for name, kind in kinds.items()
-        }
-        for name, answers in raw.items():
-            peers = [raw[other] for other in raw if other != name and kinds[other] == kinds[name]]
-            others = best_temperature(peers or [raw[other] for other in raw if other != name])
-            m = figures(answers)
-            print_row(
-                *(model, name, m["rows"], m["accuracy"], m["auroc"]),
-                *(best_temperature([answers]), others, m["ece"], ece(tempered(answers, others))),
-                best_temperature([*peers, answers]),
-            )
+        found = untempered(umpire, tasks, model)
+        everything = [answers for sets in found.values() for answers in sets.values()]
+        for kind, sets in found.items():
+            for name, answers in sets.items():
+                peers = list(sets.values()) if len(sets) > 1 else everything
+                others = best_temperature([peer for peer in peers if peer is not answers])
+                unseen = tempered(answers, others)
+                print_row(
+                    *(
+                        model,
+                        kind,
+                        best_temperature(list(sets.values())),
+                        name,
+                        len(answers),
+                        others,
+                    ),
+                    *(log_loss(answers), log_loss(unseen), ece(answers), ece(unseen)),
+                )
 
 
 def main() -> None:
