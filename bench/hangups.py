@@ -27,6 +27,8 @@ async def measure(daemon: Daemon, words: int) -> None:
         f"a short one after 20 hang-ups: {after.seconds * 1e3:.0f} ms, status {after.status}, "
         f"{after.seconds / alone.seconds:.2f} of a long one"
     )
+    if after.status != 200:
+        raise SystemExit("the short request was not answered")
 
 
 def main() -> None:

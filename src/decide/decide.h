@@ -65,6 +65,7 @@ struct queue_stats {
     size_t waiting;            /* of those, the ones that wait for a pass or are in one */
     uint64_t passes, computed; /* passes run, and their tokens */
     double tokens_per_second;  /* recently, while busy; 0 before the first pass */
+    double slowness;           /* recent passes' time, over what their models' shapes predict */
 };
 
 struct queue_stats decider_queue_stats(const struct decider *decider);

@@ -5,9 +5,9 @@
 
 #include <math.h>
 
-/* The work that an automatic queue holds, and the most of any queue that one request counts as, so
- * that there is always room beside a long one. */
-#define QUEUE_SECONDS 8.0
+/* The work that an automatic queue holds, which with its side is inside the SDKs' 10 s; and the
+ * most of any queue that one request counts as, so that there is always room beside a long one. */
+#define QUEUE_SECONDS 6.0
 #define LARGEST_SHARE 0.75
 
 static enum long_state long_state_of(const struct hearing *h)
@@ -126,7 +126,7 @@ static bool take_place(struct hearing *h, const struct matter *matters, size_t c
 
     double share = bound ? (double)tokens / (double)bound : 0;
     if (bound == QUEUE_AUTO)
-        share = seconds / QUEUE_SECONDS;
+        share = seconds * scheduler_stats(h->decider->scheduler).slowness / QUEUE_SECONDS;
     return tokens == 0 || scheduler_admit(h->decider->scheduler, &h->ticket, tokens,
                                           fmin(share, LARGEST_SHARE), err);
 }

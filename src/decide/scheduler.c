@@ -4,12 +4,16 @@
 #include "base/numbers.h"
 #include "family/model.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 /* A pass is short, since all else waits for it, yet has the rows to reach the kernels' speed. */
 #define PASS_SECONDS 0.25
 enum { LEAST_PASS_TOKENS = 512, MAX_PASS_SEQUENCES = 4096 };
+
+/* Room beyond a full queue, of which a request may take half of what is left. */
+#define SIDE_SHARE 0.25
 
 /* Lives on its caller's stack. */
 struct job {
@@ -27,6 +31,7 @@ struct load {
     const struct model *model;
     const struct sequence *sequences[MAX_PASS_SEQUENCES];
     size_t count, tokens;
+    double token_seconds;
 };
 
 struct scheduler {
@@ -38,7 +43,7 @@ struct scheduler {
     bool running, paused;
     struct job *queue; /* the one that has waited longest first */
     struct load load;
-    double share;
+    double share, side_share;
     double recent_tokens, recent_seconds;
     struct queue_stats stats;
 };
@@ -50,6 +55,7 @@ struct scheduler *scheduler_create(const struct engine_options *options, struct 
     if (!s || !(s->engine = engine_create(options, err)))
         return NULL;
     atomic_init(&s->users, 1);
+    s->stats.slowness = 1;
     pthread_mutex_init(&s->lock, NULL);
     pthread_cond_init(&s->pause_changed, NULL);
     return TAKE(s);
@@ -113,9 +119,13 @@ void scheduler_resume(struct scheduler *s)
 
 static void set_ticket(struct scheduler *s, struct ticket *ticket, size_t tokens, double share)
 {
+    double *total = ticket->at_side ? &s->side_share : &s->share;
+
     s->stats.requests = s->stats.requests - (ticket->tokens > 0) + (tokens > 0);
     s->stats.tokens = s->stats.tokens - ticket->tokens + tokens;
-    s->share = s->stats.requests > 0 ? s->share - ticket->share + share : 0; /* no drift */
+    *total += share - ticket->share;
+    if (s->stats.requests == 0) /* no drift */
+        s->share = s->side_share = 0;
     ticket->tokens = tokens;
     ticket->share = share;
 }
@@ -124,8 +134,11 @@ bool scheduler_admit(struct scheduler *s, struct ticket *ticket, size_t tokens, 
                      struct error *err)
 {
     pthread_mutex_lock(&s->lock);
-    /* The request's own size plays no part, or short ones would always take a long one's place. */
-    ticket->admitted = ticket->admitted || s->share < 1;
+    if (!ticket->admitted) {
+        /* Size counts only at the side, or short ones would always take a long one's place. */
+        ticket->at_side = s->share >= 1;
+        ticket->admitted = !ticket->at_side || 2 * share <= SIDE_SHARE - s->side_share;
+    }
     if (ticket->admitted)
         set_ticket(s, ticket, tokens, share);
     pthread_mutex_unlock(&s->lock);
@@ -240,6 +253,7 @@ static void pack(struct scheduler *s)
     size_t target = min_size(max_size(timely, LEAST_PASS_TOKENS), model->limits.tokens);
 
     s->load.model = model;
+    s->load.token_seconds = leader->work->token_seconds;
     s->load.count = s->load.tokens = 0;
     load_job(&s->load, leader, target);
     for (struct job *job = s->queue; job; job = job->later)
@@ -273,7 +287,11 @@ static void settle(struct scheduler *s, double seconds)
 static void record(struct scheduler *s, double seconds)
 {
     const double kept = 0.9;
+    double expected = (double)s->load.tokens * s->load.token_seconds;
 
+    /* A geometric mean, so that one stalled pass does not close the queue. */
+    if (seconds > 0 && expected > 0)
+        s->stats.slowness *= pow(seconds / expected / s->stats.slowness, 0.25);
     s->recent_tokens = kept * s->recent_tokens + (double)s->load.tokens;
     s->recent_seconds = kept * s->recent_seconds + seconds;
     s->stats.passes++;

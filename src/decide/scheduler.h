@@ -25,10 +25,11 @@ void scheduler_resume(struct scheduler *s);
 struct ticket {
     size_t tokens;
     double share; /* of the queue, which is full at 1 */
-    bool admitted;
+    bool admitted, at_side;
 };
 
-/* Sets what a ticket holds. A full queue refuses only a ticket that it has never admitted. */
+/* Sets what a ticket holds. A full queue refuses only a ticket that it has never admitted, and has
+ * a little room at its side, so that long requests cannot shut out short ones. */
 bool scheduler_admit(struct scheduler *s, struct ticket *ticket, size_t tokens, double share,
                      struct error *err);
 void scheduler_leave(struct scheduler *s, struct ticket *ticket);

@@ -58,9 +58,11 @@ def test_a_short_request_overtakes_a_batch(start):
         assert daemon.metrics()["umpire_requests_in_flight"] == 1
 
 
-def test_a_request_larger_than_the_queue_does_not_shut_out_short_ones(start):
+def test_long_requests_that_fill_the_queue_do_not_shut_out_short_ones(start):
     daemon = start(*ROOMY, "--max-queue-tokens", 6000)
-    with begin(daemon, {**REQUEST, "state": SENTENCE * 3000}):
-        wait_until(lambda: computed(daemon) > 0, "the long request to start")
+    huge = {**REQUEST, "state": SENTENCE * 3000}
+    with begin(daemon, huge), begin(daemon, huge):
+        wait_until(lambda: daemon.metrics()["umpire_queue_requests"] == 2, "the queue to fill")
+        refusal(daemon.post("/v1/systemone", LONG), 529)
         daemon.ask(REQUEST)
-        assert daemon.metrics()["umpire_requests_in_flight"] == 1
+        assert daemon.metrics()["umpire_requests_in_flight"] == 2

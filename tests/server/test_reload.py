@@ -13,6 +13,8 @@ from support.daemon import serve, wait_until
 from support.program import run
 from support.wire import QUESTIONS, REQUEST, begin, refusal, validator
 
+BUSY = ("--threads", 2, "--max-queue-tokens", 1_000_000)
+
 
 @pytest.fixture
 def config(tmp_path):
@@ -120,7 +122,7 @@ def traffic(send):
 
 
 def test_reloads_drop_no_request_and_leak_nothing(start, config):
-    daemon = start("--config", config(), "--threads", 2)
+    daemon = start("--config", config(), *BUSY)
     expected = daemon.ask(REQUEST)
 
     def send():
@@ -153,7 +155,7 @@ def test_a_reload_swaps_models_under_load_and_each_request_sees_one_set(config):
         assert response.status == 200, response.body
         seen.append(response.body)
 
-    with serve("--config", use(tiny_laya()), "--threads", 2) as daemon:
+    with serve("--config", use(tiny_laya()), *BUSY) as daemon:
         send()
         with traffic(send):
             for source in [tiny_embed(), tiny_laya()] * 2:

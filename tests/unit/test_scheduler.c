@@ -190,13 +190,27 @@ static void test_a_full_queue_refuses_only_newcomers(void **unused)
     (void)unused;
     assert_true(scheduler_admit(scene.scheduler, &first, 75, 0.75, &err));
     assert_true(scheduler_admit(scene.scheduler, &second, 75, 0.75, &err));
-    assert_false(scheduler_admit(scene.scheduler, &third, 1, 0.01, &err));
+    assert_false(scheduler_admit(scene.scheduler, &third, 20, 0.2, &err));
     assert_int_equal(err.kind, ERR_BUSY);
     assert_true(scheduler_admit(scene.scheduler, &first, 50, 0.5, &err));
     assert_int_equal(scheduler_stats(scene.scheduler).tokens, 125);
     scheduler_leave(scene.scheduler, &second);
-    assert_true(scheduler_admit(scene.scheduler, &third, 1, 0.01, &err));
+    assert_true(scheduler_admit(scene.scheduler, &third, 20, 0.2, &err));
     assert_int_equal(scheduler_stats(scene.scheduler).requests, 2);
+}
+
+static void test_a_full_queue_keeps_bounded_room_for_shorter_requests(void **unused)
+{
+    struct ticket tickets[200] = {0};
+    struct error err = {0};
+
+    (void)unused;
+    for (size_t i = 0; i < 100; i++)
+        assert_int_equal(scheduler_admit(scene.scheduler, &tickets[i], 16, 0.125, &err), i < 9);
+    for (size_t i = 0; i < 100; i++)
+        assert_int_equal(scheduler_admit(scene.scheduler, &tickets[100 + i], 1, 0.125 / 16, &err),
+                         i < 15);
+    assert_int_equal(scheduler_stats(scene.scheduler).tokens, 9 * 16 + 15);
 }
 
 static int set_scene(void **unused)
@@ -226,6 +240,7 @@ int main(void)
         SCENE(test_a_prefix_is_repeated_only_where_a_pass_cannot_hold_its_branches),
         SCENE(test_work_is_dropped_when_its_caller_or_its_time_has_gone),
         SCENE(test_a_full_queue_refuses_only_newcomers),
+        SCENE(test_a_full_queue_keeps_bounded_room_for_shorter_requests),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
