@@ -8,11 +8,8 @@
 # Versions are the distribution's, so that a rebuild brings its security fixes.
 # hadolint global ignore=DL3008
 FROM debian:bookworm-slim AS build
-RUN apt-get update && apt-get install -y --no-install-recommends \
-        build-essential meson pkg-config libcsv-dev libcurl4-openssl-dev libjansson-dev \
-        libmicrohttpd-dev libpcre2-dev libsentencepiece-dev libssl-dev libutf8proc-dev \
-        libxxhash-dev libzstd-dev zlib1g-dev \
-    && rm -rf /var/lib/apt/lists/*
+COPY scripts/system-packages /src/scripts/
+RUN /src/scripts/system-packages build package
 COPY . /src
 RUN /src/packaging/debian/build /build
 
