@@ -5,10 +5,9 @@ import jsonschema
 import pytest
 from support.checkpoints.chat_gguf import tiny_chat_gguf
 from support.checkpoints.embed import tiny_embed
-from support.host import CATALOGUE, confined
+from support.host import CATALOGUE, confined, downloaded
 from support.mock_hub import files_of
 from support.program import ROOT, run
-from support.sources import hub_folder
 
 
 def listed(**options):
@@ -23,6 +22,13 @@ def test_the_catalogue_follows_its_schema():
         assert round(entry["bytes"] / entry["million_parameters"] / 1e6) in (2, 4), name
     for profile in CATALOGUE["profiles"].values():
         assert set(profile["models"]) <= set(CATALOGUE["models"])
+
+
+def test_the_manual_lists_the_catalogue_with_its_proofs():
+    lines = (ROOT / "docs/models.md").read_text(encoding="utf-8").splitlines()
+    for name, entry in CATALOGUE["models"].items():
+        [row] = [line for line in lines if line.startswith(f"| `{name}` | {entry['repository']} |")]
+        assert row.endswith(f"| {entry['proof']} |")
 
 
 def test_a_new_machine_shows_the_catalogue(hub):
@@ -71,6 +77,6 @@ def test_the_fit_follows_the_cgroup_and_the_disk(hub):
 @pytest.mark.full
 def test_a_copy_of_a_catalogue_model_is_known_by_its_weights(tmp_path):
     entry = CATALOGUE["models"]["minilm"]
-    (tmp_path / "copy").symlink_to(hub_folder(entry["repository"]))
+    (tmp_path / "copy").symlink_to(downloaded("minilm"))
     copy = listed(env={"HF_HUB_CACHE": str(tmp_path)})["copy"]
     assert (copy["repository"], copy["languages"]) == (entry["repository"], ["en"])
