@@ -9,7 +9,7 @@
 /* A pass holds at least this many tokens, and always the longest sequence. */
 enum { PASS_TOKENS = 2048 };
 
-enum { REHEARSAL_TOKENS = 160 };
+enum { REHEARSAL_TOKENS = 200 };
 
 /* The first to recognise the files takes them, so the most particular come first. */
 static const struct family *const families[] = {

@@ -10,13 +10,19 @@
         literal, sizeof(literal) - 1 \
     }
 
-static const struct question_option options[] = {{TEXT("billing")}, {TEXT("technical")}};
-static const struct question question = {
-    .type = QUESTION_CHOICE,
-    .instructions = {.text = TEXT("Which desk?")},
-    .options = options,
-    .option_count = COUNT_OF(options),
+static const struct question_option options[] = {
+    {TEXT("billing")},
+    {TEXT("technical")},
+    {TEXT("sales: prices, plans and quotes")},
+    {TEXT("shipping: late or lost parcels")},
+    {TEXT("legal")},
+    {TEXT("other: anything else")},
+    {TEXT("3")},
+    {TEXT("yes")},
 };
+
+/* A longer pass gets more options. */
+enum { TOKENS_AN_OPTION = 25 };
 
 /* Many kinds of word, so that no topic counts as usual. */
 static const struct str ticket = TEXT(
@@ -44,13 +50,21 @@ static const int32_t *fill_state(const struct model *model, size_t count, struct
 bool trial_plan(struct trial *out, const struct model *model, size_t tokens, struct arena *arena,
                 struct error *err)
 {
+    size_t option_count = min_size(tokens, model->traits.longest_path) / TOKENS_AN_OPTION;
+    struct question question = {
+        .type = QUESTION_CHOICE,
+        .instructions = {.text = TEXT("Which desk?")},
+        .options = options,
+        .option_count = max_size(
+            2, min_size(option_count, min_size(COUNT_OF(options), model->traits.max_options))),
+    };
     struct query query = {.question = &question, .readout = model->traits.default_readout};
     struct plan plan = {.queries = (const struct query *[]){&query}, .query_count = 1};
 
     if (!model->family->room(model, &query, 1, arena, err))
         return false;
     if (query.room == 0 || query.overhead >= model->limits.tokens)
-        return fail(err, ERR_MODEL, "the model has no room for a question of two options");
+        return fail(err, ERR_MODEL, "the model has no room for a short question");
 
     size_t total = min_size(max_size(tokens, query.overhead + 1), model->limits.tokens);
     struct window window = {.count = min_size(total - query.overhead, query.room)};

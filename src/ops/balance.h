@@ -25,7 +25,7 @@ void census_add(struct census *census, struct mat x);
 
 /* A row is padded with zeros to a multiple of MIN_ROTATION, and rotated in blocks of one length.
  * The last block ends with the row, so it may take in some of the one before. */
-enum { MIN_ROTATION = 32, MAX_ROTATION = 256 };
+enum { MIN_ROTATION = 32, MAX_ROTATION = 512 };
 struct blocks {
     size_t padded, length, count;
 };
