@@ -30,8 +30,12 @@ size_t kernels_available(const struct kernels *levels[MAX_KERNEL_LEVELS])
         levels[count++] = &kernels_avx_vnni;
     if (avx512)
         levels[count++] = &kernels_avx512;
-    if (avx512 && __builtin_cpu_supports("avx512vnni"))
-        levels[count++] = &kernels_avx512_vnni;
+    if (avx512 && __builtin_cpu_supports("avx512vnni")) {
+        bool amd = __builtin_cpu_is("amd"); /* either runs on both makes; the faster goes last */
+
+        levels[count++] = amd ? &kernels_avx512_vnni : &kernels_avx512_zen;
+        levels[count++] = amd ? &kernels_avx512_zen : &kernels_avx512_vnni;
+    }
 #elif defined(__aarch64__)
     levels[count++] = &kernels_neon;
     if (host_has_arm_dot_product())

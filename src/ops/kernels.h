@@ -3,7 +3,7 @@
  *
  * A product's operands are runs of 32-bit words, a word being one f32, two int16 or four int8.
  * A panel holds `panel_width` rows of a weight matrix, interleaved word by word so that one load
- * serves many outputs: [words][panel_width], then a step for each row. */
+ * serves many outputs: [words][panel_width], then a starting sum and a step for each row. */
 #pragma once
 
 #include "ops/ops.h"
@@ -36,12 +36,12 @@ struct product {
 
 static inline size_t panel_bytes(size_t words, size_t width)
 {
-    return (words + 1) * width * 4;
+    return (words + 2) * width * 4;
 }
 
 static inline const float *panel_steps(const void *panel, size_t words, size_t width)
 {
-    return (const float *)panel + words * width;
+    return (const float *)panel + (words + 1) * width;
 }
 
 /* y[r] (+)= the sum over i of a[r * a_stride + i * a_step] * b[i]. Attention keeps a query in each
@@ -76,6 +76,9 @@ struct kernels {
     /* Of whole runs: the largest |x[2i] + x[2i + 1]|, and the most squares in a short sum. */
     struct extent (*measure_runs)(const float *x, size_t n);
     void (*to_int16)(int16_t *y, const float *x, size_t n, float scale);
+    /* Only where int16 is multiplied by Winograd's identity (vector/crossed.h); else NULL. The sum
+     * of the products of each even word and the next. n is a multiple of 4. */
+    uint32_t (*cross_sum)(const int16_t *x, size_t n);
     /* Gives the sum of the values before the offset. */
     int32_t (*to_int8)(int8_t *y, const float *x, size_t n, float scale, int offset);
     /* y = H (x * scales + shifts), unnormalised. n is a power of two, at least 32. y may be x, and
@@ -97,9 +100,10 @@ struct kernels {
 
 extern const struct kernels kernels_plain;
 extern const struct kernels kernels_avx2, kernels_avx_vnni, kernels_avx512, kernels_avx512_vnni;
+extern const struct kernels kernels_avx512_zen;
 extern const struct kernels kernels_neon, kernels_neon_dot;
 
-enum { MAX_KERNEL_LEVELS = 5 };
+enum { MAX_KERNEL_LEVELS = 6 };
 
 /* Lists the tables that this CPU can run, from plain C to the fastest, and gives their number. */
 size_t kernels_available(const struct kernels *levels[MAX_KERNEL_LEVELS]);

@@ -11,9 +11,12 @@ enum { LINE_WORDS = 16 };
  * partial sum. What is left up to sqrt(2^31) = 46,340 covers the rounding of 460,000 values. */
 static const float INT16_NORM = 46000;
 
-/* The same for the 16 values of a short sum. Rounding adds at most 2 to a length, and 162 * 202 is
- * below 2^15. Multiples of 4, so that a row of one outlier, which rotates to equal values, is
- * exact. */
+/* Winograd's identity adds a value of each side in 16 bits. Activations have the outliers. */
+static const float CROSSED_PEAKS[] = {[SIDE_ACTIVATIONS] = 21844, [SIDE_WEIGHTS] = 10922};
+
+/* As INT16_NORM, for the 16 values of a short sum. Rounding adds at most 2 to a length, and 162 *
+ * 202 is below 2^15. Multiples of 4, so that a row of one outlier, which rotates to equal values,
+ * is exact. */
 static const float RUN_NORMS[] = {[SIDE_ACTIVATIONS] = 160, [SIDE_WEIGHTS] = 200};
 
 /* The CPU saturates a sum of two products. Rounded, a pair is at most 128, and 255 * 128 fits. */
@@ -23,7 +26,7 @@ size_t narrowed_words(enum precision precision, size_t inputs)
 {
     switch (precision) {
     case PRECISION_INT16:
-        return divide_up(inputs, 2);
+        return round_up(inputs, 4) / 2;
     case PRECISION_INT8:
         return round_up(inputs, MIN_ROTATION) / 4;
     default:
@@ -35,8 +38,7 @@ size_t narrowed_stride(enum precision precision, size_t inputs)
 {
     size_t words = narrowed_words(precision, round_up(inputs, MIN_ROTATION));
 
-    if (precision == PRECISION_INT8)
-        words += words / RUN_WORDS;
+    words += precision == PRECISION_INT8 ? words / RUN_WORDS : 1;
     return (divide_up(words, LINE_WORDS) | 1) * LINE_WORDS; /* odd, as in pass.c */
 }
 
@@ -51,14 +53,18 @@ static float larger_step(float a, float b)
     return b > a ? b : a;
 }
 
-static float narrow_int16(const struct kernels *k, int16_t *out, const float *x, size_t n)
+static float narrow_int16(const struct kernels *k, enum side side, int16_t *out, const float *x,
+                          size_t n)
 {
     struct extent extent = k->measure(x, n);
-    float step = larger_step(sqrtf(extent.squares) / INT16_NORM, extent.peak / INT16_MAX);
+    float peak = k->cross_sum ? CROSSED_PEAKS[side] : INT16_MAX;
+    float step = larger_step(sqrtf(extent.squares) / INT16_NORM, extent.peak / peak);
 
     k->to_int16(out, x, n, scale_for(step));
-    if (n % 2 != 0)
-        out[n] = 0;
+    while (n % 4 != 0)
+        out[n++] = 0;
+    if (k->cross_sum)
+        memcpy(out + n, &(uint32_t){-k->cross_sum(out, n)}, sizeof(uint32_t));
     return step;
 }
 
@@ -139,7 +145,7 @@ float narrow(const struct kernels *k, const struct linear *w, enum side side, vo
 {
     switch (w->precision) {
     case PRECISION_INT16:
-        return narrow_int16(k, out, x, w->inputs);
+        return narrow_int16(k, side, out, x, w->inputs);
     case PRECISION_INT8:
         return narrow_int8(k, w, side, out, x, spare);
     default:

@@ -53,7 +53,7 @@ static void prepare_panel(const struct kernels *k, const struct linear *w, size_
             memset(decoded, 0, w->inputs * sizeof *decoded);
         steps[r] = narrow(k, w, SIDE_WEIGHTS, rows + r * stride, decoded, decoded);
     }
-    k->transpose(out, width, rows, stride, width, words);
+    k->transpose(out, width, rows, stride, width, words + 1); /* with the starting sums */
 }
 
 bool linear_prepare(const struct engine *engine, const struct linear *w, void *bytes,

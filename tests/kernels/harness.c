@@ -89,7 +89,8 @@ static size_t levels_to_check(const struct kernels *levels[MAX_KERNEL_LEVELS])
     levels[0] = &kernels_avx_vnni;
     levels[1] = &kernels_avx512;
     levels[2] = &kernels_avx512_vnni;
-    return 3;
+    levels[3] = &kernels_avx512_zen;
+    return 4;
 #else
     return kernels_available(levels);
 #endif

@@ -97,11 +97,12 @@ static void check_linears(struct trial *t)
 static void check_no_overflow(struct trial *t)
 {
     CLEANUP(pass) struct pass *p = any_pass(t);
-    struct mat x = any_mat(t, 3, any_size(t, 2, 1400), 1), y = any_mat(t, 3, 3, 0);
+    struct mat x = any_mat(t, 4, any_size(t, 2, 1400), 1), y = any_mat(t, 4, 4, 0);
 
     for (size_t i = 0; i < x.cols; i++) {
         mat_row(x, 0)[i] = 3;
         mat_row(x, 1)[i] = i == 0 ? -1000 : 0; /* rotated, all its values are the largest */
+        mat_row(x, 3)[i] = i == 0 || i == 2;  /* the two that Winograd's identity adds */
     }
     for (enum precision precision = PRECISION_INT16; precision <= PRECISION_INT8; precision++) {
         struct linear w = prepared(t, unprepared(&x, precision));

@@ -4,82 +4,13 @@
 
 #include "base/numbers.h"
 #include "ops/vector/functions.h"
+#include "ops/vector/tile.h"
 
-enum { PANEL_WIDTH = TILE_VECTORS * LANES, CACHE_LINE = 64 };
-
-_Static_assert(TILE_ROWS == 6 && TILE_VECTORS <= 4, "the switches below list the sizes");
-
-INLINE floats multiply_add(floats sum, floats x, floats w, enum precision precision)
-{
-    switch (precision) {
-    case PRECISION_INT16:
-        return (floats)dot_int16((words)sum, (words)x, (words)w);
-    case PRECISION_INT8:
-        return (floats)dot_int8((words)sum, (words)x, (words)w);
-    default:
-        return fused(x, w, sum);
-    }
-}
-
-INLINE floats broadcast_word(const void *from)
-{
-    uint32_t word;
-
-    memcpy(&word, from, sizeof word);
-    return (floats)(word + (words){0});
-}
-
-/* The part of the next panel that one tile fetches while it computes. */
-struct ahead {
-    const char *next;
-    size_t step;
-};
-
-typedef floats tile[TILE_ROWS][TILE_VECTORS];
-
-#define FOR_EACH_SUM(rows, vectors)              \
-    UNROLLED_FOR (size_t r = 0; r < (rows); r++) \
-        UNROLLED_FOR (size_t v = 0; v < (vectors); v++)
-
-/* sums += one word of each row of x, times one word of each row of the panel. */
-INLINE void add_word(tile sums, const float *x, size_t stride, const float *w, size_t rows,
-                     enum precision precision)
-{
-    floats weights[TILE_VECTORS];
-
-    UNROLLED_FOR (size_t v = 0; v < TILE_VECTORS; v++)
-        weights[v] = load(w + v * LANES);
-    FOR_EACH_SUM (rows, TILE_VECTORS)
-        sums[r][v] =
-            multiply_add(sums[r][v], broadcast_word(x + r * stride), weights[v], precision);
-}
-
-#ifdef HAS_WIDEN
-/* The registers hold one run's short sums, and `out` the totals. */
-INLINE void sum_tile_in_runs(tile out, const struct product *p, size_t row, struct ahead ahead,
-                             size_t rows)
-{
-    const float *x = (const float *)p->x + row * p->x_stride, *w = p->panel;
-    const float *end = x + p->words, *starts = end;
-    size_t stride = p->x_stride;
-    tile sums;
-
-    FOR_EACH_SUM (rows, TILE_VECTORS)
-        out[r][v] = splat(0);
-    for (; x < end; starts++) {
-        FOR_EACH_SUM (rows, TILE_VECTORS)
-            sums[r][v] = broadcast_word(starts + r * stride);
-        UNROLLED_FOR (size_t i = 0; i < RUN_WORDS;
-                      i++, x++, w += PANEL_WIDTH, ahead.next += ahead.step) {
-            __builtin_prefetch(ahead.next, 0, 2);
-            add_word(sums, x, stride, w, rows, PRECISION_INT8);
-            FOR_EACH_SUM (rows, TILE_VECTORS)
-                __asm__("" : "+v"(sums[r][v])); /* or compilers reorder the sums, and spill */
-        }
-        FOR_EACH_SUM (rows, TILE_VECTORS)
-            out[r][v] = (floats)((words)out[r][v] + widen((words)sums[r][v]));
-    }
-}
+#ifdef SHORT_INT8_SUMS
+#include "ops/vector/short_sums.h"
+#endif
+#ifdef CROSSED_INT16
+#include "ops/vector/crossed.h"
 #endif
 
 INLINE void sum_tile(tile out, const struct product *p, size_t row, struct ahead ahead, size_t rows,
@@ -91,7 +22,13 @@ INLINE void sum_tile(tile out, const struct product *p, size_t row, struct ahead
     size_t stride = p->x_stride;
     tile sums;
 
-#ifdef HAS_WIDEN
+#ifdef CROSSED_INT16
+    if (precision == PRECISION_INT16) {
+        sum_tile_crossed(out, p, row, ahead, rows);
+        return;
+    }
+#endif
+#ifdef SHORT_INT8_SUMS
     if (precision == PRECISION_INT8) {
         sum_tile_in_runs(out, p, row, ahead, rows);
         return;

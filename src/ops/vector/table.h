@@ -9,7 +9,8 @@
  *     SQUARE, transpose_square()         of SQUARE x SQUARE words
  *     dot_int16(sum, x, w), dot_int8()   sum + the products within each word
  *     INT8_FORM                          as in kernels.h
- *     HAS_WIDEN, widen(sums)             for short sums: the two halves of each word, added
+ *
+ * and it may define SHORT_INT8_SUMS or CROSSED_INT16, for short_sums.h or crossed.h.
  */
 #pragma once
 

@@ -6,7 +6,7 @@ INLINE words dot_int16(words sum, words x, words w)
 }
 
 #define INT8_FORM INT8_SHORT_SUMS
-#define HAS_WIDEN
+#define SHORT_INT8_SUMS
 
 INLINE words dot_int8(words sums, words x, words w)
 {
