@@ -97,12 +97,11 @@ static void check_linears(struct trial *t)
 static void check_no_overflow(struct trial *t)
 {
     CLEANUP(pass) struct pass *p = any_pass(t);
-    struct mat x = any_mat(t, 4, any_size(t, 2, 1400), 1), y = any_mat(t, 4, 4, 0);
+    struct mat x = any_mat(t, 3, any_size(t, 2, 1400), 1), y = any_mat(t, 3, 3, 0);
 
     for (size_t i = 0; i < x.cols; i++) {
         mat_row(x, 0)[i] = 3;
         mat_row(x, 1)[i] = i == 0 ? -1000 : 0; /* rotated, all its values are the largest */
-        mat_row(x, 3)[i] = i == 0 || i == 2;  /* the two that Winograd's identity adds */
     }
     for (enum precision precision = PRECISION_INT16; precision <= PRECISION_INT8; precision++) {
         struct linear w = prepared(t, unprepared(&x, precision));
@@ -114,6 +113,19 @@ static void check_no_overflow(struct trial *t)
             expect_near(t, "a square", mat_row(y, r)[r], want, want * 0.02);
         }
     }
+}
+
+/* Winograd's identity adds x[0] to w[2] in 16 bits, so both are made as large as they can be. */
+static void check_crossed_peaks(struct trial *t)
+{
+    CLEANUP(pass) struct pass *p = any_pass(t);
+    struct mat x = any_mat(t, 1, any_size(t, 3, 99), 0), y = any_mat(t, 1, 1, 0);
+
+    x.data[0] = x.data[2] = any_size(t, 0, 1) ? 1 : -1;
+
+    struct linear w = prepared(t, unprepared(&x, PRECISION_INT16));
+    linear(p, y, x, &w);
+    expect_near(t, "a square", y.data[0], 2, 1e-4);
 }
 
 static double squared_error(struct pass *p, struct mat y, struct mat x, const struct linear *w)
@@ -308,6 +320,7 @@ static void check_pool(struct trial *t)
 const struct check operation_checks[] = {
     {"linear", check_linears},
     {"no overflow", check_no_overflow},
+    {"crossed peaks", check_crossed_peaks},
     {"balance", check_balance},
     {"zero and NaN", check_zero_and_nan},
     {"attention", check_attention},
