@@ -1,4 +1,4 @@
-"""Measures the memory that serving a GGUF takes, and that it answers with less than the file's size.
+"""Measures the memory that serving a GGUF takes, and that it answers with less than its size.
 
     bench/gguf_memory.py MODEL.gguf [--limit MB]
 
@@ -42,7 +42,8 @@ def evict(pid: int, file: Path) -> None:
     mapped = re.findall(rf"^(\w+)-(\w+) .* {re.escape(str(file))}$", maps, re.M)[0]
     start, end = (int(address, 16) for address in mapped)
     pages, process = (ctypes.c_size_t * 2)(start, end - start), os.pidfd_open(pid)
-    if ctypes.CDLL(None, use_errno=True).syscall(PROCESS_MADVISE, process, pages, 1, MADV_PAGEOUT, 0) < 0:
+    libc = ctypes.CDLL(None, use_errno=True)
+    if libc.syscall(PROCESS_MADVISE, process, pages, 1, MADV_PAGEOUT, 0) < 0:
         raise SystemExit(f"cannot evict the file: {os.strerror(ctypes.get_errno())}")
     os.close(process)
 
@@ -61,7 +62,9 @@ def ask_within(port: int, pid: int, file: Path, limit: int) -> Any:
 
 
 def main() -> None:
-    options = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    options = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     options.add_argument("gguf", type=Path)
     options.add_argument("--limit", type=int, metavar="MB")
     options.add_argument("--umpire", default=Path(__file__).parents[1] / "build/umpire")

@@ -138,10 +138,10 @@ def t5_prompt(state: str, question: dict[str, Any]) -> str:
 def t5(repository: str, request: Request) -> Work:
     """All questions in one batch: the encoder, and one step of the decoder."""
     import torch
-    from transformers import AutoTokenizer, T5ForConditionalGeneration
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(repository)
-    model = T5ForConditionalGeneration.from_pretrained(repository).eval()
+    model = AutoModelForSeq2SeqLM.from_pretrained(repository).eval()
     prompts = [t5_prompt(request["state"], q) for q in request["questions"].values()]
     starts = torch.zeros(len(prompts), 1, dtype=torch.long)
 

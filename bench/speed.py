@@ -39,8 +39,8 @@ AVX2_ONLY = {
 class Client:
     """A bare one, so that the time is the daemon's."""
 
-    def __init__(self, port: int) -> None:
-        self.port = port
+    def __init__(self, daemon: traffic.Daemon) -> None:
+        self.daemon, self.port = daemon, daemon.port
 
     def work(self, request: Request) -> Work:
         message = traffic.post(request)
@@ -81,7 +81,7 @@ class Bench:
     def serve(self, model: str | Path, precision: str, *flags: str) -> Iterator[Client]:
         words = [str(model), "--precision", precision, *flags, *self.flags]
         with traffic.serve(argparse.Namespace(umpire=self.args.umpire, serve=words)) as daemon:
-            yield Client(daemon.port)
+            yield Client(daemon)
 
     def race(self, title: str, contenders: dict[str, Work], repeats: int = 1) -> dict[str, float]:
         """Milliseconds. Quick work is repeated within a turn."""
@@ -97,7 +97,8 @@ class Bench:
         return {name: median(times) for name, times in samples.items()}
 
     def duel(self, title: str, ours: Work, peer: str, theirs: Work, repeats: int = 1) -> None:
-        report(title, *self.race(title, {"umpire": ours, peer: theirs}, repeats).items())
+        times = self.race(title, {"umpire": ours, peer: theirs}, repeats)
+        report(title, ("umpire", times["umpire"]), (peer, times[peer]))
 
     def laya(self) -> None:
         folder = self.checkpoint("laya")
@@ -136,7 +137,7 @@ class Bench:
         config = self.args.cache / "joint.json"
         joint = {"source": str(folder.resolve()), "settings": {"joint": True}}
         config.write_text(json.dumps({"models": {"joint": joint}}))
-        for model, title in [(folder, "GLiNER, ticket"), ("joint", "GLiNER, ticket, `joint`")]:
+        for model, title in [(str(folder), "GLiNER, ticket"), ("joint", "GLiNER, ticket, `joint`")]:
             theirs = peers.gliner(folder, request, joint=model == "joint")
             with self.serve(model, "int16", "--config", str(config)) as umpire:
                 self.duel(title, umpire.work(request), "gliner2", theirs)
@@ -156,7 +157,7 @@ class Bench:
     def clients(self) -> None:
         request = self.requests["short"] | {"questions": self.requests["long"]["questions"]}
         with self.serve("minilm", "int16") as umpire:
-            crowd = functools.partial(send_many, umpire.port, traffic.post(request), 640)
+            crowd = functools.partial(send_many, umpire.daemon, traffic.post(request), 640)
             self.duel(
                 "MiniLM, 640 requests from 32 clients",
                 lambda: crowd(32),
@@ -182,8 +183,8 @@ class Bench:
 
     def start(self) -> None:
         folder, request = self.checkpoint("laya"), self.requests["ticket"]
-        ask = [self.args.umpire, "ask", "-m", folder, "--request", "-", *self.flags]
-        script = [sys.executable, "-c", peers.LAYA_SCRIPT, folder]
+        ask = [str(self.args.umpire), "ask", "-m", str(folder), "--request", "-", *self.flags]
+        script = [sys.executable, "-c", peers.LAYA_SCRIPT, str(folder)]
         self.duel(
             "Laya, from the command to the answer",
             lambda: run_once(ask, request),
@@ -199,9 +200,7 @@ class Bench:
             report(f"Laya, peak memory, {precision}", ("umpire", most), theirs, "MB")
 
 
-def send_many(port: int, message: bytes, count: int, clients: int) -> None:
-    daemon = traffic.Daemon(port)
-
+def send_many(daemon: traffic.Daemon, message: bytes, count: int, clients: int) -> None:
     async def client() -> None:
         for _ in range(count // clients):
             if (response := await daemon.send(message)).status != 200:
@@ -209,13 +208,13 @@ def send_many(port: int, message: bytes, count: int, clients: int) -> None:
 
     async def everyone() -> None:
         await asyncio.gather(*(client() for _ in range(clients)))
-        for _, writer in daemon.idle:
-            writer.close()
+        while daemon.idle:
+            daemon.idle.pop()[1].close()
 
     asyncio.run(everyone())
 
 
-def run_once(command: list[str | Path], request: Request) -> float:
+def run_once(command: list[str], request: Request) -> float:
     """The process's peak memory in MB, by GNU time: a child of ours would inherit our own."""
     done = subprocess.run(
         ["time", "-f", "%M", *command],

@@ -3,7 +3,6 @@
 import subprocess
 
 import pytest
-
 from support.program import ROOT, probe
 
 NAMES = ["test_kernels", *sorted(path.stem for path in (ROOT / "tests/unit").glob("test_*.c"))]

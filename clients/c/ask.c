@@ -4,7 +4,7 @@
  *     ./ask "I was charged twice"
  *
  * Exits with 0 for a confident answer, 4 for one that needs review, and 1 for none. */
-#define _POSIX_C_SOURCE 200809L
+#define _POSIX_C_SOURCE 200809L // NOLINT(bugprone-reserved-identifier): for open_memstream
 
 #include <curl/curl.h>
 #include <jansson.h>

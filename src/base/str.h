@@ -19,6 +19,11 @@ static inline struct str str_of(const char *text)
     return (struct str){text, strlen(text)};
 }
 
+static inline bool str_has(struct str s, char c)
+{
+    return s.length > 0 && memchr(s.data, c, s.length);
+}
+
 static inline bool str_starts_with(struct str s, struct str prefix)
 {
     return s.length >= prefix.length &&

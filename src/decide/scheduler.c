@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "family/model.h"
 
+#include <assert.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -247,6 +248,8 @@ static void load_job(struct load *load, struct job *job, size_t target)
 /* One job leads the pass. Others join it only if it will finish them. */
 static void pack(struct scheduler *s)
 {
+    assert(s->queue);
+
     struct job *leader = s->stats.passes % 2 ? shortest(s->queue) : s->queue;
     const struct model *model = leader->work->model;
     size_t timely = (size_t)(PASS_SECONDS / leader->work->token_seconds);

@@ -196,7 +196,7 @@ bool cascade_settles(const struct rules *rules, const struct route *route,
 {
     const struct policy *policy = &rules->profile->policy;
     struct evidence alone = *evidence;
-    struct weighing w;
+    struct weighing w = {0};
 
     if (policy->mode != MODE_CASCADE || route->joint || !route->asked[0])
         return false;
@@ -240,7 +240,7 @@ bool verdict_reach(struct answer *out, const struct rules *rules, const struct r
     const struct profile *profile = rules->profile;
     const struct question *question = route->question;
     struct evidence used = *evidence;
-    struct weighing w;
+    struct weighing w = {0};
 
     for (size_t v = 0; v < MAX_VIEWS; v++)
         if (!route->asked[v] || (v > 0 && cascade_settles(rules, route, &used)))

@@ -40,7 +40,7 @@ const json_t *rows_header(const struct rows *rows)
 
 char rows_delimiter(const struct rows *rows)
 {
-    return rows->table.delimiter ? rows->table.delimiter : ',';
+    return (char)(rows->table.delimiter ? rows->table.delimiter : ',');
 }
 
 void row_blame(const char *name, size_t line, struct error *err)

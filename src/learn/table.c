@@ -125,7 +125,7 @@ static bool try_delimiter(struct table *table, struct search *search, char delim
         json_decref(*best);
         *best = json_incref(record.cells);
         if (named) {
-            table->delimiter = json_array_size(record.cells) > 1 ? delimiter : '\0';
+            table->delimiter = (char)(json_array_size(record.cells) > 1 ? delimiter : '\0');
             search->problem = record.problem;
         }
     }
@@ -274,9 +274,9 @@ static bool runs_as_formula(struct str text)
 
     if (text.length > 0 && (text.data[0] == '\t' || text.data[0] == '\r'))
         return true;
-    if (word.length == 0 || !memchr("=+-@", word.data[0], 4))
+    if (word.length == 0 || !str_has(STR("=+-@"), word.data[0]))
         return false;
-    while (end < word.length && memchr("0123456789.,", word.data[end], 12))
+    while (end < word.length && str_has(STR("0123456789.,"), word.data[end]))
         end++;
     return word.data[0] == '=' || word.data[0] == '@' || end < word.length;
 }
@@ -287,7 +287,7 @@ void table_write_cell(struct buffer *out, struct str text, char delimiter)
     bool quoted = str_trimmed(text).length != text.length;
 
     for (size_t i = 0; i < text.length; i++)
-        quoted |= text.data[i] == delimiter || memchr(",;\t\"\n\r", text.data[i], 6);
+        quoted |= text.data[i] == delimiter || str_has(STR(",;\t\"\n\r"), text.data[i]);
     if (quoted)
         buffer_add_char(out, '"');
     if (runs_as_formula(text))

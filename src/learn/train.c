@@ -324,7 +324,7 @@ static bool choose(struct trainer *t, struct fit *fit, struct candidate chosen[M
             return false;
         chosen[v] = views[v].best;
     }
-    if (t->training->model_count == 1)
+    if (t->training->model_count < MAX_VIEWS)
         return true;
     if (!hold_pool_contest(t, &pool, views))
         return false;

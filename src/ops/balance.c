@@ -69,7 +69,7 @@ static void summarise_inputs(const struct census *census, size_t n, float *centr
 {
     double rows = census ? (double)census->rows : 0, trust = rows / (rows + PRIOR_ROWS);
 
-    for (size_t c = 0; rows > 0 && c < n; c++) {
+    for (size_t c = 0; census && census->rows > 0 && c < n; c++) {
         double mean = census->channels[c].sum / census->weight, m = trust * mean;
 
         centre[c] = (float)m;

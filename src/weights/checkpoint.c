@@ -102,13 +102,14 @@ static bool index_tensors(struct checkpoint *c, struct error *err)
 struct checkpoint *checkpoint_open(const char *path, struct error *err)
 {
     CLEANUP(checkpoint) struct checkpoint *c = mem_alloc(1, sizeof *c, err);
+    struct str name = str_of(path);
     const char *folder = folder_exists(path) ? path : NULL;
     struct shards files = {0};
 
     if (!c || !(folder ? list_folder(folder, &files, &c->arena, err)
                        : shards_of_gguf(path, &files, &c->arena, err)))
         return NULL;
-    c->path = arena_str(&c->arena, str_of(path), err);
+    c->path = arena_str(&c->arena, name, err);
     c->shards = arena_alloc(&c->arena, files.count, sizeof *c->shards, err);
     if (!c->path || !c->shards)
         return NULL;

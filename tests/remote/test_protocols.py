@@ -5,9 +5,9 @@ import socket
 
 import pytest
 from support.daemon import serve
-from support.mock_hub import self_signed
 from support.program import ask, probabilities, run
 from support.remote import completion, config_with, mock
+from support.tools import self_signed
 
 CHOICE = {"type": "choice", "criteria": {"billing": "refunds", "tech": None, "sales": None}}
 SCORE = {"type": "score", "instructions": "How urgent?", "criteria": ["low", {"level": "high"}]}

@@ -7,12 +7,13 @@ import unicodedata
 
 from support.program import probe
 
-PROSE = """We were billed twice in March, and I'd like a refund today. It's the 3rd time; they've said
-"we'll look into it" since 2024-01-15. DON'T close ticket #48213 ($1,299.00) before you've read
-https://example.com/help?id=7 or written to ann.lee@example.org. def main(args): return x_1 + y[2]
+PROSE = """We were billed twice in March, and I'd like a refund today. It's the 3rd time;
+they've said "we'll look into it" since 2024-01-15. DON'T close ticket #48213 ($1,299.00) before
+you've read https://example.com/help?id=7 or written to ann.lee@example.org.
+def main(args): return x_1 + y[2]
 Grüße aus Köln, très déçu, ¿dónde está mi pedido? İstanbul ǅ ΟΔΟΣ οδός Здравствуйте, где заказ
-我的订单还没有到，请退款。注文がまだ届きません。カタカナ 주문이 도착하지 않았습니다 مرحبا بالعالم שלום
-नमस्ते दुनिया สวัสดีครับ tiếng Việt"""
+我的订单还没有到，请退款。注文がまだ届きません。カタカナ 주문이 도착하지 않았습니다
+مرحبا بالعالم שלום नमस्ते दुनिया สวัสดีครับ tiếng Việt"""
 
 ODDITIES = [
     *"\t\n\r\x00\x01\x0b\x1c\x7f\x85\xa0\xad\u1680\u180e\u2003\u200b\u200d\u2028\u3000\ufeff\ufffd",

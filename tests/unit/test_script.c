@@ -38,8 +38,8 @@ static void other_scripts_are_noticed(void **state)
         "退款",
         "iPhone 无法开机",
         "我的 iPhone 15 Pro Max 在 App Store 更新之后 WiFi 连不上了",
-        "{\"customer_id\": 7, \"created at\": 1, \"ticket subject\": \"申请退款\", \"the body\": "
-        "\"\"}",
+        ("{\"customer_id\": 7, \"created at\": 1, \"ticket subject\": \"申请退款\", "
+         "\"the body\": \"\"}"),
         "打不开 https://example.com/help/orders/late?id=7&from=mail",
         "注文がまだ届きません",
         "주문이 도착하지 않았습니다",

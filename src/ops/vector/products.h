@@ -18,7 +18,8 @@ INLINE void sum_tile(tile out, const struct product *p, size_t row, struct ahead
 {
     const float *x = (const float *)p->x + row * p->x_stride, *w = p->panel;
     const float *end = x + p->words;
-    bool has_start = precision == PRECISION_INT8 && INT8_FORM == INT8_LONG_SUMS;
+    const enum int8_form form = INT8_FORM;
+    bool has_start = precision == PRECISION_INT8 && form == INT8_LONG_SUMS;
     size_t stride = p->x_stride;
     tile sums;
 

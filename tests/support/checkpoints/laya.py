@@ -4,11 +4,10 @@ import functools
 
 import numpy as np
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
-
 from support.checkpoints import vocabularies
 from support.checkpoints.encoders import Shape, Weights, modernbert, write_json
 from support.sources import hub_folder, scratch
+from tokenizers import Tokenizer
 
 MODERNBERT = "answerdotai/ModernBERT-base"  # has the English Laya's vocabulary
 TINY = Shape(width=128, layers=4, heads=4, wide=96)

@@ -3,9 +3,8 @@
 import functools
 
 import torch
-from transformers import AutoModel, AutoTokenizer
-
 from support.samples import as_text, option_texts
+from transformers import AutoModel, AutoTokenizer
 
 
 class Oracle:

@@ -5,7 +5,6 @@ import math
 
 import numpy as np
 from safetensors.numpy import load_file
-
 from support.families import softmax
 
 

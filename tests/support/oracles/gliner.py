@@ -1,7 +1,6 @@
 """Answers Jev requests with the gliner2 package."""
 
 from gliner2 import AutoExtractor
-
 from support.samples import as_text, instructions
 
 

@@ -1,7 +1,6 @@
 """Answers Jev requests with the laya package."""
 
 import laya
-
 from support.families import softmax
 from support.samples import instructions
 
