@@ -1,8 +1,8 @@
 /* family MODEL SETTINGS
  *
  * Reads a Jev request a line and prints, for each, what the model's family makes of it in f32: the
- * sequences of one plan, the operations in its linears, and each question's room and reading. A
- * state that is too long is cut, and a question without room is left out of the plan. */
+ * sequences of one plan, the operations and allocations of its passes, and each question's room and
+ * reading. A state that is too long is cut, and a question without room is left out of the plan. */
 #include "api/jev.h"
 #include "base/numbers.h"
 #include "family/model.h"
@@ -29,6 +29,15 @@ static json_t *json_of_floats(const float *values, size_t count)
     return list;
 }
 
+static size_t allocations_of_pass(const struct model *model, const struct sequence **pass,
+                                  size_t count)
+{
+    size_t before = mem_allocations();
+
+    model_run(model, pass, count);
+    return mem_allocations() - before;
+}
+
 /* Runs the sequences in as few passes as hold them, and lists them. */
 static bool run(const struct model *model, const struct plan *plan, json_t *out,
                 struct arena *arena, struct error *err)
@@ -36,14 +45,14 @@ static bool run(const struct model *model, const struct plan *plan, json_t *out,
     const struct sequence **pass = arena_alloc(arena, plan->sequence_count, sizeof *pass, err);
     json_t *listed = json_object_get(out, "sequences");
     struct profile profile = {0};
-    size_t count = 0, tokens = 0;
+    size_t count = 0, tokens = 0, allocations = 0;
 
     pass_profile(model->pass, &profile);
     for (size_t i = 0; pass && i < plan->sequence_count; i++) {
         const struct sequence *s = &plan->sequences[i];
 
         if (tokens + s->length > model->limits.tokens) {
-            model_run(model, pass, count);
+            allocations += allocations_of_pass(model, pass, count);
             count = tokens = 0;
         }
         pass[count++] = s;
@@ -53,8 +62,9 @@ static bool run(const struct model *model, const struct plan *plan, json_t *out,
                               json_of_ids((const int32_t *)s->marks, s->mark_count)));
     }
     if (count > 0)
-        model_run(model, pass, count);
+        allocations += allocations_of_pass(model, pass, count);
     pass_profile(model->pass, NULL);
+    json_object_set_new(out, "allocations", json_integer((json_int_t)allocations));
     json_object_set_new(out, "operations", json_real(profile.operations));
     return pass;
 }

@@ -25,7 +25,7 @@ def run_family(folder, requests, settings):
 
 
 def reports(folder, requests, **settings):
-    """For each request, its "sequences", "operations" and "questions"."""
+    """For each request, its "sequences", "operations", "allocations" and "questions"."""
     done = run_family(folder, requests, settings)
     assert done.returncode == 0, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
@@ -62,9 +62,9 @@ def reported_probabilities(report):
 
 
 def serving(folder, *flags, **settings):
-    """A daemon with one model, which has these settings."""
+    """A daemon with one model, with these settings and without the catalogue's temperatures."""
     config = scratch("config") / "umpire.json"
-    model = {"source": str(folder), "settings": settings}
+    model = {"source": str(folder), "settings": settings, "temperatures": {}}
     config.write_text(json.dumps({"models": {"m": model}}))
     return serve("m", "--config", config, *flags)
 
