@@ -27,6 +27,7 @@ struct head {
     float *scores;                       /* [keys, lanes] */
     float *by_bucket;                    /* [buckets, lanes] */
     float *key_terms;                    /* [span length, buckets] */
+    float *biases;                       /* [2 * span length + lanes] */
 };
 
 /* Some of its queries. Positions count from the start of the span's first ancestor. */
@@ -40,9 +41,10 @@ struct block {
 size_t attention_scratch_size(const struct kernels *kernels, const struct pass_limits *limits)
 {
     size_t rows = limits->head_size + limits->tokens + limits->position_buckets;
+    size_t terms =
+        max_size(limits->tokens * limits->position_buckets, 2 * limits->tokens + kernels->lanes);
 
-    return (rows * kernels->panel_width + limits->tokens * limits->position_buckets) *
-           sizeof(float);
+    return (rows * kernels->panel_width + terms) * sizeof(float);
 }
 
 /* Puts each row of x in a lane of h->turned. Spare lanes are zero. */
@@ -118,17 +120,22 @@ static void add_disentangled(const struct head *h, const struct block *b)
     }
 }
 
-static void add_bias(const struct head *h, const struct block *b)
+/* T5's bias for each distance from a query to a key of the span, the most negative first. */
+static void prepare_biases(const struct head *h)
 {
     const struct relative *r = h->a->relative;
-    float unscale = 1 / h->a->scale;
+    size_t last = h->span->length - 1;
+
+    for (size_t i = 0; i < 2 * last + h->k->lanes; i++)
+        h->biases[i] = r->bias[bucket(r, i, last) * h->count + h->index] / h->a->scale;
+}
+
+static void add_bias(const struct head *h, const struct block *b)
+{
+    const float *biases = h->biases + h->span->length - 1 + b->positions[0] - b->first_key;
 
     for (size_t row = 0; row < b->scores.rows; row++)
-        for (size_t lane = 0; lane < b->count; lane++) {
-            size_t i = bucket(r, b->positions[lane], b->first_key + row);
-
-            mat_row(b->scores, row)[lane] += r->bias[i * h->count + h->index] * unscale;
-        }
+        h->k->add(mat_row(b->scores, row), biases - row, b->scores.cols);
 }
 
 static size_t first_seen(const struct head *h, size_t position)
@@ -273,9 +280,11 @@ static void attend_head(void *context, size_t item, size_t thread)
 
     h.by_bucket = h.turned + size * width;
     h.scores = h.by_bucket + limits->position_buckets * width;
-    h.key_terms = h.scores + (h.span->position + h.span->length) * width;
+    h.key_terms = h.biases = h.scores + (h.span->position + h.span->length) * width;
     if (first < end && a->relative && a->relative->keys.data)
         prepare_key_terms(&h);
+    if (a->relative && a->relative->bias)
+        prepare_biases(&h);
     for (; first < end; first += width)
         attend_block(&h, first, min_size(width, end - first));
 }
@@ -287,5 +296,6 @@ void attend(struct pass *p, struct mat y, const struct batch *batch, const struc
     assert(y.rows == a->q.rows && y.cols == a->q.cols && a->q.cols % a->k.cols == 0);
     assert(a->head_size <= p->limits.head_size && a->scale > 0);
     assert(!a->relative || a->relative->keys.rows <= p->limits.position_buckets);
+    assert(!a->relative || !a->relative->bias || !a->query_rows);
     run_stage(p, STAGE_ATTENTION, job.heads * batch->span_count, attend_head, &job);
 }

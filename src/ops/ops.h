@@ -77,7 +77,7 @@ struct relative {
      * must not decrease with the distance where `keys` is used. */
     const uint16_t *buckets;
     size_t reach;
-    const float *bias;        /* T5: [buckets, heads], added after scaling; or NULL */
+    const float *bias;        /* T5: [buckets, heads], after scaling; not with query_rows */
     struct mat keys, queries; /* DeBERTa: [buckets, heads * head_size], before scaling; or {0} */
 };
 

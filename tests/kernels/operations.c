@@ -298,7 +298,8 @@ static void check_attention(struct trial *t)
             for (size_t head = 0; head < heads; head++)
                 attend_slowly(mat_row(want, row), &a, span, row, head);
     expect_mats_near(t, "an output", got, want, 1e-5);
-    check_chosen_queries(t, p, &batch, a, got);
+    if (!a.relative || !a.relative->bias)
+        check_chosen_queries(t, p, &batch, a, got);
 }
 
 static void count_item(void *context, size_t item, size_t thread)

@@ -7,15 +7,15 @@
 
 INLINE float lane_sum(floats v)
 {
-    UNROLLED_FOR (int distance = LANES / 2; distance > 0; distance /= 2)
-        v += exchange(v, distance);
+    UNROLLED_FOR (int bit = LANE_BITS - 1; bit >= 0; bit--)
+        v += exchange(v, 1 << bit);
     return v[0];
 }
 
 INLINE float lane_max(floats v)
 {
-    UNROLLED_FOR (int distance = LANES / 2; distance > 0; distance /= 2)
-        v = larger(v, exchange(v, distance));
+    UNROLLED_FOR (int bit = 0; bit < LANE_BITS; bit++)
+        v = larger(v, exchange(v, 1 << bit));
     return v[0];
 }
 

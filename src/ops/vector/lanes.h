@@ -12,6 +12,9 @@ typedef uint16_t halves __attribute__((vector_size(LANES * 4)));
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED_FOR(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
 
+/* Loops over powers of two count the exponent, since GCC does not unroll one that doubles. */
+enum { LANE_BITS = LANES == 16 ? 4 : LANES == 8 ? 3 : 2 };
+
 INLINE floats splat(float x)
 {
     return x - (floats){0};

@@ -3,17 +3,22 @@
 
 #include "ops/vector/functions.h"
 
+INLINE floats add_term(floats sum, floats v, bool squared)
+{
+    return squared ? fused(v, v, sum) : sum + v;
+}
+
 /* The sum of (x - centre), or of its square. */
 INLINE float sum_around(const float *x, size_t n, float centre, bool squared)
 {
     floats sums[4] = {0};
+    size_t i = 0;
 
-    for (size_t i = 0; i < n;)
-        UNROLLED_FOR (size_t j = 0; j < 4; j++, i += LANES) {
-            floats v = i < n ? load_some(x + i, n - i, centre) - centre : splat(0);
-
-            sums[j] = squared ? fused(v, v, sums[j]) : sums[j] + v;
-        }
+    for (; i + 4 * LANES <= n; i += 4 * LANES)
+        UNROLLED_FOR (size_t j = 0; j < 4; j++)
+            sums[j] = add_term(sums[j], load(x + i + j * LANES) - centre, squared);
+    for (; i < n; i += LANES)
+        sums[0] = add_term(sums[0], load_some(x + i, n - i, centre) - centre, squared);
     return lane_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
