@@ -1,5 +1,6 @@
 #include "learn/rows.h"
 
+#include "base/log.h"
 #include "learn/labels.h"
 #include "learn/table.h"
 
@@ -136,6 +137,29 @@ static void prefer_text_to_state(struct rows *rows)
     rows->texts[rows->text_count - 1] = state;
 }
 
+/* A name that nobody gave may have met the wrong cell: "Text" is also a ticket's channel. */
+static bool check_guess(const struct rows *rows, struct error *err)
+{
+    const struct column *text = rows->texts, *last = text + rows->text_count - 1;
+    size_t line = rows->lines.number;
+
+    while (text < last && !text->found)
+        text++;
+
+    struct str title = json_str(json_array_get(rows->table.header, text->index));
+    /* Any title with a comma in it has two cells. */
+    if (rows->table.doubtful && json_array_size(rows->table.header) > 2)
+        return fail(err, ERR_INPUT,
+                    "%s, line %zu: it has \"%.*s\" as a header would, but a line above it has as "
+                    "many cells; name the column that has the text with --text-column",
+                    rows->name, line, STR_BRIEF(title));
+    if (rows->table.doubtful || text == last)
+        log_warning("%s: the text is read from the column \"%.*s\" of line %zu; --text-column "
+                    "names another",
+                    rows->name, STR_BRIEF(title), line);
+    return true;
+}
+
 struct rows *rows_open_stream(FILE *stream, const char *name, const struct row_options *options,
                               struct error *err)
 {
@@ -152,9 +176,10 @@ struct rows *rows_open_stream(FILE *stream, const char *name, const struct row_o
         return fail_within(err, "%s", name);
     if (!find_text_columns(rows, names, count, err))
         return NULL;
-    if (!named && rows->table.header)
-        prefer_text_to_state(rows);
-    return TAKE(rows);
+    if (named || !rows->table.header)
+        return TAKE(rows);
+    prefer_text_to_state(rows);
+    return check_guess(rows, err) ? TAKE(rows) : NULL;
 }
 
 struct rows *rows_open(const char *path, const struct row_options *options, struct error *err)

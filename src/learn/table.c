@@ -1,6 +1,7 @@
 #include "learn/table.h"
 
 #include "base/mem.h"
+#include "base/numbers.h"
 #include "learn/labels.h"
 
 #include <utf8proc.h>
@@ -93,13 +94,23 @@ static bool has_name(const json_t *cells, const char *const *names, size_t count
     return false;
 }
 
+static size_t filled_width(const json_t *cells)
+{
+    size_t width = json_array_size(cells);
+
+    while (width > 0 && json_string_length(json_array_get(cells, width - 1)) == 0)
+        width--;
+    return width;
+}
+
 /* The search for the header. */
 struct search {
     const char *const *names;
     size_t name_count;
-    struct buffer text; /* the lines of the record at hand */
-    bool open;          /* it ends inside quotes */
-    json_t *widest;     /* the likeliest header among those that lack the name */
+    struct buffer text;              /* the lines of the record at hand */
+    bool open;                       /* it ends inside quotes */
+    json_t *widest;                  /* the likeliest header among those that lack the name */
+    size_t above[sizeof DELIMITERS]; /* the most cells that each has found in a line so far */
     const char *problem;
 };
 
@@ -109,10 +120,11 @@ static void search_cleanup(struct search *search)
     json_decref(search->widest);
 }
 
-static bool try_delimiter(struct table *table, struct search *search, char delimiter,
+static bool try_delimiter(struct table *table, struct search *search, size_t which,
                           struct error *err)
 {
     CLEANUP(record) struct record record;
+    char delimiter = DELIMITERS[which];
 
     record_begin(&record, table, delimiter);
     if (!feed_line(table, &record, buffer_str(&search->text), err))
@@ -120,15 +132,18 @@ static bool try_delimiter(struct table *table, struct search *search, char delim
 
     bool named = has_name(record.cells, search->names, search->name_count);
     json_t **best = named ? &table->header : &search->widest;
+    size_t width = record.ended ? filled_width(record.cells) : 0;
     search->open |= !record.ended;
     if (record.ended && json_array_size(record.cells) > json_array_size(*best)) {
         json_decref(*best);
         *best = json_incref(record.cells);
         if (named) {
             table->delimiter = (char)(json_array_size(record.cells) > 1 ? delimiter : '\0');
+            table->doubtful = width > 1 && search->above[which] >= width;
             search->problem = record.problem;
         }
     }
+    search->above[which] = max_size(search->above[which], width);
     return true;
 }
 
@@ -169,8 +184,8 @@ bool table_open(struct table *table, struct lines *lines, const char *const *nam
             buffer_clear(&search.text);
         buffer_add(&search.text, buffer_str(&lines->text));
         search.open = false;
-        for (const char *delimiter = DELIMITERS; *delimiter; delimiter++)
-            if (!buffer_check(&search.text, err) || !try_delimiter(table, &search, *delimiter, err))
+        for (size_t i = 0; DELIMITERS[i]; i++)
+            if (!buffer_check(&search.text, err) || !try_delimiter(table, &search, i, err))
                 return false;
     }
     if (search.problem)
@@ -203,15 +218,6 @@ static enum read_status read_record(struct table *table, struct lines *lines, st
     else
         error_set(err, ERR_INPUT, "%s", record->problem);
     return READ_BAD;
-}
-
-static size_t filled_width(const json_t *cells)
-{
-    size_t width = json_array_size(cells);
-
-    while (width > 0 && json_string_length(json_array_get(cells, width - 1)) == 0)
-        width--;
-    return width;
 }
 
 /* Some programs leave out the empty cells at the end of a row, and some add more. */

@@ -10,6 +10,7 @@
 struct table {
     json_t *header;
     char delimiter; /* 0 for a single column, in which commas are text */
+    bool doubtful;  /* a line above the header has as many cells, so it may be a row of data */
     struct csv_parser parser;
 };
 

@@ -103,3 +103,25 @@ def test_an_input_is_never_overwritten(desk):
     path = desk.write("a.csv", CLEAN)
     for command, flag in ("batch", "-o"), ("calibrate", "-o"), ("eval", "--html"):
         assert "which is an input" in desk.fails(command, path, flag, path)
+
+
+def test_a_row_of_data_is_not_taken_for_the_header(desk):
+    path = desk.write("a.csv", "id,channel,details\n1,Email,late\n2,Text,refund\n3,Email,crash\n")
+    assert 'line 3: it has "Text" as a header would' in desk.fails("batch", path)
+    assert [row["id"] for row in desk.batch(path, "--text-column", "details")] == ["1", "2", "3"]
+
+    path = desk.write("a.csv", "Report,Tickets,Monday\n" + CLEAN)
+    assert [row["text"] for row in desk.batch(path, "--text-column", "text")] == STATES
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("channel,details\nText,refund\nEmail,crash\n", 'the column "Text" of line 2'),
+        ("id,State,details\n1,open,refund\n", 'the column "State" of line 1'),
+        ("Tickets\nState,Body\nopen,refund\n", None),
+    ],
+)
+def test_a_doubtful_text_column_is_named(desk, content, warning):
+    messages = desk.run("batch", desk.write("a.csv", content)).stderr
+    assert warning in messages if warning else "warning" not in messages
