@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <strings.h>
+#include <utf8proc.h>
 
 static const char *const USUAL_TEXT_COLUMNS[] = {"state", "text", "message", "body"};
 
@@ -252,22 +253,50 @@ static json_t *field_value(const struct row *row, json_t *cell)
     return json_incref(cell);
 }
 
-static bool gather_state(const struct rows *rows, struct row *row, struct error *err)
+/* Such as "1,200.5", "1200,5" or "1 200". What "1,200" means depends on who wrote it. */
+static bool looks_like_number(struct str text)
+{
+    bool digits = false;
+
+    for (size_t i = 0; i < text.length;) {
+        utf8proc_int32_t code;
+        utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text.data + i,
+                                                 (utf8proc_ssize_t)(text.length - i), &code);
+        utf8proc_category_t kind = utf8proc_category(code);
+
+        if (size < 1 || (kind != UTF8PROC_CATEGORY_ND && kind != UTF8PROC_CATEGORY_ZS &&
+                         !str_has(i == 0 ? STR("+-.,") : STR(".,'"), text.data[i])))
+            return false;
+        digits |= kind == UTF8PROC_CATEGORY_ND;
+        i += (size_t)size;
+    }
+    return digits;
+}
+
+static bool gather_state(struct rows *rows, struct row *row, struct error *err)
 {
     row->state = json_object();
     for (size_t i = 0; i < rows->text_count; i++) {
-        const struct column *column = &rows->texts[i];
+        struct column *column = &rows->texts[i];
         json_t *cell = row_cell(row, column);
 
         if (!cell)
             return fail(err, ERR_INPUT, "it has no \"%s\"", column->name.data);
-        if (json_object_set_new(row->state, column->name.data, field_value(row, cell)) != 0)
+
+        json_t *value = field_value(row, cell);
+        if (json_object_set_new(row->state, column->name.data, value) != 0)
             return fail(err, ERR_MEMORY, "out of memory");
+        if (rows->table.header && !column->warned && looks_like_number(json_str(value))) {
+            log_warning("%s, line %zu: \"%.*s\" in \"%s\" is read as text, as are others like it; "
+                        "a number is written as 1200.5",
+                        rows->name, row->line, STR_BRIEF(json_str(value)), column->name.data);
+            column->warned = true;
+        }
     }
     return true;
 }
 
-static bool find_state(const struct rows *rows, struct row *row, struct error *err)
+static bool find_state(struct rows *rows, struct row *row, struct error *err)
 {
     if (rows->options->stateless)
         return true;

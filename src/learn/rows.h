@@ -52,7 +52,8 @@ char rows_delimiter(const struct rows *rows);
 struct column {
     struct str name;
     size_t index;
-    bool found; /* a key may be in any row, so it always is */
+    bool found;  /* a key may be in any row, so it always is */
+    bool warned; /* of a number that stays text */
 };
 
 /* Fails if several columns have the name. */

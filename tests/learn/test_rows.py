@@ -125,3 +125,11 @@ def test_a_row_of_data_is_not_taken_for_the_header(desk):
 def test_a_doubtful_text_column_is_named(desk, content, warning):
     messages = desk.run("batch", desk.write("a.csv", content)).stderr
     assert warning in messages if warning else "warning" not in messages
+
+
+@pytest.mark.parametrize("number", ["1,200.5", "1200,5", "-1\u00a0200", "\uff11\uff12"])
+def test_a_number_that_stays_text_gets_one_warning(desk, number):
+    path = desk.write("a.csv", "title;lines\n2024-01-02;7\n" + f"2 fixes;{number}\n" * 2)
+    messages = desk.run("batch", path, "--text-column", "title", "--text-column", "lines").stderr
+    assert f'line 3: "{number}" in "lines" is read as text' in messages
+    assert messages.count("warning") == 1
