@@ -142,13 +142,14 @@ struct labelling {
     struct column *columns; /* of each question's label */
 };
 
-/* In JSON Lines, a label is under "labels" or else beside the state. */
+/* In JSON Lines, a label is under "labels". It is beside the state in a row that has no such
+ * object, or where a flag names its key. */
 static const json_t *label_value(const struct row *row, const struct column *column)
 {
     const json_t *labels = json_object_get(row->record, "labels");
+    const json_t *value = json_object_getn(labels, column->name.data, column->name.length);
 
-    return labels ? json_object_getn(labels, column->name.data, column->name.length)
-                  : row_cell(row, column);
+    return value || (json_is_object(labels) && !column->given) ? value : row_cell(row, column);
 }
 
 static bool take_labelled(struct dataset *dataset, const struct row *row, void *context,
@@ -159,11 +160,14 @@ static bool take_labelled(struct dataset *dataset, const struct row *row, void *
     struct request request = *labelling->questions;
     bool labelled = false;
 
-    if (labels && !json_is_object(labels) && !json_is_null(labels))
-        return fail(err, ERR_INPUT, "\"labels\" must be an object, from question id to label");
     for (size_t q = 0; q < request.question_count; q++) {
         size_t label;
 
+        if (labels && !json_is_object(labels) && !json_is_null(labels) &&
+            !labelling->columns[q].given)
+            return fail(err, ERR_INPUT,
+                        "\"labels\" must be an object, from question id to label, unless "
+                        "--label-column names each question's key");
         if (!label_read(&label, label_value(row, &labelling->columns[q]), &request.questions[q],
                         labelling->options->maps, labelling->options->map_count, err) ||
             (label != NO_LABEL && !add_sample(dataset, &dataset->topics[q], q, label, err)))
@@ -205,6 +209,7 @@ static bool find_label_columns(const struct labelling *labelling, const struct r
         if (!labelling->columns[q].found)
             return fail(err, ERR_INPUT, "%s: there is no column named \"%.*s\"", rows_name(rows),
                         STR_BRIEF(given->column));
+        labelling->columns[q].given = true;
     }
     return true;
 }

@@ -53,6 +53,7 @@ struct column {
     struct str name;
     size_t index;
     bool found;  /* a key may be in any row, so it always is */
+    bool given;  /* by a flag */
     bool warned; /* of a number that stays text */
 };
 

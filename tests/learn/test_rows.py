@@ -133,3 +133,19 @@ def test_a_number_that_stays_text_gets_one_warning(desk, number):
     messages = desk.run("batch", path, "--text-column", "title", "--text-column", "lines").stderr
     assert f'line 3: "{number}" in "lines" is read as text' in messages
     assert messages.count("warning") == 1
+
+
+@pytest.mark.parametrize(
+    ("row", "key"),
+    [
+        ({"desk": "billing", "labels": None}, None),
+        ({"desk": "shipping", "labels": {"desk": "billing"}}, None),
+        ({"team": "billing", "labels": {"mood": 1}}, "team"),
+        ({"team": "billing", "labels": ["bug"]}, "team"),
+        ({"labels": {"team": "billing"}}, "team"),
+        ({"labels": "billing"}, "labels"),
+    ],
+)
+def test_a_label_is_found_whatever_else_is_under_labels(desk, row, key):
+    found = desk.eval([{"text": "refund", **row}], *(["--label-column", key] if key else []))
+    assert labelled(found["desk"]) == {"billing": 1, "tech_help": 0, "shipping": 0}
