@@ -17,6 +17,7 @@ struct chunk {
     struct outcome outcomes[CHUNK_ROWS];
     size_t state_count;
     struct arena arena;
+    const json_t *keys; /* for a table's columns, in JSON Lines */
 };
 
 /* The fields of an answer that get a column in a table. Each list ends in NULL. */
@@ -111,10 +112,30 @@ static void write_member(struct buffer *out, const struct batch_job *job, struct
     out->failed |= key.failed;
 }
 
-static void write_json_row(struct buffer *out, const struct batch_job *job, const struct row *row,
-                           const struct reply *reply, const char *problem)
+/* Columns may share a name, but of keys that do a reader would keep only one. */
+static json_t *distinct_keys(const json_t *header, struct error *err)
 {
-    const json_t *header = rows_header(job->rows);
+    CLEANUP(json) json_t *keys = json_array();
+    CLEANUP(json) json_t *taken = json_object();
+    CLEANUP(buffer) struct buffer name = {0};
+    bool ok = keys && taken;
+
+    for (size_t i = 0; ok && i < json_array_size(header); i++) {
+        buffer_clear(&name);
+        buffer_add(&name, json_str(json_array_get(header, i)));
+        while (!name.failed && json_object_getn(taken, buffer_str(&name).data, name.length))
+            buffer_printf(&name, " (%zu)", i + 1);
+
+        struct str key = buffer_str(&name);
+        ok = !name.failed && json_object_setn_new(taken, key.data, key.length, json_null()) == 0 &&
+             json_array_append_new(keys, json_stringn(key.data, key.length)) == 0;
+    }
+    return ok ? TAKE(keys) : fail(err, ERR_MEMORY, "out of memory");
+}
+
+static void write_json_row(struct buffer *out, const struct batch_job *job, const json_t *keys,
+                           const struct row *row, const struct reply *reply, const char *problem)
+{
     const char *key;
     size_t length;
     json_t *value;
@@ -123,7 +144,7 @@ static void write_json_row(struct buffer *out, const struct batch_job *job, cons
     json_object_keylen_foreach (row->record, key, length, value)
         write_member(out, job, (struct str){key, length}, value);
     for (size_t i = 0; i < json_array_size(row->record); i++)
-        write_member(out, job, json_str(json_array_get(header, i)), json_array_get(row->record, i));
+        write_member(out, job, json_str(json_array_get(keys, i)), json_array_get(row->record, i));
     buffer_add(out, reply ? STR("\"answers\":") : STR("\"error\":"));
     if (reply)
         answers_write(out, reply);
@@ -209,8 +230,9 @@ static bool write_table_row(struct buffer *out, const struct batch_job *job, con
     return true;
 }
 
-static bool write_row(struct buffer *out, struct batch_job *job, const struct row *row,
-                      const struct reply *reply, struct error problem, struct error *err)
+static bool write_row(struct buffer *out, struct batch_job *job, const json_t *keys,
+                      const struct row *row, const struct reply *reply, struct error problem,
+                      struct error *err)
 {
     job->done++;
     if (!reply) {
@@ -220,7 +242,7 @@ static bool write_row(struct buffer *out, struct batch_job *job, const struct ro
     }
     if (writes_table(job))
         return write_table_row(out, job, row, reply, problem.message, err);
-    write_json_row(out, job, row, reply, problem.message);
+    write_json_row(out, job, keys, row, reply, problem.message);
     return true;
 }
 
@@ -250,7 +272,7 @@ static bool chunk_answer(struct buffer *out, struct chunk *chunk, struct batch_j
         const struct outcome *outcome = chunk->problems[i].kind == ERR_NONE ? next++ : NULL;
         const struct error *problem = outcome ? &outcome->error : &chunk->problems[i];
 
-        if (!write_row(out, job, &chunk->rows[i],
+        if (!write_row(out, job, chunk->keys, &chunk->rows[i],
                        outcome && problem->kind == ERR_NONE ? &outcome->reply : NULL, *problem,
                        err))
             return false;
@@ -271,8 +293,12 @@ bool batch_run(struct batch_job *job, struct error *err)
 {
     CLEANUP(mem) struct chunk *chunk = mem_alloc(1, sizeof *chunk, err);
     CLEANUP(buffer) struct buffer out = {0};
-    enum read_status status = chunk ? READ_OK : READ_FAILED;
+    CLEANUP(json) json_t *keys = chunk ? distinct_keys(rows_header(job->rows), err) : NULL;
+    enum read_status status = READ_OK;
 
+    if (!keys)
+        return false;
+    chunk->keys = keys;
     if (writes_table(job))
         write_header(&out, job);
     while (status == READ_OK) {

@@ -115,3 +115,9 @@ def test_memory_does_not_grow_with_the_file(desk):
         return int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
     assert peak_kilobytes(20_000) < peak_kilobytes(1_000) + 3_000
+
+
+def test_columns_that_share_a_name_are_all_kept_in_json(desk):
+    (row,) = desk.batch(desk.write("a.csv", "text,Tag,Tag,,\nlate,a,b,c,d\n"))
+    del row["answers"]
+    assert row == {"text": "late", "Tag": "a", "Tag (3)": "b", "": "c", " (5)": "d"}
