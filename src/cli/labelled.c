@@ -96,8 +96,20 @@ static bool same_file(const char *a, const char *b)
 {
     struct stat x, y;
 
-    return b && stat(a, &x) == 0 && stat(b, &y) == 0 && S_ISREG(x.st_mode) &&
-           x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && S_ISREG(x.st_mode) && x.st_dev == y.st_dev &&
+           x.st_ino == y.st_ino;
+}
+
+static bool is_input(const char *path, const struct arguments *arguments)
+{
+    static const char *const inputs[] = {"questions", "replay", "config", "calibration"};
+
+    for (size_t i = 0; i < arguments->flag_count; i++)
+        for (size_t n = 0; n < COUNT_OF(inputs); n++)
+            if (strcmp(arguments->flags[i].name, inputs[n]) == 0 &&
+                same_file(path, arguments->flags[i].values[0]))
+                return true;
+    return arguments->word_count > 0 && same_file(path, arguments->words[0]);
 }
 
 bool check_output(const struct arguments *arguments, const char *flag, struct error *err)
@@ -110,10 +122,7 @@ bool check_output(const struct arguments *arguments, const char *flag, struct er
         return true;
     if (strcmp(path, "-") == 0)
         return fail(err, ERR_USAGE, "--%s takes a file's name, not -", flag);
-    if (same_file(path, flag_value(arguments, "questions")) ||
-        same_file(path, flag_value(arguments, "replay")) ||
-        same_file(path, flag_value(arguments, "config")) ||
-        same_file(path, arguments->word_count > 0 ? arguments->words[0] : NULL))
+    if (is_input(path, arguments))
         return fail(err, ERR_USAGE, "--%s would replace %s, which is an input", flag, path);
 
     /* Closing a pipe would end it for its reader. */

@@ -103,6 +103,8 @@ def test_an_input_is_never_overwritten(desk):
     path = desk.write("a.csv", CLEAN)
     for command, flag in ("batch", "-o"), ("calibrate", "-o"), ("eval", "--html"):
         assert "which is an input" in desk.fails(command, path, flag, path)
+    fitted = desk.write("fitted.json", "{}")
+    assert "which is an input" in desk.fails("batch", path, "--calibration", fitted, "-o", fitted)
 
 
 def test_a_row_of_data_is_not_taken_for_the_header(desk):
