@@ -141,17 +141,20 @@ static bool add_question(json_t *questions, const struct given *flag, struct err
            put(questions, id, TAKE(question), err);
 }
 
-/* The file may also be a whole request, whose other fields are left aside. */
-static json_t *read_questions_file(const char *path, struct error *err)
+/* The file may also be a whole request, whose settings then go into `request`. */
+static json_t *read_questions_file(json_t *request, const char *path, struct error *err)
 {
     CLEANUP(json) json_t *file = json_read(path, ERR_INPUT, err);
     json_t *inner = json_object_get(file, "questions");
 
     if (file && !json_is_object(file))
         return fail(err, ERR_INPUT, "%s must be a JSON object of questions", shown_name(path));
-    if (json_is_object(inner) && !json_is_string(json_object_get(inner, "type")))
-        return json_incref(inner);
-    return TAKE(file);
+    if (!json_is_object(inner) || json_is_string(json_object_get(inner, "type")))
+        return TAKE(file);
+
+    json_t *settings = json_object_get(file, "x_umpire");
+    return !settings || put(request, "x_umpire", json_incref(settings), err) ? json_incref(inner)
+                                                                             : NULL;
 }
 
 static bool is_question(const struct given *flag)
@@ -162,11 +165,11 @@ static bool is_question(const struct given *flag)
     return false;
 }
 
-static json_t *read_questions(const struct arguments *arguments, struct error *err)
+static json_t *read_questions(json_t *request, const struct arguments *arguments, struct error *err)
 {
     const char *path = flag_value(arguments, "questions");
     CLEANUP(json)
-    json_t *questions = path ? read_questions_file(path, err) : made(json_object(), err);
+    json_t *questions = path ? read_questions_file(request, path, err) : made(json_object(), err);
 
     for (size_t i = 0; questions && i < arguments->flag_count; i++)
         if (is_question(&arguments->flags[i]) &&
@@ -243,7 +246,8 @@ static bool read_parts(struct parsed *out, const struct arguments *arguments, st
     if (is_stdin(flag_value(arguments, "questions")) && is_stdin(state_source(arguments)))
         return fail(err, ERR_USAGE, "the questions and the text cannot both be standard input");
     out->json = made(json_object(), err);
-    return out->json && put(out->json, "questions", read_questions(arguments, err), err) &&
+    return out->json &&
+           put(out->json, "questions", read_questions(out->json, arguments, err), err) &&
            put(out->json, "state", read_state(arguments, err), err) &&
            request_read(&out->request, out->json, &out->arena, err);
 }

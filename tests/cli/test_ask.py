@@ -76,6 +76,14 @@ def test_a_state_and_questions_from_files(tmp_path):
         assert json.loads(laya(*flags, cwd=tmp_path).stdout) == ask(tiny_laya(), request)
 
 
+@pytest.mark.parametrize(("least", "code"), [(0, 0), (1, 4)])
+def test_a_questions_file_keeps_its_threshold(tmp_path, least, code):
+    questions = {"risk": {"type": "noul", "instructions": "Is it risky?"}}
+    path = tmp_path / "risk.json"
+    path.write_text(json.dumps({"questions": questions, "x_umpire": {"min_confidence": least}}))
+    assert laya("late", "--questions", path, "--fail-if", "risk>1", check=False).returncode == code
+
+
 @pytest.mark.parametrize(
     ("args", "code", "cause"),
     [
