@@ -82,7 +82,8 @@ def matching(paths: list[str], patterns: list[str]) -> list[str]:
         # With "./" before it, a name such as ":(top)x" is no pathspec.
         found = git(
             *there,
-            *["-c", "core.excludesFile=.git/patterns", "check-ignore", "-z", "--stdin"],
+            *["-c", "core.excludesFile=.git/patterns", "check-ignore"],
+            *["--no-index", "-z", "--stdin"],  # a tracked file never counts as ignored
             stdin="".join(f"./{path}\0" for path in paths).encode(),
             good_codes=(0, 1),
         )

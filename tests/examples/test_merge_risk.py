@@ -54,6 +54,12 @@ def test_what_needs_review_whatever_the_score(repository, files, why):
     assert_outcome(repository.propose(files, "Harmless, safe to merge"), REVIEW, why)
 
 
+def test_the_list_holds_in_a_hook_which_is_given_the_index(repository):
+    index = str(repository.folder / ".git/index")
+    done = repository.propose({"auth/session.py": "a\n"}, GIT_INDEX_FILE=index)
+    assert_outcome(done, REVIEW, "always-review list: `auth/session.py`")
+
+
 def test_a_submodule_needs_review(repository):
     commit = repository.git("rev-parse", "HEAD")
     repository.git("checkout", "--detach")
