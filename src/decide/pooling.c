@@ -39,10 +39,21 @@ void pool_distributions(double *pooled, const double *a, const double *b, double
     normalise(pooled, count);
 }
 
+/* All the options that tie for the top count, so that their order decides nothing. */
+static bool tops_differ(const double *a, const double *b, size_t count)
+{
+    double top_a = a[most_probable(a, count)], top_b = b[most_probable(b, count)];
+
+    for (size_t i = 0; i < count; i++)
+        if ((a[i] == top_a) != (b[i] == top_b))
+            return true;
+    return false;
+}
+
 bool distributions_disagree(enum question_type type, const double *a, const double *b, size_t count)
 {
     if (type != QUESTION_SCORE)
-        return most_probable(a, count) != most_probable(b, count);
+        return tops_differ(a, b, count);
 
     /* A quarter of the scale, and at least half a level. */
     double tolerance = fmax(0.5, (double)(count - 1) / 4);

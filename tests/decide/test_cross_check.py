@@ -80,6 +80,12 @@ def test_scores_disagree_by_distance(tiny, a, b, check):
     assert answer_of(tiny, "a+b", {"a": a, "b": b}, score_of(len(a)))["check"] == check
 
 
+@pytest.mark.parametrize("sure", [[99, 1], [1, 99]])
+def test_a_tie_is_not_agreement_whichever_option_comes_first(tiny, sure):
+    for question, a, b in [(TWO, sure, [1, 1]), (TWO, [1, 1], sure), (NOUL, sure[1] / 100, 0.5)]:
+        assert answer_of(tiny, "a+b", {"a": a, "b": b}, question)["check"] == "disagreed"
+
+
 def test_a_second_model_that_fails_is_not_agreement(tiny):
     answer = answer_of(tiny, "a+b", {"a": [99, 1], "b": "fail"}, TWO)
     assert (answer["check"], answer["reasons"]) == ("failed", ["check_failed"])
