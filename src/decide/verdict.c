@@ -27,15 +27,18 @@ static void choose_views(struct route *route, const struct profile *profile)
 }
 
 static bool match_scope(struct route *route, const struct profile *profile, size_t scope,
-                        struct match *match, struct arena *arena, struct error *err)
+                        struct arena *arena, struct error *err)
 {
+    size_t v = scope == SCOPE_PAIR ? 0 : scope;
+    struct match *match = &route->matches[v];
+
     for (const struct attachment *a = profile->calibrations; a && !match->fit; a = a->next) {
         if (a->scope != scope)
             continue;
         if (!calibration_match(a->calibration, route->question, match, arena, err))
             return false;
-        if (match->fit && !route->calibration)
-            route->calibration = calibration_id(a->calibration);
+        if (match->fit)
+            route->calibrations[v] = calibration_id(a->calibration);
     }
     return true;
 }
@@ -43,15 +46,15 @@ static bool match_scope(struct route *route, const struct profile *profile, size
 bool route_find(struct route *out, const struct profile *profile, const struct question *question,
                 struct arena *arena, struct error *err)
 {
-    *out = (struct route){.question = question};
-    if (!match_scope(out, profile, SCOPE_PAIR, &out->matches[0], arena, err))
+    *out = (struct route){.question = question, .needs_fit = profile->calibrations != NULL};
+    if (!match_scope(out, profile, SCOPE_PAIR, arena, err))
         return false;
     out->joint = out->matches[0].fit != NULL;
     out->matches[1] = out->matches[0];
+    out->calibrations[1] = out->calibrations[0];
     for (size_t v = 0; v < profile->member_count; v++)
-        if (!match_scope(out, profile, v, &out->matches[v], arena, err))
+        if (!match_scope(out, profile, v, arena, err))
             return false;
-    out->uncalibrated = profile->calibrations && !out->calibration;
     choose_views(out, profile);
     return true;
 }
@@ -65,7 +68,7 @@ struct route route_with_fit(const struct profile *profile, const struct question
         route.matches[v] = (struct match){.fit = fit, .question = *question};
         route.matches[v].uses_view[v] = fit->views[v].used;
         route.matches[v].thresholds = fit->thresholds;
-        route.calibration = "fitted";
+        route.calibrations[v] = "fitted";
     }
     choose_views(&route, profile);
     return route;
@@ -174,11 +177,21 @@ static void weigh_apart(struct weighing *w, const struct profile *profile,
         pool_evenly(w, profile, options);
 }
 
+/* A fit counts only if its model has answered, which a cascade or a failure can prevent. */
+static const char *calibration_used(const struct route *route, const struct evidence *evidence)
+{
+    for (size_t v = 0; v < MAX_VIEWS; v++)
+        if (route->calibrations[v] && evidence->views[v].status == VIEW_PRESENT)
+            return route->calibrations[v];
+    return NULL;
+}
+
 static void weigh(struct weighing *w, const struct rules *rules, const struct route *route,
                   const struct evidence *evidence)
 {
     w->thresholds = thresholds_strictest(rules->thresholds, route->question->thresholds);
-    w->reasons = route->uncalibrated ? REASON_BIT(REASON_UNCALIBRATED) : 0;
+    if (route->needs_fit && !calibration_used(route, evidence))
+        w->reasons |= REASON_BIT(REASON_UNCALIBRATED);
     if (route->joint)
         apply_fit(w, &route->matches[0], evidence, 0, MAX_VIEWS);
     else
@@ -251,7 +264,7 @@ bool verdict_reach(struct answer *out, const struct rules *rules, const struct r
         .question = question,
         .probabilities = arena_copy(arena, w.pooled, question->option_count, sizeof *w.pooled, err),
         .thresholds = w.thresholds,
-        .calibration = route->calibration,
+        .calibration = calibration_used(route, &used),
         .windows = 1,
         .check = profile->member_count > 1 ? check_of(&w, &used, question) : CHECK_NONE,
     };

@@ -9,8 +9,8 @@ struct route {
     struct match matches[MAX_VIEWS]; /* each view's fit, if it has one */
     bool joint;                      /* they are one fit, made for the two together */
     bool asked[MAX_VIEWS];
-    const char *calibration; /* the id of the first match's file, or NULL */
-    bool uncalibrated;       /* the profile has calibrations, and none matches */
+    const char *calibrations[MAX_VIEWS]; /* the id of each match's file, or NULL */
+    bool needs_fit;                      /* the profile has calibrations */
 };
 
 /* Matches the question to the profile's calibrations. */

@@ -15,6 +15,7 @@ from support.asking import (
 )
 from support.checkpoints.embed import tiny_embed, write_embed
 from support.checkpoints.t5 import tiny_t5
+from support.daemon import serve
 from support.labelled import Desk, make_rows, only
 from support.program import ask, probabilities
 from support.samples import QUESTIONS, STATES, choice_of, prose
@@ -150,6 +151,23 @@ def test_a_cascade_pays_only_for_its_unsure_questions(tiny):
     both = tokens("local-cascade", sure=0, unsure=1)["input_tokens"]
     first = tokens("laya", sure=0, unsure=1)["input_tokens"]
     assert both == first + tokens("t5", unsure=1)["input_tokens"]
+
+
+def test_a_calibration_vouches_only_for_answers_that_its_model_had_a_part_in(tmp_path, remote):
+    """Forty rows cannot bound the error at 1%, so the fitted model is never sure."""
+    desk = Desk(tmp_path, tiny_t5(), {"q": TWO})
+    rows = [{"state": f"card {i}", "labels": {"q": f"n{i % 2}"}} for i in range(40)]
+    desk.calibrate(rows, "--max-error", 0.01)
+    cascade = {"models": ["a", "t5"], "mode": "cascade", "calibrations": [desk.file]}
+    config = write_config(
+        models={"a": remote.model("a"), "t5": {"source": tiny_t5()}},
+        profiles={"strict": cascade, "lenient": cascade | {"allow_reasons": ["uncalibrated"]}},
+    )
+    with serve("--config", config, "--threads", 1) as daemon:
+        strict, lenient = (answer_of(daemon, m, AGREE, TWO) for m in ["strict", "lenient"])
+    assert "no_threshold" in strict["reasons"] and "uncalibrated" not in strict["reasons"]
+    assert list(views(strict)) == ["a", "t5"] and strict["calibration"] != "none"
+    assert (lenient["check"], lenient["calibration"]) == ("skipped", "none")
 
 
 def test_check_types(tiny, remote):
