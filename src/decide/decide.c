@@ -41,6 +41,14 @@ static bool hearing_open(struct hearing *h, struct arena *arena, struct error *e
     return true;
 }
 
+bool decider_accepts(const struct decider *decider, const struct request *request,
+                     struct error *err)
+{
+    CLEANUP(arena) struct arena arena = {0};
+
+    return hearing_open(&(struct hearing){decider, request}, &arena, err);
+}
+
 static bool check_refusals(const struct profile *profile, const struct answer *answer,
                            struct error *err)
 {
@@ -74,7 +82,9 @@ static size_t sit(struct hearing *h, const struct content *states, size_t count,
                   struct outcome *outcomes, struct arena *arena, struct error *err)
 {
     CLEANUP(arena) struct arena scratch = {0};
-    size_t most = min_size(count, SITTING_STATES), taken = 0;
+    /* A remote takes them in turn, and the deadline must not undo those that it has answered. */
+    size_t most = h->rules.profile->members[0]->remote ? 1 : min_size(count, SITTING_STATES);
+    size_t taken = 0;
     struct matter *matters = arena_alloc(&scratch, most, sizeof *matters, err);
 
     if (!matters)
@@ -107,7 +117,7 @@ void decide_many(const struct decider *decider, const struct request *request,
         size_t taken = sit(&h, states + done, count - done, outcomes + done, arena, &err);
 
         done += taken;
-        ok = taken > 0;
+        ok = taken > 0 && (done == count || call_may_go_on(call, &err));
     }
     for (; done < count; done++)
         outcomes[done].error = err;

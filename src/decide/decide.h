@@ -83,6 +83,10 @@ struct call {
 bool decide(const struct decider *decider, const struct request *request, struct call *call,
             struct reply *reply, struct arena *arena, struct error *err);
 
+/* Fails if the request's model or questions are at fault, whatever the state. */
+bool decider_accepts(const struct decider *decider, const struct request *request,
+                     struct error *err);
+
 /* One set of questions about many states, in shared passes, with the answers of single calls.
  * A state that fails has its own error and does not stop the others. A full queue refuses all. */
 struct outcome {

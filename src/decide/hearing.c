@@ -199,7 +199,7 @@ static bool run_remote(struct hearing *h, struct matter *m, size_t v, struct err
         inquiry_abandon(q);
         return true;
     }
-    if (remote_failed && problem.kind != ERR_DEADLINE) {
+    if (remote_failed) {
         *m->error = problem;
         return true;
     }

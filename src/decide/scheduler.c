@@ -21,8 +21,8 @@ struct job {
     const struct work *work;
     struct call *call;
     size_t next, tokens_left; /* the first sequence that is in no pass yet, and all from there */
-    bool in_pass, done;
-    enum error_kind dropped;
+    bool in_pass, done, dropped;
+    struct error *err; /* why it was dropped */
     double compute_seconds;
     pthread_cond_t wake;
     struct job *later;
@@ -175,17 +175,21 @@ static void finish(struct job *job)
     pthread_cond_signal(&job->wake);
 }
 
+bool call_may_go_on(const struct call *call, struct error *err)
+{
+    if (call->abandoned && call->abandoned(call->context))
+        return fail(err, ERR_CANCELLED, "the caller has gone");
+    if (call->deadline > 0 && clock_seconds() >= call->deadline)
+        return fail(err, ERR_DEADLINE, "the deadline passed before the answer was ready");
+    return true;
+}
+
 static void drop_unwanted(struct scheduler *s)
 {
-    double now = clock_seconds();
-
     for (struct job **link = &s->queue; *link;) {
         struct job *job = *link;
 
-        if (job->call->abandoned && job->call->abandoned(job->call->context))
-            job->dropped = ERR_CANCELLED;
-        else if (job->call->deadline > 0 && now >= job->call->deadline)
-            job->dropped = ERR_DEADLINE;
+        job->dropped = !call_may_go_on(job->call, job->err);
         if (job->dropped)
             finish(dequeue(link));
         else
@@ -343,7 +347,7 @@ static void see_through(struct scheduler *s, struct job *job)
 bool scheduler_run(struct scheduler *s, const struct work *work, struct call *call,
                    struct error *err)
 {
-    struct job job = {.work = work, .call = call, .wake = PTHREAD_COND_INITIALIZER};
+    struct job job = {.work = work, .call = call, .err = err, .wake = PTHREAD_COND_INITIALIZER};
     double start = clock_seconds();
 
     if (work->count == 0)
@@ -354,7 +358,5 @@ bool scheduler_run(struct scheduler *s, const struct work *work, struct call *ca
     pthread_cond_destroy(&job.wake);
     call->compute_seconds += job.compute_seconds;
     call->queue_seconds += clock_seconds() - start - job.compute_seconds;
-    if (job.dropped == ERR_DEADLINE)
-        return fail(err, ERR_DEADLINE, "the deadline passed before the answer was ready");
-    return !job.dropped || fail(err, ERR_CANCELLED, "the caller has gone");
+    return !job.dropped;
 }

@@ -41,6 +41,9 @@ struct work {
     size_t count;
 };
 
+/* Fails if the call's deadline has passed or its caller has gone. */
+bool call_may_go_on(const struct call *call, struct error *err);
+
 /* Waits until all the work has run, or until the call's deadline or its caller has gone. */
 bool scheduler_run(struct scheduler *s, const struct work *work, struct call *call,
                    struct error *err);

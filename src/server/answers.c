@@ -150,8 +150,7 @@ static const struct error *shared_failure(const struct batch *batch)
     for (size_t i = 0; i < batch->count; i++) {
         enum error_kind kind = batch->outcomes[i].error.kind;
 
-        if (kind == ERR_UNKNOWN_MODEL || kind == ERR_CANCELLED ||
-            (kind == ERR_BUSY && !has_answers))
+        if (kind == ERR_CANCELLED || (kind == ERR_BUSY && !has_answers))
             return &batch->outcomes[i].error;
         has_answers |= kind == ERR_NONE;
     }
@@ -191,7 +190,7 @@ void answer_batch(struct exchange *x)
 
     if (!read_body(x, &p, batch_parse))
         return;
-    if (!read_states(&batch, &p, &err)) {
+    if (!decider_accepts(x->service->decider, &p.request, &err) || !read_states(&batch, &p, &err)) {
         exchange_fail(x, NULL, &err);
         return;
     }

@@ -5,6 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from support.checkpoints.t5 import tiny_t5
 from support.daemon import serve, wait_until
 from support.remote import completion, config_with, mock
@@ -61,6 +62,19 @@ def test_the_requests_deadline_ends_the_wait_for_a_remote():
         response = daemon.post("/v1/systemone", request_for("far"))
         release.set()
     assert response.json["detail"]["error_type"] == "deadline_exceeded"
+
+
+@pytest.mark.parametrize("model", ["far", "far+near"])
+def test_a_batch_keeps_what_a_remote_answered_before_the_deadline(model):
+    release = threading.Event()
+
+    def script(body):
+        return held_until(release)(body) if "Hold" in str(body) else YES
+
+    with mock(script) as server, serving(server, "--timeout", 2, timeout=60) as daemon:
+        response = daemon.post("/v1/batch", request_for(model) | {"states": ["a", "Hold", "b"]})
+        release.set()
+    assert [r.get("error", {}).get("code") for r in response.json["results"]] == [None, 504, 504]
 
 
 def test_a_second_opinion_without_log_probabilities_is_never_agreement():

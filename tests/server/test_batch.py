@@ -28,7 +28,16 @@ def test_faults_of_the_whole_request(daemon):
     assert refusal(batch(daemon, "late"), 422).startswith("states:")
     assert refusal(batch(daemon, ["x"], questions={}), 422).startswith("questions:")
     assert "Unknown model" in refusal(batch(daemon, ["x"], model="gpt"), 400)
+    assert "check itself" in refusal(batch(daemon, ["x"], model="laya+laya"), 400)
+    assert "umpire calibrate" in refusal(batch(daemon, [7, "x"], model="embed"), 400)
+    assert "Unknown model" in refusal(batch(daemon, [7], model="gpt"), 400)
     assert "max_states" in refusal(batch(daemon, ["x"] * 1025), 400)
+
+
+def test_the_deadline_holds_even_if_no_state_reaches_a_model(start):
+    daemon = start("--timeout", 0.001, "--max-request-tokens", 500)
+    results = batch(daemon, ["word " * 1000] * 1000).json["results"]
+    assert results[-1]["detail"]["error_type"] == "deadline_exceeded"
 
 
 def test_a_reply_too_large_to_hold_is_refused_before_any_work(daemon):
