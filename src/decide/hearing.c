@@ -19,7 +19,7 @@ static enum long_state long_state_of(const struct hearing *h)
     for (size_t i = 0; i < COUNT_OF(levels); i++)
         if (levels[i] != LONG_STATE_DEFAULT)
             return levels[i];
-    return LONG_STATE_WINDOWS;
+    return LONG_STATE_DEFAULT; /* windows, or what another umpire is set to */
 }
 
 static struct contest contest_for(const struct hearing *h, const struct route *route, size_t v,

@@ -146,7 +146,8 @@ bool inquiry_ask_remote(struct inquiry *q, const struct call *call, struct error
 {
     struct question *questions = arena_alloc(q->arena, q->heat_count, sizeof *questions, err);
     struct remote_answer *answers = arena_alloc(q->arena, q->heat_count, sizeof *answers, err);
-    struct remote_call terms = {call->deadline, call->abandoned, call->context};
+    struct remote_call terms = {call->deadline, call->abandoned, call->context, q->long_state,
+                                q->language};
     float logits[MAX_OPTIONS];
 
     if (!questions || !answers)
@@ -158,6 +159,10 @@ bool inquiry_ask_remote(struct inquiry *q, const struct call *call, struct error
         return false;
     q->input_tokens += terms.input_tokens;
     for (size_t i = 0; i < q->heat_count; i++) {
+        struct view *view = q->heats[i].contest->view;
+
+        view->windows = max_size(view->windows, answers[i].windows);
+        view->tokens_dropped = max_size(view->tokens_dropped, answers[i].tokens_dropped);
         for (size_t k = 0; k < questions[i].option_count; k++)
             logits[k] = logit_of(answers[i].probabilities[k]);
         if (!add_reading(q, &q->heats[i], &(struct reading){logits, NULL, answers[i].reasons}, err))
@@ -179,9 +184,9 @@ static void close_heat(const struct inquiry *q, const struct heat *heat)
     }
     view->windows = max_size(view->windows, heat->layout.count);
     view->tokens_dropped = max_size(view->tokens_dropped, q->tokens.count - heat->layout.length);
-    if (view->windows > 1)
+    if (heat->layout.count > 1)
         view->reasons |= REASON_BIT(REASON_WINDOWED);
-    if (view->tokens_dropped > 0)
+    if (heat->layout.length < q->tokens.count)
         view->reasons |= REASON_BIT(REASON_TRUNCATED);
 }
 

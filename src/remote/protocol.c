@@ -26,6 +26,7 @@ void exchange_note_reply(struct exchange *exchange, const json_t *reply, const c
         json_integer_value(json_object_get(json_object_get(reply, "usage"), tokens_key));
     const json_t *fingerprint = json_object_get(json_object_get(reply, "x_umpire"), "fingerprint");
 
+    exchange->from_umpire = json_is_string(fingerprint);
     if (tokens > 0 && tokens <= INT32_MAX)
         exchange->input_tokens += (size_t)tokens;
     if (exchange->served && exchange->served->length == 0) {

@@ -10,6 +10,7 @@ struct phrasing {
     const json_t *extra_body; /* or NULL */
     size_t top_logprobs;
     bool both_orders;
+    bool to_umpire; /* hosted Jev would refuse a request that has x_umpire */
 };
 
 /* One call's questions, and their answers so far. */
@@ -19,7 +20,9 @@ struct exchange {
     const struct question *questions;
     size_t count;
     struct remote_answer *answers; /* zeroed at first */
+    const struct remote_call *call;
     size_t input_tokens;
+    bool from_umpire;
     struct post *posts;    /* the protocol's own notes */
     struct buffer *served; /* if set, takes what the server says of its model */
 };

@@ -125,8 +125,7 @@ static bool configure(struct remote *r, struct error *err)
 }
 
 /* Only the first check asks what is served. */
-static bool run(struct remote *r, struct exchange *x, const struct remote_call *call,
-                struct arena *arena, struct error *err)
+static bool run(struct remote *r, struct exchange *x, struct arena *arena, struct error *err)
 {
     struct posts posts = {
         .write = r->protocol->write,
@@ -147,7 +146,7 @@ static bool run(struct remote *r, struct exchange *x, const struct remote_call *
             return false;
     }
     return r->protocol->plan(x, &posts.count, arena, err) &&
-           transport_post(r->transport, &posts, call, err);
+           transport_post(r->transport, &posts, x->call, err);
 }
 
 /* Asks a real question, which tries the address, the key, the model and the reply's form. */
@@ -163,10 +162,14 @@ static bool check(struct remote *r, struct buffer *served, struct error *err)
     };
     const struct content state = {.text = STR("The cat sleeps.")};
     struct remote_answer answer;
-    struct exchange x = {&r->phrasing, &state, &question, 1, &answer, .served = served};
+    const struct remote_call call = {0};
+    struct exchange x = {&r->phrasing, &state, &question, 1, &answer, &call, .served = served};
     CLEANUP(arena) struct arena arena = {0};
 
-    return run(r, &x, &(struct remote_call){0}, &arena, err);
+    if (!run(r, &x, &arena, err))
+        return false;
+    r->phrasing.to_umpire = x.from_umpire;
+    return true;
 }
 
 static bool identify(struct remote *r, struct error *err)
@@ -228,9 +231,9 @@ bool remote_ask(struct remote *remote, const struct content *state,
                 const struct question *questions, size_t count, struct remote_call *call,
                 struct remote_answer *answers, struct arena *arena, struct error *err)
 {
-    struct exchange x = {&remote->phrasing, state, questions, count, answers};
+    struct exchange x = {&remote->phrasing, state, questions, count, answers, call};
 
-    if (!run(remote, &x, call, arena, err))
+    if (!run(remote, &x, arena, err))
         return fail_within(err, "remote model \"%s\"", remote->name);
     call->input_tokens = x.input_tokens;
     return true;

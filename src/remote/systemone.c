@@ -10,6 +10,10 @@ static const unsigned own_reasons = REASON_BIT(REASON_LOW_CONFIDENCE) |
                                     REASON_BIT(REASON_UNCALIBRATED) |
                                     REASON_BIT(REASON_NO_THRESHOLD);
 
+/* An answer is off format if rounding has left its options less than this, since scaling them up
+ * to 1 then makes it look surer than the server was. */
+static const double least_sum = 0.95;
+
 static bool plan(struct exchange *exchange, size_t *post_count, struct arena *arena,
                  struct error *err)
 {
@@ -34,7 +38,7 @@ static void write_optional(struct buffer *out, const struct content *content)
         buffer_add(out, STR("null"));
 }
 
-static void write_question(struct buffer *out, const struct question *q)
+static void write_question(struct buffer *out, const struct question *q, bool to_umpire)
 {
     bool named = q->type != QUESTION_SCORE;
 
@@ -50,7 +54,19 @@ static void write_question(struct buffer *out, const struct question *q)
         }
         write_optional(out, &q->options[i].description);
     }
-    buffer_printf(out, "%c}", named ? '}' : ']');
+    buffer_add_char(out, named ? '}' : ']');
+    if (to_umpire && q->combine != COMBINE_DEFAULT)
+        buffer_printf(out, ",\"x_umpire\":{\"combine\":\"%s\"}", combine_names[q->combine]);
+    buffer_add_char(out, '}');
+}
+
+static void write_terms(struct buffer *out, const struct remote_call *call)
+{
+    buffer_add(out, STR(",\"x_umpire\":{\"language\":"));
+    json_write_string(out, call->language);
+    if (call->long_state != LONG_STATE_DEFAULT)
+        buffer_printf(out, ",\"long_state\":\"%s\"", long_state_names[call->long_state]);
+    buffer_add_char(out, '}');
 }
 
 static bool write_request(void *context, size_t index, struct buffer *body, struct error *err)
@@ -65,9 +81,11 @@ static bool write_request(void *context, size_t index, struct buffer *body, stru
     buffer_add(body, STR(",\"questions\":{"));
     for (size_t i = 0; i < x->count; i++) {
         buffer_printf(body, "%s\"%zu\":", i > 0 ? "," : "", i);
-        write_question(body, &x->questions[i]);
+        write_question(body, &x->questions[i], x->phrasing->to_umpire);
     }
     buffer_add_char(body, '}');
+    if (x->phrasing->to_umpire && !json_object_get(x->phrasing->extra_body, "x_umpire"))
+        write_terms(body, x->call);
     exchange_close_body(x, body);
     return buffer_check(body, err);
 }
@@ -78,8 +96,11 @@ static bool read_probability(const json_t *value, double *out)
     return json_is_number(value) && *out >= 0 && *out <= 1;
 }
 
-static bool read_distribution(const struct question *q, const json_t *answer, double *p)
+static bool read_distribution(const struct question *q, const json_t *answer,
+                              struct remote_answer *out)
 {
+    double *p = out->probabilities;
+
     if (q->type == QUESTION_NOUL) {
         bool ok = read_probability(json_object_get(answer, "noul"), &p[NOUL_YES]);
 
@@ -102,19 +123,28 @@ static bool read_distribution(const struct question *q, const json_t *answer, do
         return false;
     for (size_t i = 0; i < q->option_count; i++)
         p[i] /= sum;
+    if (sum < least_sum)
+        out->reasons |= REASON_BIT(REASON_OFF_FORMAT);
     return true;
 }
 
-static unsigned read_reasons(const json_t *answer)
+static size_t read_count(const json_t *ours, const char *key)
 {
-    const json_t *names = json_object_get(json_object_get(answer, "x_umpire"), "reasons");
-    unsigned reasons = 0;
+    json_int_t count = json_integer_value(json_object_get(ours, key));
+
+    return count > 0 ? (size_t)count : 0;
+}
+
+static void read_our_fields(const json_t *ours, struct remote_answer *out)
+{
+    const json_t *names = json_object_get(ours, "reasons");
 
     for (size_t i = 0; i < json_array_size(names); i++)
         for (unsigned reason = 0; reason < REASON_COUNT; reason++)
             if (str_is(json_str(json_array_get(names, i)), reason_names[reason]))
-                reasons |= REASON_BIT(reason);
-    return reasons & ~own_reasons;
+                out->reasons |= REASON_BIT(reason) & ~own_reasons;
+    out->windows = read_count(ours, "windows");
+    out->tokens_dropped = read_count(ours, "tokens_dropped");
 }
 
 static bool read_reply(void *context, size_t index, const json_t *reply, struct error *err)
@@ -128,10 +158,10 @@ static bool read_reply(void *context, size_t index, const json_t *reply, struct 
 
         const json_t *answer = json_object_get(json_object_get(reply, "answers"), id);
 
-        if (!read_distribution(&x->questions[i], answer, x->answers[i].probabilities))
+        if (!read_distribution(&x->questions[i], answer, &x->answers[i]))
             return fail(err, ERR_REMOTE, "the server gave no valid probabilities for \"%.*s\"",
                         STR_BRIEF(x->questions[i].id));
-        x->answers[i].reasons = read_reasons(answer);
+        read_our_fields(json_object_get(answer, "x_umpire"), &x->answers[i]);
     }
     exchange_note_reply(x, reply, "input_tokens");
     return true;

@@ -119,6 +119,22 @@ def test_systemone_gets_the_question_as_it_was_sent():
     assert answer["x_umpire"]["reasons"] == ["truncated"]
 
 
+@pytest.mark.parametrize("top, reasons", [(0.96, []), (0.6, ["off_format"])])
+def test_what_rounding_took_from_many_options_is_not_confidence(top, reasons):
+    given = {f"desk {i}": 0 for i in range(100)} | {"desk 7": top}
+    question = {"type": "choice", "criteria": dict.fromkeys(given)}
+    with mock(with_answer(**given)) as server:
+        assert answer_from(server, question, api="systemone")["x_umpire"]["reasons"] == reasons
+
+
+def test_a_server_that_is_no_umpire_gets_none_of_our_terms():
+    question = NOUL | {"x_umpire": {"combine": "all"}}
+    request = request_of(question) | {"x_umpire": {"long_state": "cut", "language": "de"}}
+    with mock({"answers": {"0": {"noul": 0.9}}}) as server:
+        ask("far", request, "--config", config_with(far={"url": server.url, "api": "systemone"}))
+    assert "x_umpire" not in json.dumps(server.seen[0][2])
+
+
 @pytest.mark.parametrize(
     "suffix, path",
     [
