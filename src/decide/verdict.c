@@ -218,12 +218,19 @@ bool cascade_settles(const struct rules *rules, const struct route *route,
     return (w.reasons & ~policy->allowed_reasons) == 0;
 }
 
+/* A model that is mute on a noul stays so if its fit has learnt nothing. */
+static bool has_opinion(const struct view *view, const double *p)
+{
+    return view->status == VIEW_PRESENT && !(view->mute && p[NOUL_YES] == p[NOUL_NO]);
+}
+
 static enum check check_of(const struct weighing *w, const struct evidence *evidence,
                            const struct question *question)
 {
     if (evidence->views[1].status == VIEW_FAILED)
         return CHECK_FAILED;
-    if (evidence->views[0].status != VIEW_PRESENT || evidence->views[1].status != VIEW_PRESENT)
+    if (!has_opinion(&evidence->views[0], w->views[0]) ||
+        !has_opinion(&evidence->views[1], w->views[1]))
         return CHECK_SKIPPED;
     return distributions_disagree(question->type, w->views[0], w->views[1], question->option_count)
                ? CHECK_DISAGREED

@@ -117,6 +117,14 @@ def test_an_embedding_model_sits_out_a_noul(tiny, pair):
     assert answer["noul"] == answer_of(tiny, "t5", STATES[0], NOUL)["noul"]
 
 
+def test_it_checks_nothing_if_calibration_taught_it_nothing(tmp_path):
+    pair = f"{tiny_embed()}+{tiny_t5()}"
+    desk = Desk(tmp_path, pair, {"q": NOUL})
+    desk.calibrate([{"state": f"card {i // 2}", "labels": {"q": i % 2 == 0}} for i in range(40)])
+    answer = ask(pair, request_to("", "card", NOUL), "--calibration", desk.file)["answers"]["q"]
+    assert answer["x_umpire"]["check"] == "skipped"
+
+
 def test_alone_it_says_why_it_cannot_answer(tiny):
     message = refusal_of(tiny, request_to("embed", STATES[0], NOUL), "api_usage_error")
     assert '"q"' in message and "umpire calibrate" in message
