@@ -17,6 +17,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -237,30 +238,27 @@ def untempered(umpire: Umpire, tasks: dict[str, Task], model: str) -> dict[str, 
 
 
 def temperatures(umpire: Umpire, tasks: dict[str, Task], models: list[str]) -> None:
-    """A set is judged at the temperature of the other sets of its type, or of all the others."""
+    """A set is judged at the temperature of the other sets of its type, or of all the others.
+    A fit that does badly so judged is not adopted."""
     print_header(
-        *("model", "type", "T", "set", "rows", "the others' T"),
-        *("log loss at 1", "at the others' T", "ECE at 1", "at the others' T"),
+        *("model", "type", "sets", "fitted", "log loss at 1", "left out"),
+        *("ECE at 1", "left out", "default"),
     )
     for model in models:
         found = untempered(umpire, tasks, model)
         everything = [answers for sets in found.values() for answers in sets.values()]
-        for kind, sets in found.items():
-            for name, answers in sets.items():
-                peers = list(sets.values()) if len(sets) > 1 else everything
-                others = best_temperature([peer for peer in peers if peer is not answers])
-                unseen = tempered(answers, others)
-                print_row(
-                    *(
-                        model,
-                        kind,
-                        best_temperature(list(sets.values())),
-                        name,
-                        len(answers),
-                        others,
-                    ),
-                    *(log_loss(answers), log_loss(unseen), ece(answers), ece(unseen)),
-                )
+        for kind, named in found.items():
+            sets = list(named.values())
+            peers = sets if len(sets) > 1 else everything
+            unseen = [
+                tempered(answers, best_temperature([p for p in peers if p is not answers]))
+                for answers in sets
+            ]
+            fitted = best_temperature(sets)
+            losses = [mean(map(log_loss, answers)) for answers in (sets, unseen)]
+            errors = [mean(map(ece, answers)) for answers in (sets, unseen)]
+            default = fitted if losses[1] <= 1.05 * losses[0] else 1
+            print_row(model, kind, len(sets), f"{fitted:.2f}", *losses, *errors, f"{default:.2f}")
 
 
 def main() -> None:
