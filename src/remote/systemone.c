@@ -135,14 +135,21 @@ static size_t read_count(const json_t *ours, const char *key)
     return count > 0 ? (size_t)count : 0;
 }
 
+/* A later umpire's new reason must still send the answer to review. */
+static unsigned reason_named(struct str name)
+{
+    for (unsigned reason = 0; reason < REASON_COUNT; reason++)
+        if (str_is(name, reason_names[reason]))
+            return reason;
+    return REASON_OFF_FORMAT;
+}
+
 static void read_our_fields(const json_t *ours, struct remote_answer *out)
 {
     const json_t *names = json_object_get(ours, "reasons");
 
     for (size_t i = 0; i < json_array_size(names); i++)
-        for (unsigned reason = 0; reason < REASON_COUNT; reason++)
-            if (str_is(json_str(json_array_get(names, i)), reason_names[reason]))
-                out->reasons |= REASON_BIT(reason) & ~own_reasons;
+        out->reasons |= REASON_BIT(reason_named(json_str(json_array_get(names, i)))) & ~own_reasons;
     out->windows = read_count(ours, "windows");
     out->tokens_dropped = read_count(ours, "tokens_dropped");
 }

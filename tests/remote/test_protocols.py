@@ -116,7 +116,7 @@ def test_systemone_gets_the_question_as_it_was_sent():
         "questions": {"0": CHOICE | {"instructions": None}},
     }
     assert probabilities(answer) == pytest.approx([86 / 99, 12 / 99, 1 / 99], abs=1e-5)
-    assert answer["x_umpire"]["reasons"] == ["truncated"]
+    assert answer["x_umpire"]["reasons"] == ["truncated", "off_format"]
 
 
 @pytest.mark.parametrize("top, reasons", [(0.96, []), (0.6, ["off_format"])])
