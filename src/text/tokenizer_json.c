@@ -142,13 +142,21 @@ static bool read_added_token(struct tokenizer *t, const json_t *spec, struct err
     return tokenizer_add_token(t, token, normalized, err);
 }
 
+/* A token that is listed twice is a control token if either listing says so. */
+static void settle(struct added_set *set, const struct vocabulary *vocabulary)
+{
+    for (size_t i = 0; i < set->count; i++)
+        set->tokens[i].control |= vocabulary->pieces[set->tokens[i].id].control;
+    added_set_sort(set);
+}
+
 static bool read_added_tokens(struct tokenizer *t, const json_t *list, struct error *err)
 {
     for (size_t i = 0; i < json_array_size(list); i++)
         if (!read_added_token(t, json_array_get(list, i), err))
             return false;
-    added_set_sort(&t->raw_tokens);
-    added_set_sort(&t->normalized_tokens);
+    settle(&t->raw_tokens, &t->vocabulary);
+    settle(&t->normalized_tokens, &t->vocabulary);
     return true;
 }
 

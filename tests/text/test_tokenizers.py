@@ -134,6 +134,16 @@ def test_no_merge_or_whole_word_reaches_a_control_token():
         assert encode(save(tokenizer), ["<s>"]) == [[3, 2]]
 
 
+@pytest.mark.parametrize("specials", [(True, False), (False, True)])
+def test_a_token_that_is_listed_twice_is_a_control_token_if_either_says_so(specials):
+    def change(described):
+        listing = {"id": 5000, "content": "zq"}
+        described["added_tokens"] += [listing | {"special": special} for special in specials]
+
+    folder = rewritten("qwen2", change)
+    assert encode(folder, ["zq"], "markup") == [[5000]] != encode(folder, ["zq"])
+
+
 def test_ordinary_added_tokens_match_in_text():
     tokenizer, folder = load(MODERNBERT)
     texts = ["a[unused0]b |||EMAIL_ADDRESS|||", "two  spaces" + " " * 30 + "and thirty"]
