@@ -37,8 +37,13 @@ static bool find_prepared(struct footprint *f, const char *path,
 struct model *footprint_inspect(struct footprint *out, const char *path,
                                 const struct model_options *options, struct error *err)
 {
+    host_heap_keep_little(); /* as the daemon does */
+
     uint64_t before = host_resident();
     CLEANUP(model) struct model *model = model_inspect(path, options, err);
+
+    host_heap_trim();
+
     uint64_t after = host_resident();
 
     if (!model)
