@@ -106,12 +106,13 @@ static bool rehearse(void *context, struct error *err)
     pass_rehearse(p->model->pass, true);
     model_run(p->model, p->trial.sequences, p->trial.sequence_count);
     pass_rehearse(p->model->pass, false);
+    checkpoint_release(p->model->checkpoint); /* the embeddings of its words */
     return true;
 }
 
 static bool prepare_weights(struct model *m, const char *cache_dir, struct error *err)
 {
-    if (m->precision != PRECISION_INT8)
+    if (m->precision == PRECISION_F32 || loader_totals(m->loader).prepared_bytes == 0)
         return loader_finish(m->loader, cache_dir, &m->weights_digest, NULL, err);
 
     CLEANUP(arena) struct arena arena = {0};

@@ -1,5 +1,5 @@
-/* What makes int8 keep its answers. Rounding errs in proportion to the largest value of a row, so
- * both sides of a product are first made as even as can be, in ways that cancel out:
+/* What makes integers keep their answers. Rounding errs in proportion to the largest value of a
+ * row, so both sides of a product are first made as even as can be, in ways that cancel out:
  *
  *     centre    x - m, where m is the usual input; W m joins the bias
  *     balance   a channel that is loud in x and quiet in W is scaled down in x and up in W

@@ -26,7 +26,7 @@ size_t narrowed_words(enum precision precision, size_t inputs)
 {
     switch (precision) {
     case PRECISION_INT16:
-        return round_up(inputs, 4) / 2;
+        return round_up(inputs, MIN_ROTATION) / 2;
     case PRECISION_INT8:
         return round_up(inputs, MIN_ROTATION) / 4;
     default:
@@ -61,7 +61,7 @@ static float narrow_int16(const struct kernels *k, enum side side, int16_t *out,
     float step = larger_step(sqrtf(extent.squares) / INT16_NORM, extent.peak / peak);
 
     k->to_int16(out, x, n, scale_for(step));
-    while (n % 4 != 0)
+    while (n % MIN_ROTATION != 0)
         out[n++] = 0;
     if (k->cross_sum)
         memcpy(out + n, &(uint32_t){-k->cross_sum(out, n)}, sizeof(uint32_t));
@@ -120,17 +120,13 @@ static uint32_t run_starts(const int8_t *run)
                       -(sums & 0xffff0000) * INT8_OFFSET);
 }
 
-static float narrow_int8(const struct kernels *k, const struct linear *w, enum side side,
-                         int8_t *out, const float *x, float *spare)
+static float narrow_int8(const struct kernels *k, enum side side, int8_t *out, const float *x,
+                         size_t n)
 {
-    size_t n = round_up(w->inputs, MIN_ROTATION);
     bool offset = side == SIDE_WEIGHTS && k->int8_form != INT8_SIGNED;
     uint32_t *starts = (uint32_t *)(out + n);
-
-    even_out(k, w, side, spare, x);
-
-    float step = int8_step(k, side, spare, n);
-    int32_t sum = k->to_int8(out, spare, n, scale_for(step), offset ? INT8_OFFSET : 0);
+    float step = int8_step(k, side, x, n);
+    int32_t sum = k->to_int8(out, x, n, scale_for(step), offset ? INT8_OFFSET : 0);
 
     if (side == SIDE_ACTIVATIONS && k->int8_form == INT8_LONG_SUMS)
         starts[0] = -(uint32_t)sum * INT8_OFFSET;
@@ -143,13 +139,20 @@ static float narrow_int8(const struct kernels *k, const struct linear *w, enum s
 float narrow(const struct kernels *k, const struct linear *w, enum side side, void *out,
              const float *x, float *spare)
 {
+    size_t n = w->inputs;
+
+    if (w->balance) {
+        even_out(k, w, side, spare, x);
+        x = spare;
+        n = round_up(n, MIN_ROTATION);
+    }
     switch (w->precision) {
     case PRECISION_INT16:
-        return narrow_int16(k, side, out, x, w->inputs);
+        return narrow_int16(k, side, out, x, n);
     case PRECISION_INT8:
-        return narrow_int8(k, w, side, out, x, spare);
+        return narrow_int8(k, side, out, x, n);
     default:
-        memcpy(out, x, w->inputs * sizeof *x);
+        memcpy(out, x, n * sizeof *x);
         return 1;
     }
 }

@@ -22,7 +22,7 @@ struct linear {
     const void *panels;       /* W in the kernels' layout; NULL to prepare it on each use */
     struct row_source source; /* W as stored */
 
-    /* For int8 alone; see balance.h. Without a balance, the linear computes in int16. */
+    /* See balance.h. Without a balance, an int8 linear computes in int16. */
     const void *balance;
     struct census *census; /* counts its inputs in a rehearsal; or NULL */
 };

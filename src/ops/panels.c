@@ -9,9 +9,15 @@ static size_t one_panel_size(const struct kernels *k, const struct linear *w)
     return panel_bytes(narrowed_words(w->precision, w->inputs), k->panel_width);
 }
 
+/* Rotating costs little beside a product, but much beside the decoding of a streamed panel. */
+static bool is_balanced(const struct linear *w)
+{
+    return w->precision == PRECISION_INT8 || (w->precision == PRECISION_INT16 && !w->streamed);
+}
+
 static size_t panels_offset(const struct linear *w)
 {
-    return w->precision == PRECISION_INT8 ? balance_size(w) : 0;
+    return is_balanced(w) ? balance_size(w) : 0;
 }
 
 static size_t kept_panels(const struct kernels *k, const struct linear *w)
@@ -28,7 +34,7 @@ size_t linear_size(const struct engine *engine, const struct linear *w)
 
 void linear_attach(struct linear *w, const void *bytes)
 {
-    w->balance = w->precision == PRECISION_INT8 ? bytes : NULL;
+    w->balance = is_balanced(w) ? bytes : NULL;
     w->panels = w->streamed ? NULL : (const char *)bytes + panels_offset(w);
 }
 

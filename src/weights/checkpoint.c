@@ -1,6 +1,7 @@
 #include "weights/checkpoint.h"
 
 #include "base/file.h"
+#include "base/host.h"
 #include "weights/digest.h"
 #include "weights/gguf.h"
 #include "weights/safetensors.h"
@@ -143,6 +144,12 @@ size_t checkpoint_size(const struct checkpoint *checkpoint)
     for (size_t i = 0; i < checkpoint->shard_count; i++)
         size += checkpoint->shards[i].mapping.size;
     return size;
+}
+
+void checkpoint_release(const struct checkpoint *checkpoint)
+{
+    for (size_t i = 0; i < checkpoint->shard_count; i++)
+        host_pages_release(checkpoint->shards[i].mapping.data, checkpoint->shards[i].mapping.size);
 }
 
 const struct tensor *checkpoint_find(const struct checkpoint *checkpoint, const char *name)

@@ -83,7 +83,7 @@ void load_slice(struct loader *l, struct linear *w, const char *name, struct sli
 
 /* Prepares the linears, or maps what an earlier start prepared in `cache_dir` (NULL: no cache).
  * A GGUF's linears stay where they lie. `identity` is the checkpoint's digest; `rehearsal` is for
- * int8. */
+ * those that are balanced, or NULL. */
 bool loader_finish(struct loader *l, const char *cache_dir, const struct digest *identity,
                    const struct rehearsal *rehearsal, struct error *err);
 

@@ -12,7 +12,7 @@ struct prepared {
     size_t size;
 };
 
-/* A pass that int8 linears take their census from. It runs only if nothing is cached. */
+/* A pass that balanced linears take their census from. It runs only if nothing is cached. */
 struct rehearsal {
     bool (*run)(void *context, struct error *err);
     void *context;

@@ -47,13 +47,38 @@ static struct linear prepared(struct trial *t, struct linear w)
     return w;
 }
 
-/* Rounding to a step errs by at most half of it, and independently for each value. So a product is
- * within a few times |x| |w| / levels, where `levels` is a row's length in steps. */
-static double tolerance(enum precision precision, const float *x, const float *w, size_t n)
+/* What a balance divides a channel of x by, and multiplies that of w by. */
+static double loudness(const struct linear *w, size_t channel)
 {
-    double levels[] = {2e6, 32767, 25 * sqrt((double)n)};
+    if (!w->balance)
+        return 1;
 
-    return 2.5 * sqrt(dot(x, x, n) * dot(w, w, n)) / levels[precision] + 1e-6;
+    struct balance b = balance_at(w, w->balance);
+    struct blocks blocks = blocks_of(w->inputs);
+    size_t block = channel / blocks.length;
+    size_t i = block * blocks.length + channel - block_start(blocks, block);
+
+    return sqrtf(b.weight_scales[i] / b.scales[i]);
+}
+
+/* Rounding to a step errs by at most half of it, and independently for each value. So a product is
+ * within a few times |x| |w| / levels, where `levels` is a row's length in steps. Only an outlier,
+ * which rotates to equal values, errs in all of them alike. */
+static double tolerance(const struct kernels *k, const struct linear *linear, const float *x,
+                        const float *w)
+{
+    size_t n = linear->inputs;
+    double levels[] = {2e6, k->cross_sum && !linear->balance ? 10922 : 32767, 25 * sqrt((double)n)};
+    double x_squares = 0, w_squares = 0, largest = 0, alike = 0;
+
+    for (size_t c = 0; c < n; c++) {
+        x_squares += pow(x[c] / loudness(linear, c), 2);
+        w_squares += pow(w[c] * loudness(linear, c), 2);
+        largest = fmax(largest, fabsf(x[c] * w[c]));
+    }
+    if (linear->precision == PRECISION_INT16 && linear->balance)
+        alike = largest * sqrt((double)blocks_of(n).length) / 2;
+    return (2.5 * sqrt(x_squares * w_squares) + alike) / levels[linear->precision] + 1e-6;
 }
 
 static void check_linear(struct trial *t, enum precision precision)
@@ -67,6 +92,7 @@ static void check_linear(struct trial *t, enum precision precision)
     struct linear w = unprepared(&weights, precision);
 
     w.bias = any_size(t, 0, 1) ? any_floats(t, w.outputs, 1) : NULL;
+    w.streamed = any_size(t, 0, 3) == 0;
     w = prepared(t, w);
     mat_row(x, 0)[any_size(t, 0, inputs - 1)] = 300;
     linear_act(p, y, x, &w, ACT_RELU);
@@ -75,7 +101,7 @@ static void check_linear(struct trial *t, enum precision precision)
         for (size_t c = 0; c < w.outputs; c++) {
             const float *a = mat_row(x, r), *b = mat_row(weights, c);
             double want = dot(a, b, inputs) + (w.bias ? w.bias[c] : 0);
-            double within = tolerance(precision, a, b, inputs);
+            double within = tolerance(t->k, &w, a, b);
 
             expect_near(t, "an output", mat_row(y, r)[c], fmax(want, 0), within);
             expect_near(t, "a sum", mat_row(sums, r)[c], mat_row(old, r)[c] + want, within);
@@ -104,8 +130,10 @@ static void check_no_overflow(struct trial *t)
         mat_row(x, 1)[i] = i == 0 ? -1000 : 0; /* rotated, all its values are the largest */
     }
     for (enum precision precision = PRECISION_INT16; precision <= PRECISION_INT8; precision++) {
-        struct linear w = prepared(t, unprepared(&x, precision));
+        struct linear w = unprepared(&x, precision);
 
+        w.streamed = t->seed % 2; /* which leaves int16 unrotated */
+        w = prepared(t, w);
         linear(p, y, x, &w);
         for (size_t r = 0; r < x.rows; r++) {
             double want = dot(mat_row(x, r), mat_row(x, r), x.cols);
@@ -115,7 +143,8 @@ static void check_no_overflow(struct trial *t)
     }
 }
 
-/* Winograd's identity adds x[0] to w[2] in 16 bits, so both are made as large as they can be. */
+/* Winograd's identity adds x[0] to w[2] in 16 bits, so both are made as large as they can be. An
+ * unprepared linear is not rotated. */
 static void check_crossed_peaks(struct trial *t)
 {
     CLEANUP(pass) struct pass *p = any_pass(t);
@@ -123,7 +152,7 @@ static void check_crossed_peaks(struct trial *t)
 
     x.data[0] = x.data[2] = any_size(t, 0, 1) ? 1 : -1;
 
-    struct linear w = prepared(t, unprepared(&x, PRECISION_INT16));
+    struct linear w = unprepared(&x, PRECISION_INT16);
     linear(p, y, x, &w);
     expect_near(t, "a square", y.data[0], 2, 1e-4);
 }
