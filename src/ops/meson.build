@@ -8,8 +8,8 @@ instruction_sets = {
     'x86/avx2': ['-mavx2', '-mfma'],
     'x86/avx_vnni': ['-mavx2', '-mfma', '-mavxvnni'],
     'x86/avx512': ['-mavx512f', '-mavx512bw', '-mfma'],
-    'x86/avx512_vnni': ['-mavx512f', '-mavx512bw', '-mfma', '-mavx512vnni'],
-    'x86/avx512_zen': ['-mavx512f', '-mavx512bw', '-mfma', '-mavx512vnni'],
+    'x86/avx512_vnni': ['-mavx512f', '-mavx512bw', '-mfma', '-mavx512vnni', '-mprfchw'],
+    'x86/avx512_zen': ['-mavx512f', '-mavx512bw', '-mfma', '-mavx512vnni', '-mprfchw'],
   },
   'aarch64': {
     'arm/neon': [],

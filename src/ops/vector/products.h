@@ -46,24 +46,44 @@ INLINE void sum_tile(tile out, const struct product *p, size_t row, struct ahead
 }
 
 /* Scales, bias, activation and residual, while the sums are still in the nearest cache. */
-static void finish_tile(tile sums, const struct product *p, size_t row, size_t rows)
+INLINE void finish_columns(tile sums, struct product p, size_t row, size_t rows)
 {
-    for (size_t c = 0; c < p->y.cols; c += LANES) {
-        size_t left = p->y.cols - c;
-        floats steps = load(panel_steps(p->panel, p->words, PANEL_WIDTH) + c);
-        floats bias = p->bias ? load_some(p->bias + c, left, 0) : splat(0);
+    for (size_t c = 0; c < p.y.cols; c += LANES) {
+        size_t left = p.y.cols - c;
+        floats steps = load(panel_steps(p.panel, p.words, PANEL_WIDTH) + c);
+        floats bias = p.bias ? load_some(p.bias + c, left, 0) : splat(0);
 
         for (size_t r = 0; r < rows; r++) {
-            float *y = mat_row(p->y, row + r) + c;
+            float *y = mat_row(p.y, row + r) + c;
             floats value = sums[r][c / LANES];
 
-            if (p->x_steps)
-                value =
-                    __builtin_convertvector((ints)value, floats) * (steps * p->x_steps[row + r]);
-            value = activate(value + bias, p->f);
-            store_some(y, p->accumulate ? load_some(y, left, 0) + value : value, left);
+            if (p.x_steps)
+                value = __builtin_convertvector((ints)value, floats) * (steps * p.x_steps[row + r]);
+            value = activate(value + bias, p.f);
+            store_some(y, p.accumulate ? load_some(y, left, 0) + value : value, left);
         }
     }
+}
+
+/* The two calls are alike, but the compiler makes the usual case free of branches. */
+static void finish_tile(tile sums, const struct product *p, size_t row, size_t rows)
+{
+    struct product usual = *p;
+
+    usual.y.cols = PANEL_WIDTH;
+    usual.f = ACT_NONE;
+    if (p->y.cols == usual.y.cols && p->f == usual.f)
+        finish_columns(sums, usual, row, rows);
+    else
+        finish_columns(sums, *p, row, rows);
+}
+
+/* Another core often had these lines last. */
+INLINE void claim_outputs(const struct product *p, size_t row, size_t rows)
+{
+    for (size_t r = row; r < row + rows; r++)
+        for (size_t c = 0; c < p->y.cols; c += CACHE_LINE / sizeof(float))
+            __builtin_prefetch(mat_row(p->y, r) + c, 1);
 }
 
 INLINE void multiply(const struct product *p, enum precision precision)
@@ -76,6 +96,7 @@ INLINE void multiply(const struct product *p, enum precision precision)
         size_t rows = min_size(TILE_ROWS, p->y.rows - row);
         tile sums;
 
+        claim_outputs(p, row, rows);
         /* clang-format off */
         switch (rows) {
         case 1: sum_tile(sums, p, row, ahead, 1, precision); break;
