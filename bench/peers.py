@@ -172,7 +172,8 @@ def embedding(repository: str, request: Request) -> Work:
 def llama_cpp(path: Path, request: Request, tokens: int) -> Work:
     from llama_cpp import Llama
 
-    model = Llama(str(path), n_ctx=512, n_threads=THREADS, n_threads_batch=THREADS, verbose=False)
+    threads = {"n_threads": THREADS, "n_threads_batch": THREADS}
+    model = Llama(str(path), n_ctx=512, flash_attn=True, verbose=False, **threads)
     ids = model.tokenize(json.dumps(request).encode() * 2)[:tokens]
 
     def work() -> None:
