@@ -4,6 +4,11 @@
 
 #include "ops/vector/tile.h"
 
+/* Without it, compilers reorder the sums, and spill. */
+#ifndef IN_REGISTER
+#define IN_REGISTER(vector) __asm__("" : "+v"(vector))
+#endif
+
 /* The registers hold one run's short sums, and `out` the totals. */
 INLINE void sum_tile_in_runs(tile out, const struct product *p, size_t row, struct ahead ahead,
                              size_t rows)
@@ -23,7 +28,7 @@ INLINE void sum_tile_in_runs(tile out, const struct product *p, size_t row, stru
             __builtin_prefetch(ahead.next, 0, 2);
             add_word(sums, x, stride, w, rows, PRECISION_INT8);
             FOR_EACH_SUM (rows, TILE_VECTORS)
-                __asm__("" : "+v"(sums[r][v])); /* or compilers reorder the sums, and spill */
+                IN_REGISTER(sums[r][v]);
         }
         FOR_EACH_SUM (rows, TILE_VECTORS)
             out[r][v] = (floats)((words)out[r][v] + widen((words)sums[r][v]));

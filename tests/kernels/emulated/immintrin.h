@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #define EMULATION static __attribute__((noinline, unused))
+#define IN_REGISTER(vector) (void)(vector) /* none is wide enough */
 
 typedef int32_t int32x16 __attribute__((vector_size(64)));
 typedef uint32_t uint32x16 __attribute__((vector_size(64)));
