@@ -13,6 +13,11 @@ add_project_arguments('-D_GNU_SOURCE', '-D_DARWIN_C_SOURCE',
   '-ffp-contract=off', # the kernels say where they fuse, so results do not depend on inlining
   language: 'c')
 
+# A sanitizer's checks keep clang from unrolling loops that ask for it.
+if get_option('b_sanitize') != 'none'
+  add_project_arguments(cc.get_supported_arguments('-Wno-pass-failed'), language: 'c')
+endif
+
 system_deps = [dependency('threads'), cc.find_library('m'), cc.find_library('csv')]
 foreach name : ['jansson', 'libcrypto', 'libcurl', 'libmicrohttpd', 'libpcre2-8', 'libutf8proc',
                 'libxxhash', 'libzstd', 'sentencepiece', 'zlib']

@@ -67,6 +67,7 @@ struct model *model_inspect(const char *path, const struct model_options *option
     m->loader = loader_create(m->checkpoint, options->engine, options->precision, err);
     if (!m->loader || !m->family->load(m, &files, err) || !loader_check(m->loader, err))
         return NULL;
+    checkpoint_release(m->checkpoint); /* copying a norm can map the 2 MB around it */
     m->limits.tokens = max_size(PASS_TOKENS, m->traits.longest_path);
     m->limits.widest_input =
         max_size(m->limits.widest_input, loader_totals(m->loader).widest_input);

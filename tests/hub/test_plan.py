@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from pathlib import Path
 
@@ -72,6 +73,18 @@ def test_serve_only_warns_of_what_can_be_paged(tmp_path, monkeypatch):
         with serve(pageable, program=small) as daemon:
             assert "will be paged from disk" in daemon.log
             assert daemon.ask(REQUEST)["answers"]["q"]["choice"]
+
+
+@pytest.mark.full
+def test_a_file_that_was_just_written_needs_no_more_memory(tmp_path):
+    """One large write leaves a file in large pages, of which the kernel maps all or nothing."""
+    for file in downloaded("flan-t5-small").glob("*.*"):
+        (tmp_path / file.name).write_bytes(file.read_bytes())
+    fresh = plan(tmp_path, "--no-measure")["memory_bytes"]
+    with (tmp_path / "model.safetensors").open() as weights:
+        os.fsync(weights)
+        os.posix_fadvise(weights.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    assert fresh == pytest.approx(plan(tmp_path, "--no-measure")["memory_bytes"], rel=0.05)
 
 
 MODELS = {
