@@ -2,25 +2,18 @@
 
     bench/gguf_memory.py MODEL.gguf [--limit MB]
 
-With --limit, the daemon may write to only that much memory (RLIMIT_DATA), and its pages of the file
-are evicted whenever it holds more than that in all. Linux only; eviction needs CAP_SYS_NICE.
+With --limit, it runs again with only that much memory of its own (RLIMIT_DATA). Linux only.
 """
 
 import argparse
-import ctypes
 import json
-import os
 import re
 import resource
-import time
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from traffic import QUESTION, TICKETS, serve
-
-PROCESS_MADVISE, MADV_PAGEOUT = 440, 21  # the same on x86-64 and arm64
 
 
 def ask(port: int) -> Any:
@@ -35,30 +28,6 @@ def ask(port: int) -> Any:
 def megabytes(pid: int, name: str) -> float:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.findall(rf"{name}:\s*(\d+)", status)[0]) * 1024 / 1e6
-
-
-def evict(pid: int, file: Path) -> None:
-    maps = Path(f"/proc/{pid}/maps").read_text()
-    mapped = re.findall(rf"^(\w+)-(\w+) .* {re.escape(str(file))}$", maps, re.M)[0]
-    start, end = (int(address, 16) for address in mapped)
-    pages, process = (ctypes.c_size_t * 2)(start, end - start), os.pidfd_open(pid)
-    libc = ctypes.CDLL(None, use_errno=True)
-    if libc.syscall(PROCESS_MADVISE, process, pages, 1, MADV_PAGEOUT, 0) < 0:
-        raise SystemExit(f"cannot evict the file: {os.strerror(ctypes.get_errno())}")
-    os.close(process)
-
-
-def ask_within(port: int, pid: int, file: Path, limit: int) -> Any:
-    evictions = 0
-    with ThreadPoolExecutor() as pool:
-        reply = pool.submit(ask, port)
-        while not reply.done():
-            if megabytes(pid, "VmRSS") > limit:
-                evict(pid, file)
-                evictions += 1
-            time.sleep(0.005)
-    print(f"within {limit} MB: {evictions} evictions, peak {megabytes(pid, 'VmHWM'):.0f} MB")
-    return reply.result()
 
 
 def main() -> None:
@@ -84,9 +53,9 @@ def main() -> None:
     if arguments.limit:
         resource.setrlimit(resource.RLIMIT_DATA, (arguments.limit * 10**6,) * 2)
         with serve(arguments) as daemon:
-            if ask_within(daemon.port, daemon.pid, file, arguments.limit) != free:
+            if ask(daemon.port) != free:
                 raise SystemExit("the reply changed")
-        print("the reply is the same")
+        print(f"the reply is the same within {arguments.limit} MB")
 
 
 if __name__ == "__main__":

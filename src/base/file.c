@@ -89,7 +89,7 @@ static bool map_descriptor(int fd, const char *path, struct mapping *out, struct
     void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
     if (data == MAP_FAILED)
         return fail_to("map", path, err);
-    *out = (struct mapping){data, (size_t)status.st_size};
+    *out = (struct mapping){data, (size_t)status.st_size, fd};
     return true;
 }
 
@@ -102,15 +102,25 @@ bool file_map(const char *path, struct mapping *out, struct error *err)
         return fail_to("open", path, err);
 
     bool ok = map_descriptor(fd, path, out, err);
-    close(fd);
+    if (!out->data)
+        close(fd);
     return ok;
 }
 
 void mapping_cleanup(struct mapping *mapping)
 {
-    if (mapping->data)
+    if (mapping->data) {
         munmap((void *)mapping->data, mapping->size);
+        close(mapping->fd);
+    }
     *mapping = (struct mapping){0};
+}
+
+bool mapping_copy(const struct mapping *mapping, const void *bytes, size_t size, void *out)
+{
+    off_t offset = (const char *)bytes - (const char *)mapping->data;
+
+    return pread(mapping->fd, out, size, offset) == (ssize_t)size;
 }
 
 bool draft_open(struct draft *draft, const char *path, struct error *err)

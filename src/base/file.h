@@ -17,10 +17,14 @@ bool file_read(const char *path, size_t limit, struct buffer *out, struct error 
 struct mapping {
     const void *data; /* NULL for an empty file */
     size_t size;
+    int fd; /* open while there is data */
 };
 
 bool file_map(const char *path, struct mapping *out, struct error *err);
 void mapping_cleanup(struct mapping *mapping);
+
+/* Copies some of its bytes without making them resident. Touching them can map 2 MB. */
+bool mapping_copy(const struct mapping *mapping, const void *bytes, size_t size, void *out);
 
 /* A file that takes its name only when committed; cleanup removes one that was not. A device or
  * a pipe is written directly. */

@@ -7,8 +7,8 @@
 
 #include <stdio.h>
 
-/* Of an embedding table, by a few short texts: the kernel maps up to 2 MB around each row. */
-enum { LOOKED_UP_BYTES = 10000000 };
+/* The part of a checkpoint that is mapped at any moment while its weights are prepared. */
+enum { PREPARING_BYTES = 10000000 };
 
 const char *const fit_level_names[] = {"good", "tight", "needs memory", "needs disk"};
 
@@ -52,18 +52,19 @@ struct model *footprint_inspect(struct footprint *out, const char *path,
     /* What a family sets aside is filled as it warms up, or else as requests come. */
     struct loader_totals totals = loader_totals(model->loader);
     uint64_t filled = model->family->warm ? totals.other_bytes : 0;
-    uint64_t looked_up = min_size(totals.table_bytes, LOOKED_UP_BYTES);
 
     *out = (struct footprint){
         .prepared = totals.prepared_bytes,
-        .streamed = totals.streamed_bytes + looked_up,
-        .growth = totals.table_bytes - looked_up + totals.other_bytes - filled,
+        .streamed = totals.streamed_bytes,
+        .growth = totals.other_bytes - filled,
         .other = (after > before ? after - before : 0) + filled,
         .short_pass = pass_bytes(&model->limits, SHORT_PASS_TOKENS),
         .longest_pass = pass_bytes(&model->limits, model->limits.tokens),
     };
     if (options->cache_dir && out->prepared > 0 && !find_prepared(out, path, options, err))
         return NULL;
+    if (out->prepared > 0 && !out->is_prepared)
+        out->streamed += PREPARING_BYTES;
     return TAKE(model);
 }
 

@@ -10,7 +10,7 @@
 struct footprint {
     uint64_t prepared;     /* weights that must fit in memory once, to be prepared */
     uint64_t streamed;     /* weights that are read where they lie, and so can be paged */
-    uint64_t growth;       /* embeddings and caches that become resident as new texts come */
+    uint64_t growth;       /* caches that fill as new texts come */
     uint64_t other;        /* the tokenizer, norms and biases */
     uint64_t short_pass;   /* working memory for SHORT_PASS_TOKENS */
     uint64_t longest_pass; /* and for the most that a pass holds */

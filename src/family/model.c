@@ -67,7 +67,6 @@ struct model *model_inspect(const char *path, const struct model_options *option
     m->loader = loader_create(m->checkpoint, options->engine, options->precision, err);
     if (!m->loader || !m->family->load(m, &files, err) || !loader_check(m->loader, err))
         return NULL;
-    checkpoint_release(m->checkpoint); /* copying a norm can map the 2 MB around it */
     m->limits.tokens = max_size(PASS_TOKENS, m->traits.longest_path);
     m->limits.widest_input =
         max_size(m->limits.widest_input, loader_totals(m->loader).widest_input);
@@ -107,7 +106,6 @@ static bool rehearse(void *context, struct error *err)
     pass_rehearse(p->model->pass, true);
     model_run(p->model, p->trial.sequences, p->trial.sequence_count);
     pass_rehearse(p->model->pass, false);
-    checkpoint_release(p->model->checkpoint); /* the embeddings of its words */
     return true;
 }
 

@@ -1,7 +1,6 @@
 #include "weights/checkpoint.h"
 
 #include "base/file.h"
-#include "base/host.h"
 #include "weights/digest.h"
 #include "weights/gguf.h"
 #include "weights/safetensors.h"
@@ -88,9 +87,14 @@ static bool index_tensors(struct checkpoint *c, struct error *err)
     c->by_name = arena_alloc(&c->arena, count, sizeof *c->by_name, err);
     if (!c->by_name)
         return false;
-    for (size_t i = 0; i < c->shard_count; i++)
-        for (size_t j = 0; j < c->shards[i].tensors.count; j++)
-            c->by_name[c->tensor_count++] = &c->shards[i].tensors.items[j];
+    for (size_t i = 0; i < c->shard_count; i++) {
+        for (size_t j = 0; j < c->shards[i].tensors.count; j++) {
+            struct tensor *tensor = &c->shards[i].tensors.items[j];
+
+            tensor->file = &c->shards[i].mapping;
+            c->by_name[c->tensor_count++] = tensor;
+        }
+    }
 
     qsort(c->by_name, count, sizeof *c->by_name, by_name);
     for (size_t i = 1; i < count; i++)
@@ -144,12 +148,6 @@ size_t checkpoint_size(const struct checkpoint *checkpoint)
     for (size_t i = 0; i < checkpoint->shard_count; i++)
         size += checkpoint->shards[i].mapping.size;
     return size;
-}
-
-void checkpoint_release(const struct checkpoint *checkpoint)
-{
-    for (size_t i = 0; i < checkpoint->shard_count; i++)
-        host_pages_release(checkpoint->shards[i].mapping.data, checkpoint->shards[i].mapping.size);
 }
 
 const struct tensor *checkpoint_find(const struct checkpoint *checkpoint, const char *name)

@@ -15,9 +15,6 @@ const char *checkpoint_path(const struct checkpoint *checkpoint);
 /* The bytes of its files. */
 size_t checkpoint_size(const struct checkpoint *checkpoint);
 
-/* Lets go of its resident pages. They are read again when next used. */
-void checkpoint_release(const struct checkpoint *checkpoint);
-
 /* NULL if there is none of that name. */
 const struct tensor *checkpoint_find(const struct checkpoint *checkpoint, const char *name);
 

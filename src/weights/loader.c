@@ -128,7 +128,7 @@ float *load_floats(struct loader *l, const char *name, size_t count)
     float *values = loader_alloc(l, count, sizeof *values);
 
     if (values)
-        tensor_decode(t, 0, count, values);
+        tensor_fetch(t, 0, count, values);
     return values;
 }
 
@@ -160,7 +160,7 @@ void load_table(struct loader *l, struct row_source *table, const char *name, si
     struct source source = {cols, {view(l, name, (struct slice){rows, cols, 0, rows})}};
 
     *table = keep_source(l, &source);
-    l->totals.table_bytes += source_size(&source);
+    table->decode = source_look_up;
 }
 
 struct name {
@@ -231,6 +231,7 @@ static const float *load_biases(struct loader *l, const struct linear_spec *spec
         struct source column = {1, {{t, part->outputs, 0, 1, 1, part->paired_head}}};
         for (size_t row = 0; row < part->outputs; row++)
             source_decode(&column, row, biases + first + row);
+        source_release(&column);
     }
     return biases;
 }

@@ -33,7 +33,7 @@ void *loader_alloc(struct loader *l, size_t count, size_t size);
 /* Any tensor of `count` values, as f32 that the caller may change. */
 float *load_floats(struct loader *l, const char *name, size_t count);
 
-/* A [rows, cols] table whose rows are decoded as they are looked up. */
+/* A [rows, cols] table whose rows are read from the file as they are looked up. */
 void load_table(struct loader *l, struct row_source *table, const char *name, size_t rows,
                 size_t cols);
 
@@ -90,7 +90,6 @@ bool loader_finish(struct loader *l, const char *cache_dir, const struct digest 
 struct loader_totals {
     size_t prepared_bytes; /* held in memory or mapped from the cache */
     size_t streamed_bytes; /* of the checkpoint, read in every pass */
-    size_t table_bytes;    /* of the checkpoint, read a row at a time */
     size_t other_bytes;
     size_t linear_values; /* a token costs about twice this many operations */
     size_t widest_input;

@@ -29,6 +29,13 @@ void source_decode(const void *source, size_t row, float *out)
         tensor_decode(part->tensor, first + i * part->value_step, 1, out + i);
 }
 
+void source_look_up(const void *source, size_t row, float *out)
+{
+    const struct source *s = source;
+
+    tensor_fetch(s->parts[0].tensor, row * s->cols, s->cols, out);
+}
+
 size_t source_size(const struct source *source)
 {
     size_t size = 0;
@@ -42,6 +49,7 @@ void source_release(const void *source)
 {
     const struct source *s = source;
 
+    /* The whole file, since reading a tensor also maps parts of its neighbours. */
     for (size_t i = 0; i < SOURCE_PARTS && s->parts[i].tensor; i++)
-        host_pages_release(s->parts[i].tensor->data, s->parts[i].tensor->size);
+        host_pages_release(s->parts[i].tensor->file->data, s->parts[i].tensor->file->size);
 }

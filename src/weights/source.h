@@ -23,6 +23,9 @@ struct source {
 /* The decode() of a struct row_source whose context is a struct source. */
 void source_decode(const void *source, size_t row, float *out);
 
+/* The same for a table: one plain part, of which few rows are read. */
+void source_look_up(const void *source, size_t row, float *out);
+
 /* The bytes of its tensors. */
 size_t source_size(const struct source *source);
 

@@ -1,6 +1,8 @@
 /* The block layouts are ggml's. Each loop is free of branches, so that compilers vectorise it. */
 #include "weights/tensor.h"
 
+#include "base/numbers.h"
+
 #include <assert.h>
 #include <stdint.h>
 #include <string.h>
@@ -266,4 +268,22 @@ void tensor_decode(const struct tensor *tensor, size_t first, size_t count, floa
     types[tensor->type].decode(out,
                                (const uint8_t *)tensor->data + first / block.values * block.bytes,
                                count / block.values);
+}
+
+void tensor_fetch(const struct tensor *tensor, size_t first, size_t count, float *out)
+{
+    struct tensor_block block = tensor_block(tensor->type);
+    uint8_t copy[4096];
+    size_t step = sizeof copy / block.bytes * block.values;
+
+    assert(first % block.values == 0 && count % block.values == 0);
+    assert(first <= tensor->count && count <= tensor->count - first);
+    for (size_t done = 0; done < count; done += step) {
+        size_t blocks = min_size(step, count - done) / block.values;
+        const uint8_t *bytes =
+            (const uint8_t *)tensor->data + (first + done) / block.values * block.bytes;
+        bool copied = mapping_copy(tensor->file, bytes, blocks * block.bytes, copy);
+
+        types[tensor->type].decode(out + done, copied ? copy : bytes, blocks);
+    }
 }

@@ -1,6 +1,8 @@
 /* One tensor of a checkpoint, where it lies in the mapped file. Its extent has been checked. */
 #pragma once
 
+#include "base/file.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -30,6 +32,7 @@ struct tensor {
     size_t count;                  /* of values */
     const void *data;              /* may be unaligned */
     size_t size;                   /* in bytes */
+    const struct mapping *file;    /* that `data` lies in, once it is part of a checkpoint */
 };
 
 /* The tensors of one file. */
@@ -50,3 +53,6 @@ bool tensor_measure(struct tensor *tensor);
 
 /* Decodes `count` values from `first` on. For block types, both are whole blocks. */
 void tensor_decode(const struct tensor *tensor, size_t first, size_t count, float *out);
+
+/* The same for a few values of a checkpoint's tensor, which stay out of resident memory. */
+void tensor_fetch(const struct tensor *tensor, size_t first, size_t count, float *out);

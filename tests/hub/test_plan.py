@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -75,12 +76,18 @@ def test_serve_only_warns_of_what_can_be_paged(tmp_path, monkeypatch):
             assert daemon.ask(REQUEST)["answers"]["q"]["choice"]
 
 
+def just_written(name, folder):
+    """One large write leaves a file in large pages, of which the kernel maps all or nothing."""
+
+    def rewrite(source, target):
+        Path(target).write_bytes(Path(source).read_bytes())
+
+    return shutil.copytree(downloaded(name), folder, copy_function=rewrite, dirs_exist_ok=True)
+
+
 @pytest.mark.full
 def test_a_file_that_was_just_written_needs_no_more_memory(tmp_path):
-    """One large write leaves a file in large pages, of which the kernel maps all or nothing."""
-    for file in downloaded("flan-t5-small").glob("*.*"):
-        (tmp_path / file.name).write_bytes(file.read_bytes())
-    fresh = plan(tmp_path, "--no-measure")["memory_bytes"]
+    fresh = plan(just_written("flan-t5-small", tmp_path), "--no-measure")["memory_bytes"]
     with (tmp_path / "model.safetensors").open() as weights:
         os.fsync(weights)
         os.posix_fadvise(weights.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
@@ -88,8 +95,8 @@ def test_a_file_that_was_just_written_needs_no_more_memory(tmp_path):
 
 
 MODELS = {
-    "t5": lambda folder: downloaded("flan-t5-base"),
-    "embed": lambda folder: downloaded("minilm-multilingual"),
+    "t5": lambda folder: just_written("flan-t5-base", folder),
+    "embed": lambda folder: just_written("minilm-multilingual", folder),
     "chat": lambda folder: downloaded("smollm2-135m"),
     "gguf": lambda folder: smollm2_gguf(),
     "laya": write_laya_base,

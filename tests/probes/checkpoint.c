@@ -23,12 +23,21 @@ static float *decode(const struct tensor *tensor, struct error *err)
     return values;
 }
 
+static bool fetches_the_same(const struct tensor *tensor, const float *values, struct error *err)
+{
+    CLEANUP(mem) float *fetched = mem_alloc(tensor->count, sizeof *fetched, err);
+
+    tensor_fetch(tensor, 0, tensor->count, fetched);
+    return memcmp(fetched, values, tensor->count * sizeof *values) == 0;
+}
+
 static json_t *tensor_json(const struct tensor *tensor, struct error *err)
 {
     CLEANUP(mem) float *values = tensor->type == TENSOR_OTHER ? NULL : decode(tensor, err);
     CLEANUP(buffer) struct buffer hex = {0};
     json_t *shape = json_array();
 
+    assert(!values || fetches_the_same(tensor, values, err));
     for (size_t i = 0; i < tensor->rank; i++)
         json_array_append_new(shape, json_integer((json_int_t)tensor->shape[i]));
     for (size_t i = 0; values && i < tensor->count * sizeof *values; i++)
