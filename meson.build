@@ -13,9 +13,9 @@ add_project_arguments('-D_GNU_SOURCE', '-D_DARWIN_C_SOURCE',
   '-ffp-contract=off', # the kernels say where they fuse, so results do not depend on inlining
   language: 'c')
 
-# A sanitizer's checks keep clang from unrolling loops that ask for it.
+# With a sanitizer's checks in them, the unrolled kernels take minutes each to compile.
 if get_option('b_sanitize') != 'none'
-  add_project_arguments(cc.get_supported_arguments('-Wno-pass-failed'), language: 'c')
+  add_project_arguments('-DKEEP_LOOPS', language: 'c')
 endif
 
 system_deps = [dependency('threads'), cc.find_library('m'), cc.find_library('csv')]

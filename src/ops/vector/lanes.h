@@ -10,7 +10,11 @@ typedef uint16_t halves __attribute__((vector_size(LANES * 4)));
 
 /* Tile sizes and activations are constants only once inlined. */
 #define INLINE static inline __attribute__((always_inline))
+#ifdef KEEP_LOOPS
+#define UNROLLED_FOR(...) for (__VA_ARGS__)
+#else
 #define UNROLLED_FOR(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
+#endif
 
 /* Loops over powers of two count the exponent, since GCC does not unroll one that doubles. */
 enum { LANE_BITS = LANES == 16 ? 4 : LANES == 8 ? 3 : 2 };
