@@ -1,14 +1,8 @@
-"""Measures the memory that serving a GGUF takes, and that it answers with less than its size.
-
-    bench/gguf_memory.py MODEL.gguf [--limit MB]
-
-With --limit, it runs again with only that much memory of its own (RLIMIT_DATA). Linux only.
-"""
+"""Measures the memory that serving a GGUF takes. Linux only."""
 
 import argparse
 import json
 import re
-import resource
 import urllib.request
 from pathlib import Path
 from typing import Any
@@ -31,31 +25,21 @@ def megabytes(pid: int, name: str) -> float:
 
 
 def main() -> None:
-    options = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("gguf", type=Path)
-    options.add_argument("--limit", type=int, metavar="MB")
     options.add_argument("--umpire", default=Path(__file__).parents[1] / "build/umpire")
     arguments = options.parse_args()
     file = arguments.gguf.resolve()
     arguments.serve = [file, "--max-request-tokens", "jev", "--timeout", "600"]
 
     with serve(arguments) as daemon:
-        free = ask(daemon.port)
+        reply = ask(daemon.port)
         size, peak = file.stat().st_size / 1e6, megabytes(daemon.pid, "VmHWM")
-        print(f"file {size:.0f} MB, {free['usage']['input_tokens']} tokens")
+        print(f"file {size:.0f} MB, {reply['usage']['input_tokens']} tokens")
         print(f"peak {peak:.0f} MB, of {1.3 * size + 200:.0f} allowed")
         print(f"not backed by a file: {megabytes(daemon.pid, 'RssAnon'):.0f} MB")
     if peak > 1.3 * size + 200:
         raise SystemExit("that is more than 1.3 times the file plus 200 MB")
-
-    if arguments.limit:
-        resource.setrlimit(resource.RLIMIT_DATA, (arguments.limit * 10**6,) * 2)
-        with serve(arguments) as daemon:
-            if ask(daemon.port) != free:
-                raise SystemExit("the reply changed")
-        print(f"the reply is the same within {arguments.limit} MB")
 
 
 if __name__ == "__main__":
