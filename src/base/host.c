@@ -106,11 +106,9 @@ void host_pages_prefer_huge(const void *pages, size_t size)
 #endif
 }
 
-void host_pages_release(const void *bytes, size_t size)
+void host_pages_release(const void *pages, size_t size)
 {
-    size_t before = (uintptr_t)bytes % page_size();
-
-    madvise((char *)bytes - before, before + size, MADV_DONTNEED);
+    madvise((void *)pages, size, MADV_DONTNEED);
 }
 
 void host_heap_keep_little(void)

@@ -24,8 +24,8 @@ void host_pages_free(void *pages, size_t bytes);
 /* Asks for huge pages under a mapping, where the system and its file system have them. */
 void host_pages_prefer_huge(const void *pages, size_t size);
 
-/* Says that part of a read-only file mapping need not stay resident. */
-void host_pages_release(const void *bytes, size_t size);
+/* Says that a read-only file mapping need not stay resident. */
+void host_pages_release(const void *pages, size_t size);
 
 /* For a process that runs long. Left alone, glibc keeps the most that each thread has ever used.
  * The first makes it give back large blocks as they are freed, and the second all others now. */
