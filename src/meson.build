@@ -2,15 +2,15 @@ src_include = include_directories('.')
 
 # Each layer depends only on those before it.
 sources = []
-foreach layer : ['base', 'api', 'ops', 'weights', 'text', 'net', 'family', 'remote', 'hub', 'decide',
-                 'learn', 'server', 'cli']
+foreach layer : ['base', 'api', 'ops', 'weights', 'text', 'net', 'family', 'remote', 'hub',
+                 'calibration', 'roster', 'decide', 'rows', 'learn', 'report', 'server', 'cli']
   subdir(layer)
 endforeach
 
 # Compiled in, so that the program runs from any folder.
 embedded = {
-  'model_data': files('../models/catalogue.json', '../models/chat-formats.json'),
-  'web_files': files(
+  'embedded_models': files('../models/catalogue.json', '../models/chat-formats.json'),
+  'embedded_web': files(
     'server/playground/answers.js', 'server/playground/daemon.js', 'server/playground/dom.js',
     'server/playground/icon.svg', 'server/playground/index.html',
     'server/playground/playground.css', 'server/playground/playground.js',

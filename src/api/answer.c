@@ -21,7 +21,7 @@ const char *const reason_names[REASON_COUNT + 1] = {
     [REASON_OFF_FORMAT] = "off_format",
 };
 
-size_t most_probable(const double *p, size_t count)
+size_t answer_top_option(const double *p, size_t count)
 {
     size_t best = 0;
 
@@ -31,7 +31,7 @@ size_t most_probable(const double *p, size_t count)
     return best;
 }
 
-double expected_level(const double *p, size_t count)
+double answer_expected_level(const double *p, size_t count)
 {
     double sum = 0;
 
@@ -43,14 +43,14 @@ double expected_level(const double *p, size_t count)
 /* The mean distance from the likeliest level, against that of a uniform guess from the middle. */
 static double score_confidence(const double *p, size_t count)
 {
-    double mode = (double)most_probable(p, count), n = (double)count, spread = 0;
+    double mode = (double)answer_top_option(p, count), n = (double)count, spread = 0;
 
     for (size_t i = 0; i < count; i++)
         spread += p[i] * fabs((double)i - mode);
     return 1 - spread / (floor(n * n / 4) / n);
 }
 
-double confidence(enum question_type type, const double *p, size_t count)
+double answer_confidence(enum question_type type, const double *p, size_t count)
 {
     double n = (double)count;
 
@@ -60,5 +60,5 @@ double confidence(enum question_type type, const double *p, size_t count)
         return fabs(2 * p[NOUL_YES] - 1);
     if (type == QUESTION_SCORE)
         return fmax(0, score_confidence(p, count));
-    return fmax(0, (n * p[most_probable(p, count)] - 1) / (n - 1));
+    return fmax(0, (n * p[answer_top_option(p, count)] - 1) / (n - 1));
 }

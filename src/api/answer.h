@@ -57,10 +57,10 @@ extern const char *const reason_names[];
 extern const char *const check_names[];
 
 /* The first most probable option. */
-size_t most_probable(const double *p, size_t count);
+size_t answer_top_option(const double *p, size_t count);
 
 /* Jev's score: the sum of i * p[i]. */
-double expected_level(const double *p, size_t count);
+double answer_expected_level(const double *p, size_t count);
 
 /* Jev's confidence for a choice or a score, and |2p - 1| for a noul. */
-double confidence(enum question_type type, const double *p, size_t count);
+double answer_confidence(enum question_type type, const double *p, size_t count);

@@ -16,7 +16,7 @@ static void write_escape(struct buffer *out, char c)
         buffer_printf(out, "\\u%04x", c);
 }
 
-void json_write_string(struct buffer *out, struct str text)
+void dumps_string(struct buffer *out, struct str text)
 {
     size_t start = 0;
 
@@ -50,7 +50,7 @@ static int shortest_digits(double value, int *exponent)
     return digits;
 }
 
-void json_write_real(struct buffer *out, double value)
+void dumps_real(struct buffer *out, double value)
 {
     int exponent, digits = shortest_digits(value, &exponent), decimals = digits - 1 - exponent;
 
@@ -68,9 +68,9 @@ static void write_object(struct buffer *out, const json_t *object)
     buffer_add_char(out, '{');
     json_object_keylen_foreach ((json_t *)object, key.data, key.length, value) {
         buffer_add(out, separator);
-        json_write_string(out, key);
+        dumps_string(out, key);
         buffer_add(out, STR(": "));
-        json_write_value(out, value);
+        dumps_value(out, value);
         separator = STR(", ");
     }
     buffer_add_char(out, '}');
@@ -82,23 +82,23 @@ static void write_array(struct buffer *out, const json_t *array)
     for (size_t i = 0; i < json_array_size(array); i++) {
         if (i > 0)
             buffer_add(out, STR(", "));
-        json_write_value(out, json_array_get(array, i));
+        dumps_value(out, json_array_get(array, i));
     }
     buffer_add_char(out, ']');
 }
 
-void json_write_value(struct buffer *out, const json_t *value)
+void dumps_value(struct buffer *out, const json_t *value)
 {
     if (json_is_object(value))
         write_object(out, value);
     else if (json_is_array(value))
         write_array(out, value);
     else if (json_is_string(value))
-        json_write_string(out, json_str(value));
+        dumps_string(out, json_str(value));
     else if (json_is_integer(value))
         buffer_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     else if (json_is_real(value))
-        json_write_real(out, json_real_value(value));
+        dumps_real(out, json_real_value(value));
     else if (json_is_boolean(value))
         buffer_add(out, json_is_true(value) ? STR("true") : STR("false"));
     else

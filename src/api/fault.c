@@ -6,7 +6,7 @@
 #include <assert.h>
 #include <stdio.h>
 
-static struct place add_step(struct place place, struct step step)
+static struct place add_step(struct place place, struct place_step step)
 {
     assert(place.depth < COUNT_OF(place.steps));
     place.steps[place.depth++] = step;
@@ -15,17 +15,17 @@ static struct place add_step(struct place place, struct step step)
 
 struct place place_key(struct place parent, struct str key)
 {
-    return add_step(parent, (struct step){.key = key});
+    return add_step(parent, (struct place_step){.key = key});
 }
 
 struct place place_index(struct place parent, size_t index)
 {
-    return add_step(parent, (struct step){.index = index});
+    return add_step(parent, (struct place_step){.index = index});
 }
 
 struct place place_tag(struct place parent, const char *tag)
 {
-    return add_step(parent, (struct step){.key = str_of(tag), .is_tag = true});
+    return add_step(parent, (struct place_step){.key = str_of(tag), .is_tag = true});
 }
 
 struct place_text place_text(const struct place *place)
@@ -34,7 +34,7 @@ struct place_text place_text(const struct place *place)
     size_t used = 0;
 
     for (size_t i = 0; i < place->depth && used < sizeof out.text; i++) {
-        const struct step *step = &place->steps[i];
+        const struct place_step *step = &place->steps[i];
         size_t room = sizeof out.text - used;
 
         if (!step->key.data)
@@ -50,16 +50,16 @@ static void write_field_fault(struct buffer *out, const struct fault *fault)
 {
     buffer_printf(out, "[{\"type\":\"%s\",\"loc\":[\"body\"", fault->type);
     for (size_t i = 0; i < fault->place.depth; i++) {
-        const struct step *step = &fault->place.steps[i];
+        const struct place_step *step = &fault->place.steps[i];
 
         buffer_add_char(out, ',');
         if (step->key.data)
-            json_write_string(out, step->key);
+            dumps_string(out, step->key);
         else
             buffer_printf(out, "%zu", step->index);
     }
     buffer_add(out, STR("],\"msg\":"));
-    json_write_string(out, str_of(fault->text));
+    dumps_string(out, str_of(fault->text));
     buffer_add(out, STR("}]"));
 }
 
@@ -70,10 +70,10 @@ void fault_write(struct buffer *out, const struct fault *fault, unsigned status,
     if (fault->shape == FAULT_FIELD) {
         write_field_fault(out, fault);
     } else if (fault->shape == FAULT_TEXT) {
-        json_write_string(out, str_of(fault->text[0] ? fault->text : err->message));
+        dumps_string(out, str_of(fault->text[0] ? fault->text : err->message));
     } else {
         buffer_printf(out, "{\"error_type\":\"%s\",\"message\":", fault->type);
-        json_write_string(out, str_of(err->message));
+        dumps_string(out, str_of(err->message));
         buffer_add_char(out, '}');
     }
 
@@ -82,6 +82,6 @@ void fault_write(struct buffer *out, const struct fault *fault, unsigned status,
     if (err->kind == ERR_TOO_LONG)
         error_prefix(&shown, "%s", fault->type);
     buffer_printf(out, ",\"error\":{\"code\":%u,\"message\":", status);
-    json_write_string(out, str_of(shown.message));
+    dumps_string(out, str_of(shown.message));
     buffer_add(out, STR("}}"));
 }

@@ -12,7 +12,7 @@ enum fault_shape {
 };
 
 /* One step into a request: a key, or an index where the key is zeroed. */
-struct step {
+struct place_step {
     struct str key;
     size_t index;
     bool is_tag; /* a question's type, which `loc` lists and messages leave out */
@@ -20,7 +20,7 @@ struct step {
 
 /* The way from the body to a field. Its keys borrow from the request's JSON. */
 struct place {
-    struct step steps[6];
+    struct place_step steps[6];
     size_t depth;
 };
 

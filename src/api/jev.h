@@ -34,7 +34,7 @@ bool request_read(struct request *request, const json_t *json, struct arena *are
 struct thresholds thresholds_read(struct fields *f);
 
 /* Reads an enum whose names open with "" for its default, such as long_state_names. */
-int choice_read(struct fields *f, const char *key, const char *const *names);
+int request_enum_read(struct fields *f, const char *key, const char *const *names);
 
 /* A request with all that it borrows from. Starts as {0}. */
 struct parsed {
@@ -64,6 +64,6 @@ void reply_write(struct buffer *out, const struct reply *reply);
 void answers_write(struct buffer *out, const struct reply *reply);
 
 /* These append what Python's json.dumps(value, ensure_ascii=False) gives. */
-void json_write_string(struct buffer *out, struct str text);
-void json_write_real(struct buffer *out, double value);
-void json_write_value(struct buffer *out, const json_t *value);
+void dumps_string(struct buffer *out, struct str text);
+void dumps_real(struct buffer *out, double value);
+void dumps_value(struct buffer *out, const json_t *value);

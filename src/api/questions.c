@@ -17,20 +17,21 @@ static bool read_choice(struct reader *r, struct place at, const json_t *json, s
     struct str name;
     json_t *value;
 
-    if (!expect_object(r, at, json))
+    if (!reader_expect_object(r, at, json))
         return false;
     if (count == 0)
-        return reject_text(r, at, "Choice question must have at least one choice: %.*s",
-                           STR_BRIEF(q->id));
+        return reader_reject_text(r, at, "Choice question must have at least one choice: %.*s",
+                                  STR_BRIEF(q->id));
     if (count > MAX_OPTIONS)
-        return reject_text(r, at, "Too many choices. Must have at most %d choices.", MAX_OPTIONS);
+        return reader_reject_text(r, at, "Too many choices. Must have at most %d choices.",
+                                  MAX_OPTIONS);
 
     struct question_option *option = add_options(r, q, count);
     if (!option)
         return false;
     json_object_keylen_foreach ((json_t *)json, name.data, name.length, value) {
         option->name = name;
-        if (!read_optional_content(r, place_key(at, name), value, &option++->description))
+        if (!reader_optional_content(r, place_key(at, name), value, &option++->description))
             return false;
     }
     return true;
@@ -41,18 +42,18 @@ static bool read_score(struct reader *r, struct place at, const json_t *json, st
     static const char *const names[MAX_LEVELS] = {"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"};
     size_t count = json_array_size(json);
 
-    if (!expect_array(r, at, json))
+    if (!reader_expect_array(r, at, json))
         return false;
     if (count == 0)
-        return reject_field(r, at, "too_short", "A score should have at least 1 level");
+        return reader_reject_field(r, at, "too_short", "A score should have at least 1 level");
     if (count > MAX_LEVELS)
-        return reject_text(r, at, "Too many score levels. Must have at most %d levels.",
-                           MAX_LEVELS);
+        return reader_reject_text(r, at, "Too many score levels. Must have at most %d levels.",
+                                  MAX_LEVELS);
 
     struct question_option *levels = add_options(r, q, count);
     for (size_t i = 0; levels && i < count; i++) {
         levels[i].name = str_of(names[i]);
-        if (!read_content(r, place_index(at, i), json_array_get(json, i), &levels[i].description))
+        if (!reader_content(r, place_index(at, i), json_array_get(json, i), &levels[i].description))
             return false;
     }
     return levels;
@@ -63,7 +64,7 @@ static bool read_noul(struct reader *r, struct place at, const json_t *json, str
     static const char *const names[] = {[NOUL_NO] = "false", [NOUL_YES] = "true"};
     bool asks = q->instructions.text.length > 0;
 
-    if (json && !json_is_null(json) && !expect_object(r, at, json))
+    if (json && !json_is_null(json) && !reader_expect_object(r, at, json))
         return false;
 
     struct question_option *sides = add_options(r, q, COUNT_OF(names));
@@ -71,13 +72,14 @@ static bool read_noul(struct reader *r, struct place at, const json_t *json, str
         return false;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         sides[i].name = str_of(names[i]);
-        if (!read_optional_content(r, place_key(at, sides[i].name), json_object_get(json, names[i]),
-                                   &sides[i].description))
+        if (!reader_optional_content(r, place_key(at, sides[i].name),
+                                     json_object_get(json, names[i]), &sides[i].description))
             return false;
         asks |= sides[i].description.text.length > 0;
     }
-    return asks || reject_text(r, at, "Noul question must have criteria or instructions: %.*s",
-                               STR_BRIEF(q->id));
+    return asks ||
+           reader_reject_text(r, at, "Noul question must have criteria or instructions: %.*s",
+                              STR_BRIEF(q->id));
 }
 
 static bool read_type(struct reader *r, struct place at, const json_t *json, struct question *q)
@@ -85,13 +87,13 @@ static bool read_type(struct reader *r, struct place at, const json_t *json, str
     const json_t *type = json_object_get(json, "type");
 
     if (!type)
-        return reject_field(r, at, "union_tag_not_found",
-                            "A question needs a \"type\": choice, score or noul");
+        return reader_reject_field(r, at, "union_tag_not_found",
+                                   "A question needs a \"type\": choice, score or noul");
     for (q->type = 0; question_type_names[q->type]; q->type++)
         if (str_is(json_str(type), question_type_names[q->type]))
             return true;
-    return reject_usage(r, place_key(at, STR("type")),
-                        "Invalid request. The type must be choice, score or noul.");
+    return reader_reject_usage(r, place_key(at, STR("type")),
+                               "Invalid request. The type must be choice, score or noul.");
 }
 
 static bool read_settings(struct reader *r, struct place at, const json_t *json, struct question *q)
@@ -101,11 +103,11 @@ static bool read_settings(struct reader *r, struct place at, const json_t *json,
 
     fields_allow(&f, keys);
     q->thresholds = thresholds_read(&f);
-    q->combine = choice_read(&f, "combine", combine_names);
+    q->combine = request_enum_read(&f, "combine", combine_names);
     if (q->type != QUESTION_NOUL && (q->thresholds.yes_above.set || q->thresholds.no_below.set))
         field_reject(&f, q->thresholds.yes_above.set ? "yes_above" : "no_below",
                      "is for a noul; use \"min_confidence\"");
-    return accept_fields(r, at, &f);
+    return reader_accept_fields(r, at, &f);
 }
 
 static bool read_question(struct reader *r, struct place at, const json_t *json, struct question *q)
@@ -117,26 +119,26 @@ static bool read_question(struct reader *r, struct place at, const json_t *json,
         [QUESTION_NOUL] = read_noul,
     };
 
-    if (!expect_object(r, at, json) || !read_type(r, at, json, q))
+    if (!reader_expect_object(r, at, json) || !read_type(r, at, json, q))
         return false;
     at = place_tag(at, question_type_names[q->type]);
-    return read_optional_content(r, place_key(at, STR("instructions")),
-                                 json_object_get(json, "instructions"), &q->instructions) &&
+    return reader_optional_content(r, place_key(at, STR("instructions")),
+                                   json_object_get(json, "instructions"), &q->instructions) &&
            read_criteria[q->type](r, place_key(at, STR("criteria")),
                                   json_object_get(json, "criteria"), q) &&
            read_settings(r, place_key(at, STR("x_umpire")), json_object_get(json, "x_umpire"), q);
 }
 
-bool read_questions(struct reader *r, const json_t *json, struct request *out)
+bool reader_questions(struct reader *r, const json_t *json, struct request *out)
 {
     struct place at = place_key((struct place){0}, STR("questions"));
     struct str id;
     json_t *value;
 
-    if (!expect_object(r, at, json))
+    if (!reader_expect_object(r, at, json))
         return false;
     if (json_object_size(json) == 0)
-        return reject_field(r, at, "too_short", "There should be at least 1 question");
+        return reader_reject_field(r, at, "too_short", "There should be at least 1 question");
 
     struct question *q = arena_alloc(r->arena, json_object_size(json), sizeof *q, r->err);
     if (!q)
@@ -145,7 +147,7 @@ bool read_questions(struct reader *r, const json_t *json, struct request *out)
     out->question_count = json_object_size(json);
     json_object_keylen_foreach ((json_t *)json, id.data, id.length, value) {
         if (id.length == 0)
-            return reject_text(r, at, "Question key cannot be empty.");
+            return reader_reject_text(r, at, "Question key cannot be empty.");
         q->id = id;
         if (!read_question(r, place_key(at, id), value, q++))
             return false;

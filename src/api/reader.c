@@ -15,12 +15,12 @@ static bool reject(struct reader *r, struct fault fault, const char *text)
     return false;
 }
 
-bool reject_field(struct reader *r, struct place at, const char *type, const char *text)
+bool reader_reject_field(struct reader *r, struct place at, const char *type, const char *text)
 {
     return reject(r, (struct fault){FAULT_FIELD, type, at}, text);
 }
 
-bool reject_text(struct reader *r, struct place at, const char *format, ...)
+bool reader_reject_text(struct reader *r, struct place at, const char *format, ...)
 {
     char text[sizeof r->fault->text];
     va_list args;
@@ -31,35 +31,37 @@ bool reject_text(struct reader *r, struct place at, const char *format, ...)
     return reject(r, (struct fault){FAULT_TEXT, .place = at}, text);
 }
 
-bool reject_usage(struct reader *r, struct place at, const char *text)
+bool reader_reject_usage(struct reader *r, struct place at, const char *text)
 {
     return reject(r, (struct fault){FAULT_TYPED, "api_usage_error", at}, text);
 }
 
-bool accept_fields(struct reader *r, struct place at, const struct fields *f)
+bool reader_accept_fields(struct reader *r, struct place at, const struct fields *f)
 {
     if (f->ok)
         return true;
     /* The message opens with f->place, which `at` replaces. */
     const char *text = f->err->message + strlen(f->place);
-    return reject_field(r, at, "value_error", text + strspn(text, ": "));
+    return reader_reject_field(r, at, "value_error", text + strspn(text, ": "));
 }
 
 static bool expect_present(struct reader *r, struct place at, const json_t *json)
 {
-    return json || reject_field(r, at, "missing", "Field required");
+    return json || reader_reject_field(r, at, "missing", "Field required");
 }
 
-bool expect_object(struct reader *r, struct place at, const json_t *json)
+bool reader_expect_object(struct reader *r, struct place at, const json_t *json)
 {
     return expect_present(r, at, json) &&
-           (json_is_object(json) || reject_field(r, at, "dict_type", "Input should be an object"));
+           (json_is_object(json) ||
+            reader_reject_field(r, at, "dict_type", "Input should be an object"));
 }
 
-bool expect_array(struct reader *r, struct place at, const json_t *json)
+bool reader_expect_array(struct reader *r, struct place at, const json_t *json)
 {
     return expect_present(r, at, json) &&
-           (json_is_array(json) || reject_field(r, at, "list_type", "Input should be an array"));
+           (json_is_array(json) ||
+            reader_reject_field(r, at, "list_type", "Input should be an array"));
 }
 
 static bool nests_within(const json_t *json, size_t depth)
@@ -80,7 +82,7 @@ static bool nests_within(const json_t *json, size_t depth)
     return true;
 }
 
-bool read_content(struct reader *r, struct place at, const json_t *json, struct content *out)
+bool reader_content(struct reader *r, struct place at, const json_t *json, struct content *out)
 {
     CLEANUP(buffer) struct buffer text = {0};
 
@@ -90,22 +92,23 @@ bool read_content(struct reader *r, struct place at, const json_t *json, struct 
     if (!expect_present(r, at, json))
         return false;
     if (!json_is_object(json) && !json_is_array(json))
-        return reject_field(r, at, "string_type",
-                            "Input should be a string, an object or an array");
+        return reader_reject_field(r, at, "string_type",
+                                   "Input should be a string, an object or an array");
     if (!nests_within(json, MAX_CONTENT_DEPTH))
-        return reject_text(r, at, "JSON is nested more than %d levels deep.", MAX_CONTENT_DEPTH);
-    json_write_value(&text, json);
+        return reader_reject_text(r, at, "JSON is nested more than %d levels deep.",
+                                  MAX_CONTENT_DEPTH);
+    dumps_value(&text, json);
     if (!buffer_check(&text, r->err))
         return false;
     out->text = (struct str){arena_str(r->arena, buffer_str(&text), r->err), text.length};
     return out->text.data;
 }
 
-bool read_optional_content(struct reader *r, struct place at, const json_t *json,
-                           struct content *out)
+bool reader_optional_content(struct reader *r, struct place at, const json_t *json,
+                             struct content *out)
 {
     *out = (struct content){.text = STR("")};
-    return !json || json_is_null(json) || read_content(r, at, json, out);
+    return !json || json_is_null(json) || reader_content(r, at, json, out);
 }
 
 static struct threshold read_threshold(struct fields *f, const char *key)
@@ -125,7 +128,7 @@ struct thresholds thresholds_read(struct fields *f)
     return t;
 }
 
-int choice_read(struct fields *f, const char *key, const char *const *names)
+int request_enum_read(struct fields *f, const char *key, const char *const *names)
 {
     return 1 + field_choice_or(f, key, names + 1, -1);
 }

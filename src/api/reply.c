@@ -17,7 +17,7 @@ static void round_probabilities(double *out, const double *p, size_t count)
         missing -= out[i];
     }
     for (size_t given = 0; (double)given < missing; given++) {
-        size_t next = most_probable(remainders, count);
+        size_t next = answer_top_option(remainders, count);
 
         out[next]++;
         remainders[next] = -1;
@@ -41,7 +41,7 @@ static void write_key(struct buffer *out, size_t position, struct str key)
 {
     if (position > 0)
         buffer_add_char(out, ',');
-    json_write_string(out, key);
+    dumps_string(out, key);
     buffer_add_char(out, ':');
 }
 
@@ -65,7 +65,7 @@ static void write_legend(struct buffer *out, const struct question *q)
         if (json_is_object(level->json) || json_is_array(level->json))
             buffer_add(out, level->text);
         else
-            json_write_string(out, level->text);
+            dumps_string(out, level->text);
     }
     buffer_add_char(out, '}');
 }
@@ -80,11 +80,11 @@ static void write_jev_fields(struct buffer *out, const struct question *q, const
         return;
     }
     if (q->type == QUESTION_CHOICE)
-        json_write_string(out, q->options[most_probable(p, q->option_count)].name);
+        dumps_string(out, q->options[answer_top_option(p, q->option_count)].name);
     else
-        write_number(out, expected_level(p, q->option_count));
+        write_number(out, answer_expected_level(p, q->option_count));
     buffer_add(out, STR(",\"confidence\":"));
-    write_number(out, confidence(q->type, p, q->option_count));
+    write_number(out, answer_confidence(q->type, p, q->option_count));
     if (q->type == QUESTION_SCORE)
         write_legend(out, q);
     write_probabilities(out, q, p);
@@ -108,7 +108,7 @@ static void write_threshold(struct buffer *out, const char *name, struct thresho
 {
     if (threshold.set) {
         buffer_printf(out, ",\"%s\":", name);
-        json_write_real(out, threshold.value);
+        dumps_real(out, threshold.value);
     }
 }
 
@@ -121,7 +121,7 @@ static void write_opinions(struct buffer *out, const struct answer *answer)
         const struct opinion *opinion = &answer->opinions[i];
 
         buffer_add(out, i > 0 ? STR(",{\"model\":") : STR("{\"model\":"));
-        json_write_string(out, str_of(opinion->model));
+        dumps_string(out, str_of(opinion->model));
         round_probabilities(p, opinion->probabilities, answer->question->option_count);
         write_probabilities(out, answer->question, p);
         buffer_add_char(out, '}');
@@ -138,7 +138,7 @@ static void write_our_fields(struct buffer *out, const struct answer *answer)
         write_threshold(out, "no_below", answer->thresholds.no_below);
     }
     buffer_add(out, STR(",\"calibration\":"));
-    json_write_string(out, str_of(answer->calibration));
+    dumps_string(out, str_of(answer->calibration));
     buffer_printf(out, ",\"windows\":%zu,\"tokens_dropped\":%zu", answer->windows,
                   answer->tokens_dropped);
     if (answer->check != CHECK_NONE)
@@ -169,13 +169,13 @@ void answers_write(struct buffer *out, const struct reply *reply)
 void reply_write(struct buffer *out, const struct reply *reply)
 {
     buffer_add(out, STR("{\"model\":"));
-    json_write_string(out, str_of(reply->model));
+    dumps_string(out, str_of(reply->model));
     buffer_add(out, STR(",\"answers\":"));
     answers_write(out, reply);
     buffer_printf(out, ",\"usage\":{\"input_tokens\":%zu,\"output_tokens\":0}",
                   reply->input_tokens);
     buffer_add(out, STR(",\"x_umpire\":{\"fingerprint\":"));
-    json_write_string(out, str_of(reply->fingerprint));
+    dumps_string(out, str_of(reply->fingerprint));
     buffer_add(out, STR("}}"));
 }
 

@@ -8,8 +8,8 @@ static bool read_model(struct reader *r, const json_t *json, struct request *out
 {
     out->model = json_str(json);
     return !json || json_is_null(json) || json_is_string(json) ||
-           reject_field(r, place_key(BODY, STR("model")), "string_type",
-                        "Input should be a string");
+           reader_reject_field(r, place_key(BODY, STR("model")), "string_type",
+                               "Input should be a string");
 }
 
 /* Other unknown keys are ignored, but an answer that never saw the pictures would mislead. */
@@ -21,8 +21,8 @@ static bool refuse_attachments(struct reader *r, const json_t *json)
         const json_t *value = json_object_get(json, keys[i]);
 
         if (json_object_size(value) > 0 || json_array_size(value) > 0)
-            return reject_usage(r, place_key(BODY, str_of(keys[i])),
-                                "Invalid request. umpire reads text only.");
+            return reader_reject_usage(r, place_key(BODY, str_of(keys[i])),
+                                       "Invalid request. umpire reads text only.");
     }
     return true;
 }
@@ -35,28 +35,28 @@ static bool read_settings(struct reader *r, const json_t *json, struct request *
 
     fields_allow(&f, keys);
     out->thresholds = thresholds_read(&f);
-    out->long_state = choice_read(&f, "long_state", long_state_names);
+    out->long_state = request_enum_read(&f, "long_state", long_state_names);
     out->language = str_of(field_string_or(&f, "language", ""));
-    return accept_fields(r, place_key(BODY, STR("x_umpire")), &f);
+    return reader_accept_fields(r, place_key(BODY, STR("x_umpire")), &f);
 }
 
 static bool read_state(struct reader *r, const json_t *json, struct request *out)
 {
-    return read_content(r, place_key(BODY, STR("state")), json, &out->state);
+    return reader_content(r, place_key(BODY, STR("state")), json, &out->state);
 }
 
 /* All but the state, or the states. */
 static bool read_terms(struct reader *r, const json_t *json, struct request *out)
 {
     return read_model(r, json_object_get(json, "model"), out) && refuse_attachments(r, json) &&
-           read_questions(r, json_object_get(json, "questions"), out) &&
+           reader_questions(r, json_object_get(json, "questions"), out) &&
            read_settings(r, json_object_get(json, "x_umpire"), out);
 }
 
 static bool expect_body(struct reader *r, const json_t *json)
 {
-    return json_is_object(json) ||
-           reject_field(r, BODY, "model_attributes_type", "A request should be a JSON object");
+    return json_is_object(json) || reader_reject_field(r, BODY, "model_attributes_type",
+                                                       "A request should be a JSON object");
 }
 
 static bool read_request(struct reader *r, const json_t *json, struct request *out)
@@ -68,13 +68,14 @@ static bool read_request(struct reader *r, const json_t *json, struct request *o
 
 bool content_read(struct content *out, const json_t *json, struct arena *arena, struct error *err)
 {
-    return read_optional_content(&(struct reader){arena, &(struct fault){0}, err}, BODY, json, out);
+    return reader_optional_content(&(struct reader){arena, &(struct fault){0}, err}, BODY, json,
+                                   out);
 }
 
 bool questions_read(struct request *request, const json_t *json, struct arena *arena,
                     struct error *err)
 {
-    return read_questions(&(struct reader){arena, &(struct fault){0}, err}, json, request);
+    return reader_questions(&(struct reader){arena, &(struct fault){0}, err}, json, request);
 }
 
 bool state_read(struct request *request, const json_t *json, struct arena *arena, struct error *err)
@@ -122,31 +123,30 @@ static bool reject_json(struct reader *r, struct str bytes, const json_error_t *
     if (problem->text[0] == '\0')
         return fail(r->err, ERR_MEMORY, "out of memory");
     if (bytes.length > 0 && memchr(bytes.data, '\0', bytes.length))
-        return reject_text(r, BODY,
-                           "The request is not UTF-8 text. It has NUL bytes, as UTF-16 and "
-                           "compressed data do.");
+        return reader_reject_text(r, BODY,
+                                  "The request is not UTF-8 text. It has NUL bytes, as UTF-16 and "
+                                  "compressed data do.");
     error_set(&said, ERR_REQUEST, "Bad JSON at line %d, column %d: %s", problem->line,
               problem->column, problem->text);
     switch (json_error_code(problem)) {
     case json_error_invalid_utf8:
-        return reject_text(r, BODY, "The request is not UTF-8 (line %d, byte %d).", problem->line,
-                           problem->position);
+        return reader_reject_text(r, BODY, "The request is not UTF-8 (line %d, byte %d).",
+                                  problem->line, problem->position);
     case json_error_numeric_overflow:
-        return reject_text(r, BODY, "%s. Send such a number as a string.", said.message);
+        return reader_reject_text(r, BODY, "%s. Send such a number as a string.", said.message);
     case json_error_stack_overflow:
-        return reject_text(r, BODY, "JSON is nested more than %d levels deep.", MAX_CONTENT_DEPTH);
+        return reader_reject_text(r, BODY, "JSON is nested more than %d levels deep.",
+                                  MAX_CONTENT_DEPTH);
     default:
-        return reject_field(r, BODY, "json_invalid", said.message);
+        return reader_reject_field(r, BODY, "json_invalid", said.message);
     }
 }
 
 static bool parse_json(struct reader *r, struct str bytes, json_t **out)
 {
-    const struct str bom = STR("\xef\xbb\xbf");
     json_error_t problem;
 
-    if (str_starts_with(bytes, bom))
-        bytes = (struct str){bytes.data + bom.length, bytes.length - bom.length};
+    bytes = str_without_bom(bytes);
     if (count_values(bytes) > MAX_JSON_VALUES) /* each takes up to 80 times its bytes */
         return fail(r->err, ERR_TOO_LONG, "the request has more than %d JSON values",
                     MAX_JSON_VALUES);
@@ -172,14 +172,14 @@ bool batch_parse(struct parsed *out, struct str bytes, struct error *err)
 
     const json_t *states = json_object_get(out->json, "states");
     out->state_count = json_array_size(states);
-    return expect_array(&r, at, states) && read_terms(&r, out->json, &out->request);
+    return reader_expect_array(&r, at, states) && read_terms(&r, out->json, &out->request);
 }
 
 bool batch_state_read(struct content *out, struct parsed *batch, size_t index, struct error *err)
 {
-    return read_content(&(struct reader){&batch->arena, &batch->fault, err},
-                        place_index(place_key(BODY, STR("states")), index),
-                        json_array_get(json_object_get(batch->json, "states"), index), out);
+    return reader_content(&(struct reader){&batch->arena, &batch->fault, err},
+                          place_index(place_key(BODY, STR("states")), index),
+                          json_array_get(json_object_get(batch->json, "states"), index), out);
 }
 
 void parsed_cleanup(struct parsed *parsed)

@@ -30,7 +30,7 @@ static double nth_figure(const char *path, const char *key, int place)
     return value;
 }
 
-double kernel_figure(const char *path, const char *key)
+double cgroup_read_number(const char *path, const char *key)
 {
     return nth_figure(path, key, 0);
 }

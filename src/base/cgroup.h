@@ -12,4 +12,4 @@ struct cgroup_limits {
 struct cgroup_limits cgroup_limits(const char *root);
 
 /* The number after `key` at the start of a line of a kernel's file; NaN if there is none. */
-double kernel_figure(const char *path, const char *key);
+double cgroup_read_number(const char *path, const char *key);

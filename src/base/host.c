@@ -47,7 +47,7 @@ uint64_t host_memory_total(void)
 
 uint64_t host_memory_available(void)
 {
-    double machine = kernel_figure("/proc/meminfo", "MemAvailable:") * 1024;
+    double machine = cgroup_read_number("/proc/meminfo", "MemAvailable:") * 1024;
 
     /* fmin() passes over the NaN of a system without that file. */
     return (uint64_t)fmin(fmin(machine, (double)host_memory_total()),
@@ -56,7 +56,7 @@ uint64_t host_memory_available(void)
 
 uint64_t host_resident_peak(void)
 {
-    double peak = kernel_figure("/proc/self/status", "VmHWM:") * 1024;
+    double peak = cgroup_read_number("/proc/self/status", "VmHWM:") * 1024;
     struct rusage usage = {0};
 
     if (!isnan(peak))
@@ -67,7 +67,7 @@ uint64_t host_resident_peak(void)
 
 uint64_t host_resident(void)
 {
-    double resident = kernel_figure("/proc/self/status", "VmRSS:") * 1024;
+    double resident = cgroup_read_number("/proc/self/status", "VmRSS:") * 1024;
 
     return isnan(resident) ? host_resident_peak() : (uint64_t)resident;
 }

@@ -86,13 +86,11 @@ json_t *json_load_text(struct str text, size_t flags, json_error_t *problem)
 
 json_t *json_parse(struct str text, const char *name, enum error_kind kind, struct error *err)
 {
-    const struct str bom = STR("\xef\xbb\xbf");
     json_error_t problem;
 
     if (str_starts_with(text, STR("\xff\xfe")) || str_starts_with(text, STR("\xfe\xff")))
         return fail(err, kind, "%s is UTF-16; save it as UTF-8", name);
-    if (str_starts_with(text, bom))
-        text = (struct str){text.data + bom.length, text.length - bom.length};
+    text = str_without_bom(text);
 
     json_t *value = json_load_text(text, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
     if (value)

@@ -46,3 +46,13 @@ static inline bool str_is(struct str s, const char *text)
 {
     return str_equal(s, str_of(text));
 }
+
+#define BYTE_ORDER_MARK STR("\xef\xbb\xbf")
+
+/* Windows programs open UTF-8 files with one. */
+static inline struct str str_without_bom(struct str s)
+{
+    size_t skipped = str_starts_with(s, BYTE_ORDER_MARK) ? BYTE_ORDER_MARK.length : 0;
+
+    return skipped ? (struct str){s.data + skipped, s.length - skipped} : s;
+}

@@ -134,7 +134,7 @@ const char *const *flag_values(const struct arguments *arguments, const char *na
     return values;
 }
 
-bool check_one_model(const struct arguments *arguments, struct error *err)
+bool flag_check_one_model(const struct arguments *arguments, struct error *err)
 {
     return arguments->decider.model_count <= 1 ||
            fail(err, ERR_USAGE, "give -m once; a pair is written A+B");
@@ -152,14 +152,14 @@ static bool read_request_budget(const struct arguments *arguments, size_t *out, 
 
 static bool read_shared_flags(struct arguments *a, struct arena *arena, struct error *err)
 {
-    struct decider_options *o = &a->decider;
+    struct roster_options *o = &a->decider;
     int long_state = LONG_STATE_DEFAULT, precision;
 
-    *o = (struct decider_options){
+    *o = (struct roster_options){
         .config_path = flag_value(a, "config"),
         .precision = flag_value(a, "precision"),
         .engine.kernels = flag_value(a, "kernels"),
-        .hub = {flag_value(a, "models-dir"), flag_given(a, "offline"), progress_bytes},
+        .hub = {flag_value(a, "models-dir"), flag_given(a, "offline"), terminal_progress_bytes},
         .no_cache = flag_given(a, "no-cache"),
         .thresholds.min_confidence.set = flag_given(a, "min-confidence"),
     };

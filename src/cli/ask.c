@@ -75,7 +75,7 @@ static bool check_flags(const struct arguments *arguments, struct error *err)
 {
     if (flag_given(arguments, "json") && flag_given(arguments, "bars"))
         return fail(err, ERR_USAGE, "give --json or --bars, not both");
-    return check_one_model(arguments, err);
+    return flag_check_one_model(arguments, err);
 }
 
 static enum exit_code run(const struct arguments *arguments, struct error *err)
@@ -86,7 +86,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
     if (!check_flags(arguments, err) || !ask_read_request(&p, arguments, err))
         return EXIT_ERROR;
 
-    struct decider_options options = arguments->decider;
+    struct roster_options options = arguments->decider;
     if (options.model_count == 1) /* it answers, whatever a recorded request names */
         p.request.model = STR("");
     if (p.request.model.length > 0)

@@ -72,22 +72,22 @@ static void print_model_names(FILE *stream, const struct answer *answer, size_t 
     fprintf(stream, "%*s", (int)indent, "");
     for (size_t v = 0; v < answer->opinion_count; v++) {
         struct str name = str_of(answer->opinions[v].model);
-        size_t columns = min_size(text_columns(name), MODEL_COLUMNS);
+        size_t columns = min_size(terminal_columns(name), MODEL_COLUMNS);
 
         fprintf(stream, "  %*s", (int)(MODEL_COLUMNS - columns), "");
-        print_text(stream, name, columns);
+        terminal_print(stream, name, columns);
     }
 }
 
 static void print_row(FILE *stream, const struct answer *answer, size_t option, size_t columns,
                       const struct styles *s)
 {
-    bool wins = option == most_probable(answer->probabilities, answer->question->option_count);
+    bool wins = option == answer_top_option(answer->probabilities, answer->question->option_count);
 
     fprintf(stream, "  %s", wins ? s->bold : "");
-    print_text(stream, label_of(answer->question, option), columns);
+    terminal_print(stream, label_of(answer->question, option), columns);
     fputs("  ", stream);
-    print_bar(stream, answer->probabilities[option], BAR_COLUMNS);
+    terminal_print_bar(stream, answer->probabilities[option], BAR_COLUMNS);
     fprintf(stream, " %5.1f%%%s%s", 100 * answer->probabilities[option], s->plain, s->faint);
     for (size_t v = 0; answer->opinion_count > 1 && v < answer->opinion_count; v++)
         fprintf(stream, "  %*.1f%%", MODEL_COLUMNS - 1,
@@ -103,7 +103,7 @@ static void print_rows(FILE *stream, const struct answer *answer, const struct s
 
     order_rows(rows, answer);
     for (size_t i = 0; i < shown; i++)
-        columns = max_size(columns, text_columns(label_of(answer->question, rows[i])));
+        columns = max_size(columns, terminal_columns(label_of(answer->question, rows[i])));
     columns = min_size(columns, LABEL_COLUMNS);
     if (answer->opinion_count > 1) {
         fputs(s->faint, stream);
@@ -127,10 +127,10 @@ static void print_verdict(FILE *stream, const struct answer *answer, const struc
             answer->reasons ? "review" : "confident", s->plain);
     if (question->type == QUESTION_SCORE)
         fprintf(stream, "score %.2f of 0 to %zu, ",
-                expected_level(answer->probabilities, question->option_count),
+                answer_expected_level(answer->probabilities, question->option_count),
                 question->option_count - 1);
     fprintf(stream, "confidence %.2f%s)\n",
-            confidence(question->type, answer->probabilities, question->option_count),
+            answer_confidence(question->type, answer->probabilities, question->option_count),
             answer->check == CHECK_AGREED ? ", both models agree" : "");
     for (size_t reason = 0; reason < REASON_COUNT; reason++)
         if (answer->reasons & REASON_BIT(reason))
@@ -147,13 +147,13 @@ void ask_print_bars(FILE *stream, const struct reply *reply, double seconds)
         if (title.length == 0)
             title = a->question->id;
         fputs(s.bold, stream);
-        print_text(stream, title, min_size(text_columns(title), TITLE_COLUMNS));
+        terminal_print(stream, title, min_size(terminal_columns(title), TITLE_COLUMNS));
         fprintf(stream, "%s\n", s.plain);
         print_rows(stream, a, &s);
         print_verdict(stream, a, &s);
         fputc('\n', stream);
     }
     fputs(s.faint, stream);
-    print_text(stream, str_of(reply->model), 0);
+    terminal_print(stream, str_of(reply->model), 0);
     fprintf(stream, ": %zu tokens in %.0f ms%s\n", reply->input_tokens, 1000 * seconds, s.plain);
 }

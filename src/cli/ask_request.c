@@ -26,15 +26,12 @@ static struct str after(struct str s, size_t count)
 
 static bool read_text(struct str *out, struct buffer *room, const char *path, struct error *err)
 {
-    const struct str bom = STR("\xef\xbb\xbf");
-
     if (!file_read(path, INPUT_LIMIT, room, err))
         return false;
     *out = buffer_str(room);
     if (str_starts_with(*out, STR("\xff\xfe")) || str_starts_with(*out, STR("\xfe\xff")))
         return fail(err, ERR_INPUT, "%s is UTF-16; save it as UTF-8", shown_name(path));
-    if (str_starts_with(*out, bom))
-        *out = after(*out, bom.length);
+    *out = str_without_bom(*out);
     return true;
 }
 

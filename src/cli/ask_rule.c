@@ -108,10 +108,11 @@ bool rule_holds(const struct rule *rule, const struct reply *reply)
     size_t count = answer->question->option_count;
 
     if (rule->subject == RULE_ON_WINNER)
-        return (most_probable(p, count) == rule->option) == rule->equal;
+        return (answer_top_option(p, count) == rule->option) == rule->equal;
 
     /* A noul's expected level is its probability of yes. Six decimals are what the reply shows. */
-    double value = rule->subject == RULE_ON_VALUE ? expected_level(p, count) : p[rule->option];
+    double value =
+        rule->subject == RULE_ON_VALUE ? answer_expected_level(p, count) : p[rule->option];
     value = round(value * 1e6) / 1e6;
     if (value == rule->number)
         return rule->equal;

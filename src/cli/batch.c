@@ -1,4 +1,4 @@
-#include "learn/batch.h"
+#include "rows/batch.h"
 
 #include "base/file.h"
 #include "cli/labelled.h"
@@ -40,7 +40,7 @@ static bool answer_rows(const struct arguments *arguments, struct error *err)
     CLEANUP(labelled) struct labelled files = {0};
     CLEANUP(draft) struct draft draft = {0};
 
-    if (!check_one_model(arguments, err) || !check_output(arguments, "output", err) ||
+    if (!flag_check_one_model(arguments, err) || !check_output(arguments, "output", err) ||
         !labelled_open(&files, arguments, err))
         return false;
 
@@ -53,7 +53,8 @@ static bool answer_rows(const struct arguments *arguments, struct error *err)
                             .rows = files.rows,
                             .out = path ? draft.stream : stdout,
                             .json = flag_given(arguments, "json"),
-                            .progress = path || !isatty(STDOUT_FILENO) ? progress_rows : NULL};
+                            .progress =
+                                path || !isatty(STDOUT_FILENO) ? terminal_progress_rows : NULL};
     files.questions.model = STR("");
     if (!run_interruptibly(&job, &draft, err) || (path && !draft_commit(&draft, err)))
         return false;

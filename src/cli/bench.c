@@ -3,59 +3,60 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "family/trial.h"
-#include "ops/profile.h"
+#include "ops/timing.h"
 
 #include <math.h>
 
 /* The time that no stage accounts for goes last. */
-enum { PARTS = STAGE_COUNT + 1 };
+enum { PARTS = OPERATION_COUNT + 1 };
 
 static const char *const part_names[PARTS] = {"products", "narrowing",   "attention",
                                               "norms",    "elementwise", "other"};
 
-struct timing {
+struct measurement {
     size_t tokens;
     double seconds, operations; /* of one pass */
     double shares[PARTS];
 };
 
-struct report {
+struct bench {
     const char *name;
     const struct model *model;
     const struct engine *engine;
     double load_seconds, peak;
-    struct timing timings[3];
+    struct measurement timings[3];
     size_t timing_count;
 };
 
-static bool time_pass(struct timing *out, const struct model *model, size_t tokens, size_t runs,
-                      struct error *err)
+static bool time_pass(struct measurement *out, const struct model *model, size_t tokens,
+                      size_t runs, struct error *err)
 {
     CLEANUP(arena) struct arena arena = {0};
-    struct profile profile = {0};
+    struct timing timing = {0};
     struct trial trial;
 
     if (!trial_plan(&trial, model, tokens, &arena, err))
         return false;
     trial_seconds(&trial, 1); /* the first pass also pays for its pages */
-    pass_profile(model->pass, &profile);
+    pass_time_operations(model->pass, &timing);
 
     double start = clock_seconds(), median = trial_seconds(&trial, runs);
     double total = clock_seconds() - start;
 
-    pass_profile(model->pass, NULL);
-    *out = (struct timing){trial.tokens, median, profile.operations / (double)runs};
-    out->shares[STAGE_COUNT] = 1;
-    for (size_t stage = 0; stage < STAGE_COUNT; stage++) {
-        out->shares[stage] = profile.seconds[stage] / total;
-        out->shares[STAGE_COUNT] = fmax(0, out->shares[STAGE_COUNT] - out->shares[stage]);
+    pass_time_operations(model->pass, NULL);
+    *out = (struct measurement){trial.tokens, median, timing.operations / (double)runs};
+    out->shares[OPERATION_COUNT] = 1;
+    for (size_t operation = 0; operation < OPERATION_COUNT; operation++) {
+        out->shares[operation] = timing.seconds[operation] / total;
+        out->shares[OPERATION_COUNT] =
+            fmax(0, out->shares[OPERATION_COUNT] - out->shares[operation]);
     }
     return true;
 }
 
-static void print_table(const struct report *r)
+static void print_table(const struct bench *r)
 {
-    print_text(stdout, str_of(r->name), 0);
+    terminal_print(stdout, str_of(r->name), 0);
     printf(": %s, %s on %s kernels, %zu thread%s\n", r->model->family->name,
            precision_names[r->model->precision], engine_kernels_name(r->engine),
            engine_threads(r->engine), engine_threads(r->engine) == 1 ? "" : "s");
@@ -64,7 +65,7 @@ static void print_table(const struct report *r)
     printf("tokens        ms  tokens/s  Gop/s  of peak ");
     for (size_t part = 0; part < PARTS; part++)
         printf("  %s", part_names[part]);
-    for (const struct timing *t = r->timings; t < r->timings + r->timing_count; t++) {
+    for (const struct measurement *t = r->timings; t < r->timings + r->timing_count; t++) {
         double rate = t->operations / t->seconds;
 
         printf("\n%6zu %9.1f %9.0f %6.0f %7.0f%% ", t->tokens, t->seconds * 1e3,
@@ -75,7 +76,7 @@ static void print_table(const struct report *r)
     putchar('\n');
 }
 
-static json_t *timing_json(const struct timing *t, double peak)
+static json_t *timing_json(const struct measurement *t, double peak)
 {
     json_t *shares = json_object();
 
@@ -87,7 +88,7 @@ static json_t *timing_json(const struct timing *t, double peak)
                      "time_shares", shares);
 }
 
-static bool print_json(const struct report *r, struct error *err)
+static bool print_json(const struct bench *r, struct error *err)
 {
     json_t *passes = json_array();
 
@@ -110,7 +111,7 @@ static bool print_json(const struct report *r, struct error *err)
 static struct model *load(const struct arguments *arguments, struct engine *engine, double *seconds,
                           struct error *err)
 {
-    const struct decider_options *given = &arguments->decider;
+    const struct roster_options *given = &arguments->decider;
     CLEANUP(arena) struct arena arena = {0};
     int precision = engine_default_precision(engine);
     struct located found;
@@ -144,7 +145,7 @@ static bool bench(const struct arguments *arguments, struct error *err)
         return false;
 
     CLEANUP(engine) struct engine *engine = engine_create(&arguments->decider.engine, err);
-    struct report r = {.name = arguments->words[0], .engine = engine};
+    struct bench r = {.name = arguments->words[0], .engine = engine};
     CLEANUP(model)
     struct model *model = engine ? load(arguments, engine, &r.load_seconds, err) : NULL;
 

@@ -1,8 +1,8 @@
 #include "base/file.h"
+#include "calibration/calibration.h"
 #include "cli/calibrate_summary.h"
 #include "cli/labelled.h"
 #include "cli/terminal.h"
-#include "decide/calibration.h"
 
 static bool read_flags(struct course *course, const struct arguments *arguments, struct error *err)
 {
@@ -17,7 +17,7 @@ static bool read_flags(struct course *course, const struct arguments *arguments,
            flag_number(arguments, "max-miss", 0.0001, 0.9, &targets->max_miss, err) &&
            flag_number(arguments, "confidence", 0.5, 0.9999, &targets->confidence, err) &&
            flag_number(arguments, "holdout", 0.05, 0.95, &course->holdout, err) &&
-           check_one_model(arguments, err) && check_output(arguments, "output", err);
+           flag_check_one_model(arguments, err) && check_output(arguments, "output", err);
 }
 
 static bool check_targets(const struct targets *targets, const struct dataset *dataset,
@@ -52,7 +52,7 @@ static bool save_and_report(const struct course *course, bool replayed,
     }
     print_course(course, replayed);
     printf("Wrote calibration %s. Use it with: --calibration ", calibration_id(read));
-    print_text(stdout, str_of(path), 0);
+    terminal_print(stdout, str_of(path), 0);
     putchar('\n');
     return true;
 }
@@ -72,7 +72,7 @@ static bool calibrate(const struct arguments *arguments, struct error *err)
         return false;
 
     struct survey survey = {decider, decider_served(decider, &count)->name, &files.dataset,
-                            progress_rows};
+                            terminal_progress_rows};
     return course_run(&course, &survey, err) &&
            save_and_report(&course, files.dataset.replayed, arguments, err);
 }

@@ -18,7 +18,7 @@ static void print_method(const struct lesson *lesson, const struct course *cours
     enum method method = lesson->trained.methods[view];
 
     fputs("  ", stdout);
-    print_text(stdout, str_of(model->name), 0);
+    terminal_print(stdout, str_of(model->name), 0);
     if (!fit->views[view].used) {
         puts(": not asked, since it adds nothing here");
         return;
@@ -39,7 +39,7 @@ static void print_fields(const struct fit *fit)
         fputs(i ? ", " : "  a state must now have: ", stdout);
         for (size_t level = 0; level < fit->fields[i].depth; level++) {
             fputs(level ? "." : "", stdout);
-            print_text(stdout, str_of(fit->fields[i].path[level]), 0);
+            terminal_print(stdout, str_of(fit->fields[i].path[level]), 0);
         }
     }
     if (fit->field_count > 0)
@@ -112,9 +112,9 @@ static void print_thresholds(const struct lesson *lesson, const struct targets *
 
         if (!lesson->searched[side])
             continue;
-        printf("  %s: ", side_threshold_name(side));
+        printf("  %s: ", fit_threshold_name(side));
         if (search->found)
-            printf("%g passes %zu rows, with %zu wrong\n", side_threshold(&thresholds, side)->value,
+            printf("%g passes %zu rows, with %zu wrong\n", fit_threshold(&thresholds, side)->value,
                    search->passed, search->wrong);
         else
             print_shortfall(lesson, side, targets);
@@ -134,7 +134,7 @@ static void print_lesson(const struct lesson *lesson, const struct course *cours
 {
     const struct fit *fit = &lesson->trained.fit;
 
-    print_text(stdout, fit->question.id, 0);
+    terminal_print(stdout, fit->question.id, 0);
     printf(" (%s): fitted on %zu rows, ", question_type_names[fit->question.type], lesson->fitted);
     if (course->holdout > 0)
         printf("judged on %zu others\n", lesson->after.count);

@@ -14,6 +14,12 @@ struct flag {
     int words; /* the values that it takes, if more than one */
 };
 
+/* For the flags of `pull`, `plan` and `rm`. */
+#define FLAG_CONFIG                                                                       \
+    {                                                                                     \
+        "config", 0, "FILE", "a config file, whose models and profiles may then be named" \
+    }
+
 /* Sets of flags that several commands take. */
 enum flag_set {
     FLAGS_HUB = 1,    /* --models-dir, --offline */
@@ -34,7 +40,7 @@ struct arguments {
     size_t flag_count;
     const char *const *words; /* all that is not a flag */
     size_t word_count;
-    struct decider_options decider; /* from the flag sets, with a progress bar for downloads */
+    struct roster_options decider; /* from the flag sets, with a progress bar for downloads */
 };
 
 struct command {
@@ -69,7 +75,7 @@ const char *const *flag_values(const struct arguments *arguments, const char *na
                                struct arena *arena, struct error *err);
 
 /* Fails if -m was given more than once. */
-bool check_one_model(const struct arguments *arguments, struct error *err);
+bool flag_check_one_model(const struct arguments *arguments, struct error *err);
 
 extern const struct command command_serve, command_ask, command_batch, command_eval,
     command_calibrate, command_models, command_pull, command_rm, command_plan, command_bench;

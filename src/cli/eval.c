@@ -64,7 +64,7 @@ static bool evaluate_all(const struct arguments *arguments, struct error *err)
     all.count = min_size(all.count, max_size(arguments->decider.model_count, 1));
     all.each = mem_alloc(all.count, sizeof *all.each, err);
     for (size_t i = 0; all.each && i < all.count; i++) {
-        struct survey survey = {decider, served[i].name, &files.dataset, progress_rows};
+        struct survey survey = {decider, served[i].name, &files.dataset, terminal_progress_rows};
 
         if (!evaluate(&all.each[i], &survey, err))
             return false;

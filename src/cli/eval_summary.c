@@ -16,7 +16,7 @@ static void heading(const char *name)
 
 static void print_brief(struct str text, size_t columns)
 {
-    print_text(stdout, text, text_columns(text) > columns ? columns : 0);
+    terminal_print(stdout, text, terminal_columns(text) > columns ? columns : 0);
 }
 
 static void print_figure(const char *name, double value)
@@ -101,7 +101,7 @@ static void print_mistakes(const struct finding *finding, const struct dataset *
     for (size_t i = 0, place = 0; i < LISTED && (mistake = next_mistake(m, &place)); i++) {
         const struct prediction *prediction = mistake->prediction;
         const struct example *example = &dataset->examples[prediction->example];
-        size_t answer = most_probable(prediction->p, finding->question->option_count);
+        size_t answer = answer_top_option(prediction->p, finding->question->option_count);
 
         heading(i ? "" : "worst");
         printf("line %zu: ", example->line);
@@ -120,7 +120,7 @@ static bool print_finding(const struct finding *finding, const struct dataset *d
     CLEANUP(buffer) struct buffer sentence = {0};
 
     putchar('\n');
-    print_text(stdout, finding->question->id, 0);
+    terminal_print(stdout, finding->question->id, 0);
     printf(" (%s), %zu labels, calibration: %s\n", question_type_names[finding->question->type],
            finding->metrics.count, finding->calibration);
     print_figures(finding, dataset->replayed);
@@ -129,7 +129,7 @@ static bool print_finding(const struct finding *finding, const struct dataset *d
     if (finding->pair.result != PAIR_NONE) {
         pair_describe(&sentence, finding);
         heading("pair");
-        print_text(stdout, buffer_str(&sentence), 0);
+        terminal_print(stdout, buffer_str(&sentence), 0);
         putchar('\n');
     }
     print_mistakes(finding, dataset);
@@ -147,7 +147,7 @@ static void print_cell(double value)
 static void print_comparison(const struct report *report, size_t t)
 {
     putchar('\n');
-    print_text(stdout, report->dataset->topics[t].question.id, NAME_COLUMNS + 2);
+    terminal_print(stdout, report->dataset->topics[t].question.id, NAME_COLUMNS + 2);
     printf("%10s%10s%10s%10s%10s%10s\n", report->dataset->replayed ? "agreement" : "accuracy",
            "AUROC", "ECE", "confident", "wrong", "ms");
     for (size_t i = 0; i < report->count; i++) {
@@ -157,7 +157,7 @@ static void print_comparison(const struct report *report, size_t t)
         if (m->count == 0)
             continue;
         fputs("  ", stdout);
-        print_text(stdout, str_of(e->model), NAME_COLUMNS);
+        terminal_print(stdout, str_of(e->model), NAME_COLUMNS);
         print_cell(m->accuracy);
         print_cell(m->auroc);
         print_cell(m->ece);
@@ -169,7 +169,7 @@ static void print_comparison(const struct report *report, size_t t)
 
 static void print_title(const struct evaluation *e, const struct dataset *dataset)
 {
-    print_text(stdout, str_of(e->model), 0);
+    terminal_print(stdout, str_of(e->model), 0);
     printf(" on %zu %s", dataset->example_count - e->refused,
            dataset->replayed ? "recorded requests, whose answers stand as labels"
                              : "labelled rows");

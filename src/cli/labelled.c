@@ -86,7 +86,7 @@ void labelled_cleanup(struct labelled *files)
 
 struct decider *decider_for_rows(const struct arguments *arguments, struct error *err)
 {
-    struct decider_options options = arguments->decider;
+    struct roster_options options = arguments->decider;
 
     options.default_request_tokens = ROW_BUDGET;
     return decider_create(&options, NULL, err);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "learn/dataset.h"
+#include "rows/dataset.h"
 
 /* Rows for a command's list of flags. */
 // clang-format off

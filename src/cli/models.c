@@ -1,10 +1,10 @@
 #include "base/numbers.h"
 #include "cli/command.h"
-#include "cli/footprint.h"
 #include "cli/terminal.h"
 #include "hub/catalogue.h"
 #include "hub/inventory.h"
 #include "hub/places.h"
+#include "roster/footprint.h"
 
 static const char *const proof_names[] = {"-", "tokens", "format", "weights"};
 
@@ -15,7 +15,7 @@ struct row {
     const char *problem; /* and why */
     uint64_t bytes;      /* 0 if it cannot be run */
     uint64_t memory;     /* likewise */
-    enum fit_level fit;
+    enum footprint_level fit;
 };
 
 struct survey {
@@ -37,7 +37,7 @@ static void survey_cleanup(struct survey *survey)
 static void set_footprint(const struct survey *survey, struct row *row, struct footprint f)
 {
     row->memory = footprint_usual(&f);
-    row->fit = footprint_fit(&f, survey->room);
+    row->fit = footprint_level(&f, survey->room);
 }
 
 /* One model's fault does not hide the others. */
@@ -108,7 +108,7 @@ static bool take_survey(struct survey *survey, struct error *err)
     survey->engine = engine_create(&(struct engine_options){.threads = 1}, err);
     if (!survey->models_dir || !survey->rows || !survey->engine)
         return false;
-    survey->room = headroom_now(survey->models_dir);
+    survey->room = footprint_headroom(survey->models_dir);
 
     for (size_t i = 0; i < catalogue->count; i++)
         if (!add_entry(survey, &catalogue->entries[i], err))
@@ -134,11 +134,11 @@ static void print_row(const struct row *row, size_t name_columns)
 {
     const struct catalogue_entry *entry = row->found.entry;
 
-    print_text(stdout, str_of(row->name), name_columns);
+    terminal_print(stdout, str_of(row->name), name_columns);
     printf("  %-6s  %6s  %-4s  %-10s  ", row->family, size_text(row->bytes).text,
            row->found.path ? "yes" : "no", entry ? entry->licence : "?");
     print_languages(entry);
-    printf("%-7s  %s\n", proof_names[entry ? entry->proof : 0], fit_level_names[row->fit]);
+    printf("%-7s  %s\n", proof_names[entry ? entry->proof : 0], footprint_level_names[row->fit]);
 }
 
 static void print_table(const struct survey *survey, const json_t *profiles)
@@ -149,8 +149,8 @@ static void print_table(const struct survey *survey, const json_t *profiles)
 
     for (size_t i = 0; i < survey->count; i++)
         if (survey->rows[i].family)
-            columns = max_size(columns, text_columns(str_of(survey->rows[i].name)));
-    print_text(stdout, STR("NAME"), columns);
+            columns = max_size(columns, terminal_columns(str_of(survey->rows[i].name)));
+    terminal_print(stdout, STR("NAME"), columns);
     puts("  FAMILY    SIZE  HERE  LICENCE     LANGUAGES  PROOF    FIT");
     for (size_t i = 0; i < survey->count; i++)
         if (survey->rows[i].family)
@@ -164,7 +164,7 @@ static void print_table(const struct survey *survey, const json_t *profiles)
          "format, or answers on these very weights.");
     printf("FIT is against %s of available memory. Models are kept in ",
            size_text(survey->room.memory).text);
-    print_text(stdout, str_of(survey->models_dir), 0);
+    terminal_print(stdout, str_of(survey->models_dir), 0);
     puts(".");
 
     for (size_t i = 0; i < survey->count; i++) {
@@ -173,7 +173,7 @@ static void print_table(const struct survey *survey, const json_t *profiles)
         fputs(unusable++ ? "  "
                          : "\nAlso there, but not usable (`umpire plan MODEL` says why):\n  ",
               stdout);
-        print_text(stdout, str_of(survey->rows[i].name), 0);
+        terminal_print(stdout, str_of(survey->rows[i].name), 0);
         putchar('\n');
     }
 }
@@ -195,7 +195,7 @@ static json_t *row_json(const struct row *row)
         "revision", entry->revision, "path", json_string(row->found.path), "bytes",
         size_json(row->bytes), "licence", entry->licence, "languages", entry->languages, "proof",
         entry->proof, "memory_bytes", size_json(row->memory), "fit",
-        row->memory ? fit_level_names[row->fit] : NULL, "problem", row->problem);
+        row->memory ? footprint_level_names[row->fit] : NULL, "problem", row->problem);
 }
 
 static json_t *survey_json(const struct survey *survey, const json_t *profiles)
@@ -213,7 +213,7 @@ static json_t *survey_json(const struct survey *survey, const json_t *profiles)
 static enum exit_code run(const struct arguments *arguments, struct error *err)
 {
     CLEANUP(survey) struct survey survey = {.hub = &arguments->decider.hub};
-    const json_t *profiles = catalogue_profiles(err);
+    const json_t *profiles = hub_builtin_profiles(err);
 
     if (arguments->word_count > 0) {
         error_set(err, ERR_USAGE,
@@ -223,7 +223,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
     if (!profiles || !take_survey(&survey, err))
         return EXIT_ERROR;
     if (flag_given(arguments, "json"))
-        return print_json_value(survey_json(&survey, profiles), err) ? EXIT_DONE : EXIT_ERROR;
+        return terminal_print_json(survey_json(&survey, profiles), err) ? EXIT_DONE : EXIT_ERROR;
     print_table(&survey, profiles);
     return EXIT_DONE;
 }

@@ -1,14 +1,13 @@
-#include "cli/plan.h"
-
 #include "base/buffer.h"
 #include "base/host.h"
 #include "base/log.h"
-#include "cli/footprint.h"
-#include "cli/selection.h"
+#include "cli/command.h"
 #include "cli/terminal.h"
-#include "decide/member.h"
 #include "family/trial.h"
 #include "hub/places.h"
+#include "roster/footprint.h"
+#include "roster/member.h"
+#include "roster/selection.h"
 
 enum { DAEMON_BYTES = 4000000 }; /* its threads, and the parts of libraries that only it uses */
 
@@ -46,62 +45,6 @@ static void host_plan_cleanup(struct host_plan *plan)
     }
     engine_destroy(plan->engine);
     selection_cleanup(&plan->selection);
-}
-
-/* Says what is wrong with a footprint's memory, if anything is. */
-static void describe_shortage(struct buffer *out, const struct footprint *f,
-                              enum precision precision, struct headroom room)
-{
-    struct size_text available = size_text(room.memory);
-
-    if (footprint_fixed(f) > room.memory)
-        buffer_printf(out,
-                      "it needs %s of memory to load, and %s is available; free some, or use %s",
-                      size_text(footprint_fixed(f)).text, available.text,
-                      precision == PRECISION_INT8 || f->prepared == 0
-                          ? "a smaller model"
-                          : "--precision int8 or a smaller model");
-    else if (footprint_usual(f) > room.memory)
-        buffer_printf(
-            out,
-            "it takes %s of memory and %s is available, so its weights will be paged from "
-            "disk, which is slow",
-            size_text(footprint_usual(f)).text, available.text);
-    else if (footprint_most(f) > room.memory)
-        buffer_printf(out, "under load it can take %s of memory, and %s is available",
-                      size_text(footprint_most(f)).text, available.text);
-}
-
-/* So that most starts do not read the tokenizer twice. Preparing at most doubles a file. */
-static bool plainly_fits(const char *path, struct headroom room)
-{
-    struct error reported_later;
-    CLEANUP(checkpoint) struct checkpoint *checkpoint = checkpoint_open(path, &reported_later);
-
-    return !checkpoint || 4 * (uint64_t)checkpoint_size(checkpoint) + (1 << 30) < room.memory;
-}
-
-bool plan_before_load(const char *name, const char *path, const struct model_options *options,
-                      struct error *err)
-{
-    CLEANUP(buffer) struct buffer shortage = {0};
-    struct headroom room = headroom_now(NULL);
-    struct footprint footprint;
-
-    if (plainly_fits(path, room))
-        return true;
-
-    CLEANUP(model) struct model *model = footprint_inspect(&footprint, path, options, err);
-    if (!model)
-        return false;
-    describe_shortage(&shortage, &footprint, options->precision, room);
-    if (!buffer_check(&shortage, err))
-        return false;
-    if (footprint_fixed(&footprint) > room.memory)
-        return fail(err, ERR_MODEL, "%s", shortage.data);
-    if (shortage.data)
-        log_warning("%s: %s", name, shortage.data);
-    return true;
 }
 
 static bool size_up(struct host_plan *plan, struct model_plan *m, struct error *err)
@@ -147,13 +90,13 @@ static bool find_warnings(const struct host_plan *plan, struct model_plan *m, st
     CLEANUP(buffer) struct buffer text = {0};
 
     m->warnings = json_array();
-    describe_shortage(&text, f, m->options.precision, plan->room);
+    footprint_describe_shortage(&text, f, m->options.precision, plan->room);
     if (!warn(m, &text, err))
         return false;
     if (f->download > plan->room.disk)
         buffer_printf(&text, "its download takes %s, and %s of disk is free",
                       size_text(f->download).text, size_text(plan->room.disk).text);
-    else if (plan->cache_dir && !f->is_prepared && f->prepared > disk_free(plan->cache_dir))
+    else if (plan->cache_dir && !f->is_prepared && f->prepared > places_disk_free(plan->cache_dir))
         buffer_printf(&text,
                       "its prepared weights take %s, which the cache's disk does not have, so "
                       "every start will prepare them again",
@@ -197,7 +140,7 @@ static bool make_plan(struct host_plan *plan, const struct arguments *arguments,
 {
     struct selection *s = &plan->selection;
 
-    if (!selection_read(s, arguments, err))
+    if (!selection_read(s, &arguments->decider, arguments->words, arguments->word_count, err))
         return false;
 
     const char *models_dir = hub_models_dir(&s->hub, &s->arena, err);
@@ -208,7 +151,7 @@ static bool make_plan(struct host_plan *plan, const struct arguments *arguments,
         return false;
     if (s->no_cache)
         plan->cache_dir = NULL;
-    plan->room = headroom_now(models_dir);
+    plan->room = footprint_headroom(models_dir);
     plan->total.other = host_resident() + DAEMON_BYTES;
 
     /* All are sized before any is loaded, whose freed memory would hide what the next one takes. */
@@ -239,7 +182,7 @@ static void print_model(const struct model_plan *m)
     const json_t *warning;
     size_t index;
 
-    print_text(stdout, str_of(m->spec->name), 0);
+    terminal_print(stdout, str_of(m->spec->name), 0);
     printf(": %s, %s\n", m->inspected ? m->inspected->family->name : m->found.entry->family,
            precision_names[m->options.precision]);
     print_memory(&m->footprint, m->inspected);
@@ -274,7 +217,7 @@ static void print_plan(const struct host_plan *plan)
            threads == 1 ? "" : "s", engine_kernels_name(plan->engine));
     print_memory(&plan->total, exact);
     printf("  fit       %s; %s of memory is available\n",
-           fit_level_names[footprint_fit(&plan->total, plan->room)],
+           footprint_level_names[footprint_level(&plan->total, plan->room)],
            size_text(plan->room.memory).text);
 }
 
@@ -308,7 +251,7 @@ static json_t *plan_json(const struct host_plan *plan)
                      (json_int_t)footprint_usual(&plan->total), "most_memory_bytes",
                      (json_int_t)footprint_most(&plan->total), "available_memory_bytes",
                      (json_int_t)plan->room.memory, "fit",
-                     fit_level_names[footprint_fit(&plan->total, plan->room)], "threads",
+                     footprint_level_names[footprint_level(&plan->total, plan->room)], "threads",
                      (json_int_t)engine_threads(plan->engine), "kernels",
                      engine_kernels_name(plan->engine));
 }
@@ -320,7 +263,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
     if (!make_plan(&plan, arguments, err))
         return EXIT_ERROR;
     if (flag_given(arguments, "json"))
-        return print_json_value(plan_json(&plan), err) ? EXIT_DONE : EXIT_ERROR;
+        return terminal_print_json(plan_json(&plan), err) ? EXIT_DONE : EXIT_ERROR;
     print_plan(&plan);
     return EXIT_DONE;
 }
@@ -335,7 +278,7 @@ const struct command command_plan = {
         (const struct flag[]){
             {"no-measure", 0, NULL, "do not load the models to time them"},
             {"json", 0, NULL, "print JSON"},
-            SELECTION_CONFIG_FLAG,
+            FLAG_CONFIG,
             {0},
         },
     .flag_sets = FLAGS_HUB | FLAGS_ENGINE,

@@ -1,4 +1,5 @@
-#include "cli/selection.h"
+#include "cli/command.h"
+#include "roster/selection.h"
 
 #include <stdio.h>
 
@@ -7,7 +8,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
     CLEANUP(selection) struct selection s = {0};
     bool refresh = flag_given(arguments, "refresh");
 
-    if (!selection_read(&s, arguments, err))
+    if (!selection_read(&s, &arguments->decider, arguments->words, arguments->word_count, err))
         return EXIT_ERROR;
     for (size_t i = 0; i < s.count; i++) {
         struct located found;
@@ -33,7 +34,7 @@ const struct command command_pull = {
             {"refresh", 0, NULL,
              "ask the hub even if the model is here: follow a branch that has moved, check every "
              "hash and replace damaged files"},
-            SELECTION_CONFIG_FLAG,
+            FLAG_CONFIG,
             {0},
         },
     .flag_sets = FLAGS_HUB,

@@ -1,11 +1,12 @@
 #include "base/buffer.h"
-#include "cli/selection.h"
+#include "cli/command.h"
 #include "cli/terminal.h"
 #include "hub/inventory.h"
+#include "roster/selection.h"
 
 static void print_removal(const char *name, const struct removal *r)
 {
-    print_text(stdout, str_of(name), 0);
+    terminal_print(stdout, str_of(name), 0);
     if (r->download_bytes + r->prepared_bytes == 0)
         fputs(": nothing removed", stdout);
     else
@@ -32,7 +33,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
         error_set(err, ERR_USAGE, "name a model to remove");
         return EXIT_USAGE;
     }
-    if (!selection_read(&s, arguments, err))
+    if (!selection_read(&s, &arguments->decider, arguments->words, arguments->word_count, err))
         return EXIT_ERROR;
     for (size_t i = 0; i < s.count; i++) {
         struct removal removal;
@@ -63,7 +64,7 @@ const struct command command_rm = {
     .flags =
         (const struct flag[]){
             {"force", 0, NULL, "also remove what other programs put in the Hugging Face cache"},
-            SELECTION_CONFIG_FLAG,
+            FLAG_CONFIG,
             {0},
         },
     .flag_sets = FLAGS_HUB,

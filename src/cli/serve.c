@@ -2,7 +2,6 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/plan.h"
 #include "server/notify.h"
 #include "server/server.h"
 
@@ -187,7 +186,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
         return EXIT_ERROR;
     options.decider.models = arguments->words;
     options.decider.model_count = arguments->word_count;
-    options.decider.before_load = plan_before_load;
+    options.decider.check_memory = true;
     host_heap_keep_little();
     block_signals(&signals);
 

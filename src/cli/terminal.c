@@ -29,7 +29,7 @@ static int32_t take_harmless(struct str *text)
     return reorders || utf8proc_category(code) == UTF8PROC_CATEGORY_CC ? REPLACEMENT : code;
 }
 
-size_t text_columns(struct str text)
+size_t terminal_columns(struct str text)
 {
     size_t columns = 0;
 
@@ -38,9 +38,9 @@ size_t text_columns(struct str text)
     return columns;
 }
 
-void print_text(FILE *stream, struct str text, size_t columns)
+void terminal_print(FILE *stream, struct str text, size_t columns)
 {
-    bool shortened = columns > 0 && text_columns(text) > columns;
+    bool shortened = columns > 0 && terminal_columns(text) > columns;
     size_t used = shortened; /* the ellipsis */
 
     while (text.length > 0) {
@@ -59,7 +59,7 @@ void print_text(FILE *stream, struct str text, size_t columns)
         fputc(' ', stream);
 }
 
-void print_bar(FILE *stream, double share, size_t columns)
+void terminal_print_bar(FILE *stream, double share, size_t columns)
 {
     static const char *const cells[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
     size_t eighths = (size_t)lround(fmin(fmax(share, 0), 1) * 8 * (double)columns);
@@ -72,7 +72,7 @@ void print_bar(FILE *stream, double share, size_t columns)
     }
 }
 
-bool print_json_value(json_t *value, struct error *err)
+bool terminal_print_json(json_t *value, struct error *err)
 {
     CLEANUP(json) json_t *owned = value;
     CLEANUP(mem) char *text = json_dumps(owned, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
@@ -81,19 +81,6 @@ bool print_json_value(json_t *value, struct error *err)
         return fail(err, ERR_MEMORY, "cannot write JSON: out of memory, or a name is not UTF-8");
     puts(text);
     return true;
-}
-
-struct size_text size_text(uint64_t bytes)
-{
-    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
-    struct size_text out;
-    double value = (double)bytes;
-    size_t unit = 0;
-
-    for (; value >= 999.5; unit++)
-        value /= 1000;
-    snprintf(out.text, sizeof out.text, "%.*f %s", unit > 0 && value < 9.95, value, units[unit]);
-    return out;
 }
 
 /* Whether progress should be shown now. A job that ends before its first report shows none. */
@@ -138,21 +125,21 @@ static void report(const char *label, uint64_t done, uint64_t total, const char 
         size_t room = width > rest ? width - rest : 1;
 
         fputc('\r', stderr);
-        print_text(stderr, str_of(label), text_columns(str_of(label)) > room ? room : 0);
+        terminal_print(stderr, str_of(label), terminal_columns(str_of(label)) > room ? room : 0);
         if (known && width > rest) {
             fputs(" ▕", stderr);
-            print_bar(stderr, share, BAR);
+            terminal_print_bar(stderr, share, BAR);
             fprintf(stderr, "▏%3d%%", (int)(100 * share));
         }
         fprintf(stderr, "  %s\033[K%s", amount, done == total ? "\n" : "");
     } else {
-        print_text(stderr, str_of(label), 0);
+        terminal_print(stderr, str_of(label), 0);
         fprintf(stderr, ": %s\n", amount);
     }
     funlockfile(stderr);
 }
 
-void progress_bytes(const char *label, uint64_t done, uint64_t total)
+void terminal_progress_bytes(const char *label, uint64_t done, uint64_t total)
 {
     char amount[48];
 
@@ -161,7 +148,7 @@ void progress_bytes(const char *label, uint64_t done, uint64_t total)
     report(label, done, total, amount);
 }
 
-void progress_rows(const char *label, uint64_t done, uint64_t total)
+void terminal_progress_rows(const char *label, uint64_t done, uint64_t total)
 {
     char amount[64];
 

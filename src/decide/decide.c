@@ -137,8 +137,9 @@ bool decide(const struct decider *decider, const struct request *request, struct
     return true;
 }
 
-bool observe(const struct decider *decider, const struct request *request, const size_t *readouts,
-             struct evidence *evidence, struct arena *arena, struct error *err)
+bool decide_evidence(const struct decider *decider, const struct request *request,
+                     const size_t *readouts, struct evidence *evidence, struct arena *arena,
+                     struct error *err)
 {
     struct call call = {0};
     struct hearing h = {decider, request, .call = &call, .exhaustive = true, .readouts = readouts};
@@ -156,9 +157,9 @@ bool observe(const struct decider *decider, const struct request *request, const
     return true;
 }
 
-bool judge(const struct decider *decider, const struct request *request,
-           const struct evidence *evidence, const struct fit *fit, struct answer *answer,
-           struct arena *arena, struct error *err)
+bool decide_verdict(const struct decider *decider, const struct request *request,
+                    const struct evidence *evidence, const struct fit *fit, struct answer *answer,
+                    struct arena *arena, struct error *err)
 {
     struct rules rules;
 

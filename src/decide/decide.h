@@ -4,49 +4,13 @@
 #pragma once
 
 #include "base/arena.h"
-#include "decide/evidence.h"
-#include "hub/hub.h"
-#include "ops/engine.h"
-
-struct model_options;
-
-enum { MAX_THREADS = 1024, MAX_BUDGET = 1 << 24 };
-
-/* For max_request_tokens: count and limit tokens as hosted Jev does, whatever they cost here. */
-#define BUDGET_JEV SIZE_MAX
-
-/* For max_queue_tokens: as many as the models compute in a few seconds. */
-#define QUEUE_AUTO SIZE_MAX
-
-/* The command line's part. It overrides the config file. Zeroed, all is default. */
-struct decider_options {
-    const char *config_path;
-    const char *const *models; /* each "[NAME=]MODEL"; with none, the config's or "starter" */
-    size_t model_count;
-    struct str sole_name; /* if it has data, the one that requests will give, so load no more */
-    const char *const *calibrations;
-    size_t calibration_count;
-    const char *const *renamed_labels; /* each "OLD=NEW", for the calibrations */
-    size_t renamed_label_count;
-    const char *precision;
-    struct engine_options engine;
-    struct hub_options hub;
-    bool no_cache; /* of prepared weights */
-    struct thresholds thresholds;
-    enum long_state long_state;
-    size_t max_request_tokens;
-    size_t default_request_tokens; /* if no budget is set; 0: by the model's speed */
-    size_t max_queue_tokens;       /* beyond it, ERR_BUSY; 0: no bound */
-
-    /* Optional: asked before each local model is loaded, and may refuse it. */
-    bool (*before_load)(const char *name, const char *path, const struct model_options *options,
-                        struct error *err);
-};
+#include "calibration/evidence.h"
+#include "roster/options.h"
 
 /* With a `previous` decider, as on a reload, the engine, the queue and all unchanged models are
  * shared with it; either may then be destroyed first. */
-struct decider *decider_create(const struct decider_options *options,
-                               const struct decider *previous, struct error *err);
+struct decider *decider_create(const struct roster_options *options, const struct decider *previous,
+                               struct error *err);
 void decider_destroy(struct decider *decider);
 DEFINE_CLEANUP(decider)
 
@@ -106,15 +70,16 @@ size_t decider_identify(const struct decider *decider, struct str name,
  * be skipped, and before any user's calibration. `readouts` has one per model, or is NULL.
  * Logits are in the request's order, though a question that a calibration matches runs as stored.
  */
-bool observe(const struct decider *decider, const struct request *request, const size_t *readouts,
-             struct evidence *evidence, struct arena *arena, struct error *err);
+bool decide_evidence(const struct decider *decider, const struct request *request,
+                     const size_t *readouts, struct evidence *evidence, struct arena *arena,
+                     struct error *err);
 
-/* For learn/: the answer that decide() would give on evidence from observe() if `fit` were the only
- * calibration, or with NULL if there were none. A profile's refuse_on is not applied. */
+/* For learn/: the answer that decide() would give on evidence from decide_evidence() if `fit` were
+ * the only calibration, or with NULL if there were none. A profile's refuse_on is not applied. */
 struct fit;
-bool judge(const struct decider *decider, const struct request *request,
-           const struct evidence *evidence, const struct fit *fit, struct answer *answer,
-           struct arena *arena, struct error *err);
+bool decide_verdict(const struct decider *decider, const struct request *request,
+                    const struct evidence *evidence, const struct fit *fit, struct answer *answer,
+                    struct arena *arena, struct error *err);
 
 /* For learn/: the loaded calibration that has this id, or NULL. */
 const struct calibration *decider_calibration(const struct decider *decider, const char *id);

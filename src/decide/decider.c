@@ -1,9 +1,9 @@
 #include "decide/decider.h"
 
-static struct decider_options merge_options(const struct decider_options *given,
-                                            const struct decider_options *file)
+static struct roster_options merge_options(const struct roster_options *given,
+                                           const struct roster_options *file)
 {
-    struct decider_options o = *given;
+    struct roster_options o = *given;
 
     if (!o.engine.threads)
         o.engine.threads = file->engine.threads;
@@ -20,8 +20,8 @@ static struct decider_options merge_options(const struct decider_options *given,
     return o;
 }
 
-struct decider *decider_create(const struct decider_options *options,
-                               const struct decider *previous, struct error *err)
+struct decider *decider_create(const struct roster_options *options, const struct decider *previous,
+                               struct error *err)
 {
     CLEANUP(decider) struct decider *d = mem_alloc(1, sizeof *d, err);
 

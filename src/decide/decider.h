@@ -1,7 +1,7 @@
 /* The inside of a decider, for this folder only. */
 #pragma once
 
-#include "decide/profile.h"
+#include "roster/profile.h"
 
 struct loaded_calibration {
     struct calibration *calibration;
@@ -11,7 +11,7 @@ struct loaded_calibration {
 };
 
 struct decider {
-    struct decider_options options; /* over the file's; its pointers serve only while loading */
+    struct roster_options options; /* over the file's; its pointers serve only while loading */
     struct config *config;
     struct scheduler *scheduler;
     struct member *members;

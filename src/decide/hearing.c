@@ -25,7 +25,7 @@ static enum long_state long_state_of(const struct hearing *h)
 static struct contest contest_for(const struct hearing *h, const struct route *route, size_t v,
                                   struct view *view)
 {
-    const struct match *match = &route->matches[v];
+    const struct fit_match *match = &route->matches[v];
     struct contest c = {.question = route->question,
                         .readout = h->rules.profile->members[v]->identity.default_readout,
                         .only_checks = v > 0 && route->asked[0],

@@ -14,7 +14,7 @@ struct hearing {
     struct call *call;
     struct ticket ticket;
 
-    /* For observe(): every model on every question, with features. */
+    /* For decide_evidence(): every model on every question, with features. */
     bool exhaustive;
     const size_t *readouts;
 };

@@ -1,9 +1,9 @@
 #include "decide/inquiry.h"
 
 #include "base/numbers.h"
+#include "calibration/distribution.h"
 #include "decide/legibility.h"
 #include "decide/planning.h"
-#include "decide/pooling.h"
 
 #include <math.h>
 
@@ -164,7 +164,7 @@ bool inquiry_ask_remote(struct inquiry *q, const struct call *call, struct error
         view->windows = max_size(view->windows, answers[i].windows);
         view->tokens_dropped = max_size(view->tokens_dropped, answers[i].tokens_dropped);
         for (size_t k = 0; k < questions[i].option_count; k++)
-            logits[k] = logit_of(answers[i].probabilities[k]);
+            logits[k] = distribution_logit(answers[i].probabilities[k]);
         if (!add_reading(q, &q->heats[i], &(struct reading){logits, NULL, answers[i].reasons}, err))
             return false;
     }

@@ -6,9 +6,9 @@
  * The views of its contests are then filled in. */
 #pragma once
 
-#include "decide/member.h"
 #include "decide/rounds.h"
 #include "decide/windows.h"
+#include "roster/member.h"
 
 /* One question, through all its rounds. */
 struct contest {

@@ -53,7 +53,7 @@ bool check_state(unsigned *reasons, const struct content *state, struct str hint
     }
     if (is_blank(text))
         *reasons |= REASON_BIT(REASON_EMPTY_STATE);
-    if ((hint.length > 0 && !language_is_listed(hint, languages)) ||
+    if ((hint.length > 0 && !script_language_is_listed(hint, languages)) ||
         !text_in_languages(text, languages))
         *reasons |= REASON_BIT(REASON_UNSUPPORTED_LANGUAGE);
     return buffer_check(&values, err);

@@ -1,7 +1,7 @@
 #include "decide/verdict.h"
 
 #include "base/numbers.h"
-#include "decide/pooling.h"
+#include "calibration/distribution.h"
 
 #include <math.h>
 
@@ -15,7 +15,7 @@ static void choose_views(struct route *route, const struct profile *profile)
     const struct question *question = route->question;
 
     for (size_t v = 0; v < profile->member_count; v++) {
-        const struct match *match = &route->matches[v];
+        const struct fit_match *match = &route->matches[v];
         bool skips =
             v > 0 && route->asked[0] && profile->policy.unchecked_types >> question->type & 1;
 
@@ -30,7 +30,7 @@ static bool match_scope(struct route *route, const struct profile *profile, size
                         struct arena *arena, struct error *err)
 {
     size_t v = scope == SCOPE_PAIR ? 0 : scope;
-    struct match *match = &route->matches[v];
+    struct fit_match *match = &route->matches[v];
 
     for (const struct attachment *a = profile->calibrations; a && !match->fit; a = a->next) {
         if (a->scope != scope)
@@ -65,7 +65,7 @@ struct route route_with_fit(const struct profile *profile, const struct question
     struct route route = {.question = question, .joint = fit != NULL};
 
     for (size_t v = 0; fit && v < MAX_VIEWS; v++) {
-        route.matches[v] = (struct match){.fit = fit, .question = *question};
+        route.matches[v] = (struct fit_match){.fit = fit, .question = *question};
         route.matches[v].uses_view[v] = fit->views[v].used;
         route.matches[v].thresholds = fit->thresholds;
         route.calibrations[v] = "fitted";
@@ -91,20 +91,20 @@ static bool reaches(double value, double threshold)
 /* With no threshold for its side, an answer needs the default confidence. */
 static bool passes(struct thresholds *t, const struct question *question, const double *p)
 {
-    enum side side = side_of(question->type, p);
+    enum side side = fit_side(question->type, p);
 
     if (side == SIDE_ALL)
         t->yes_above = t->no_below = (struct threshold){0};
-    if (!t->min_confidence.set && !side_threshold(t, side)->set)
+    if (!t->min_confidence.set && !fit_threshold(t, side)->set)
         t->min_confidence = (struct threshold){true, DEFAULT_MIN_CONFIDENCE};
-    return reaches(confidence(question->type, p, question->option_count),
+    return reaches(answer_confidence(question->type, p, question->option_count),
                    t->min_confidence.value) &&
            (side != SIDE_YES || !t->yes_above.set || reaches(p[NOUL_YES], t->yes_above.value)) &&
            (side != SIDE_NO || !t->no_below.set || reaches(p[NOUL_NO], 1 - t->no_below.value));
 }
 
 /* Runs a fit, which has its own order of options, on `count` views from `first` on. */
-static void apply_fit(struct weighing *w, const struct match *match,
+static void apply_fit(struct weighing *w, const struct fit_match *match,
                       const struct evidence *evidence, size_t first, size_t count)
 {
     size_t options = match->question.option_count;
@@ -141,16 +141,16 @@ static void pool_evenly(struct weighing *w, const struct profile *profile, size_
     for (size_t v = 0; v < MAX_VIEWS; v++)
         for (size_t i = 0; i < options; i++)
             floored[v][i] = fmax(w->views[v][i], profile->members[v]->remote ? REMOTE_FLOOR : 0);
-    pool_distributions(w->pooled, floored[0], floored[1], 0.5, options);
+    distribution_pool(w->pooled, floored[0], floored[1], 0.5, options);
 }
 
 /* A threshold that was fitted on one model alone vouches only for that model's probabilities. */
-static bool own_threshold_fails(const struct match *match, const struct question *question,
+static bool own_threshold_fails(const struct fit_match *match, const struct question *question,
                                 const double *p)
 {
     struct thresholds own = match->thresholds;
 
-    return side_threshold(&own, side_of(question->type, p))->set && !passes(&own, question, p);
+    return fit_threshold(&own, fit_side(question->type, p))->set && !passes(&own, question, p);
 }
 
 static void weigh_apart(struct weighing *w, const struct profile *profile,
@@ -169,7 +169,7 @@ static void weigh_apart(struct weighing *w, const struct profile *profile,
             if (own_threshold_fails(&route->matches[v], route->question, w->views[v]))
                 w->reasons |= REASON_BIT(REASON_LOW_CONFIDENCE);
         } else {
-            softmax(w->views[v], evidence->views[v].logits, options);
+            distribution_softmax(w->views[v], evidence->views[v].logits, options);
             memcpy(w->pooled, w->views[v], options * sizeof *w->pooled);
         }
     }
@@ -232,7 +232,7 @@ static enum check check_of(const struct weighing *w, const struct evidence *evid
     if (!has_opinion(&evidence->views[0], w->views[0]) ||
         !has_opinion(&evidence->views[1], w->views[1]))
         return CHECK_SKIPPED;
-    return distributions_disagree(question->type, w->views[0], w->views[1], question->option_count)
+    return distribution_disagree(question->type, w->views[0], w->views[1], question->option_count)
                ? CHECK_DISAGREED
                : CHECK_AGREED;
 }

@@ -1,13 +1,13 @@
 /* From evidence to an answer: calibration, pooling, thresholds and reasons. */
 #pragma once
 
-#include "decide/profile.h"
+#include "roster/profile.h"
 
 /* How a profile treats one question, whatever the state. */
 struct route {
     const struct question *question;
-    struct match matches[MAX_VIEWS]; /* each view's fit, if it has one */
-    bool joint;                      /* they are one fit, made for the two together */
+    struct fit_match matches[MAX_VIEWS]; /* each view's fit, if it has one */
+    bool joint;                          /* they are one fit, made for the two together */
     bool asked[MAX_VIEWS];
     const char *calibrations[MAX_VIEWS]; /* the id of each match's file, or NULL */
     bool needs_fit;                      /* the profile has calibrations */

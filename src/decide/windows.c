@@ -1,7 +1,7 @@
 #include "decide/windows.h"
 
 #include "base/numbers.h"
-#include "decide/pooling.h"
+#include "calibration/distribution.h"
 
 #include <assert.h>
 #include <math.h>
@@ -81,7 +81,7 @@ static void keep_extreme(struct blend *blend, const double *p, const float *logi
                          const float *features)
 {
     size_t count = blend->question->option_count;
-    double height = expected_level(p, count) * (blend->rule == COMBINE_ALL ? -1 : 1);
+    double height = answer_expected_level(p, count) * (blend->rule == COMBINE_ALL ? -1 : 1);
 
     if (blend->added > 0 && height <= blend->best)
         return;
@@ -107,9 +107,9 @@ static void merge(struct blend *blend, const double *p, const float *features)
         blend->features[i] += features[i] / (float)blend->windows;
     if (blend->added + 1 < blend->windows)
         return;
-    normalise(blend->p, count);
+    distribution_normalise(blend->p, count);
     for (size_t i = 0; i < count; i++)
-        blend->logits[i] = logit_of(blend->p[i]);
+        blend->logits[i] = distribution_logit(blend->p[i]);
 }
 
 void blend_add(struct blend *blend, const float *logits, const float *features)
@@ -117,7 +117,7 @@ void blend_add(struct blend *blend, const float *logits, const float *features)
     bool on_scale = blend->question->type != QUESTION_CHOICE && blend->rule != COMBINE_MEAN;
     double p[MAX_OPTIONS];
 
-    softmax(p, logits, blend->question->option_count);
+    distribution_softmax(p, logits, blend->question->option_count);
     if (on_scale || blend->windows == 1)
         keep_extreme(blend, p, logits, features);
     else

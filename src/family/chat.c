@@ -54,7 +54,7 @@ static bool load_tokenizer(struct model *model, const struct model_files *files,
         return false;
     /* Gemma 3's text models have no row for this control token. */
     rows += tokenizer_find(model->tokenizer, STR("<image_soft_token>")) == (int32_t)rows;
-    return vocabulary_fits(model->tokenizer, rows, err);
+    return sequences_check_vocabulary(model->tokenizer, rows, err);
 }
 
 static bool check_embedded(const struct chat *self, const int32_t *ids, size_t count,
@@ -312,7 +312,7 @@ static void read_branch(struct predictor *p, const struct branch *branch, float 
 
     for (size_t mark = 0; mark < branch->passage.mark_count; mark++) {
         const float *logits = predict_next(p);
-        float total = log_sum_exp(p->pass, logits, p->block.cols);
+        float total = ops_log_sum_exp(p->pass, logits, p->block.cols);
 
         for (size_t i = 0; i < branch->per_mark; i++, target++)
             *out++ = (size_t)*target < p->block.cols ? logits[*target] - total : -INFINITY;
@@ -340,8 +340,8 @@ static void chat_run(const struct model *model, const struct batch *batch,
         if (span->parent)
             read_branch(&predictor, sequences[i]->detail, sequences[i]->output);
         else if (span->length > opening)
-            mean_rows(sequences[i]->output,
-                      mat_rows(states.middle, span->first + opening, span->length - opening));
+            ops_mean_rows(sequences[i]->output,
+                          mat_rows(states.middle, span->first + opening, span->length - opening));
     }
 }
 

@@ -102,7 +102,7 @@ static json_t *row_named(const json_t *table, struct str name, struct error *err
 bool chat_format_load(struct chat_format *format, const struct model_files *files,
                       const char *architecture, struct error *err)
 {
-    const struct embedded *file = embedded_find(model_data, "chat-formats.json");
+    const struct embedded *file = embedded_find(embedded_models, "chat-formats.json");
     CLEANUP(json) json_t *table = json_parse(file->content, file->name, ERR_MODEL, err);
     json_t *setting = json_object_get(files->settings, "chat_format"), *row = setting;
 

@@ -43,7 +43,7 @@ static void write_verbatim(struct buffer *out, const struct content *content)
 static void write_instructions(struct writer *w)
 {
     buffer_add(&w->text, STR("\n\n"));
-    buffer_add(&w->text, instructions_or_default(w->question));
+    buffer_add(&w->text, sequences_instructions(w->question));
 }
 
 static void write_noul(struct writer *w)
@@ -67,7 +67,7 @@ static void write_lettered(struct writer *w, bool reversed)
 
     for (size_t i = 0; i < count; i++) {
         buffer_printf(&w->text, "\n%c. ", (int)('A' + i));
-        write_option(&w->text, w->question, reversed ? count - 1 - i : i, write_verbatim);
+        wording_write_option(&w->text, w->question, reversed ? count - 1 - i : i, write_verbatim);
     }
     buffer_add(&w->text, STR("\nAnswer with the letter of the best option only."));
 }
@@ -136,7 +136,7 @@ static void write_name(struct writer *w, size_t index)
     else if (mere_key && option->description.text.length > 0)
         buffer_add(&w->text, option->description.text);
     else
-        write_as_words(&w->text, option->name);
+        wording_write_name(&w->text, option->name);
 }
 
 /* A name's first token is read on the stem, and its last need not be run. */

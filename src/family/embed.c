@@ -69,7 +69,7 @@ static bool write_options(const struct model *model, struct query *query, struct
     query->prompt = options;
     for (size_t i = 0; options && i < question->option_count; i++) {
         buffer_clear(&text);
-        write_option(&text, question, i, write_content);
+        wording_write_option(&text, question, i, write_content);
         scribe_tokens(&s, embed->option_opening.ids, embed->option_opening.count);
         write_text(&s, embed, buffer_str(&text));
         scribe_token(&s, embed->sep);
@@ -181,8 +181,8 @@ static void embed_run(const struct model *model, const struct batch *batch,
         const struct span *span = &batch->spans[i];
         float *vector = sequences[i]->output;
 
-        mean_rows(vector,
-                  cls ? mat_rows(states, i, 1) : mat_rows(states, span->first, span->length));
+        ops_mean_rows(vector,
+                      cls ? mat_rows(states, i, 1) : mat_rows(states, span->first, span->length));
         make_unit(vector, states.cols);
         if (sequences[i]->is_setup)
             memo_store(&embed->options, sequences[i]->detail, vector);
@@ -220,7 +220,7 @@ static bool load_tokenizer(struct model *model, const char *path, struct error *
     if (embed->cls < 0 || embed->sep < 0)
         return fail(err, ERR_MODEL,
                     "%s: tokenizer.json has neither [CLS] and [SEP] nor <s> and </s>", path);
-    return vocabulary_fits(model->tokenizer, embed->net.shape.vocabulary, err);
+    return sequences_check_vocabulary(model->tokenizer, embed->net.shape.vocabulary, err);
 }
 
 /* The space that ends a prefix belongs to the word after it, whose tokens bring their own. */

@@ -97,7 +97,7 @@ static void write_heading(struct scribe *s, const struct gliner *gliner,
                           const struct question *question)
 {
     struct str parts[] = {STR(""), gliner->joint ? question->id : STR("answer"), STR(": "),
-                          instructions_or_default(question), STR(" ")};
+                          sequences_instructions(question), STR(" ")};
 
     for (size_t i = 0; i < question->option_count; i++) {
         struct question_option label = label_of(question, i);
@@ -243,8 +243,8 @@ static void gliner_run(const struct model *model, const struct batch *batch,
         const struct span *span = &batch->spans[i];
         size_t from = schema->length - 1; /* [SEP_TEXT], so that there is always a row */
 
-        mean_rows(sequences[i]->output,
-                  mat_rows(activations_values(&a), span->first + from, span->length - from));
+        ops_mean_rows(sequences[i]->output,
+                      mat_rows(activations_values(&a), span->first + from, span->length - from));
     }
     deal_logits(model, batch, sequences, scorer_forward(p, &gliner->classifier, &a).data);
 }
@@ -322,7 +322,7 @@ static bool load_tokenizer(struct model *model, const char *path, struct error *
         if (gliner->markers[i] < 0)
             return fail(err, ERR_MODEL, "%s: tokenizer.json lacks %s", path, marker_names[i]);
     }
-    return vocabulary_fits(model->tokenizer, gliner->shape->vocabulary, err);
+    return sequences_check_vocabulary(model->tokenizer, gliner->shape->vocabulary, err);
 }
 
 static bool read_settings(struct model *model, const json_t *object, struct error *err)

@@ -100,7 +100,7 @@ static bool write_prompt(const struct model *model, const struct question *quest
 
     scribe_token(&s, laya->cls);
     write_item(&s, laya, question_type_names[question->type], STR(" question"),
-               instructions_or_default(question));
+               sequences_instructions(question));
     scribe_token(&s, laya->sep);
     for (size_t i = 0; i < question->option_count; i++)
         write_marked_option(&s, laya, question, i);
@@ -164,9 +164,9 @@ static void laya_run(const struct model *model, const struct batch *batch,
         const struct prompt *prompt = sequences[i]->detail;
         struct mat x = mat_rows(a.x, batch->spans[i].first, batch->spans[i].length);
 
-        mean_rows(sequences[i]->output,
-                  mat_rows(x, prompt->head.count, x.rows - prompt->head.count));
-        add(p, x, mat_rows(laya->head.type_embeddings, prompt->type, 1));
+        ops_mean_rows(sequences[i]->output,
+                      mat_rows(x, prompt->head.count, x.rows - prompt->head.count));
+        ops_add(p, x, mat_rows(laya->head.type_embeddings, prompt->type, 1));
     }
     deal_logits(model, batch, sequences, laya_head_forward(p, &laya->head, a, batch).data);
 }
@@ -237,7 +237,7 @@ static bool load_tokenizer(struct model *model, const char *path, struct error *
 
     model->tokenizer = folder ? tokenizer_load(folder, err) : NULL;
     if (!model->tokenizer ||
-        !vocabulary_fits(model->tokenizer, laya->encoder.shape.vocabulary, err))
+        !sequences_check_vocabulary(model->tokenizer, laya->encoder.shape.vocabulary, err))
         return false;
 
     CLEANUP(config_file)

@@ -110,13 +110,13 @@ struct sequence *plan_add(struct plan *plan, const struct passage *parts, size_t
     return s;
 }
 
-bool encode_as_text(const struct model *model, const struct content *state, size_t limit,
-                    struct tokens *out, struct error *err)
+bool sequences_encode_text(const struct model *model, const struct content *state, size_t limit,
+                           struct tokens *out, struct error *err)
 {
     return tokenizer_encode(model->tokenizer, state->text, limit, out, err);
 }
 
-struct str instructions_or_default(const struct question *question)
+struct str sequences_instructions(const struct question *question)
 {
     static const char *const defaults[] = {
         [QUESTION_CHOICE] = "Which of the following applies?",
@@ -128,7 +128,7 @@ struct str instructions_or_default(const struct question *question)
     return given.length > 0 ? given : str_of(defaults[question->type]);
 }
 
-bool vocabulary_fits(const struct tokenizer *tokenizer, size_t rows, struct error *err)
+bool sequences_check_vocabulary(const struct tokenizer *tokenizer, size_t rows, struct error *err)
 {
     if (tokenizer_size(tokenizer) > rows)
         return fail(err, ERR_MODEL, "the tokenizer has %zu tokens, but the model embeds only %zu",

@@ -73,11 +73,11 @@ static inline void query_fit(struct query *query, size_t own_tokens, size_t long
 }
 
 /* A family's `encode`, where the state's text is tokenized as it stands. */
-bool encode_as_text(const struct model *model, const struct content *state, size_t limit,
-                    struct tokens *out, struct error *err);
+bool sequences_encode_text(const struct model *model, const struct content *state, size_t limit,
+                           struct tokens *out, struct error *err);
 
 /* A question's instructions, or a neutral wording for its type if it has none. */
-struct str instructions_or_default(const struct question *question);
+struct str sequences_instructions(const struct question *question);
 
 /* False, with the reason, if the tokenizer has ids beyond an embedding table of `rows`. */
-bool vocabulary_fits(const struct tokenizer *tokenizer, size_t rows, struct error *err);
+bool sequences_check_vocabulary(const struct tokenizer *tokenizer, size_t rows, struct error *err);

@@ -85,7 +85,8 @@ static bool t5_model_load(struct model *model, const struct model_files *files, 
              traits->longest_path, traits->max_options);
     model->limits = t5_limits(&self->net, SHORTEST_PROMPT);
     model->tokenizer = tokenizer_load(files->path, err);
-    return model->tokenizer && vocabulary_fits(model->tokenizer, self->net.vocabulary, err) &&
+    return model->tokenizer &&
+           sequences_check_vocabulary(model->tokenizer, self->net.vocabulary, err) &&
            load_answers(model, self, err);
 }
 
@@ -95,7 +96,7 @@ static bool t5_encode_state(const struct model *model, const struct content *sta
     CLEANUP(buffer) struct buffer text = {0};
 
     if (json_is_string(state->json))
-        return encode_as_text(model, state, limit, out, err);
+        return sequences_encode_text(model, state, limit, out, err);
     t5_write_content(&text, state);
     return buffer_check(&text, err) &&
            tokenizer_encode(model->tokenizer, buffer_str(&text), limit, out, err);
@@ -154,7 +155,7 @@ static void t5_run(const struct model *model, const struct batch *batch,
         float *output = sequences[i]->output;
 
         memcpy(output, mat_row(decoded, i), net->width * sizeof *output);
-        mean_rows(output + net->width, mat_rows(encoded, span->first, span->length));
+        ops_mean_rows(output + net->width, mat_rows(encoded, span->first, span->length));
     }
 }
 

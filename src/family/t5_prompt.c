@@ -13,7 +13,7 @@ static void write_json(struct buffer *out, json_t *value)
     case JSON_OBJECT:
         json_object_keylen_foreach (value, key, length, item) {
             buffer_add(out, str_of(separator));
-            write_as_words(out, (struct str){key, length});
+            wording_write_name(out, (struct str){key, length});
             buffer_add(out, STR(": "));
             write_json(out, item);
             separator = "\n";
@@ -96,11 +96,11 @@ static void write_lettered(struct buffer *out, const struct question *question)
     if (question->instructions.text.length > 0)
         t5_write_content(out, &question->instructions);
     else
-        buffer_add(out, instructions_or_default(question));
+        buffer_add(out, sequences_instructions(question));
     buffer_add(out, STR("\nOptions:"));
     for (size_t i = 0; i < question->option_count; i++) {
         buffer_printf(out, "\n%c. ", (int)('A' + i));
-        write_option(out, question, i, t5_write_content);
+        wording_write_option(out, question, i, t5_write_content);
     }
     buffer_add(out, STR("\nAnswer:"));
 }

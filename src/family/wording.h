@@ -5,8 +5,8 @@
 #include "base/buffer.h"
 
 /* Writes `report_fraud` as "report fraud". */
-void write_as_words(struct buffer *out, struct str name);
+void wording_write_name(struct buffer *out, struct str name);
 
 /* "name: description", or whichever of the two says something: a level's name is just its index. */
-void write_option(struct buffer *out, const struct question *question, size_t index,
-                  void (*write_content)(struct buffer *out, const struct content *content));
+void wording_write_option(struct buffer *out, const struct question *question, size_t index,
+                          void (*write_content)(struct buffer *out, const struct content *content));

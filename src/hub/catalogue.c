@@ -40,8 +40,8 @@ static bool read_entry(struct catalogue_entry *entry, const char *name, const js
 static bool parse(struct catalogue *out, struct error *err)
 {
     CLEANUP(json)
-    json_t *root = json_parse(embedded_find(model_data, CATALOGUE_FILE)->content, CATALOGUE_FILE,
-                              ERR_MODEL, err);
+    json_t *root = json_parse(embedded_find(embedded_models, CATALOGUE_FILE)->content,
+                              CATALOGUE_FILE, ERR_MODEL, err);
     json_t *models = json_object_get(root, "models"), *object;
     CLEANUP(mem) struct catalogue_entry *entries = NULL;
     const char *name;
@@ -69,7 +69,7 @@ const struct catalogue *catalogue_get(struct error *err)
     return ok ? &catalogue : NULL;
 }
 
-const json_t *catalogue_profiles(struct error *err)
+const json_t *hub_builtin_profiles(struct error *err)
 {
     const struct catalogue *catalogue = catalogue_get(err);
 
@@ -99,7 +99,7 @@ bool catalogue_recognise(const struct catalogue *catalogue, const char *folder,
 {
     CLEANUP(mem) char *path = mem_printf(err, "%s/" SAFETENSORS_FILE, folder);
     struct digest digest = {""};
-    struct file_stamp stamp;
+    struct digest_file_stamp stamp;
     struct stat status;
 
     *out = NULL;
@@ -110,7 +110,8 @@ bool catalogue_recognise(const struct catalogue *catalogue, const char *folder,
 
         if (entry->bytes != (uint64_t)status.st_size)
             continue;
-        if (!file_stamp(path, &stamp, err) || !digest_file(path, &stamp, cache_dir, &digest, err))
+        if (!digest_file_stamp(path, &stamp, err) ||
+            !digest_file(path, &stamp, cache_dir, &digest, err))
             return false;
         if (strcmp(digest.hex, entry->sha256) == 0)
             *out = entry;

@@ -52,4 +52,4 @@ const char *hub_prepared_dir(const struct hub_options *options, struct arena *ar
                              struct error *err);
 
 /* The built-in profiles, in the form of a config file's "profiles". */
-const json_t *catalogue_profiles(struct error *err);
+const json_t *hub_builtin_profiles(struct error *err);

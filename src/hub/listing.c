@@ -102,17 +102,17 @@ bool is_gguf_model(const char *path)
 {
     /* An mmproj file holds only the image encoder of the model beside it. */
     return str_ends_with(str_of(path), STR(".gguf")) && !strstr(path, "mmproj") &&
-           gguf_name(path).part <= 1;
+           shards_gguf_name(path).part <= 1;
 }
 
 bool has_quantisation(const char *path, const char *word)
 {
-    struct str stem = gguf_name(path).stem;
+    struct str stem = shards_gguf_name(path).stem;
     size_t length = strlen(word);
 
     if (!str_ends_with(str_of(path), STR(".gguf")))
         return false;
-    if (str_equal(stem, gguf_name(word).stem))
+    if (str_equal(stem, shards_gguf_name(word).stem))
         return true;
     if (stem.length < length)
         return false;
@@ -123,7 +123,7 @@ bool has_quantisation(const char *path, const char *word)
 
 struct str quantisation_of(const char *path)
 {
-    struct str stem = gguf_name(path).stem;
+    struct str stem = shards_gguf_name(path).stem;
     size_t start = stem.length;
 
     while (start > 0 && !strchr("-./", stem.data[start - 1]))

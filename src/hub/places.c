@@ -108,9 +108,7 @@ const char *hub_token(struct arena *arena, struct error *err)
         source = in_hf_home("HF_TOKEN_PATH", "/token", arena, err);
         if (!source || (file_exists(source) && !file_read(source, 1 << 16, &saved, err)))
             return NULL;
-        token = saved.data ? saved.data : "";
-        if (str_starts_with(str_of(token), STR("\xef\xbb\xbf")))
-            token += 3;
+        token = str_without_bom(buffer_str(&saved)).data;
     }
     token += strspn(token, blank);
 
@@ -131,7 +129,7 @@ const char *hub_offline_switch(const struct hub_options *options)
     return options->offline ? "--offline" : NULL;
 }
 
-uint64_t disk_free(const char *path)
+uint64_t places_disk_free(const char *path)
 {
     char copy[PATH_MAX], *place = copy;
     struct statvfs disk;

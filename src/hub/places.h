@@ -22,4 +22,4 @@ const char *hub_token(struct arena *arena, struct error *err);
 const char *hub_offline_switch(const struct hub_options *options);
 
 /* The free bytes of the disk that holds a path, or would. */
-uint64_t disk_free(const char *path);
+uint64_t places_disk_free(const char *path);

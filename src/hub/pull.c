@@ -130,7 +130,7 @@ static uint64_t bytes_missing(const struct pull *p, const struct listed *file)
 /* Fetches files that must all exist, after checking that they will fit. */
 static bool fetch_files(const struct pull *p, const char *const *paths, size_t count)
 {
-    double needed = 0, room = (double)disk_free(p->source->folder);
+    double needed = 0, room = (double)places_disk_free(p->source->folder);
 
     for (size_t i = 0; i < count; i++) {
         const struct listed *file = listing_find(&p->files, paths[i]);

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/numbers.h"
-#include "decide/calibration.h"
+#include "calibration/calibration.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -25,7 +25,7 @@ bool course_check(const struct dataset *dataset, struct error *err)
     for (const struct topic *t = dataset->topics; t < dataset->topics + dataset->topic_count; t++) {
         most = max_size(most, t->count);
         for (const struct topic *earlier = dataset->topics; earlier < t; earlier++)
-            if (questions_alike(&earlier->question, &t->question, order))
+            if (fit_questions_alike(&earlier->question, &t->question, order))
                 return fail(err, ERR_INPUT,
                             "\"%.*s\" and \"%.*s\" are the same question, and a calibration goes "
                             "by the wording, not the id; reword or remove one",
@@ -82,7 +82,7 @@ static bool observe_example(void *context, size_t example, const struct request 
 
         for (size_t v = 0; v < g->course->model_count; v++)
             readouts[v] = min_size(r, readout_count(&g->course->models[v]) - 1);
-        if (!seen || !observe(g->survey->decider, request, readouts, seen, &arena, err))
+        if (!seen || !decide_evidence(g->survey->decider, request, readouts, seen, &arena, err))
             return false;
         for (size_t q = 0; q < request->question_count; q++) {
             const struct label_place *place = &g->places[example][q];
@@ -125,7 +125,7 @@ static bool judge_example(const void *context, size_t example, const struct evid
     struct request request = survey->dataset->examples[example].request;
 
     request.model = str_of(survey->model);
-    return judge(survey->decider, &request, evidence, fit, answer, arena, err);
+    return decide_verdict(survey->decider, &request, evidence, fit, answer, arena, err);
 }
 
 /* A question with too few rows is left out. */
@@ -176,7 +176,7 @@ static bool list_marks(struct course *course, const struct dataset *dataset, con
     for (size_t e = 0; e < dataset->example_count; e++)
         if (!refused[e])
             marks[count++] = dataset->examples[e].mark;
-    qsort(marks, count, sizeof *marks, compare_marks);
+    qsort(marks, count, sizeof *marks, calibration_compare_marks);
     for (size_t i = 0; i < count; i++)
         if (i == 0 || marks[i] != marks[i - 1])
             marks[course->mark_count++] = marks[i];

@@ -1,6 +1,6 @@
 /* Writes a calibration file, laid out to be read and to make small diffs. */
 #include "api/jev.h"
-#include "decide/calibration.h"
+#include "calibration/calibration.h"
 #include "learn/calibrate.h"
 
 #include <inttypes.h>
@@ -28,20 +28,20 @@ static void end(struct buffer *out, int depth, char bracket)
 static void text_member(struct buffer *out, int depth, const char *name, const char *text)
 {
     key(out, depth, name);
-    json_write_string(out, str_of(text ? text : ""));
+    dumps_string(out, str_of(text ? text : ""));
 }
 
 static void real_member(struct buffer *out, int depth, const char *name, double value)
 {
     key(out, depth, name);
-    json_write_real(out, value);
+    dumps_real(out, value);
 }
 
 static void write_names(struct buffer *out, const char *const *names, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         buffer_add(out, i ? STR(", ") : STR("["));
-        json_write_string(out, str_of(names[i]));
+        dumps_string(out, str_of(names[i]));
     }
     buffer_add_char(out, ']');
 }
@@ -89,11 +89,11 @@ static void write_model(struct buffer *out, const struct identity *model)
 static void write_question(struct buffer *out, const struct question *question)
 {
     key(out, 3, "id");
-    json_write_string(out, question->id);
+    dumps_string(out, question->id);
     text_member(out, 3, "type", question_type_names[question->type]);
     if (question->instructions.json) {
         key(out, 3, "instructions");
-        json_write_value(out, question->instructions.json);
+        dumps_value(out, question->instructions.json);
     }
     if (question->combine != COMBINE_DEFAULT)
         text_member(out, 3, "combine", combine_names[question->combine]);
@@ -101,10 +101,10 @@ static void write_question(struct buffer *out, const struct question *question)
     for (size_t i = 0; i < question->option_count; i++) {
         item(out, 4, i);
         buffer_add(out, STR("{\"name\": "));
-        json_write_string(out, question->options[i].name);
+        dumps_string(out, question->options[i].name);
         if (question->options[i].description.json) {
             buffer_add(out, STR(", \"description\": "));
-            json_write_value(out, question->options[i].description.json);
+            dumps_value(out, question->options[i].description.json);
         }
         buffer_add_char(out, '}');
     }
@@ -120,12 +120,12 @@ static void write_thresholds(struct buffer *out, const struct lesson *lesson)
     key(out, 3, "thresholds");
     buffer_add_char(out, '{');
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        const struct threshold *threshold = side_threshold(&fit.thresholds, side);
+        const struct threshold *threshold = fit_threshold(&fit.thresholds, side);
 
         if (fit.unreachable[side])
-            text_member(out, 4, side_threshold_name(side), "unreachable");
+            text_member(out, 4, fit_threshold_name(side), "unreachable");
         else if (threshold->set)
-            real_member(out, 4, side_threshold_name(side), threshold->value);
+            real_member(out, 4, fit_threshold_name(side), threshold->value);
     }
     end(out, 4, '}');
 }
@@ -142,11 +142,11 @@ static void write_state_fields(struct buffer *out, const struct fit *fit)
         buffer_add(out, STR("{\"path\": "));
         write_names(out, field->path, field->depth);
         buffer_add(out, STR(", \"least\": "));
-        json_write_real(out, field->least);
+        dumps_real(out, field->least);
         buffer_add(out, STR(", \"most\": "));
-        json_write_real(out, field->most);
+        dumps_real(out, field->most);
         buffer_add(out, STR(", \"typical\": "));
-        json_write_real(out, field->typical);
+        dumps_real(out, field->typical);
         buffer_add_char(out, '}');
     }
     end(out, 4, ']');

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "decide/calibration.h"
+#include "calibration/calibration.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -123,14 +123,15 @@ static bool search_side(struct threshold_search *out, const struct exam *exam, e
     for (size_t i = 0; contenders && i < exam->count; i++) {
         const struct prediction *prediction = &exam->predictions[i];
         const double *p = prediction->p;
-        double top = p[most_probable(p, options)];
+        double top = p[answer_top_option(p, options)];
 
         true_cases += prediction->label == NOUL_YES;
         if ((prediction->reasons & ~REASON_BIT(REASON_LOW_CONFIDENCE)) == 0 &&
-            side_of(exam->question->type, p) == side &&
+            fit_side(exam->question->type, p) == side &&
             !is_a_guess(exam->question->type, top, targets))
             contenders[count++] = (struct contender){
-                .strength = side == SIDE_ALL ? confidence(exam->question->type, p, options) : top,
+                .strength =
+                    side == SIDE_ALL ? answer_confidence(exam->question->type, p, options) : top,
                 .risk = 1 - top,
                 .wrong = prediction_is_wrong(prediction, options)};
     }
@@ -176,7 +177,7 @@ static bool set_thresholds(struct lesson *lesson, const struct exam *exam, struc
             side == SIDE_NO ? round((1 - search->strength) * 1e6) / 1e6 : search->strength;
         lesson->more_labels[side] = search->found ? 0 : labels_lacking(lesson, search, &targets);
         fit->unreachable[side] = !search->found;
-        *side_threshold(&fit->thresholds, side) = (struct threshold){search->found, value};
+        *fit_threshold(&fit->thresholds, side) = (struct threshold){search->found, value};
     }
     return true;
 }

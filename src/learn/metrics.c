@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 #include "base/numbers.h"
-#include "decide/pooling.h"
+#include "calibration/distribution.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,7 +14,7 @@ double share_of(size_t part, size_t whole)
 
 bool prediction_is_wrong(const struct prediction *prediction, size_t options)
 {
-    return most_probable(prediction->p, options) != prediction->label;
+    return answer_top_option(prediction->p, options) != prediction->label;
 }
 
 static void add_losses(struct metrics *m, const struct question *question,
@@ -28,7 +28,7 @@ static void add_losses(struct metrics *m, const struct question *question,
                     (options == 2 ? weight / 2 : weight);
     m->log_loss -= log(fmax(prediction->p[prediction->label], LEAST_PROBABILITY)) * weight;
     m->mean_absolute_error +=
-        fabs(expected_level(prediction->p, options) - (double)prediction->label) * weight;
+        fabs(answer_expected_level(prediction->p, options) - (double)prediction->label) * weight;
 }
 
 static void add_verdict(struct metrics *m, const struct question *question,
@@ -48,7 +48,7 @@ static void measure_reliability(struct metrics *m, const struct prediction *pred
                                 size_t options)
 {
     for (size_t i = 0; i < m->count; i++) {
-        size_t answer = most_probable(predictions[i].p, options);
+        size_t answer = answer_top_option(predictions[i].p, options);
         double top = predictions[i].p[answer];
         struct bin *bin =
             &m->bins[min_size((size_t)(top * RELIABILITY_BINS), RELIABILITY_BINS - 1)];
@@ -73,7 +73,7 @@ static bool measure_options(struct metrics *m, const struct prediction *predicti
     if (!each)
         return false;
     for (size_t i = 0; i < m->count; i++) {
-        size_t answer = most_probable(predictions[i].p, options);
+        size_t answer = answer_top_option(predictions[i].p, options);
 
         each[predictions[i].label].labelled++;
         each[answer].chosen++;
@@ -116,7 +116,7 @@ static bool list_confusions(struct metrics *m, const struct prediction *predicti
     if (!counts || !list)
         return false;
     for (size_t i = 0; i < m->count; i++)
-        counts[predictions[i].label * options + most_probable(predictions[i].p, options)]++;
+        counts[predictions[i].label * options + answer_top_option(predictions[i].p, options)]++;
     for (size_t cell = 0; cell < options * options; cell++)
         if (counts[cell] > 0 && cell / options != cell % options)
             list[m->confusion_count++] =
@@ -177,8 +177,8 @@ static void rank(struct ranked *ranking, const struct question *question,
     size_t options = question->option_count, wrong = 0;
 
     for (size_t i = 0; i < count; i++)
-        ranking[i] =
-            (struct ranked){&predictions[i], confidence(question->type, predictions[i].p, options)};
+        ranking[i] = (struct ranked){&predictions[i],
+                                     answer_confidence(question->type, predictions[i].p, options)};
     qsort(ranking, count, sizeof *ranking, by_confidence);
     for (size_t i = 0; i < count; i++) {
         wrong += prediction_is_wrong(ranking[i].prediction, options);

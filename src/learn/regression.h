@@ -6,7 +6,7 @@
  * bias; with features it is a head. */
 #pragma once
 
-#include "decide/evidence.h"
+#include "calibration/evidence.h"
 
 #include <stdint.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decide/decide.h"
-#include "learn/dataset.h"
+#include "rows/dataset.h"
 
 struct survey {
     const struct decider *decider;

@@ -1,7 +1,7 @@
 #include "learn/train.h"
 
 #include "base/mem.h"
-#include "decide/pooling.h"
+#include "calibration/distribution.h"
 #include "learn/folds.h"
 #include "learn/inputs.h"
 #include "learn/lanes.h"
@@ -65,9 +65,9 @@ static double row_loss(const struct trainer *t, const float *logits, size_t row,
 {
     double p[MAX_OPTIONS];
 
-    softmax(p, logits + row * t->options, t->options);
-    *wrong = most_probable(p, t->options) != t->labels[row];
-    return -logit_of(p[t->labels[row]]);
+    distribution_softmax(p, logits + row * t->options, t->options);
+    *wrong = answer_top_option(p, t->options) != t->labels[row];
+    return -distribution_logit(p[t->labels[row]]);
 }
 
 static double mean_loss(const struct trainer *t, const float *logits)
@@ -263,16 +263,16 @@ static bool hold_view_contest(struct trainer *t, struct contest *contest, const 
     return true;
 }
 
-/* Logits as pool_distributions() takes them, with its floor under them. */
+/* Logits as distribution_pool() takes them, with its floor under them. */
 static const float *floored(struct trainer *t, const float *logits)
 {
     float *out = new_logits(t);
     double p[MAX_OPTIONS];
 
     for (size_t row = 0; out && row < t->rows; row++) {
-        softmax(p, logits + row * t->options, t->options);
+        distribution_softmax(p, logits + row * t->options, t->options);
         for (size_t k = 0; k < t->options; k++)
-            out[row * t->options + k] = logit_of(p[k]);
+            out[row * t->options + k] = distribution_logit(p[k]);
     }
     return out;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "decide/fit.h"
+#include "calibration/fit.h"
 
 #include <stdint.h>
 

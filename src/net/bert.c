@@ -20,11 +20,11 @@ struct mat bert_forward(struct pass *p, const struct bert *net, const struct bat
     struct attention how = {.head_size = shape->head_size,
                             .scale = 1 / sqrtf((float)shape->head_size)};
 
-    look_up(p, a.x, &net->words, batch->tokens);
-    add(p, a.x, net->token_type);
-    look_up(p, a.normed, &net->positions, position_ids(p, batch, net->first_position));
-    add(p, a.x, a.normed);
-    normalize(p, a.x, a.x, &net->embedding_norm);
+    ops_look_up(p, a.x, &net->words, batch->tokens);
+    ops_add(p, a.x, net->token_type);
+    ops_look_up(p, a.normed, &net->positions, position_ids(p, batch, net->first_position));
+    ops_add(p, a.x, a.normed);
+    ops_normalize(p, a.x, a.x, &net->embedding_norm);
     for (size_t i = 0; i < shape->layers; i++)
         post_norm_forward(p, &net->layers[i], &a, batch, how,
                           i + 1 == shape->layers ? output : ALL_ROWS);
@@ -65,10 +65,10 @@ bool bert_load(struct bert *net, struct fields *config, struct loader *l,
 
     loader_scope(l, "embeddings.");
     encoder_embeddings_load(l, &net->words, "word_embeddings.weight", &net->shape);
-    load_table(l, &net->positions, "position_embeddings.weight", shape->positions, shape->width);
-    net->token_type = mat_of(load_floats(l, "token_type_embeddings.weight", types * shape->width),
+    loader_table(l, &net->positions, "position_embeddings.weight", shape->positions, shape->width);
+    net->token_type = mat_of(loader_floats(l, "token_type_embeddings.weight", types * shape->width),
                              1, shape->width);
-    load_norm(l, &net->embedding_norm, "LayerNorm", shape->width, spec.norm);
+    loader_norm(l, &net->embedding_norm, "LayerNorm", shape->width, spec.norm);
     net->layers = post_norm_load(l, shape, &spec);
 
     activations_reserve(limits, shape, shape->wide);

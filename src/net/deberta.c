@@ -22,8 +22,8 @@ struct activations deberta_forward(struct pass *p, const struct deberta *net,
                             .scale = 1 / sqrtf(3 * (float)shape->head_size),
                             .relative = &relative};
 
-    look_up(p, a.x, &net->embeddings, batch->tokens);
-    normalize(p, a.x, a.x, &net->embedding_norm);
+    ops_look_up(p, a.x, &net->embeddings, batch->tokens);
+    ops_normalize(p, a.x, a.x, &net->embedding_norm);
     for (size_t i = 0; i < shape->layers; i++) {
         relative.queries = mat_cols(projections_of(net, i), 0, shape->width);
         relative.keys = mat_cols(projections_of(net, i), shape->width, shape->width);
@@ -42,11 +42,11 @@ void deberta_warm(struct pass *p, const struct deberta *net, size_t pass_rows)
 
         struct activations a = activations_take(p, rows, net->shape.width, net->shape.wide);
 
-        normalize(p, a.x, mat_rows(net->distances, first, rows), &net->distance_norm);
+        ops_normalize(p, a.x, mat_rows(net->distances, first, rows), &net->distance_norm);
         for (size_t i = 0; i < net->shape.layers; i++) {
             struct mat kept = projections_of(net, i);
 
-            linear(p, a.qkv, a.x, &net->layers[i].qkv);
+            ops_linear(p, a.qkv, a.x, &net->layers[i].qkv);
             for (size_t row = 0; row < rows; row++)
                 memcpy(mat_row(kept, first + row), mat_row(a.qkv, row), kept.cols * sizeof(float));
         }
@@ -139,11 +139,11 @@ bool deberta_load(struct deberta *net, struct fields *config, struct loader *l,
 
     loader_scope(l, "encoder.embeddings.");
     encoder_embeddings_load(l, &net->embeddings, "word_embeddings.weight", &net->shape);
-    load_norm(l, &net->embedding_norm, "LayerNorm", shape->width, spec.norm);
+    loader_norm(l, &net->embedding_norm, "LayerNorm", shape->width, spec.norm);
     loader_scope(l, "encoder.encoder.");
-    net->distances = mat_of(load_floats(l, "rel_embeddings.weight", 2 * span * shape->width),
+    net->distances = mat_of(loader_floats(l, "rel_embeddings.weight", 2 * span * shape->width),
                             2 * span, shape->width);
-    load_norm(l, &net->distance_norm, "LayerNorm", shape->width, spec.norm);
+    loader_norm(l, &net->distance_norm, "LayerNorm", shape->width, spec.norm);
     net->layers = post_norm_load(l, shape, &spec);
     net->buckets = bucket_table(l, (long)span, (long)net->reach);
     net->projections = loader_alloc(l, shape->layers * 2 * span * 2 * shape->width, sizeof(float));

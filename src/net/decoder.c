@@ -41,7 +41,7 @@ static struct mat keep_marks(struct mat m, const struct batch *batch)
 {
     struct mat kept = mat_rows(m, 0, batch->mark_count);
 
-    gather(kept, m, batch->marks);
+    ops_gather(kept, m, batch->marks);
     return kept;
 }
 
@@ -62,11 +62,12 @@ static struct mat mix_by_attention(struct pass *p, const struct decoder_layer *w
     };
 
     if (c->head_norms) {
-        normalize_heads(p, a.q, c->head_size, &w->query_norm);
-        normalize_heads(p, a.k, c->head_size, &w->key_norm);
+        ops_normalize_heads(p, a.q, c->head_size, &w->query_norm);
+        ops_normalize_heads(p, a.k, c->head_size, &w->key_norm);
     }
     if (!c->unrotated[layer])
-        rotate(p, mat_cols(s->wide, 0, queries + keys), c->head_size, s->angles[c->mixers[layer]]);
+        ops_rotate(p, mat_cols(s->wide, 0, queries + keys), c->head_size,
+                   s->angles[c->mixers[layer]]);
     if (layer == c->depth - 1) {
         a.q = keep_marks(a.q, s->batch);
         a.query_rows = s->batch->marks;
@@ -75,9 +76,9 @@ static struct mat mix_by_attention(struct pass *p, const struct decoder_layer *w
 
     struct mat heads = mat_cols(mat_rows(s->mixed, 0, a.q.rows), 0, queries);
 
-    attend(p, heads, s->batch, &a);
+    ops_attend(p, heads, s->batch, &a);
     if (c->head_gates)
-        gate_heads(p, heads, gates);
+        ops_gate_heads(p, heads, gates);
     return heads;
 }
 
@@ -89,9 +90,9 @@ static struct mat mix_by_convolution(struct pass *p, const struct decoder_layer 
     struct mat b = mat_cols(s->wide, 0, width), c = mat_cols(s->wide, width, width);
     struct mat x = mat_cols(s->wide, 2 * width, width), y = mat_cols(s->mixed, 0, width);
 
-    gate(p, x, b, x, ACT_NONE);
-    convolve(p, y, x, s->batch, &w->convolution);
-    gate(p, y, c, y, ACT_NONE);
+    ops_gate(p, x, b, x, ACT_NONE);
+    ops_convolve(p, y, x, s->batch, &w->convolution);
+    ops_gate(p, y, c, y, ACT_NONE);
     return layer == s->c->depth - 1 ? keep_marks(y, s->batch) : y;
 }
 
@@ -100,11 +101,11 @@ static void add_output(struct pass *p, const struct work *s, struct mat input,
                        const struct linear *w, const struct norm *post_norm)
 {
     if (s->c->post_norms) {
-        linear(p, s->y, input, w);
-        normalize(p, s->y, s->y, post_norm);
-        add(p, s->x, s->y);
+        ops_linear(p, s->y, input, w);
+        ops_normalize(p, s->y, s->y, post_norm);
+        ops_add(p, s->x, s->y);
     } else {
-        linear_add(p, s->x, input, w);
+        ops_linear_add(p, s->x, input, w);
     }
 }
 
@@ -115,17 +116,17 @@ static void feed_forward(struct pass *p, const struct decoder_layer *w, const st
     struct mat up = mat_cols(mat_rows(s->wide, 0, s->x.rows), 0, w->up.outputs);
     struct mat hidden = mat_cols(up, 0, wide);
 
-    normalize(p, s->y, s->x, &w->feed_norm);
-    linear_act(p, up, s->y, &w->up, gated ? ACT_NONE : s->c->activation);
+    ops_normalize(p, s->y, s->x, &w->feed_norm);
+    ops_linear_act(p, up, s->y, &w->up, gated ? ACT_NONE : s->c->activation);
     if (gated)
-        gate(p, hidden, hidden, mat_cols(up, wide, wide), s->c->activation);
+        ops_gate(p, hidden, hidden, mat_cols(up, wide, wide), s->c->activation);
     add_output(p, s, hidden, &w->down, &w->post_feed_norm);
 }
 
 static void run_layer(struct pass *p, const struct decoder_layer *w, struct work *s, size_t layer)
 {
-    normalize(p, s->y, s->x, &w->mixer_norm);
-    linear(p, mat_cols(s->wide, 0, w->in.outputs), s->y, &w->in);
+    ops_normalize(p, s->y, s->x, &w->mixer_norm);
+    ops_linear(p, mat_cols(s->wide, 0, w->in.outputs), s->y, &w->in);
 
     struct mat mixed = s->c->mixers[layer] == MIXER_CONVOLUTION ? mix_by_convolution(p, w, s, layer)
                                                                 : mix_by_attention(p, w, s, layer);
@@ -148,22 +149,22 @@ static void add_positions(struct pass *p, const struct decoder *net, const struc
         for (size_t j = 0; j < span->length; j++)
             positions[span->first + j] = (int32_t)(span->position + j);
     }
-    look_up(p, s->y, &net->positions, positions);
-    add(p, s->x, s->y);
+    ops_look_up(p, s->y, &net->positions, positions);
+    ops_add(p, s->x, s->y);
 }
 
 static void embed(struct pass *p, const struct decoder *net, struct work *s)
 {
-    look_up(p, s->x, &net->embeddings, s->batch->tokens);
+    ops_look_up(p, s->x, &net->embeddings, s->batch->tokens);
     if (s->c->embedding_scale != 1)
-        scale_by(p, s->x, s->c->embedding_scale);
+        ops_scale(p, s->x, s->c->embedding_scale);
     if (s->c->lineage == GPT2) {
         add_positions(p, net, s);
         return;
     }
     for (size_t kind = 0; kind < ATTENTION_KINDS; kind++) {
         s->angles[kind] = pass_mat(p, s->x.rows, s->c->head_size);
-        rotary_angles(p, s->angles[kind], s->batch, s->c->frequencies[kind]);
+        ops_rotary_angles(p, s->angles[kind], s->batch, s->c->frequencies[kind]);
     }
 }
 
@@ -182,16 +183,16 @@ struct decoder_states decoder_run(struct pass *p, const struct decoder *net,
     embed(p, net, &s);
     for (size_t i = 0; i < c->depth; i++) {
         if (i == 2 * c->depth / 3)
-            normalize(p, middle, s.x, &net->layers[i].mixer_norm);
+            ops_normalize(p, middle, s.x, &net->layers[i].mixer_norm);
         run_layer(p, &net->layers[i], &s, i);
     }
-    normalize(p, s.x, s.x, &net->final_norm);
+    ops_normalize(p, s.x, s.x, &net->final_norm);
     return (struct decoder_states){.middle = middle, .last = s.x};
 }
 
 void decoder_predict(struct pass *p, struct mat logits, const struct decoder *net, struct mat last)
 {
-    linear(p, logits, last, &net->output);
+    ops_linear(p, logits, last, &net->output);
     if (net->config.logit_cap != 0)
-        soft_cap(p, logits, net->config.logit_cap);
+        ops_soft_cap(p, logits, net->config.logit_cap);
 }

@@ -90,7 +90,7 @@ static void read_norm(const struct source *s, struct norm *w, const struct role 
         .gain_offset = s->c->lineage == GEMMA3 && !s->c->from_gguf ? 1 : 0,
     };
 
-    load_norm(s->l, w, find(s, role).name, width, spec);
+    loader_norm(s->l, w, find(s, role).name, width, spec);
 }
 
 struct part {
@@ -119,7 +119,7 @@ static void read_linear(const struct source *s, struct linear *w, size_t inputs,
             .paired_head = paired && rotated ? s->c->head_size : 0,
         };
     }
-    load_linear(s->l, w, &spec);
+    loader_linear(s->l, w, &spec);
 }
 
 static void read_dense(const struct source *s, struct linear *w, const struct role *role,
@@ -154,13 +154,13 @@ static void read_convolution(const struct source *s, struct decoder_layer *w)
 {
     size_t width = s->c->width, taps = s->c->taps;
     struct module m = find(s, &CONVOLUTION);
-    const float *by_channel = load_floats(s->l, m.weight, width * taps);
+    const float *by_channel = loader_floats(s->l, m.weight, width * taps);
     float *by_tap = loader_alloc(s->l, width * taps, sizeof *by_tap);
 
     for (size_t i = 0; by_channel && by_tap && i < width * taps; i++)
         by_tap[i % taps * width + i / taps] = by_channel[i];
     w->convolution.taps = mat_of(by_tap, taps, width);
-    w->convolution.bias = m.has_bias ? load_floats(s->l, m.bias, width) : NULL;
+    w->convolution.bias = m.has_bias ? loader_floats(s->l, m.bias, width) : NULL;
     read_dense(s, &w->in, &CONVOLUTION_IN, 3 * width, width);
     read_dense(s, &w->out, &CONVOLUTION_OUT, width, width);
 }
@@ -216,7 +216,7 @@ static size_t other_side(const struct source *s, const struct role *role, size_t
 static void divide_frequencies(struct loader *l, struct decoder_config *c)
 {
     size_t pairs = c->head_size / 2;
-    const float *divisors = load_floats(l, "rope_freqs.weight", pairs);
+    const float *divisors = loader_floats(l, "rope_freqs.weight", pairs);
 
     for (size_t i = 0; divisors && i < pairs; i++)
         c->frequencies[MIXER_FULL_ATTENTION][i] /= divisors[i];
@@ -225,10 +225,10 @@ static void divide_frequencies(struct loader *l, struct decoder_config *c)
 /* A few channels of GPT-2's last state are in the hundreds, too much for int16 to keep a logit. */
 static void read_output(const struct source *s, struct decoder *net, const char *weight)
 {
-    load_linear(s->l, &net->output,
-                &(struct linear_spec){.inputs = s->c->width,
-                                      .parts = {{.weight = weight, .outputs = net->vocabulary}},
-                                      .exact = s->c->lineage == GPT2});
+    loader_linear(s->l, &net->output,
+                  &(struct linear_spec){.inputs = s->c->width,
+                                        .parts = {{.weight = weight, .outputs = net->vocabulary}},
+                                        .exact = s->c->lineage == GPT2});
 }
 
 static void read_ends(const struct source *s, struct decoder *net)
@@ -245,11 +245,11 @@ static void read_ends(const struct source *s, struct decoder *net)
 
     struct module embeddings = find(s, &EMBEDDINGS), positions = find(s, &POSITIONS);
 
-    load_table(s->l, &net->embeddings, embeddings.weight, net->vocabulary, c->width);
+    loader_table(s->l, &net->embeddings, embeddings.weight, net->vocabulary, c->width);
     if (!own_output)
         read_output(s, net, embeddings.weight);
     if (c->lineage == GPT2)
-        load_table(s->l, &net->positions, positions.weight, c->context, c->width);
+        loader_table(s->l, &net->positions, positions.weight, c->context, c->width);
     read_norm(s, &net->final_norm, c->lineage == LFM2 ? &LFM2_FINAL_NORM : &FINAL_NORM, c->width);
 }
 

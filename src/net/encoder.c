@@ -26,7 +26,7 @@ void encoder_embeddings_load(struct loader *l, struct row_source *table, const c
     const struct tensor *tensor = loader_find(l, name);
 
     shape->vocabulary = tensor && tensor->rank > 0 ? tensor->shape[0] : 1;
-    load_table(l, table, name, shape->vocabulary, shape->width);
+    loader_table(l, table, name, shape->vocabulary, shape->width);
 }
 
 enum activation encoder_activation_read(struct fields *config, const char *key)
@@ -74,8 +74,8 @@ void keep_marked_rows(struct activations *a, const struct batch *batch)
 
     a->rows = batch->marks;
     a->x.rows = a->normed.rows = a->heads.rows = a->wide.rows = batch->mark_count;
-    gather(a->x, all_x, a->rows);
-    gather(queries_of(a), all_queries, a->rows);
+    ops_gather(a->x, all_x, a->rows);
+    ops_gather(queries_of(a), all_queries, a->rows);
 }
 
 struct mat activations_values(const struct activations *a)
@@ -90,5 +90,5 @@ void self_attend(struct pass *p, const struct activations *a, const struct batch
     how.k = mat_cols(a->qkv, a->x.cols, a->x.cols);
     how.v = activations_values(a);
     how.query_rows = a->rows;
-    attend(p, a->heads, batch, &how);
+    ops_attend(p, a->heads, batch, &how);
 }

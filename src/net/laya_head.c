@@ -18,17 +18,17 @@ struct laya_head_layer {
 static void head_layer(struct pass *p, const struct laya_head_layer *w, size_t head_size,
                        struct activations *a, const struct batch *batch, enum output_rows output)
 {
-    normalize(p, a->normed, a->x, &w->attn_norm);
-    linear(p, a->qkv, a->normed, &w->qkv);
+    ops_normalize(p, a->normed, a->x, &w->attn_norm);
+    ops_linear(p, a->qkv, a->normed, &w->qkv);
     if (output == MARKED_ROWS)
         keep_marked_rows(a, batch);
     self_attend(p, a, batch,
                 (struct attention){.head_size = head_size, .scale = 1 / sqrtf((float)head_size)});
-    linear_add(p, a->x, a->heads, &w->out); /* x += MHA(LN(x)) */
+    ops_linear_add(p, a->x, a->heads, &w->out); /* x += MHA(LN(x)) */
 
-    normalize(p, a->normed, a->x, &w->mlp_norm);
-    linear_act(p, a->wide, a->normed, &w->up, ACT_RELU);
-    linear_add(p, a->x, a->wide, &w->down); /* x += FFN(LN(x)) */
+    ops_normalize(p, a->normed, a->x, &w->mlp_norm);
+    ops_linear_act(p, a->wide, a->normed, &w->up, ACT_RELU);
+    ops_linear_add(p, a->x, a->wide, &w->down); /* x += FFN(LN(x)) */
 }
 
 struct mat laya_head_forward(struct pass *p, const struct laya_head *head, struct activations a,
@@ -40,7 +40,7 @@ struct mat laya_head_forward(struct pass *p, const struct laya_head *head, struc
                    i + 1 == head->layer_count ? MARKED_ROWS : ALL_ROWS);
     if (head->layer_count == 0)
         keep_marked_rows(&a, batch);
-    normalize(p, a.x, a.x, &head->scorer_norm);
+    ops_normalize(p, a.x, a.x, &head->scorer_norm);
     return scorer_forward(p, &head->scorer, &a);
 }
 
@@ -49,15 +49,15 @@ static const struct norm_spec torch_norm = {.epsilon = 1e-5f, .bias = true};
 static void load_layer(struct loader *l, struct laya_head_layer *w, size_t index, size_t width)
 {
     loader_scope(l, "head.layers.%zu.", index);
-    load_norm(l, &w->attn_norm, "norm1", width, torch_norm);
-    load_linear(l, &w->qkv,
-                &(struct linear_spec){
-                    .inputs = width,
-                    .parts = {{"self_attn.in_proj_weight", "self_attn.in_proj_bias", 3 * width}}});
-    load_dense(l, &w->out, "self_attn.out_proj", width, width, WITH_BIAS);
-    load_norm(l, &w->mlp_norm, "norm2", width, torch_norm);
-    load_dense(l, &w->up, "linear1", WIDENING * width, width, WITH_BIAS);
-    load_dense(l, &w->down, "linear2", width, WIDENING * width, WITH_BIAS);
+    loader_norm(l, &w->attn_norm, "norm1", width, torch_norm);
+    loader_linear(l, &w->qkv,
+                  &(struct linear_spec){.inputs = width,
+                                        .parts = {{"self_attn.in_proj_weight",
+                                                   "self_attn.in_proj_bias", 3 * width}}});
+    loader_dense(l, &w->out, "self_attn.out_proj", width, width, WITH_BIAS);
+    loader_norm(l, &w->mlp_norm, "norm2", width, torch_norm);
+    loader_dense(l, &w->up, "linear1", WIDENING * width, width, WITH_BIAS);
+    loader_dense(l, &w->down, "linear2", width, WIDENING * width, WITH_BIAS);
 }
 
 bool laya_head_load(struct laya_head *head, struct fields *config, size_t width, struct loader *l,
@@ -76,9 +76,9 @@ bool laya_head_load(struct laya_head *head, struct fields *config, size_t width,
     for (size_t i = 0; head->layers && i < head->layer_count; i++)
         load_layer(l, &head->layers[i], i, width);
     loader_scope(l, "%s", "");
-    head->type_embeddings = mat_of(load_floats(l, "type_emb.weight", LAYA_QUESTION_TYPES * width),
+    head->type_embeddings = mat_of(loader_floats(l, "type_emb.weight", LAYA_QUESTION_TYPES * width),
                                    LAYA_QUESTION_TYPES, width);
-    load_norm(l, &head->scorer_norm, "scorer.0", width, torch_norm);
+    loader_norm(l, &head->scorer_norm, "scorer.0", width, torch_norm);
     scorer_load(&head->scorer, l,
                 (struct scorer_spec){.hidden = "scorer.1",
                                      .logit = "scorer.3",

@@ -20,16 +20,16 @@ static void attention_block(struct pass *p, const struct modernbert *net,
     size_t head_size = net->shape.head_size;
 
     if (w->attn_norm.gain)
-        normalize(p, a->normed, a->x, &w->attn_norm);
-    linear(p, a->qkv, w->attn_norm.gain ? a->normed : a->x, &w->qkv);
-    rotate(p, mat_cols(a->qkv, 0, 2 * net->shape.width), head_size, angles);
+        ops_normalize(p, a->normed, a->x, &w->attn_norm);
+    ops_linear(p, a->qkv, w->attn_norm.gain ? a->normed : a->x, &w->qkv);
+    ops_rotate(p, mat_cols(a->qkv, 0, 2 * net->shape.width), head_size, angles);
     if (output == MARKED_ROWS)
         keep_marked_rows(a, batch);
     self_attend(p, a, batch,
                 (struct attention){.head_size = head_size,
                                    .scale = 1 / sqrtf((float)head_size),
                                    .window = w->reach == MODERNBERT_LOCAL ? net->window : 0});
-    linear_add(p, a->x, a->heads, &w->out);
+    ops_linear_add(p, a->x, a->heads, &w->out);
 }
 
 /* x += Wo (f(u) * g), where (u, g) = Wi LN(x) */
@@ -39,10 +39,10 @@ static void mlp_block(struct pass *p, const struct modernbert *net,
     size_t wide = net->shape.wide;
     struct mat u = mat_cols(a->wide, 0, wide), g = mat_cols(a->wide, wide, wide);
 
-    normalize(p, a->normed, a->x, &w->mlp_norm);
-    linear(p, a->wide, a->normed, &w->up);
-    gate(p, u, u, g, net->activation);
-    linear_add(p, a->x, u, &w->down);
+    ops_normalize(p, a->normed, a->x, &w->mlp_norm);
+    ops_linear(p, a->wide, a->normed, &w->up);
+    ops_gate(p, u, u, g, net->activation);
+    ops_linear_add(p, a->x, u, &w->down);
 }
 
 struct activations modernbert_forward(struct pass *p, const struct modernbert *net,
@@ -54,10 +54,10 @@ struct activations modernbert_forward(struct pass *p, const struct modernbert *n
 
     for (size_t reach = 0; reach < MODERNBERT_REACHES; reach++) {
         angles[reach] = pass_mat(p, batch->token_count, shape->head_size);
-        rotary_angles(p, angles[reach], batch, net->frequencies[reach]);
+        ops_rotary_angles(p, angles[reach], batch, net->frequencies[reach]);
     }
-    look_up(p, a.x, &net->embeddings, batch->tokens);
-    normalize(p, a.x, a.x, &net->embedding_norm);
+    ops_look_up(p, a.x, &net->embeddings, batch->tokens);
+    ops_normalize(p, a.x, a.x, &net->embedding_norm);
     for (size_t i = 0; i < shape->layers; i++) {
         const struct modernbert_layer *w = &net->layers[i];
 
@@ -65,7 +65,7 @@ struct activations modernbert_forward(struct pass *p, const struct modernbert *n
                         i + 1 == shape->layers ? output : ALL_ROWS);
         mlp_block(p, net, w, &a);
     }
-    normalize(p, a.x, a.x, &net->final_norm);
+    ops_normalize(p, a.x, a.x, &net->final_norm);
     return a;
 }
 
@@ -118,12 +118,12 @@ static void load_layer(struct loader *l, struct modernbert_layer *w, size_t inde
 
     loader_scope(l, "encoder.layers.%zu.", index);
     if (index > 0)
-        load_norm(l, &w->attn_norm, "attn_norm", width, norm);
-    load_dense(l, &w->qkv, "attn.Wqkv", 3 * width, width, NO_BIAS);
-    load_dense(l, &w->out, "attn.Wo", width, width, NO_BIAS);
-    load_norm(l, &w->mlp_norm, "mlp_norm", width, norm);
-    load_dense(l, &w->up, "mlp.Wi", 2 * shape->wide, width, NO_BIAS);
-    load_dense(l, &w->down, "mlp.Wo", width, shape->wide, NO_BIAS);
+        loader_norm(l, &w->attn_norm, "attn_norm", width, norm);
+    loader_dense(l, &w->qkv, "attn.Wqkv", 3 * width, width, NO_BIAS);
+    loader_dense(l, &w->out, "attn.Wo", width, width, NO_BIAS);
+    loader_norm(l, &w->mlp_norm, "mlp_norm", width, norm);
+    loader_dense(l, &w->up, "mlp.Wi", 2 * shape->wide, width, NO_BIAS);
+    loader_dense(l, &w->down, "mlp.Wo", width, shape->wide, NO_BIAS);
 }
 
 static void refuse_other_variants(struct fields *config, const struct encoder_shape *shape)
@@ -156,8 +156,8 @@ bool modernbert_load(struct modernbert *net, struct fields *config, struct loade
             rotary_frequencies(l, read_theta(config, reach), shape->head_size);
     loader_scope(l, "encoder.");
     encoder_embeddings_load(l, &net->embeddings, "embeddings.tok_embeddings.weight", &net->shape);
-    load_norm(l, &net->embedding_norm, "embeddings.norm", shape->width, norm);
-    load_norm(l, &net->final_norm, "final_norm", shape->width, norm);
+    loader_norm(l, &net->embedding_norm, "embeddings.norm", shape->width, norm);
+    loader_norm(l, &net->final_norm, "final_norm", shape->width, norm);
     net->layers = loader_alloc(l, shape->layers, sizeof *net->layers);
     for (size_t i = 0; net->layers && i < shape->layers; i++) {
         net->layers[i].reach = read_reach(config, i);

@@ -3,16 +3,16 @@
 void post_norm_forward(struct pass *p, const struct post_norm_layer *w, struct activations *a,
                        const struct batch *batch, struct attention how, enum output_rows output)
 {
-    linear(p, a->qkv, a->x, &w->qkv);
+    ops_linear(p, a->qkv, a->x, &w->qkv);
     if (output == MARKED_ROWS)
         keep_marked_rows(a, batch);
     self_attend(p, a, batch, how);
-    linear_add(p, a->x, a->heads, &w->out);
-    normalize(p, a->x, a->x, &w->attn_norm); /* x = LN(x + MHA(x)) */
+    ops_linear_add(p, a->x, a->heads, &w->out);
+    ops_normalize(p, a->x, a->x, &w->attn_norm); /* x = LN(x + MHA(x)) */
 
-    linear_act(p, a->wide, a->x, &w->up, w->activation);
-    linear_add(p, a->x, a->wide, &w->down);
-    normalize(p, a->x, a->x, &w->ffn_norm); /* x = LN(x + FFN(x)) */
+    ops_linear_act(p, a->wide, a->x, &w->up, w->activation);
+    ops_linear_add(p, a->x, a->wide, &w->down);
+    ops_normalize(p, a->x, a->x, &w->ffn_norm); /* x = LN(x + FFN(x)) */
 }
 
 struct post_norm_layer *post_norm_load(struct loader *l, const struct encoder_shape *shape,
@@ -28,12 +28,12 @@ struct post_norm_layer *post_norm_load(struct loader *l, const struct encoder_sh
         struct post_norm_layer *w = &layers[i];
 
         loader_scope(l, "%sencoder.layer.%zu.", spec->prefix, i);
-        load_linear(l, &w->qkv, &qkv);
-        load_dense(l, &w->out, "attention.output.dense", width, width, WITH_BIAS);
-        load_norm(l, &w->attn_norm, "attention.output.LayerNorm", width, spec->norm);
-        load_dense(l, &w->up, "intermediate.dense", wide, width, WITH_BIAS);
-        load_dense(l, &w->down, "output.dense", width, wide, WITH_BIAS);
-        load_norm(l, &w->ffn_norm, "output.LayerNorm", width, spec->norm);
+        loader_linear(l, &w->qkv, &qkv);
+        loader_dense(l, &w->out, "attention.output.dense", width, width, WITH_BIAS);
+        loader_norm(l, &w->attn_norm, "attention.output.LayerNorm", width, spec->norm);
+        loader_dense(l, &w->up, "intermediate.dense", wide, width, WITH_BIAS);
+        loader_dense(l, &w->down, "output.dense", width, wide, WITH_BIAS);
+        loader_norm(l, &w->ffn_norm, "output.LayerNorm", width, spec->norm);
         w->activation = spec->activation;
     }
     return layers;

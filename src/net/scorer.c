@@ -4,9 +4,9 @@ static void load_sensitive(struct loader *l, struct linear *w, const char *name,
                            size_t inputs)
 {
     loader_scope(l, "%s.", name);
-    load_linear(l, w,
-                &(struct linear_spec){
-                    .inputs = inputs, .parts = {{"weight", "bias", outputs}}, .sensitive = true});
+    loader_linear(l, w,
+                  &(struct linear_spec){
+                      .inputs = inputs, .parts = {{"weight", "bias", outputs}}, .sensitive = true});
 }
 
 void scorer_load(struct scorer *w, struct loader *l, struct scorer_spec spec)
@@ -21,7 +21,7 @@ struct mat scorer_forward(struct pass *p, const struct scorer *w, const struct a
     struct mat hidden = mat_of(a->qkv.data, a->x.rows, w->hidden.outputs);
     struct mat logits = mat_of(a->heads.data, a->x.rows, 1);
 
-    linear_act(p, hidden, a->x, &w->hidden, w->activation);
-    linear(p, logits, hidden, &w->logit);
+    ops_linear_act(p, hidden, a->x, &w->hidden, w->activation);
+    ops_linear(p, logits, hidden, &w->logit);
     return logits;
 }

@@ -73,11 +73,11 @@ static void feed_forward(struct pass *p, const struct t5 *net, const struct feed
 {
     struct mat hidden = mat_cols(s->wide, 0, net->wide);
 
-    normalize(p, s->normed, s->x, &w->norm);
-    linear_act(p, s->wide, s->normed, &w->up, net->gated ? ACT_NONE : net->activation);
+    ops_normalize(p, s->normed, s->x, &w->norm);
+    ops_linear_act(p, s->wide, s->normed, &w->up, net->gated ? ACT_NONE : net->activation);
     if (net->gated)
-        gate(p, hidden, hidden, mat_cols(s->wide, net->wide, net->wide), net->activation);
-    linear_add(p, s->x, hidden, &w->down);
+        ops_gate(p, hidden, hidden, mat_cols(s->wide, net->wide, net->wide), net->activation);
+    ops_linear_add(p, s->x, hidden, &w->down);
 }
 
 struct mat t5_encode(struct pass *p, const struct t5 *net, const struct batch *batch)
@@ -94,17 +94,17 @@ struct mat t5_encode(struct pass *p, const struct t5 *net, const struct batch *b
         .relative = &net->positions,
     };
 
-    look_up(p, s.x, &net->embeddings, batch->tokens);
+    ops_look_up(p, s.x, &net->embeddings, batch->tokens);
     for (size_t i = 0; i < net->encoder_depth; i++) {
         const struct t5_encoder_layer *w = &net->encoder[i];
 
-        normalize(p, s.normed, s.x, &w->norm);
-        linear(p, qkv, s.normed, &w->qkv);
-        attend(p, s.heads, batch, &attention);
-        linear_add(p, s.x, s.heads, &w->out);
+        ops_normalize(p, s.normed, s.x, &w->norm);
+        ops_linear(p, qkv, s.normed, &w->qkv);
+        ops_attend(p, s.heads, batch, &attention);
+        ops_linear_add(p, s.x, s.heads, &w->out);
         feed_forward(p, net, &w->feed_forward, &s);
     }
-    normalize(p, s.x, s.x, &net->encoder_norm);
+    ops_normalize(p, s.x, s.x, &net->encoder_norm);
     return s.x;
 }
 
@@ -125,16 +125,16 @@ static void cross_attend(struct pass *p, const struct t5 *net, const struct t5_d
 {
     size_t heads = net->heads, size = net->head_size;
 
-    normalize(p, s->normed, s->x, &w->cross_norm);
-    linear(p, s->heads, s->normed, &w->query);
+    ops_normalize(p, s->normed, s->x, &w->cross_norm);
+    ops_linear(p, s->heads, s->normed, &w->query);
     for (size_t h = 0; h < heads; h++)
-        linear(p, rows_of_head(c->attention.q, h, heads), mat_cols(s->heads, h * size, size),
-               &w->heads[h].key_transposed);
-    attend(p, c->mixed, batch, &c->attention);
+        ops_linear(p, rows_of_head(c->attention.q, h, heads), mat_cols(s->heads, h * size, size),
+                   &w->heads[h].key_transposed);
+    ops_attend(p, c->mixed, batch, &c->attention);
     for (size_t h = 0; h < heads; h++)
-        linear(p, mat_cols(s->heads, h * size, size), rows_of_head(c->mixed, h, heads),
-               &w->heads[h].value);
-    linear_add(p, s->x, s->heads, &w->cross_out);
+        ops_linear(p, mat_cols(s->heads, h * size, size), rows_of_head(c->mixed, h, heads),
+                   &w->heads[h].value);
+    ops_linear_add(p, s->x, s->heads, &w->cross_out);
 }
 
 struct mat t5_first_step(struct pass *p, const struct t5 *net, const struct batch *batch,
@@ -153,24 +153,24 @@ struct mat t5_first_step(struct pass *p, const struct t5 *net, const struct batc
     for (size_t i = 0; i < queries; i++)
         rows[i] = (uint32_t)batch->spans[i / net->heads].first;
     for (size_t i = 0; i < batch->span_count; i++)
-        look_up(p, mat_rows(s.x, i, 1), &net->embeddings, &net->start_token);
+        ops_look_up(p, mat_rows(s.x, i, 1), &net->embeddings, &net->start_token);
 
     for (size_t i = 0; i < net->decoder_depth; i++) {
         const struct t5_decoder_layer *w = &net->decoder[i];
 
-        normalize(p, s.normed, s.x, &w->self_norm);
-        linear(p, s.heads, s.normed, &w->self_value); /* a lone token attends only to itself */
-        linear_add(p, s.x, s.heads, &w->self_out);
+        ops_normalize(p, s.normed, s.x, &w->self_norm);
+        ops_linear(p, s.heads, s.normed, &w->self_value); /* a lone token attends only to itself */
+        ops_linear_add(p, s.x, s.heads, &w->self_out);
         cross_attend(p, net, w, batch, &cross, &s);
         feed_forward(p, net, &w->feed_forward, &s);
     }
-    normalize(p, s.x, s.x, &net->decoder_norm);
+    ops_normalize(p, s.x, s.x, &net->decoder_norm);
     return s.x;
 }
 
 static void load_rms(struct loader *l, const struct t5 *net, struct norm *w, const char *name)
 {
-    load_norm(l, w, name, net->width, (struct norm_spec){.epsilon = net->epsilon, .rms = true});
+    loader_norm(l, w, name, net->width, (struct norm_spec){.epsilon = net->epsilon, .rms = true});
 }
 
 static void load_feed_forward(struct loader *l, const struct t5 *net, struct feed_forward *w)
@@ -183,10 +183,10 @@ static void load_feed_forward(struct loader *l, const struct t5 *net, struct fee
 
     load_rms(l, net, &w->norm, "layer_norm");
     if (net->gated)
-        load_linear(l, &w->up, &gated);
+        loader_linear(l, &w->up, &gated);
     else
-        load_dense(l, &w->up, "DenseReluDense.wi", net->wide, net->width, NO_BIAS);
-    load_dense(l, &w->down, "DenseReluDense.wo", net->width, net->wide, NO_BIAS);
+        loader_dense(l, &w->up, "DenseReluDense.wi", net->wide, net->width, NO_BIAS);
+    loader_dense(l, &w->down, "DenseReluDense.wo", net->width, net->wide, NO_BIAS);
 }
 
 static void load_encoder_layer(struct loader *l, const struct t5 *net, size_t index)
@@ -202,8 +202,8 @@ static void load_encoder_layer(struct loader *l, const struct t5 *net, size_t in
 
     loader_scope(l, "encoder.block.%zu.layer.0.", index);
     load_rms(l, net, &w->norm, "layer_norm");
-    load_linear(l, &w->qkv, &qkv);
-    load_dense(l, &w->out, "SelfAttention.o", net->width, inner, NO_BIAS);
+    loader_linear(l, &w->qkv, &qkv);
+    loader_dense(l, &w->out, "SelfAttention.o", net->width, inner, NO_BIAS);
     loader_scope(l, "encoder.block.%zu.layer.1.", index);
     load_feed_forward(l, net, &w->feed_forward);
 }
@@ -215,21 +215,21 @@ static void load_decoder_layer(struct loader *l, const struct t5 *net, size_t in
 
     loader_scope(l, "decoder.block.%zu.layer.0.", index);
     load_rms(l, net, &w->self_norm, "layer_norm");
-    load_dense(l, &w->self_value, "SelfAttention.v", inner, net->width, NO_BIAS);
-    load_dense(l, &w->self_out, "SelfAttention.o", net->width, inner, NO_BIAS);
+    loader_dense(l, &w->self_value, "SelfAttention.v", inner, net->width, NO_BIAS);
+    loader_dense(l, &w->self_out, "SelfAttention.o", net->width, inner, NO_BIAS);
 
     loader_scope(l, "decoder.block.%zu.layer.1.", index);
     load_rms(l, net, &w->cross_norm, "layer_norm");
-    load_dense(l, &w->query, "EncDecAttention.q", inner, net->width, NO_BIAS);
+    loader_dense(l, &w->query, "EncDecAttention.q", inner, net->width, NO_BIAS);
     w->heads = loader_alloc(l, net->heads, sizeof *w->heads);
     for (size_t h = 0; w->heads && h < net->heads; h++) {
         struct slice head = {.rows = inner, .cols = net->width, .first = h * size, .count = size};
 
-        load_slice(l, &w->heads[h].value, "EncDecAttention.v.weight", head);
+        loader_slice(l, &w->heads[h].value, "EncDecAttention.v.weight", head);
         head.transposed = true;
-        load_slice(l, &w->heads[h].key_transposed, "EncDecAttention.k.weight", head);
+        loader_slice(l, &w->heads[h].key_transposed, "EncDecAttention.k.weight", head);
     }
-    load_dense(l, &w->cross_out, "EncDecAttention.o", net->width, inner, NO_BIAS);
+    loader_dense(l, &w->cross_out, "EncDecAttention.o", net->width, inner, NO_BIAS);
 
     loader_scope(l, "decoder.block.%zu.layer.2.", index);
     load_feed_forward(l, net, &w->feed_forward);
@@ -259,7 +259,7 @@ static void load_positions(struct loader *l, struct t5 *net, size_t bucket_count
     net->positions.buckets = buckets;
     loader_scope(l, "encoder.block.0.layer.0.SelfAttention.");
     net->positions.bias =
-        load_floats(l, "relative_attention_bias.weight", bucket_count * net->heads);
+        loader_floats(l, "relative_attention_bias.weight", bucket_count * net->heads);
 }
 
 static void read_config(struct t5 *net, struct fields *f)
@@ -298,10 +298,10 @@ bool t5_load(struct t5 *net, const json_t *config, struct loader *l, struct erro
 
     load_positions(l, net, buckets);
     loader_scope(l, "%s", "");
-    load_table(l, &net->embeddings, "shared.weight", net->vocabulary, net->width);
+    loader_table(l, &net->embeddings, "shared.weight", net->vocabulary, net->width);
     net->outputs = net->embeddings;
     if (loader_find(l, "lm_head.weight") || !field_bool_or(&f, "tie_word_embeddings", true))
-        load_table(l, &net->outputs, "lm_head.weight", net->vocabulary, net->width);
+        loader_table(l, &net->outputs, "lm_head.weight", net->vocabulary, net->width);
     load_rms(l, net, &net->encoder_norm, "encoder.final_layer_norm");
     load_rms(l, net, &net->decoder_norm, "decoder.final_layer_norm");
 

@@ -289,7 +289,7 @@ static void attend_head(void *context, size_t item, size_t thread)
         attend_block(&h, first, min_size(width, end - first));
 }
 
-void attend(struct pass *p, struct mat y, const struct batch *batch, const struct attention *a)
+void ops_attend(struct pass *p, struct mat y, const struct batch *batch, const struct attention *a)
 {
     struct job job = {p, y, batch, a, a->q.cols / a->head_size};
 
@@ -297,5 +297,5 @@ void attend(struct pass *p, struct mat y, const struct batch *batch, const struc
     assert(a->head_size <= p->limits.head_size && a->scale > 0);
     assert(!a->relative || a->relative->keys.rows <= p->limits.position_buckets);
     assert(!a->relative || !a->relative->bias || !a->query_rows);
-    run_stage(p, STAGE_ATTENTION, job.heads * batch->span_count, attend_head, &job);
+    run_operation(p, OPERATION_ATTENTION, job.heads * batch->span_count, attend_head, &job);
 }

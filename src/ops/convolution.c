@@ -45,8 +45,8 @@ static void convolve_row(const void *context, size_t row, size_t thread)
     }
 }
 
-void convolve(struct pass *p, struct mat y, struct mat x, const struct batch *batch,
-              const struct convolution *w)
+void ops_convolve(struct pass *p, struct mat y, struct mat x, const struct batch *batch,
+                  const struct convolution *w)
 {
-    for_each_row(p, STAGE_ELEMENTWISE, y, convolve_row, &(struct job){y, x, batch, w});
+    for_each_row(p, OPERATION_ELEMENTWISE, y, convolve_row, &(struct job){y, x, batch, w});
 }

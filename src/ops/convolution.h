@@ -9,5 +9,5 @@ struct convolution {
 };
 
 /* A span's first tokens reach back into its ancestors. y and x must not overlap. */
-void convolve(struct pass *p, struct mat y, struct mat x, const struct batch *batch,
-              const struct convolution *w);
+void ops_convolve(struct pass *p, struct mat y, struct mat x, const struct batch *batch,
+                  const struct convolution *w);

@@ -4,8 +4,6 @@
 #include "base/host.h"
 #include "ops/internal.h"
 
-const char *const precision_names[] = {"f32", "int16", "int8", NULL};
-
 static const struct kernels *choose_kernels(const char *name, struct error *err)
 {
     const struct kernels *levels[MAX_KERNEL_LEVELS];

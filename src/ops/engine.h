@@ -2,11 +2,7 @@
 #pragma once
 
 #include "base/mem.h"
-
-/* The number format of matrix products. All else is f32. */
-enum precision { PRECISION_F32, PRECISION_INT16, PRECISION_INT8 };
-
-extern const char *const precision_names[]; /* ends in NULL */
+#include "ops/precision.h"
 
 struct engine_options {
     size_t threads;      /* 0: as many as the affinity mask and the cgroup quota allow */

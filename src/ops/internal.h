@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "ops/kernels.h"
 #include "ops/pool.h"
-#include "ops/profile.h"
+#include "ops/timing.h"
 
 /* The rows that a linear takes at once: they stay in the cache while the weights stream past. */
 enum { LINEAR_ROWS = 768 };
@@ -19,7 +19,7 @@ struct pass {
     const struct engine *engine;
     const struct kernels *kernels;
     struct pass_limits limits;
-    struct profile *profile; /* or NULL */
+    struct timing *timing; /* or NULL */
     bool rehearsing;
 
     char *pages; /* all that follows lies in them */
@@ -37,21 +37,21 @@ static inline void *thread_scratch(const struct pass *p, size_t thread)
     return p->scratch + thread * p->scratch_size;
 }
 
-/* What each thread needs for an attend() within these limits. */
+/* What each thread needs for an ops_attend() within these limits. */
 size_t attention_scratch_size(const struct kernels *kernels, const struct pass_limits *limits);
 
 /* Calls work() for every row, on several threads if that pays. */
 typedef void row_work(const void *context, size_t row, size_t thread);
-void for_each_row(struct pass *p, enum stage stage, struct mat shape, row_work *work,
+void for_each_row(struct pass *p, enum operation operation, struct mat shape, row_work *work,
                   const void *context);
 
-/* pool_run(), timed when there is a profile. */
-static inline void run_stage(struct pass *p, enum stage stage, size_t count, pool_work *work,
-                             void *context)
+/* pool_run(), timed if the pass is. */
+static inline void run_operation(struct pass *p, enum operation operation, size_t count,
+                                 pool_work *work, void *context)
 {
-    double start = p->profile ? clock_seconds() : 0;
+    double start = p->timing ? clock_seconds() : 0;
 
     pool_run(p->engine->pool, count, work, context);
-    if (p->profile)
-        p->profile->seconds[stage] += clock_seconds() - start;
+    if (p->timing)
+        p->timing->seconds[operation] += clock_seconds() - start;
 }

@@ -8,7 +8,7 @@
 
 #include "ops/ops.h"
 
-enum { PRECISIONS = PRECISION_INT8 + 1, MAX_PANEL_WIDTH = 64 };
+enum { MAX_PANEL_WIDTH = 64 };
 
 /* x86 multiplies unsigned bytes by signed ones. There, INT8_OFFSET is added to the weights, and the
  * words of each row of x are followed by starting sums that take it out again. */
@@ -65,7 +65,7 @@ struct kernels {
     bool int16_is_faster; /* than f32 */
     enum int8_form int8_form;
 
-    void (*multiply[PRECISIONS])(const struct product *product);
+    void (*multiply[PRECISION_COUNT])(const struct product *product);
     void (*blend)(const struct blend *blend);
 
     /* out[c][r] = in[r][c], in words. */

@@ -19,7 +19,7 @@ static void narrow_row(const void *context, size_t row, size_t thread)
     struct pass *p = job->p;
     void *out = p->narrowed + row * job->product.x_stride * 4;
 
-    p->steps[row] = narrow(p->kernels, job->w, SIDE_ACTIVATIONS, out, mat_row(job->x, row),
+    p->steps[row] = narrow(p->kernels, job->w, OPERAND_ACTIVATIONS, out, mat_row(job->x, row),
                            thread_scratch(p, thread));
 }
 
@@ -55,10 +55,10 @@ static void multiply_rows(struct pass *p, struct product product, struct mat x,
         job.product.x = p->narrowed;
         job.product.x_stride = narrowed_stride(w->precision, w->inputs);
         job.product.x_steps = p->steps;
-        for_each_row(p, STAGE_NARROWING, x, narrow_row, &job);
+        for_each_row(p, OPERATION_NARROWING, x, narrow_row, &job);
     }
-    run_stage(p, STAGE_PRODUCTS, divide_up(w->outputs, p->kernels->panel_width), multiply_panel,
-              &job);
+    run_operation(p, OPERATION_PRODUCTS, divide_up(w->outputs, p->kernels->panel_width),
+                  multiply_panel, &job);
 }
 
 static void apply(struct pass *p, struct product product, struct mat x, const struct linear *w)
@@ -82,22 +82,22 @@ static void apply(struct pass *p, struct product product, struct mat x, const st
     }
     if (p->rehearsing && w->source.release) /* or the whole file would become resident */
         w->source.release(w->source.context);
-    if (p->profile)
-        p->profile->operations += 2.0 * (double)x.rows * (double)(w->inputs * w->outputs);
+    if (p->timing)
+        p->timing->operations += 2.0 * (double)x.rows * (double)(w->inputs * w->outputs);
 }
 
-void linear(struct pass *p, struct mat y, struct mat x, const struct linear *w)
+void ops_linear(struct pass *p, struct mat y, struct mat x, const struct linear *w)
 {
     apply(p, (struct product){.y = y}, x, w);
 }
 
-void linear_act(struct pass *p, struct mat y, struct mat x, const struct linear *w,
-                enum activation f)
+void ops_linear_act(struct pass *p, struct mat y, struct mat x, const struct linear *w,
+                    enum activation f)
 {
     apply(p, (struct product){.y = y, .f = f}, x, w);
 }
 
-void linear_add(struct pass *p, struct mat y, struct mat x, const struct linear *w)
+void ops_linear_add(struct pass *p, struct mat y, struct mat x, const struct linear *w)
 {
     apply(p, (struct product){.y = y, .accumulate = true}, x, w);
 }

@@ -12,12 +12,12 @@ enum { LINE_WORDS = 16 };
 static const float INT16_NORM = 46000;
 
 /* Winograd's identity adds a value of each side in 16 bits. Activations have the outliers. */
-static const float CROSSED_PEAKS[] = {[SIDE_ACTIVATIONS] = 21844, [SIDE_WEIGHTS] = 10922};
+static const float CROSSED_PEAKS[] = {[OPERAND_ACTIVATIONS] = 21844, [OPERAND_WEIGHTS] = 10922};
 
 /* As INT16_NORM, for the 16 values of a short sum. Rounding adds at most 2 to a length, and 162 *
  * 202 is below 2^15. Multiples of 4, so that a row of one outlier, which rotates to equal values,
  * is exact. */
-static const float RUN_NORMS[] = {[SIDE_ACTIVATIONS] = 160, [SIDE_WEIGHTS] = 200};
+static const float RUN_NORMS[] = {[OPERAND_ACTIVATIONS] = 160, [OPERAND_WEIGHTS] = 200};
 
 /* The CPU saturates a sum of two products. Rounded, a pair is at most 128, and 255 * 128 fits. */
 static const float PAIR_PEAK = 127.9f;
@@ -53,7 +53,7 @@ static float larger_step(float a, float b)
     return b > a ? b : a;
 }
 
-static float narrow_int16(const struct kernels *k, enum side side, int16_t *out, const float *x,
+static float narrow_int16(const struct kernels *k, enum operand side, int16_t *out, const float *x,
                           size_t n)
 {
     struct extent extent = k->measure(x, n);
@@ -69,7 +69,7 @@ static float narrow_int16(const struct kernels *k, enum side side, int16_t *out,
 }
 
 /* Writes the row, padded, as balance.h describes it. The two sides' product stays as it was. */
-static void even_out(const struct kernels *k, const struct linear *w, enum side side, float *y,
+static void even_out(const struct kernels *k, const struct linear *w, enum operand side, float *y,
                      const float *x)
 {
     struct balance b = balance_at(w, w->balance);
@@ -82,14 +82,14 @@ static void even_out(const struct kernels *k, const struct linear *w, enum side 
         float *to = y + block_start(blocks, block);
         const float *from = i < whole ? x + i : to;
 
-        if (side == SIDE_WEIGHTS)
+        if (side == OPERAND_WEIGHTS)
             k->hadamard(to, from, b.weight_scales + i, NULL, blocks.length);
         else
             k->hadamard(to, from, b.scales + i, b.shifts + i, blocks.length);
     }
 }
 
-static float int8_step(const struct kernels *k, enum side side, const float *x, size_t n)
+static float int8_step(const struct kernels *k, enum operand side, const float *x, size_t n)
 {
     struct extent extent = k->measure(x, n);
     float step = isnan(extent.squares) ? NAN : extent.peak / INT8_MAX;
@@ -98,7 +98,7 @@ static float int8_step(const struct kernels *k, enum side side, const float *x, 
         return step;
     extent = k->measure_runs(x, n);
     step = larger_step(step, sqrtf(extent.squares) / RUN_NORMS[side]);
-    return side == SIDE_ACTIVATIONS ? larger_step(step, extent.peak / PAIR_PEAK) : step;
+    return side == OPERAND_ACTIVATIONS ? larger_step(step, extent.peak / PAIR_PEAK) : step;
 }
 
 /* -INT8_OFFSET times each of a run's two sums, modulo 2^16. Bytes are added four at a time, made
@@ -120,23 +120,23 @@ static uint32_t run_starts(const int8_t *run)
                       -(sums & 0xffff0000) * INT8_OFFSET);
 }
 
-static float narrow_int8(const struct kernels *k, enum side side, int8_t *out, const float *x,
+static float narrow_int8(const struct kernels *k, enum operand side, int8_t *out, const float *x,
                          size_t n)
 {
-    bool offset = side == SIDE_WEIGHTS && k->int8_form != INT8_SIGNED;
+    bool offset = side == OPERAND_WEIGHTS && k->int8_form != INT8_SIGNED;
     uint32_t *starts = (uint32_t *)(out + n);
     float step = int8_step(k, side, x, n);
     int32_t sum = k->to_int8(out, x, n, scale_for(step), offset ? INT8_OFFSET : 0);
 
-    if (side == SIDE_ACTIVATIONS && k->int8_form == INT8_LONG_SUMS)
+    if (side == OPERAND_ACTIVATIONS && k->int8_form == INT8_LONG_SUMS)
         starts[0] = -(uint32_t)sum * INT8_OFFSET;
-    if (side == SIDE_ACTIVATIONS && k->int8_form == INT8_SHORT_SUMS)
+    if (side == OPERAND_ACTIVATIONS && k->int8_form == INT8_SHORT_SUMS)
         for (size_t i = 0; i < n; i += RUN_WORDS * 4)
             *starts++ = run_starts(out + i);
     return step;
 }
 
-float narrow(const struct kernels *k, const struct linear *w, enum side side, void *out,
+float narrow(const struct kernels *k, const struct linear *w, enum operand side, void *out,
              const float *x, float *spare)
 {
     size_t n = w->inputs;

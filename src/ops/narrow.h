@@ -4,7 +4,7 @@
 
 #include "ops/internal.h"
 
-enum side { SIDE_ACTIVATIONS, SIDE_WEIGHTS };
+enum operand { OPERAND_ACTIVATIONS, OPERAND_WEIGHTS };
 
 size_t narrowed_words(enum precision precision, size_t inputs);
 
@@ -13,5 +13,5 @@ size_t narrowed_stride(enum precision precision, size_t inputs);
 
 /* Narrows a row of `w`, or of its input, and gives what one unit is worth. `spare` has room for
  * narrowed_stride(PRECISION_F32, w->inputs) floats, and may be x. */
-float narrow(const struct kernels *k, const struct linear *w, enum side side, void *out,
+float narrow(const struct kernels *k, const struct linear *w, enum operand side, void *out,
              const float *x, float *spare);

@@ -28,10 +28,10 @@ struct linear {
 };
 
 /* y = W x + b; y = f(W x + b); y += W x + b. y and x must not overlap. */
-void linear(struct pass *p, struct mat y, struct mat x, const struct linear *w);
-void linear_act(struct pass *p, struct mat y, struct mat x, const struct linear *w,
-                enum activation f);
-void linear_add(struct pass *p, struct mat y, struct mat x, const struct linear *w);
+void ops_linear(struct pass *p, struct mat y, struct mat x, const struct linear *w);
+void ops_linear_act(struct pass *p, struct mat y, struct mat x, const struct linear *w,
+                    enum activation f);
+void ops_linear_add(struct pass *p, struct mat y, struct mat x, const struct linear *w);
 
 struct norm {
     const float *gain;
@@ -40,36 +40,36 @@ struct norm {
     bool rms; /* RMSNorm, which leaves the mean in; else LayerNorm */
 };
 
-/* In the operations from here to attend(), y may be one of the inputs. */
-void normalize(struct pass *p, struct mat y, struct mat x, const struct norm *w);
+/* In the operations from here to ops_attend(), y may be one of the inputs. */
+void ops_normalize(struct pass *p, struct mat y, struct mat x, const struct norm *w);
 
 /* Normalises each run of `head_size` columns by itself, in place. */
-void normalize_heads(struct pass *p, struct mat x, size_t head_size, const struct norm *w);
+void ops_normalize_heads(struct pass *p, struct mat x, size_t head_size, const struct norm *w);
 
 /* y = f(a) * b, element by element. */
-void gate(struct pass *p, struct mat y, struct mat a, struct mat b, enum activation f);
+void ops_gate(struct pass *p, struct mat y, struct mat a, struct mat b, enum activation f);
 
 /* y += x. An x of one row is added to every row. */
-void add(struct pass *p, struct mat y, struct mat x);
+void ops_add(struct pass *p, struct mat y, struct mat x);
 
 /* y[i] = table[ids[i]] */
-void look_up(struct pass *p, struct mat y, const struct row_source *table, const int32_t *ids);
+void ops_look_up(struct pass *p, struct mat y, const struct row_source *table, const int32_t *ids);
 
 /* y[i] = x[rows[i]]. With ascending, distinct rows, y may be the top of x. */
-void gather(struct mat y, struct mat x, const uint32_t *rows);
+void ops_gather(struct mat y, struct mat x, const uint32_t *rows);
 
 /* out = the mean of x's rows. */
-void mean_rows(float *out, struct mat x);
+void ops_mean_rows(float *out, struct mat x);
 
 /* log(sum(exp(x))) */
-float log_sum_exp(struct pass *p, const float *x, size_t count);
+float ops_log_sum_exp(struct pass *p, const float *x, size_t count);
 
 /* Rotary positions. The cosines and sines of a pass's rows are computed once, into `angles`
- * [tokens, 2 * pairs], from `frequencies` [pairs]. rotate() then turns (x[i], x[i + pairs]) of
+ * [tokens, 2 * pairs], from `frequencies` [pairs]. ops_rotate() then turns (x[i], x[i + pairs]) of
  * each head, in place. */
-void rotary_angles(struct pass *p, struct mat angles, const struct batch *batch,
-                   const float *frequencies);
-void rotate(struct pass *p, struct mat x, size_t head_size, struct mat angles);
+void ops_rotary_angles(struct pass *p, struct mat angles, const struct batch *batch,
+                       const float *frequencies);
+void ops_rotate(struct pass *p, struct mat x, size_t head_size, struct mat angles);
 
 /* Terms of a score that depend on the distance from the key to the query. */
 struct relative {
@@ -94,4 +94,4 @@ struct attention {
 };
 
 /* y = softmax(q k' * scale) v within each span. y has q's shape and overlaps no input. */
-void attend(struct pass *p, struct mat y, const struct batch *batch, const struct attention *a);
+void ops_attend(struct pass *p, struct mat y, const struct batch *batch, const struct attention *a);

@@ -57,7 +57,7 @@ static void prepare_panel(const struct kernels *k, const struct linear *w, size_
             w->source.decode(w->source.context, panel * width + r, decoded);
         else
             memset(decoded, 0, w->inputs * sizeof *decoded);
-        steps[r] = narrow(k, w, SIDE_WEIGHTS, rows + r * stride, decoded, decoded);
+        steps[r] = narrow(k, w, OPERAND_WEIGHTS, rows + r * stride, decoded, decoded);
     }
     k->transpose(out, width, rows, stride, width, words + 1); /* with the starting sums */
 }

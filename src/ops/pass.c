@@ -77,7 +77,7 @@ struct mat pass_mat(struct pass *p, size_t rows, size_t cols)
     return (struct mat){pass_alloc(p, rows * stride, sizeof(float)), rows, cols, stride};
 }
 
-void pass_profile(struct pass *p, struct profile *profile)
+void pass_time_operations(struct pass *p, struct timing *timing)
 {
-    p->profile = profile;
+    p->timing = timing;
 }

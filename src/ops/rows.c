@@ -23,12 +23,12 @@ static void run_chunk(void *context, size_t chunk, size_t thread)
         c->work(c->context, row, thread);
 }
 
-void for_each_row(struct pass *p, enum stage stage, struct mat shape, row_work *work,
+void for_each_row(struct pass *p, enum operation operation, struct mat shape, row_work *work,
                   const void *context)
 {
     struct chunks c = {shape.rows, divide_up(CHUNK_VALUES, max_size(shape.cols, 1)), work, context};
 
-    run_stage(p, stage, divide_up(c.rows, c.rows_each), run_chunk, &c);
+    run_operation(p, operation, divide_up(c.rows, c.rows_each), run_chunk, &c);
 }
 
 struct operands {
@@ -48,16 +48,16 @@ static void normalize_row(const void *context, size_t row, size_t thread)
         o->k->normalize(mat_row(o->y, row) + c, mat_row(o->a, row) + c, o->head_size, o->norm);
 }
 
-void normalize(struct pass *p, struct mat y, struct mat x, const struct norm *w)
+void ops_normalize(struct pass *p, struct mat y, struct mat x, const struct norm *w)
 {
     assert(y.rows == x.rows && y.cols == x.cols);
-    for_each_row(p, STAGE_NORMS, y, normalize_row,
+    for_each_row(p, OPERATION_NORMS, y, normalize_row,
                  &(struct operands){p->kernels, y, x, .head_size = x.cols, .norm = w});
 }
 
-void normalize_heads(struct pass *p, struct mat x, size_t head_size, const struct norm *w)
+void ops_normalize_heads(struct pass *p, struct mat x, size_t head_size, const struct norm *w)
 {
-    for_each_row(p, STAGE_NORMS, x, normalize_row,
+    for_each_row(p, OPERATION_NORMS, x, normalize_row,
                  &(struct operands){p->kernels, x, x, .head_size = head_size, .norm = w});
 }
 
@@ -69,10 +69,10 @@ static void gate_row(const void *context, size_t row, size_t thread)
     o->k->gate(mat_row(o->y, row), mat_row(o->a, row), mat_row(o->b, row), o->y.cols, o->f);
 }
 
-void gate(struct pass *p, struct mat y, struct mat a, struct mat b, enum activation f)
+void ops_gate(struct pass *p, struct mat y, struct mat a, struct mat b, enum activation f)
 {
     assert(y.rows == a.rows && y.rows == b.rows && y.cols == a.cols && y.cols == b.cols);
-    for_each_row(p, STAGE_ELEMENTWISE, y, gate_row,
+    for_each_row(p, OPERATION_ELEMENTWISE, y, gate_row,
                  &(struct operands){p->kernels, y, a, b, .f = f});
 }
 
@@ -84,10 +84,10 @@ static void add_row(const void *context, size_t row, size_t thread)
     o->k->add(mat_row(o->y, row), mat_row(o->a, o->a.rows == 1 ? 0 : row), o->y.cols);
 }
 
-void add(struct pass *p, struct mat y, struct mat x)
+void ops_add(struct pass *p, struct mat y, struct mat x)
 {
     assert((x.rows == y.rows || x.rows == 1) && x.cols == y.cols);
-    for_each_row(p, STAGE_ELEMENTWISE, y, add_row, &(struct operands){p->kernels, y, x});
+    for_each_row(p, OPERATION_ELEMENTWISE, y, add_row, &(struct operands){p->kernels, y, x});
 }
 
 struct lookup {
@@ -104,18 +104,18 @@ static void look_up_row(const void *context, size_t row, size_t thread)
     l->table->decode(l->table->context, (size_t)l->ids[row], mat_row(l->y, row));
 }
 
-void look_up(struct pass *p, struct mat y, const struct row_source *table, const int32_t *ids)
+void ops_look_up(struct pass *p, struct mat y, const struct row_source *table, const int32_t *ids)
 {
-    for_each_row(p, STAGE_ELEMENTWISE, y, look_up_row, &(struct lookup){y, table, ids});
+    for_each_row(p, OPERATION_ELEMENTWISE, y, look_up_row, &(struct lookup){y, table, ids});
 }
 
-void gather(struct mat y, struct mat x, const uint32_t *rows)
+void ops_gather(struct mat y, struct mat x, const uint32_t *rows)
 {
     for (size_t i = 0; i < y.rows; i++)
         memmove(mat_row(y, i), mat_row(x, rows[i]), y.cols * sizeof *y.data);
 }
 
-void mean_rows(float *out, struct mat x)
+void ops_mean_rows(float *out, struct mat x)
 {
     memset(out, 0, x.cols * sizeof *out);
     for (size_t r = 0; r < x.rows; r++)
@@ -125,7 +125,7 @@ void mean_rows(float *out, struct mat x)
         out[c] /= (float)max_size(x.rows, 1);
 }
 
-float log_sum_exp(struct pass *p, const float *x, size_t count)
+float ops_log_sum_exp(struct pass *p, const float *x, size_t count)
 {
     return p->kernels->log_sum_exp(x, count);
 }
@@ -155,11 +155,11 @@ static void span_angles(void *context, size_t index, size_t thread)
     }
 }
 
-void rotary_angles(struct pass *p, struct mat angles, const struct batch *batch,
-                   const float *frequencies)
+void ops_rotary_angles(struct pass *p, struct mat angles, const struct batch *batch,
+                       const float *frequencies)
 {
-    run_stage(p, STAGE_ELEMENTWISE, batch->span_count, span_angles,
-              &(struct rotary){angles, batch, frequencies});
+    run_operation(p, OPERATION_ELEMENTWISE, batch->span_count, span_angles,
+                  &(struct rotary){angles, batch, frequencies});
 }
 
 static void rotate_row(const void *context, size_t row, size_t thread)
@@ -171,9 +171,9 @@ static void rotate_row(const void *context, size_t row, size_t thread)
         o->k->rotate(mat_row(o->y, row) + c, mat_row(o->a, row), o->a.cols / 2);
 }
 
-void rotate(struct pass *p, struct mat x, size_t head_size, struct mat angles)
+void ops_rotate(struct pass *p, struct mat x, size_t head_size, struct mat angles)
 {
     assert(angles.rows >= x.rows && angles.cols <= head_size);
-    for_each_row(p, STAGE_ELEMENTWISE, x, rotate_row,
+    for_each_row(p, OPERATION_ELEMENTWISE, x, rotate_row,
                  &(struct operands){p->kernels, x, angles, .head_size = head_size});
 }

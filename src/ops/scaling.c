@@ -23,9 +23,9 @@ static void scale_row(const void *context, size_t row, size_t thread)
     multiply(mat_row(job->x, row), job->x.cols, job->constant);
 }
 
-void scale_by(struct pass *p, struct mat x, float factor)
+void ops_scale(struct pass *p, struct mat x, float factor)
 {
-    for_each_row(p, STAGE_ELEMENTWISE, x, scale_row, &(struct job){x, .constant = factor});
+    for_each_row(p, OPERATION_ELEMENTWISE, x, scale_row, &(struct job){x, .constant = factor});
 }
 
 static void gate_heads_of_row(const void *context, size_t row, size_t thread)
@@ -39,9 +39,9 @@ static void gate_heads_of_row(const void *context, size_t row, size_t thread)
                  1 / (1 + expf(-mat_row(job->gates, row)[h])));
 }
 
-void gate_heads(struct pass *p, struct mat x, struct mat gates)
+void ops_gate_heads(struct pass *p, struct mat x, struct mat gates)
 {
-    for_each_row(p, STAGE_ELEMENTWISE, x, gate_heads_of_row, &(struct job){x, gates});
+    for_each_row(p, OPERATION_ELEMENTWISE, x, gate_heads_of_row, &(struct job){x, gates});
 }
 
 static void cap_row(const void *context, size_t row, size_t thread)
@@ -54,7 +54,7 @@ static void cap_row(const void *context, size_t row, size_t thread)
         x[i] = cap * tanhf(x[i] / cap);
 }
 
-void soft_cap(struct pass *p, struct mat x, float cap)
+void ops_soft_cap(struct pass *p, struct mat x, float cap)
 {
-    for_each_row(p, STAGE_ELEMENTWISE, x, cap_row, &(struct job){x, .constant = cap});
+    for_each_row(p, OPERATION_ELEMENTWISE, x, cap_row, &(struct job){x, .constant = cap});
 }

@@ -3,10 +3,10 @@
 
 #include "ops/pass.h"
 
-void scale_by(struct pass *p, struct mat x, float factor);
+void ops_scale(struct pass *p, struct mat x, float factor);
 
 /* Multiplies each head of x by the sigmoid of its column of `gates`, [rows, heads]. */
-void gate_heads(struct pass *p, struct mat x, struct mat gates);
+void ops_gate_heads(struct pass *p, struct mat x, struct mat gates);
 
 /* x = cap * tanh(x / cap) */
-void soft_cap(struct pass *p, struct mat x, float cap);
+void ops_soft_cap(struct pass *p, struct mat x, float cap);

@@ -46,11 +46,11 @@ static bool write_request(void *context, size_t index, struct buffer *body, stru
     if (!prompt_write(&prompt, x->state, &x->questions[post->question], post->reversed, err))
         return false;
     buffer_add(body, STR("{\"messages\":[{\"role\":\"user\",\"content\":"));
-    json_write_string(body, buffer_str(&prompt));
+    dumps_string(body, buffer_str(&prompt));
     buffer_printf(body, "}],\"logprobs\":true,\"top_logprobs\":%zu", x->phrasing->top_logprobs);
     if (x->phrasing->model) {
         buffer_add(body, STR(",\"model\":"));
-        json_write_string(body, str_of(x->phrasing->model));
+        dumps_string(body, str_of(x->phrasing->model));
     }
     for (size_t i = 0; i < COUNT_OF(defaults); i++)
         if (!json_object_get(x->phrasing->extra_body, defaults[i][0]))

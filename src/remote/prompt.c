@@ -28,7 +28,7 @@ static void write_options(struct buffer *out, const struct question *q, bool rev
 {
     for (size_t i = 0; i < q->option_count; i++) {
         buffer_printf(out, "\n%c. ", (char)('A' + i));
-        write_option(out, q, reversed ? q->option_count - 1 - i : i, write_text);
+        wording_write_option(out, q, reversed ? q->option_count - 1 - i : i, write_text);
     }
     buffer_add(out, STR("\n\nAnswer with one letter, that of the best option."));
 }
@@ -44,7 +44,7 @@ static bool opens_marker(struct str text)
         char c = text.data[i];
 
         if (c == (angled ? '>' : ']'))
-            return looks_like_control((struct str){text.data, i + 1});
+            return added_looks_like_control((struct str){text.data, i + 1});
         if (angled ? c == ' ' || c == '<' : !((c >= 'A' && c <= 'Z') || c == '_' || c == '/'))
             return false;
     }

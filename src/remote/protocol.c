@@ -13,9 +13,9 @@ void exchange_close_body(const struct exchange *exchange, struct buffer *body)
         if (json_is_null(value))
             continue;
         buffer_add_char(body, ',');
-        json_write_string(body, str_of(key));
+        dumps_string(body, str_of(key));
         buffer_add_char(body, ':');
-        json_write_value(body, value);
+        dumps_value(body, value);
     }
     buffer_add_char(body, '}');
 }

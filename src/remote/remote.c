@@ -70,8 +70,7 @@ static bool read_key(struct fields *f, struct buffer *text, const char **key)
     if ((path && !file_read(path, MAX_KEY_BYTES, text, f->err)) || !buffer_check(text, f->err))
         return false;
 
-    char *start = text->data + (str_starts_with(buffer_str(text), STR("\xef\xbb\xbf")) ? 3 : 0),
-         *end;
+    char *start = text->data + text->length - str_without_bom(buffer_str(text)).length, *end;
 
     start += strspn(start, blank);
     for (end = start; *end > ' ' && *end <= '~';)
@@ -182,7 +181,7 @@ static bool identify(struct remote *r, struct error *err)
     buffer_printf(&facts, "\n%s %d %zu %zu %d ", r->protocol->path, r->protocol->version,
                   r->max_options, p->top_logprobs, p->both_orders);
     if (p->extra_body)
-        json_write_value(&facts, p->extra_body);
+        dumps_value(&facts, p->extra_body);
     if (!buffer_check(&facts, err))
         return false;
 

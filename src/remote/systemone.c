@@ -25,9 +25,9 @@ static bool plan(struct exchange *exchange, size_t *post_count, struct arena *ar
 static void write_content(struct buffer *out, const struct content *content)
 {
     if (json_is_object(content->json) || json_is_array(content->json))
-        json_write_value(out, content->json);
+        dumps_value(out, content->json);
     else
-        json_write_string(out, content->text);
+        dumps_string(out, content->text);
 }
 
 static void write_optional(struct buffer *out, const struct content *content)
@@ -49,7 +49,7 @@ static void write_question(struct buffer *out, const struct question *q, bool to
         if (i > 0)
             buffer_add_char(out, ',');
         if (named) {
-            json_write_string(out, q->options[i].name);
+            dumps_string(out, q->options[i].name);
             buffer_add_char(out, ':');
         }
         write_optional(out, &q->options[i].description);
@@ -63,7 +63,7 @@ static void write_question(struct buffer *out, const struct question *q, bool to
 static void write_terms(struct buffer *out, const struct remote_call *call)
 {
     buffer_add(out, STR(",\"x_umpire\":{\"language\":"));
-    json_write_string(out, call->language);
+    dumps_string(out, call->language);
     if (call->long_state != LONG_STATE_DEFAULT)
         buffer_printf(out, ",\"long_state\":\"%s\"", long_state_names[call->long_state]);
     buffer_add_char(out, '}');
@@ -75,7 +75,7 @@ static bool write_request(void *context, size_t index, struct buffer *body, stru
 
     (void)index;
     buffer_add(body, STR("{\"model\":"));
-    json_write_string(body, str_of(x->phrasing->model ? x->phrasing->model : "jev-latest"));
+    dumps_string(body, str_of(x->phrasing->model ? x->phrasing->model : "jev-latest"));
     buffer_add(body, STR(",\"state\":"));
     write_content(body, x->state);
     buffer_add(body, STR(",\"questions\":{"));

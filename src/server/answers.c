@@ -31,7 +31,7 @@ static bool read_body(struct exchange *x, struct parsed *p,
     struct str body = buffer_str(&x->body);
     size_t footprint = request_footprint(body);
 
-    if (str_starts_with(body, STR("\xef\xbb\xbf")))
+    if (str_starts_with(body, BYTE_ORDER_MARK))
         return exchange_refuse(x, STATUS_BAD_REQUEST, NULL,
                                "The request opens with a byte order mark. Send UTF-8 without one.");
     if (!exchange_hold(x, footprint))

@@ -6,7 +6,7 @@
 
 static const struct embedded *find_file(const char *path)
 {
-    return path[0] == '/' ? embedded_find(web_files, path[1] ? path + 1 : "index.html") : NULL;
+    return path[0] == '/' ? embedded_find(embedded_web, path[1] ? path + 1 : "index.html") : NULL;
 }
 
 bool file_is_served(const char *path)
@@ -32,7 +32,7 @@ static const char *content_type_of(const char *name)
 
 static json_t *parse_file(const char *name, struct error *err)
 {
-    return json_parse(embedded_find(web_files, name)->content, name, ERR_INPUT, err);
+    return json_parse(embedded_find(embedded_web, name)->content, name, ERR_INPUT, err);
 }
 
 /* Copies JSON text, with each reference to a schema's $defs pointed at the components instead. */
@@ -67,7 +67,7 @@ static bool write_openapi(struct buffer *out, struct error *err)
         if (!part || json_object_update(schemas, json_object_get(part, "$defs")) != 0)
             return fail(err, ERR_MEMORY, "out of memory");
     }
-    json_write_value(&text, document);
+    dumps_value(&text, document);
     write_relinked(out, buffer_str(&text).data);
     return buffer_check(&text, err);
 }

@@ -51,7 +51,7 @@ bool keys_add_file(struct keys *keys, const char *path, struct error *err)
     if (memchr(text.data, '\0', text.length))
         return fail(err, ERR_INPUT, "%s is UTF-16 or not text; save it as UTF-8", path);
 
-    const char *line = text.data + (str_starts_with(text, STR("\xef\xbb\xbf")) ? 3 : 0);
+    const char *line = str_without_bom(text).data;
     for (size_t number = 1; *line; number++) {
         size_t length = strcspn(line, "\r\n");
         struct str key = trimmed((struct str){line, length});

@@ -131,7 +131,7 @@ void metrics_count_reply(struct metrics *m, const struct reply *reply)
         for (int reason = 0; reason < REASON_COUNT; reason++)
             model->reasons[reason] += (answer->reasons & REASON_BIT(reason)) != 0;
         sample(&model->confidence[q->type], CONFIDENCES,
-               confidence(q->type, answer->probabilities, q->option_count));
+               answer_confidence(q->type, answer->probabilities, q->option_count));
     }
     pthread_mutex_unlock(&m->lock);
 }

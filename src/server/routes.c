@@ -41,11 +41,11 @@ static void answer_models(struct exchange *x)
     buffer_add(&x->reply, STR("{\"models\":["));
     for (size_t i = 0; i < count; i++) {
         buffer_add(&x->reply, i > 0 ? STR(",{\"name\":") : STR("{\"name\":"));
-        json_write_string(&x->reply, str_of(served[i].name));
+        dumps_string(&x->reply, str_of(served[i].name));
         buffer_add(&x->reply, STR(",\"description\":"));
-        json_write_string(&x->reply, str_of(served[i].description));
+        dumps_string(&x->reply, str_of(served[i].description));
         buffer_add(&x->reply, STR(",\"release_date\":"));
-        json_write_string(&x->reply, str_of(served[i].release_date));
+        dumps_string(&x->reply, str_of(served[i].release_date));
         buffer_add_char(&x->reply, '}');
     }
     buffer_add(&x->reply, STR("]}"));

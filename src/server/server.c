@@ -54,7 +54,7 @@ static struct service *load_service(struct server *server, const struct service 
                                     struct error *err)
 {
     CLEANUP(service) struct service *service = service_create(&server->options, err);
-    struct decider_options options = server->options.decider;
+    struct roster_options options = server->options.decider;
 
     if (!service || !check_exposure(&server->address, service, err))
         return NULL;

@@ -11,7 +11,7 @@
 #include "decide/decide.h"
 
 struct server_options {
-    struct decider_options decider;
+    struct roster_options decider;
     const json_t *flags; /* settings that override the config's "server" section; or NULL */
     const char *api_key; /* beside those of the key file; or NULL */
 };

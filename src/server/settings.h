@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "decide/config.h"
+#include "roster/config.h"
 
 struct settings {
     const char *listen;

@@ -136,7 +136,7 @@ static bool is_html_tag(struct str name)
     return false;
 }
 
-bool looks_like_control(struct str spelling)
+bool added_looks_like_control(struct str spelling)
 {
     if (spelling.length < 3)
         return false;

@@ -37,4 +37,4 @@ struct added_match added_set_find(const struct added_set *set, struct str text, 
 
 /* Whether an added token steers a model, although its file may not call it special: <think> and
  * [INST] do; <table>, [unused0] and a run of spaces do not. */
-bool looks_like_control(struct str spelling);
+bool added_looks_like_control(struct str spelling);

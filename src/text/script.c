@@ -109,7 +109,7 @@ static bool lists_all(const json_t *languages)
            lists(languages, STR("multilingual"));
 }
 
-bool language_is_listed(struct str hint, const json_t *languages)
+bool script_language_is_listed(struct str hint, const json_t *languages)
 {
     return hint.length == 0 || lists_all(languages) || lists(languages, hint);
 }

@@ -11,4 +11,4 @@
 bool text_in_languages(struct str text, const json_t *languages);
 
 /* Whether a request's hint, such as "en", "pt-BR" or "zh_Hans", is one of the languages. */
-bool language_is_listed(struct str hint, const json_t *languages);
+bool script_language_is_listed(struct str hint, const json_t *languages);

@@ -39,7 +39,7 @@ bool tokenizer_add_token(struct tokenizer *tokenizer, struct added_token token, 
     CLEANUP(normalizing) struct normalizing room = {0};
     struct fragment spelling = {token.spelling};
 
-    token.control |= piece->control || looks_like_control(token.spelling);
+    token.control |= piece->control || added_looks_like_control(token.spelling);
     piece->added = true;
     piece->control = token.control;
     if (!normalized)

@@ -40,9 +40,8 @@ static void outline_model(struct outline *o, struct scanner *s)
 
 static bool outline_read(struct outline *o, struct error *err)
 {
-    const struct str bom = STR("\xef\xbb\xbf");
     CLEANUP(scanner)
-    struct scanner s = scanner_of(o->text, str_starts_with(o->text, bom) ? bom.length : 0, err);
+    struct scanner s = scanner_of(o->text, o->text.length - str_without_bom(o->text).length, err);
 
     if (str_starts_with(o->text, STR("version https://git-lfs")))
         return fail(err, ERR_MODEL, "this is a Git LFS pointer; run `git lfs pull`");

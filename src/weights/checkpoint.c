@@ -10,7 +10,7 @@
 
 struct shard {
     const char *path;
-    struct file_stamp stamp;
+    struct digest_file_stamp stamp;
     struct mapping mapping;
     struct gguf *gguf;
     struct tensor_list tensors;
@@ -56,7 +56,7 @@ static bool shard_open(struct shard *shard, const char *folder, const char *name
     char *path = mem_printf(err, "%s%s%s", folder ? folder : "", folder ? "/" : "", name);
 
     shard->path = path ? arena_str(arena, str_of(path), err) : NULL;
-    if (!shard->path || !file_stamp(path, &shard->stamp, err) ||
+    if (!shard->path || !digest_file_stamp(path, &shard->stamp, err) ||
         !file_map(path, &shard->mapping, err))
         return false;
 

@@ -16,7 +16,7 @@
 
 enum { HEX_LENGTH = sizeof(struct digest) - 1 };
 
-bool file_stamp(const char *path, struct file_stamp *out, struct error *err)
+bool digest_file_stamp(const char *path, struct digest_file_stamp *out, struct error *err)
 {
     struct stat status;
 
@@ -45,7 +45,7 @@ static char *record_path(const char *path, const char *cache_dir)
     return mem_printf(&ignored, "%s/digests/%.32s", cache_dir, name.hex);
 }
 
-static bool recall(const char *record, const struct file_stamp *stamp, struct digest *out)
+static bool recall(const char *record, const struct digest_file_stamp *stamp, struct digest *out)
 {
     CLEANUP(buffer) struct buffer text = {0};
     struct error ignored;
@@ -59,7 +59,8 @@ static bool recall(const char *record, const struct file_stamp *stamp, struct di
 }
 
 /* A failure only costs the next start some time. */
-static void remember(char *record, const struct file_stamp *stamp, const struct digest *digest)
+static void remember(char *record, const struct digest_file_stamp *stamp,
+                     const struct digest *digest)
 {
     char text[sizeof *digest + sizeof *stamp], *slash = strrchr(record, '/');
     struct error ignored;
@@ -71,15 +72,15 @@ static void remember(char *record, const struct file_stamp *stamp, const struct 
     file_write(record, str_of(text), &ignored);
 }
 
-bool digest_file(const char *path, const struct file_stamp *stamp, const char *cache_dir,
+bool digest_file(const char *path, const struct digest_file_stamp *stamp, const char *cache_dir,
                  struct digest *out, struct error *err)
 {
     CLEANUP(mem) char *record = record_path(path, cache_dir);
-    struct file_stamp after;
+    struct digest_file_stamp after;
 
     if (record && recall(record, stamp, out))
         return true;
-    if (!sha256_file(path, out, err) || !file_stamp(path, &after, err))
+    if (!sha256_file(path, out, err) || !digest_file_stamp(path, &after, err))
         return false;
     if (strcmp(stamp->text, after.text) != 0)
         return fail(err, ERR_MODEL, "%s changed while it was being read", path);

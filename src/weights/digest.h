@@ -4,12 +4,12 @@
 #include "base/sha256.h"
 
 /* Differs once a file has been written to or replaced. */
-struct file_stamp {
+struct digest_file_stamp {
     char text[112];
 };
 
-bool file_stamp(const char *path, struct file_stamp *out, struct error *err);
+bool digest_file_stamp(const char *path, struct digest_file_stamp *out, struct error *err);
 
 /* Fails if the file no longer has that stamp. `cache_dir` may be NULL or read-only. */
-bool digest_file(const char *path, const struct file_stamp *stamp, const char *cache_dir,
+bool digest_file(const char *path, const struct digest_file_stamp *stamp, const char *cache_dir,
                  struct digest *out, struct error *err);

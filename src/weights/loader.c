@@ -122,7 +122,7 @@ static const struct tensor *need_values(struct loader *l, const char *name, size
                 checkpoint_path(l->checkpoint), t->name, t->count, count);
 }
 
-float *load_floats(struct loader *l, const char *name, size_t count)
+float *loader_floats(struct loader *l, const char *name, size_t count)
 {
     const struct tensor *t = need_values(l, name, count);
     float *values = loader_alloc(l, count, sizeof *values);
@@ -154,8 +154,8 @@ static struct row_source keep_source(struct loader *l, const struct source *sour
     return (struct row_source){source_decode, kept, source_release};
 }
 
-void load_table(struct loader *l, struct row_source *table, const char *name, size_t rows,
-                size_t cols)
+void loader_table(struct loader *l, struct row_source *table, const char *name, size_t rows,
+                  size_t cols)
 {
     struct source source = {cols, {view(l, name, (struct slice){rows, cols, 0, rows})}};
 
@@ -175,15 +175,15 @@ static struct name suffixed(const char *stem, const char *suffix)
     return name;
 }
 
-void load_norm(struct loader *l, struct norm *w, const char *name, size_t width,
-               struct norm_spec spec)
+void loader_norm(struct loader *l, struct norm *w, const char *name, size_t width,
+                 struct norm_spec spec)
 {
     struct name weight = suffixed(name, "weight"), bias = suffixed(name, "bias");
-    float *gain = load_floats(l, weight.text, width);
+    float *gain = loader_floats(l, weight.text, width);
 
     for (size_t i = 0; gain && i < width; i++)
         gain[i] += spec.gain_offset;
-    *w = (struct norm){gain, spec.bias ? load_floats(l, bias.text, width) : NULL, spec.epsilon,
+    *w = (struct norm){gain, spec.bias ? loader_floats(l, bias.text, width) : NULL, spec.epsilon,
                        spec.rms};
 }
 
@@ -243,7 +243,7 @@ static enum precision precision_for(const struct loader *l, const struct linear_
     return spec->sensitive && l->precision == PRECISION_INT8 ? PRECISION_INT16 : l->precision;
 }
 
-void load_linear(struct loader *l, struct linear *w, const struct linear_spec *spec)
+void loader_linear(struct loader *l, struct linear *w, const struct linear_spec *spec)
 {
     struct source source = {spec->inputs};
 
@@ -260,17 +260,17 @@ void load_linear(struct loader *l, struct linear *w, const struct linear_spec *s
     w->bias = load_biases(l, spec, w->outputs);
 }
 
-void load_dense(struct loader *l, struct linear *w, const char *name, size_t outputs, size_t inputs,
-                enum bias bias)
+void loader_dense(struct loader *l, struct linear *w, const char *name, size_t outputs,
+                  size_t inputs, enum bias bias)
 {
     struct name weight = suffixed(name, "weight"), biases = suffixed(name, "bias");
 
-    load_linear(l, w,
-                &(struct linear_spec){
-                    inputs, {{weight.text, bias == WITH_BIAS ? biases.text : NULL, outputs}}});
+    loader_linear(l, w,
+                  &(struct linear_spec){
+                      inputs, {{weight.text, bias == WITH_BIAS ? biases.text : NULL, outputs}}});
 }
 
-void load_slice(struct loader *l, struct linear *w, const char *name, struct slice slice)
+void loader_slice(struct loader *l, struct linear *w, const char *name, struct slice slice)
 {
     struct source source = {slice.transposed ? slice.count : slice.cols, {view(l, name, slice)}};
 

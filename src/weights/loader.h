@@ -2,8 +2,8 @@
  * problem is remembered, so a net lists its weights without a check on each line:
  *
  *     loader_scope(l, "encoder.layers.%zu.", i);
- *     load_norm(l, &w->norm, "mlp_norm", width, (struct norm_spec){.epsilon = 1e-5f});
- *     load_dense(l, &w->up, "mlp.Wi", wide, width, NO_BIAS);
+ *     loader_norm(l, &w->norm, "mlp_norm", width, (struct norm_spec){.epsilon = 1e-5f});
+ *     loader_dense(l, &w->up, "mlp.Wi", wide, width, NO_BIAS);
  *
  * The loader owns all that it hands out. Linears must not move, and can be used only after
  * loader_finish(); vectors and tables are ready at once. After a problem, pointers are NULL. */
@@ -31,11 +31,11 @@ const struct tensor *loader_find(const struct loader *l, const char *name);
 void *loader_alloc(struct loader *l, size_t count, size_t size);
 
 /* Any tensor of `count` values, as f32 that the caller may change. */
-float *load_floats(struct loader *l, const char *name, size_t count);
+float *loader_floats(struct loader *l, const char *name, size_t count);
 
 /* A [rows, cols] table whose rows are read from the file as they are looked up. */
-void load_table(struct loader *l, struct row_source *table, const char *name, size_t rows,
-                size_t cols);
+void loader_table(struct loader *l, struct row_source *table, const char *name, size_t rows,
+                  size_t cols);
 
 struct norm_spec {
     float epsilon;
@@ -44,14 +44,14 @@ struct norm_spec {
 };
 
 /* From NAME.weight and NAME.bias. */
-void load_norm(struct loader *l, struct norm *w, const char *name, size_t width,
-               struct norm_spec spec);
+void loader_norm(struct loader *l, struct norm *w, const char *name, size_t width,
+                 struct norm_spec spec);
 
 enum bias { NO_BIAS, WITH_BIAS };
 
 /* From NAME.weight and NAME.bias. */
-void load_dense(struct loader *l, struct linear *w, const char *name, size_t outputs, size_t inputs,
-                enum bias bias);
+void loader_dense(struct loader *l, struct linear *w, const char *name, size_t outputs,
+                  size_t inputs, enum bias bias);
 
 struct linear_part {
     const char *weight;
@@ -70,7 +70,7 @@ struct linear_spec {
     bool exact;                  /* always f32 */
 };
 
-void load_linear(struct loader *l, struct linear *w, const struct linear_spec *spec);
+void loader_linear(struct loader *l, struct linear *w, const struct linear_spec *spec);
 
 /* A linear, without bias, from the transpose of `count` rows of a [rows, cols] tensor: it has
  * `count` inputs and `cols` outputs. And one from those rows as they are. */
@@ -79,7 +79,7 @@ struct slice {
     bool transposed;
 };
 
-void load_slice(struct loader *l, struct linear *w, const char *name, struct slice slice);
+void loader_slice(struct loader *l, struct linear *w, const char *name, struct slice slice);
 
 /* Prepares the linears, or maps what an earlier start prepared in `cache_dir` (NULL: no cache).
  * A GGUF's linears stay where they lie. `identity` is the checkpoint's digest; `rehearsal` is for

@@ -63,10 +63,10 @@ static bool ends_like(struct str path, struct str pattern)
     return true;
 }
 
-struct gguf_name gguf_name(const char *path)
+struct shards_gguf_name shards_gguf_name(const char *path)
 {
     const struct str split = STR("-#####-of-#####.gguf"), whole = STR(".gguf");
-    struct gguf_name name = {str_of(path)};
+    struct shards_gguf_name name = {str_of(path)};
 
     if (ends_like(name.stem, split)) {
         name.stem.length -= split.length;
@@ -80,7 +80,7 @@ struct gguf_name gguf_name(const char *path)
 
 bool shards_of_gguf(const char *path, struct shards *out, struct arena *arena, struct error *err)
 {
-    struct gguf_name name = gguf_name(path);
+    struct shards_gguf_name name = shards_gguf_name(path);
 
     out->count = name.parts > 0 ? name.parts : 1;
     out->names = arena_alloc(arena, out->count, sizeof *out->names, err);

@@ -16,12 +16,12 @@ bool shards_of_index(const char *index_path, struct shards *out, struct arena *a
                      struct error *err);
 
 /* llama.cpp names the parts of a split model STEM-00002-of-00003.gguf. */
-struct gguf_name {
+struct shards_gguf_name {
     struct str stem;    /* the path without that ending, or without ".gguf" */
     size_t part, parts; /* 0 if it is not split */
 };
 
-struct gguf_name gguf_name(const char *path);
+struct shards_gguf_name shards_gguf_name(const char *path);
 
 /* All the parts, in order, of the model that a file belongs to. */
 bool shards_of_gguf(const char *path, struct shards *out, struct arena *arena, struct error *err);

@@ -1,7 +1,7 @@
 /* A calibration file. Every fit that loads must find its own question and give probabilities. */
 #include "fuzz.h"
 
-#include "decide/calibration_file.h"
+#include "calibration/calibration_file.h"
 
 #include <math.h>
 
@@ -10,7 +10,7 @@ static void apply(const struct calibration *calibration, const struct fit *fit)
     CLEANUP(arena) struct arena arena = {0};
     CLEANUP(json) json_t *state = json_pack("{si s{sf}}", "lines", 120, "diff", "share", -0.5);
     struct error err;
-    struct match match;
+    struct fit_match match;
     float logits[MAX_OPTIONS] = {2, -1};
     double p[1 + MAX_VIEWS][MAX_OPTIONS], sum = 0;
     struct calibrated out = {p[0], {p[1], p[2]}};

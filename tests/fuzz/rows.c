@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "api/jev.h"
-#include "learn/dataset.h"
+#include "rows/dataset.h"
 
 enum use { STATES, LABELS, REPLAY, USE_COUNT };
 

@@ -1,5 +1,5 @@
-/* linear() and attend() against their equations in double precision, and the promise that a row's
- * bytes do not depend on its neighbours. */
+/* ops_linear() and ops_attend() against their equations in double precision, and the promise that a
+ * row's bytes do not depend on its neighbours. */
 #include "harness.h"
 
 #include "base/numbers.h"
@@ -95,8 +95,8 @@ static void check_linear(struct trial *t, enum precision precision)
     w.streamed = any_size(t, 0, 3) == 0;
     w = prepared(t, w);
     mat_row(x, 0)[any_size(t, 0, inputs - 1)] = 300;
-    linear_act(p, y, x, &w, ACT_RELU);
-    linear_add(p, sums, x, &w);
+    ops_linear_act(p, y, x, &w, ACT_RELU);
+    ops_linear_add(p, sums, x, &w);
     for (size_t r = 0; r < x.rows; r++)
         for (size_t c = 0; c < w.outputs; c++) {
             const float *a = mat_row(x, r), *b = mat_row(weights, c);
@@ -109,7 +109,7 @@ static void check_linear(struct trial *t, enum precision precision)
 
     size_t row = any_size(t, 0, x.rows - 1);
     w.panels = NULL;
-    linear_act(p, mat_rows(old, 0, 1), mat_rows(x, row, 1), &w, ACT_RELU);
+    ops_linear_act(p, mat_rows(old, 0, 1), mat_rows(x, row, 1), &w, ACT_RELU);
     expect_mats_near(t, "a row alone, streamed", old, mat_rows(y, row, 1), 0);
 }
 
@@ -134,7 +134,7 @@ static void check_no_overflow(struct trial *t)
 
         w.streamed = t->seed % 2; /* which leaves int16 unrotated */
         w = prepared(t, w);
-        linear(p, y, x, &w);
+        ops_linear(p, y, x, &w);
         for (size_t r = 0; r < x.rows; r++) {
             double want = dot(mat_row(x, r), mat_row(x, r), x.cols);
 
@@ -153,7 +153,7 @@ static void check_crossed_peaks(struct trial *t)
     x.data[0] = x.data[2] = any_size(t, 0, 1) ? 1 : -1;
 
     struct linear w = unprepared(&x, PRECISION_INT16);
-    linear(p, y, x, &w);
+    ops_linear(p, y, x, &w);
     expect_near(t, "a square", y.data[0], 2, 1e-4);
 }
 
@@ -162,7 +162,7 @@ static double squared_error(struct pass *p, struct mat y, struct mat x, const st
     const struct mat *weights = w->source.context;
     double sum = 0;
 
-    linear(p, y, x, w);
+    ops_linear(p, y, x, w);
     for (size_t r = 0; r < y.rows; r++)
         for (size_t c = 0; c < y.cols; c++)
             sum += pow(mat_row(y, r)[c] - dot(mat_row(x, r), mat_row(*weights, c), x.cols), 2);
@@ -184,7 +184,7 @@ static void check_balance(struct trial *t)
     }
     w.census = room(t, 1, sizeof *w.census + x.cols * sizeof(struct moments));
     pass_rehearse(p, true);
-    linear(p, y, mat_rows(x, 0, 100), &w);
+    ops_linear(p, y, mat_rows(x, 0, 100), &w);
     pass_rehearse(p, false);
     w = prepared(t, w);
     expect_near(t, "the share of the error that is left",
@@ -201,7 +201,7 @@ static void check_zero_and_nan(struct trial *t)
     for (enum precision precision = 0; precision <= PRECISION_INT8; precision++) {
         struct linear w = prepared(t, unprepared(&weights, precision));
 
-        linear(p, y, x, &w);
+        ops_linear(p, y, x, &w);
         expect_near(t, "the product of zeros", y.data[0], 0, 0);
         expect_near(t, "whether NaN shows", isnan(mat_row(y, 1)[0]) != 0, 1, 0);
     }
@@ -294,11 +294,11 @@ static void check_chosen_queries(struct trial *t, struct pass *p, const struct b
     count++;
 
     struct mat q = any_mat(t, count, all.cols, 0), got = copy_mat(t, q), want = copy_mat(t, q);
-    gather(q, a.q, rows);
-    gather(want, all, rows);
+    ops_gather(q, a.q, rows);
+    ops_gather(want, all, rows);
     a.q = q;
     a.query_rows = rows;
-    attend(p, got, batch, &a);
+    ops_attend(p, got, batch, &a);
     expect_mats_near(t, "a chosen query", got, want, 0);
 }
 
@@ -321,7 +321,7 @@ static void check_attention(struct trial *t)
     };
     struct mat got = any_mat(t, tokens, a.q.cols, 1), want = copy_mat(t, got);
 
-    attend(p, got, &batch, &a);
+    ops_attend(p, got, &batch, &a);
     for (const struct span *span = batch.spans; span < batch.spans + batch.span_count; span++)
         for (size_t row = span->first; row < span->first + span->length; row++)
             for (size_t head = 0; head < heads; head++)

@@ -6,7 +6,7 @@
 #include "api/jev.h"
 #include "base/numbers.h"
 #include "family/model.h"
-#include "ops/profile.h"
+#include "ops/timing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,10 +44,10 @@ static bool run(const struct model *model, const struct plan *plan, json_t *out,
 {
     const struct sequence **pass = arena_alloc(arena, plan->sequence_count, sizeof *pass, err);
     json_t *listed = json_object_get(out, "sequences");
-    struct profile profile = {0};
+    struct timing timing = {0};
     size_t count = 0, tokens = 0, allocations = 0;
 
-    pass_profile(model->pass, &profile);
+    pass_time_operations(model->pass, &timing);
     for (size_t i = 0; pass && i < plan->sequence_count; i++) {
         const struct sequence *s = &plan->sequences[i];
 
@@ -63,9 +63,9 @@ static bool run(const struct model *model, const struct plan *plan, json_t *out,
     }
     if (count > 0)
         allocations += allocations_of_pass(model, pass, count);
-    pass_profile(model->pass, NULL);
+    pass_time_operations(model->pass, NULL);
     json_object_set_new(out, "allocations", json_integer((json_int_t)allocations));
-    json_object_set_new(out, "operations", json_real(profile.operations));
+    json_object_set_new(out, "operations", json_real(timing.operations));
     return pass;
 }
 

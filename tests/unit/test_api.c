@@ -13,7 +13,7 @@ static void expect_dump(const char *input, const char *expected)
     CLEANUP(json) json_t *value = json_loads(input, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
     CLEANUP(buffer) struct buffer out = {0};
 
-    json_write_value(&out, value);
+    dumps_value(&out, value);
     assert_string_equal(buffer_str(&out).data, expected);
 }
 
@@ -39,7 +39,7 @@ static void reals_read_back_exactly(void **state)
         double value = ldexp(random_unit(&seed) - 0.5, (int)random_below(&seed, 160) - 80);
 
         buffer_clear(&out);
-        json_write_real(&out, value);
+        dumps_real(&out, value);
         assert_true(strtod(out.data, NULL) == value);
     }
 }
@@ -64,8 +64,8 @@ static void confidence_follows_jev(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_true(
-            fabs(confidence(cases[i].type, cases[i].p, cases[i].count) - cases[i].expected) < 1e-9);
+        assert_true(fabs(answer_confidence(cases[i].type, cases[i].p, cases[i].count) -
+                         cases[i].expected) < 1e-9);
 }
 
 static void check_printed(const struct question *question, const double *p)
@@ -89,7 +89,7 @@ static void check_printed(const struct question *question, const double *p)
     assert_true(fabs(sum - 1) < 1e-12);
     assert_string_equal(
         json_string_value(json_object_get(written, "choice")),
-        question->options[most_probable(printed, question->option_count)].name.data);
+        question->options[answer_top_option(printed, question->option_count)].name.data);
 }
 
 static void printed_probabilities_keep_their_sum_and_order(void **state)

@@ -4,7 +4,7 @@
 
 #include "base/mem.h"
 #include "base/random.h"
-#include "decide/pooling.h"
+#include "calibration/distribution.h"
 #include "learn/lesson.h"
 
 #include <math.h>
@@ -65,11 +65,11 @@ static void draw(struct drawn *row, const struct world *w, const struct question
 static bool passes(const struct fit *fit, const double *p)
 {
     const struct thresholds *t = &fit->thresholds;
-    enum side side = side_of(fit->question.type, p);
+    enum side side = fit_side(fit->question.type, p);
 
     if (side == SIDE_ALL)
         return t->min_confidence.set &&
-               confidence(QUESTION_CHOICE, p, OPTIONS) >= t->min_confidence.value;
+               answer_confidence(QUESTION_CHOICE, p, OPTIONS) >= t->min_confidence.value;
     if (side == SIDE_YES)
         return t->yes_above.set && p[NOUL_YES] >= t->yes_above.value;
     return t->no_below.set && p[NOUL_YES] <= t->no_below.value;
@@ -92,7 +92,7 @@ static bool plain_judge(const void *context, size_t example, const struct eviden
     if (fit)
         answer_with(p, fit, evidence);
     else
-        softmax(p, evidence->views[0].logits, evidence->question->option_count);
+        distribution_softmax(p, evidence->views[0].logits, evidence->question->option_count);
     answer->probabilities = p;
     answer->reasons = fit && passes(fit, p) ? 0 : REASON_BIT(REASON_LOW_CONFIDENCE);
     return true;
@@ -118,10 +118,10 @@ static void audit(struct tally *tally, const struct world *w, const struct fit *
 
         answer_with(p, fit, &row->evidence);
         true_cases += row->label == NOUL_YES;
-        if (side_of(fit->question.type, p) != side)
+        if (fit_side(fit->question.type, p) != side)
             continue;
 
-        size_t answer = most_probable(p, fit->question.option_count);
+        size_t answer = answer_top_option(p, fit->question.option_count);
         all[count++] = (struct contender){p[answer], .wrong = answer != row->label};
         passed += passes(fit, p);
         wrong += passes(fit, p) && answer != row->label;

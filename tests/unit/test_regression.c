@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/random.h"
-#include "decide/pooling.h"
+#include "calibration/distribution.h"
 #include "learn/folds.h"
 #include "learn/lanes.h"
 
@@ -17,7 +17,7 @@ static size_t pick(const float *logits, uint64_t *seed)
     double p[OPTIONS], left = random_unit(seed);
     size_t k = 0;
 
-    softmax(p, logits, OPTIONS);
+    distribution_softmax(p, logits, OPTIONS);
     while (k + 1 < OPTIONS && (left -= p[k]) > 0)
         k++;
     return k;

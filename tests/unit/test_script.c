@@ -88,12 +88,12 @@ static void hints_match_by_language(void **state)
     CLEANUP(json) json_t *list = json_pack("[ss]", "en", "pt-BR");
 
     (void)state;
-    assert_true(language_is_listed(STR("en-GB"), list));
-    assert_true(language_is_listed(STR("PT_pt"), list));
-    assert_true(language_is_listed(STR(""), list));
-    assert_true(language_is_listed(STR("zh"), NULL));
-    assert_false(language_is_listed(STR("de"), list));
-    assert_false(language_is_listed(STR("enm"), list));
+    assert_true(script_language_is_listed(STR("en-GB"), list));
+    assert_true(script_language_is_listed(STR("PT_pt"), list));
+    assert_true(script_language_is_listed(STR(""), list));
+    assert_true(script_language_is_listed(STR("zh"), NULL));
+    assert_false(script_language_is_listed(STR("de"), list));
+    assert_false(script_language_is_listed(STR("enm"), list));
 }
 
 int main(void)

@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 #include "base/random.h"
-#include "decide/pooling.h"
+#include "calibration/distribution.h"
 #include "decide/windows.h"
 
 #include <math.h>
@@ -99,10 +99,11 @@ static void expect_blend(enum question_type type, enum combine rule, const doubl
     assert_true(blend_begin(&blend, &question, WINDOWS, 1, result, &arena, &(struct error){0}));
     for (size_t w = 0; w < WINDOWS; w++) {
         for (size_t i = 0; i < question.option_count; i++)
-            logits[i] = logit_of(windows[w][i]) + (float)w; /* logits have no fixed level */
+            logits[i] =
+                distribution_logit(windows[w][i]) + (float)w; /* logits have no fixed level */
         blend_add(&blend, logits, &(float){(float)w});
     }
-    softmax(p, result, question.option_count);
+    distribution_softmax(p, result, question.option_count);
     for (size_t i = 0; i < question.option_count; i++)
         assert_true(fabs(p[i] - expected[i]) < 1e-6);
     assert_true(fabs(blend.features[0] - feature) < 1e-6);

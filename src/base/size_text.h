@@ -1,0 +1,10 @@
+#pragma once
+
+#include <stdint.h>
+
+/* Such as "990 MB". */
+struct size_text {
+    char text[16];
+};
+
+struct size_text size_text(uint64_t bytes);

@@ -1,0 +1,182 @@
+/* What a calibration is bound to: its models, and its questions. */
+#include "calibration/calibration_file.h"
+
+#include "ops/precision.h"
+
+#include <stdlib.h>
+
+const char *calibration_id(const struct calibration *calibration)
+{
+    return calibration->id.hex;
+}
+
+static bool differ(const char *a, const char *b)
+{
+    return strcmp(a ? a : "", b ? b : "") != 0;
+}
+
+/* Exact precisions share calibrations, since the default one depends on the machine. */
+static bool precisions_differ(const char *a, const char *b)
+{
+    enum precision first, second;
+
+    return differ(a, b) && !(precision_from_name(a, &first) && precision_from_name(b, &second) &&
+                             precisions[first].is_exact && precisions[second].is_exact);
+}
+
+/* Fits name a readout by its place, so the model may only have gained some at the end. */
+static bool readouts_differ(const char *const *fitted, const char *const *offered)
+{
+    if (!fitted || !offered)
+        return fitted != offered;
+    for (; *fitted; fitted++, offered++)
+        if (differ(*fitted, *offered) || !*offered)
+            return true;
+    return false;
+}
+
+static bool model_suits(const struct identity *fitted, const struct identity *model,
+                        struct error *err)
+{
+    if (differ(fitted->weights, model->weights) || differ(fitted->family, model->family))
+        return fail(err, ERR_INPUT,
+                    "it was fitted for %s (weights %.12s), not for %s (weights %.12s)",
+                    fitted->name, fitted->weights, model->name, model->weights);
+    if (fitted->prompt_version != model->prompt_version ||
+        fitted->feature_count != model->feature_count ||
+        readouts_differ(fitted->readouts, model->readouts))
+        return fail(err, ERR_INPUT,
+                    "it was fitted on version %u of the prompt for %s, and this umpire has "
+                    "version %u; calibrate again",
+                    fitted->prompt_version, model->name, model->prompt_version);
+    if (differ(fitted->variant, model->variant))
+        return fail(err, ERR_INPUT, "it was fitted with the settings \"%s\", but %s has \"%s\"",
+                    fitted->variant, model->name, model->variant);
+    if (precisions_differ(fitted->precision, model->precision))
+        return fail(err, ERR_INPUT,
+                    "it was fitted at --precision %s, but %s runs at %s; use the same for both",
+                    fitted->precision, model->name, model->precision);
+    return true;
+}
+
+bool calibration_suits(const struct calibration *calibration, const struct identity *models,
+                       size_t count, struct error *err)
+{
+    const struct identity *fitted = calibration->models;
+
+    if (count > calibration->model_count)
+        return fail(err, ERR_INPUT, "%s: it was fitted for %s alone, not for the pair %s+%s",
+                    calibration->name, fitted[0].name, models[0].name, models[1].name);
+    if (count < calibration->model_count)
+        return fail(err, ERR_INPUT, "%s: it was fitted for the pair %s+%s, not for %s alone",
+                    calibration->name, fitted[0].name, fitted[1].name, models[0].name);
+    for (size_t i = 0; i < count; i++)
+        if (!model_suits(&fitted[i], &models[i], err))
+            return fail_within(err, "%s", calibration->name);
+    return true;
+}
+
+bool calibration_saw(const struct calibration *calibration, uint64_t mark)
+{
+    return bsearch(&mark, calibration->marks, calibration->mark_count, sizeof mark,
+                   calibration_compare_marks);
+}
+
+bool calibration_map_label(struct calibration *calibration, struct str before, struct str now,
+                           struct error *err)
+{
+    struct arena *arena = &calibration->arena;
+    struct renamed renamed = {.before = {arena_str(arena, before, err), before.length},
+                              .now = {arena_str(arena, now, err), now.length},
+                              .next = calibration->renamed};
+    const struct renamed *kept = renamed.before.data && renamed.now.data
+                                     ? arena_copy(arena, &renamed, 1, sizeof renamed, err)
+                                     : NULL;
+
+    if (kept)
+        calibration->renamed = kept;
+    return kept;
+}
+
+/* The name that `fitted` had for an option of today. */
+static struct str former_name(const struct renamed *renamed, struct str now,
+                              const struct question *fitted)
+{
+    for (; renamed; renamed = renamed->next) {
+        if (!str_equal(renamed->now, now))
+            continue;
+        for (size_t i = 0; i < fitted->option_count; i++)
+            if (str_equal(fitted->options[i].name, renamed->before))
+                return renamed->before;
+    }
+    return now;
+}
+
+static bool fit_matches(const struct calibration *calibration, const struct fit *fit,
+                        const struct question *question, size_t order[MAX_OPTIONS])
+{
+    struct question_option options[MAX_OPTIONS];
+    struct question former = *question;
+
+    if (fit_questions_alike(&fit->question, question, order))
+        return true;
+    if (!calibration->renamed || question->type != QUESTION_CHOICE)
+        return false;
+    for (size_t i = 0; i < question->option_count; i++) {
+        options[i] = question->options[i];
+        options[i].name = former_name(calibration->renamed, options[i].name, &fit->question);
+    }
+    former.options = options;
+    return fit_questions_alike(&fit->question, &former, order);
+}
+
+static const struct fit *find_fit(const struct calibration *calibration,
+                                  const struct question *question, size_t order[MAX_OPTIONS])
+{
+    for (size_t i = 0; i < calibration->fit_count; i++)
+        if (fit_matches(calibration, &calibration->fits[i], question, order))
+            return &calibration->fits[i];
+    return NULL;
+}
+
+static const struct fit *find_shared(const struct calibration *a, const struct calibration *b)
+{
+    size_t order[MAX_OPTIONS];
+
+    for (size_t i = 0; i < a->fit_count; i++)
+        if (find_fit(b, &a->fits[i].question, order))
+            return &a->fits[i];
+    return NULL;
+}
+
+bool calibrations_disjoint(const struct calibration *a, const struct calibration *b,
+                           struct error *err)
+{
+    const struct fit *shared = find_shared(a, b);
+
+    if (shared || (shared = find_shared(b, a))) /* renaming works one way only */
+        return fail(err, ERR_INPUT, "%s and %s both calibrate the question \"%.*s\"; keep one",
+                    a->name, b->name, STR_BRIEF(shared->question.id));
+    return true;
+}
+
+bool calibration_match(const struct calibration *calibration, const struct question *question,
+                       struct fit_match *out, struct arena *arena, struct error *err)
+{
+    size_t order[MAX_OPTIONS];
+    const struct fit *fit = find_fit(calibration, question, order);
+
+    *out = (struct fit_match){.fit = fit, .question = *question};
+    if (!fit)
+        return true;
+    out->question.instructions = fit->question.instructions;
+    out->question.options = fit->question.options;
+    out->thresholds = fit->thresholds;
+    for (size_t v = 0; v < MAX_VIEWS; v++) {
+        out->readouts[v] = fit->views[v].readout;
+        out->uses_view[v] = fit->views[v].used;
+        out->uses_features[v] = fit->views[v].feature_weights;
+    }
+    out->order = arena_copy(arena, order, question->option_count, sizeof *order, err);
+    return out->order;
+}

@@ -1,0 +1,60 @@
+/* A user's calibration file: for each question, how evidence becomes probabilities, and the
+ * thresholds that were fitted on them. learn/ makes these, and docs/calibration.md gives the
+ * format. Immutable once its labels are mapped. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/mem.h"
+#include "calibration/fit.h"
+
+#include <stdint.h>
+
+#define CALIBRATION_FORMAT "umpire-calibration"
+
+enum { CALIBRATION_VERSION = 1, MAX_FITS = 1000, STATE_MARK_DIGITS = 12 };
+
+struct calibration *calibration_load(const char *path, struct error *err);
+
+/* The same from memory. `name` opens each message. */
+struct calibration *calibration_parse(struct str text, const char *name, struct error *err);
+
+void calibration_destroy(struct calibration *calibration);
+DEFINE_CLEANUP(calibration)
+
+/* From now on a choice's option named `now` stands for the one that was fitted as `before`. */
+bool calibration_map_label(struct calibration *calibration, struct str before, struct str now,
+                           struct error *err);
+
+/* A short digest of its content. */
+const char *calibration_id(const struct calibration *calibration);
+
+/* Whether it was fitted for exactly these models, in this order; if not, `err` says what differs.
+ */
+bool calibration_suits(const struct calibration *calibration, const struct identity *models,
+                       size_t count, struct error *err);
+
+/* Fails, naming the question, if both have a fit for the same one. */
+bool calibrations_disjoint(const struct calibration *a, const struct calibration *b,
+                           struct error *err);
+
+/* Whether it was fitted on the state that has this state_mark(). */
+bool calibration_saw(const struct calibration *calibration, uint64_t mark);
+
+/* For qsort(). */
+int calibration_compare_marks(const void *a, const void *b);
+
+/* A fit, matched to a question as a request words it. */
+struct fit_match {
+    const struct fit *fit; /* NULL if there is none */
+    /* The question to run: the request's, with its options as they were fitted (their order, and
+     * their names before --map-label). Option i of it is option order[i] of the request's. */
+    struct question question;
+    const size_t *order;
+    size_t readouts[MAX_VIEWS];
+    bool uses_view[MAX_VIEWS], uses_features[MAX_VIEWS];
+    struct thresholds thresholds;
+};
+
+/* Finding no fit is not a failure. */
+bool calibration_match(const struct calibration *calibration, const struct question *question,
+                       struct fit_match *out, struct arena *arena, struct error *err);

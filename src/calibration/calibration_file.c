@@ -1,0 +1,405 @@
+/* Reads a calibration file. Every version that was ever released must stay readable, so any
+ * change of meaning needs a new CALIBRATION_VERSION. An unknown key is an error, since skipping
+ * one could change answers silently; "notes" is the place for what does not. */
+#include "calibration/calibration_file.h"
+
+#include "api/jev.h"
+#include "base/fields.h"
+
+#include <float.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { ID_DIGITS = 12, MAX_FEATURES = 65536, MAX_READOUTS = 16 };
+
+/* Keeps every logit far inside a float's range. */
+static const double LARGEST_WEIGHT = 1e12;
+
+static struct fields fields_known(const json_t *object, const char *place, const char *const *keys,
+                                  struct error *err)
+{
+    struct fields f = fields_of(object, place, ERR_INPUT, err);
+
+    fields_allow(&f, keys);
+    return f;
+}
+
+/* An absent key is an empty list. */
+static const json_t *field_list(struct fields *f, const char *key, size_t least, size_t most)
+{
+    const json_t *list = field_array(f, key);
+
+    if (json_array_size(list) >= least && json_array_size(list) <= most)
+        return list;
+    if (least == most)
+        field_reject(f, key, "must be a list of %zu", least);
+    else
+        field_reject(f, key, "must be a list of %zu to %zu", least, most);
+    return NULL;
+}
+
+static void field_names(struct fields *f, const char *key, size_t least, size_t most,
+                        const char **names)
+{
+    const json_t *list = field_list(f, key, least, most);
+
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!(names[i] = json_string_value(json_array_get(list, i))))
+            field_reject(f, key, "must hold strings");
+}
+
+static bool read_numbers(float *out, const json_t *list, size_t count)
+{
+    if (json_array_size(list) != count)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *item = json_array_get(list, i);
+        double number = json_number_value(item);
+
+        if (!json_is_number(item) || number < -LARGEST_WEIGHT || number > LARGEST_WEIGHT)
+            return false;
+        out[i] = (float)number;
+    }
+    return true;
+}
+
+/* A list of `rows` lists of numbers, or NULL for an absent key. */
+static const float *field_matrix(struct fields *f, const char *key, size_t rows, size_t columns,
+                                 struct arena *arena)
+{
+    const json_t *list = field_get(f, key) ? field_list(f, key, rows, rows) : NULL;
+    bool ok = columns > 0;
+
+    if (!list || !f->ok)
+        return NULL;
+    for (size_t r = 0; ok && r < rows; r++) /* before trusting the size */
+        ok = json_array_size(json_array_get(list, r)) == columns;
+
+    float *matrix = ok ? arena_alloc(arena, rows * columns, sizeof *matrix, f->err) : NULL;
+    if (ok && !matrix)
+        f->ok = false;
+    for (size_t r = 0; matrix && ok && r < rows; r++)
+        ok = read_numbers(matrix + r * columns, json_array_get(list, r), columns);
+    if (!ok)
+        field_reject(f, key, "must hold %zu numbers for each option", columns);
+    return matrix;
+}
+
+static bool read_model(struct identity *model, const json_t *json, struct arena *arena,
+                       struct error *err)
+{
+    static const char *const keys[] = {"name",           "family",   "weights",
+                                       "prompt_version", "variant",  "precision",
+                                       "features",       "readouts", NULL};
+    const char **readouts = arena_alloc(arena, MAX_READOUTS + 1, sizeof *readouts, err);
+
+    if (!readouts)
+        return false;
+
+    struct fields f = fields_known(json, "a model", keys, err);
+    model->name = field_string(&f, "name");
+    model->family = field_string(&f, "family");
+    model->weights = field_string(&f, "weights");
+    model->prompt_version = (unsigned)field_size(&f, "prompt_version", 0, UINT_MAX);
+    model->variant = field_string(&f, "variant");
+    model->precision = field_string(&f, "precision");
+    model->feature_count = field_size(&f, "features", 0, MAX_FEATURES);
+    field_names(&f, "readouts", 0, MAX_READOUTS, readouts);
+    model->readouts = readouts[0] ? readouts : NULL;
+    return f.ok;
+}
+
+static bool read_option(struct question_option *option, const json_t *json, struct arena *arena,
+                        struct error *err)
+{
+    static const char *const keys[] = {"name", "description", NULL};
+    struct fields f = fields_known(json, "an option", keys, err);
+
+    if (!json_is_string(field_get(&f, "name")))
+        field_reject(&f, "name", "must be a string");
+    option->name = json_str(field_get(&f, "name"));
+    return f.ok && content_read(&option->description, field_get(&f, "description"), arena, err);
+}
+
+/* A score's and a noul's options are known by their places, so their names must say the same. */
+static bool name_is_right(const struct question *question, size_t index)
+{
+    struct str name = question->options[index].name;
+    char level[24];
+
+    if (question->type == QUESTION_NOUL)
+        return str_is(name, index == NOUL_YES ? "true" : "false");
+    if (question->type == QUESTION_SCORE) {
+        snprintf(level, sizeof level, "%zu", index);
+        return str_is(name, level);
+    }
+    for (size_t earlier = 0; earlier < index; earlier++)
+        if (str_equal(name, question->options[earlier].name))
+            return false;
+    return true;
+}
+
+static bool read_question(struct question *question, struct fields *f, struct arena *arena)
+{
+    field_string(f, "type");
+    question->type = field_choice_or(f, "type", question_type_names, QUESTION_CHOICE);
+    question->combine = field_choice_or(f, "combine", combine_names, COMBINE_DEFAULT);
+
+    bool noul = question->type == QUESTION_NOUL;
+    const json_t *list = field_list(f, "options", noul ? 2 : 1, noul ? 2 : MAX_OPTIONS);
+    if (!f->ok ||
+        !content_read(&question->instructions, field_get(f, "instructions"), arena, f->err))
+        return false;
+
+    struct question_option *options =
+        arena_alloc(arena, json_array_size(list), sizeof *options, f->err);
+    question->options = options;
+    question->option_count = json_array_size(list);
+    for (size_t i = 0; options && f->ok && i < question->option_count; i++) {
+        if (!read_option(&options[i], json_array_get(list, i), arena, f->err))
+            return false;
+        if (!name_is_right(question, i))
+            field_reject(f, "options", "has \"%.*s\" twice or out of place",
+                         STR_BRIEF(options[i].name));
+    }
+    return options && f->ok;
+}
+
+static bool read_state_field(struct state_field *field, const json_t *json, struct error *err)
+{
+    static const char *const keys[] = {"path", "least", "most", "typical", NULL};
+    struct fields f = fields_known(json, "a state field", keys, err);
+
+    field_names(&f, "path", 1, MAX_FIELD_DEPTH, field->path);
+    field->depth = json_array_size(field_get(&f, "path"));
+    field->least = field_number(&f, "least", -DBL_MAX, DBL_MAX);
+    field->most = field_number(&f, "most", field->least, DBL_MAX);
+    field->typical = field_number(&f, "typical", field->least, field->most);
+    return f.ok;
+}
+
+static bool read_state_fields(struct fit *fit, const json_t *list, struct arena *arena,
+                              struct error *err)
+{
+    struct state_field *fields = arena_alloc(arena, json_array_size(list), sizeof *fields, err);
+
+    fit->fields = fields;
+    fit->field_count = json_array_size(list);
+    for (size_t i = 0; fields && i < fit->field_count; i++)
+        if (!read_state_field(&fields[i], json_array_get(list, i), err))
+            return false;
+    return fields;
+}
+
+static const float *field_bias(struct fields *f, size_t options, struct arena *arena)
+{
+    float bias[MAX_OPTIONS];
+
+    if (field_get(f, "bias") && !read_numbers(bias, field_get(f, "bias"), options))
+        field_reject(f, "bias", "must hold a number for each option");
+    if (!field_get(f, "bias") || !f->ok)
+        return NULL;
+
+    const float *copy = arena_copy(arena, bias, options, sizeof *bias, f->err);
+    f->ok = copy;
+    return copy;
+}
+
+static bool read_view(struct view_fit *view, const json_t *json, const struct fit *fit,
+                      const struct identity *model, struct arena *arena, struct error *err)
+{
+    static const char *const keys[] = {"readout",         "scale",         "bias",
+                                       "feature_weights", "field_weights", NULL};
+    static const char *const no_readouts[] = {NULL};
+    size_t options = fit->question.option_count;
+
+    if (json_is_null(json))
+        return true;
+
+    struct fields f = fields_known(json, "a view", keys, err);
+    if (model->readouts)
+        field_string(&f, "readout");
+    view->used = true;
+    view->readout =
+        (size_t)field_choice_or(&f, "readout", model->readouts ? model->readouts : no_readouts, 0);
+    view->scale = field_number(&f, "scale", -LARGEST_WEIGHT, LARGEST_WEIGHT);
+    view->bias = field_bias(&f, options, arena);
+    view->feature_count = model->feature_count;
+    view->feature_weights =
+        field_matrix(&f, "feature_weights", options, model->feature_count, arena);
+    view->field_weights = field_matrix(&f, "field_weights", options, fit->field_count, arena);
+    return f.ok;
+}
+
+static bool read_pool(struct fit *fit, const json_t *json, struct error *err)
+{
+    static const char *const keys[] = {"share", "power", NULL};
+    struct fields f = fields_known(json, "\"pool\"", keys, err);
+
+    fit->share = field_number_or(&f, "share", 0, 1, 0.5);
+    fit->power = field_number_or(&f, "power", LEAST_POWER, 1 / LEAST_POWER, 1);
+    return f.ok;
+}
+
+static bool read_thresholds(struct fit *fit, const json_t *json, struct error *err)
+{
+    static const char *const of_noul[] = {"yes_above", "no_below", NULL};
+    static const char *const of_others[] = {"min_confidence", NULL};
+    bool noul = fit->question.type == QUESTION_NOUL;
+    struct fields f = fields_known(json, "\"thresholds\"", noul ? of_noul : of_others, err);
+
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        const char *key = fit_threshold_name(side);
+        double least = side == SIDE_YES ? 0.5 : 0, most = side == SIDE_NO ? 0.5 : 1;
+
+        if (str_is(json_str(field_get(&f, key)), "unreachable"))
+            fit->unreachable[side] = true;
+        else if (field_get(&f, key))
+            *fit_threshold(&fit->thresholds, side) =
+                (struct threshold){true, field_number(&f, key, least, most)};
+    }
+    return f.ok;
+}
+
+static bool read_fit(struct calibration *c, struct fit *fit, const json_t *json, struct error *err)
+{
+    static const char *const keys[] = {"id",    "type", "instructions", "options",    "combine",
+                                       "views", "pool", "state_fields", "thresholds", "notes",
+                                       NULL};
+    struct fields f = fields_known(json, "its entry", keys, err);
+    const json_t *fields = field_list(&f, "state_fields", 0, MAX_STATE_FIELDS);
+    const json_t *views = field_list(&f, "views", c->model_count, c->model_count);
+
+    fit->question.id = json_str(field_get(&f, "id"));
+    if (json_is_null(json_array_get(views, 0)))
+        field_reject(&f, "views", "must use the first model");
+    if (!read_question(&fit->question, &f, &c->arena) ||
+        !read_state_fields(fit, fields, &c->arena, err))
+        return false;
+    for (size_t v = 0; v < c->model_count; v++)
+        if (!read_view(&fit->views[v], json_array_get(views, v), fit, &c->models[v], &c->arena,
+                       err))
+            return false;
+    return read_pool(fit, field_get(&f, "pool"), err) &&
+           read_thresholds(fit, field_get(&f, "thresholds"), err);
+}
+
+static bool read_fits(struct calibration *c, const json_t *list, struct error *err)
+{
+    size_t order[MAX_OPTIONS];
+
+    c->fit_count = json_array_size(list);
+    c->fits = arena_alloc(&c->arena, c->fit_count, sizeof *c->fits, err);
+    for (size_t i = 0; c->fits && i < c->fit_count; i++) {
+        const struct question *question = &c->fits[i].question;
+
+        if (!read_fit(c, &c->fits[i], json_array_get(list, i), err))
+            return fail_within(err, "question %zu (\"%.*s\")", i + 1, STR_BRIEF(question->id));
+        for (size_t j = 0; j < i; j++)
+            if (fit_questions_alike(question, &c->fits[j].question, order))
+                return fail(err, ERR_INPUT, "questions %zu and %zu are the same", j + 1, i + 1);
+    }
+    return c->fits;
+}
+
+int calibration_compare_marks(const void *a, const void *b)
+{
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+
+    return (x > y) - (x < y);
+}
+
+static bool read_marks(struct calibration *c, const json_t *list, struct error *err)
+{
+    c->mark_count = json_array_size(list);
+    c->marks = arena_alloc(&c->arena, c->mark_count, sizeof *c->marks, err);
+    if (!c->marks)
+        return false;
+    for (size_t i = 0; i < c->mark_count; i++) {
+        struct str hex = json_str(json_array_get(list, i));
+
+        if (hex.length != STATE_MARK_DIGITS || strspn(hex.data, "0123456789abcdef") != hex.length)
+            return fail(err, ERR_INPUT, "\"fitted_states\" must hold strings of %d hex digits",
+                        STATE_MARK_DIGITS);
+        c->marks[i] = strtoull(hex.data, NULL, 16);
+    }
+    qsort(c->marks, c->mark_count, sizeof *c->marks, calibration_compare_marks);
+    return true;
+}
+
+/* Of the values, so that line endings and indentation do not matter. */
+static bool compute_id(struct calibration *c, struct error *err)
+{
+    CLEANUP(mem) char *text = json_dumps(c->json, JSON_COMPACT);
+
+    if (!text)
+        return fail(err, ERR_MEMORY, "out of memory");
+
+    struct sha256 hash = sha256_begin();
+    sha256_add(&hash, text, strlen(text));
+    if (!sha256_end(&hash, &c->id, err))
+        return false;
+    c->id.hex[ID_DIGITS] = '\0';
+    return true;
+}
+
+static bool read_document(struct calibration *c, struct error *err)
+{
+    static const char *const keys[] = {"$schema",   "format",        "version", "models",
+                                       "questions", "fitted_states", "notes",   NULL};
+
+    if (!str_is(json_str(json_object_get(c->json, "format")), CALIBRATION_FORMAT))
+        return fail(err, ERR_INPUT, "not a calibration file; `umpire calibrate` makes those");
+
+    struct fields f = fields_of(c->json, "the file", ERR_INPUT, err);
+    size_t version = field_size(&f, "version", 1, INT_MAX);
+    if (version > CALIBRATION_VERSION)
+        return fail(err, ERR_INPUT, "its format is version %zu, which needs a newer umpire",
+                    version);
+    fields_allow(&f, keys);
+
+    const json_t *models = field_list(&f, "models", 1, MAX_VIEWS);
+    const json_t *questions = field_list(&f, "questions", 1, MAX_FITS);
+    const json_t *marks = field_array(&f, "fitted_states");
+    c->model_count = json_array_size(models);
+    for (size_t i = 0; f.ok && i < c->model_count; i++)
+        f.ok = read_model(&c->models[i], json_array_get(models, i), &c->arena, err);
+    return f.ok && read_fits(c, questions, err) && read_marks(c, marks, err) && compute_id(c, err);
+}
+
+/* Takes over `json`, which is NULL after a failure to parse it. */
+static struct calibration *calibration_from(json_t *json, const char *name, struct error *err)
+{
+    CLEANUP(json) json_t *owned = json;
+    CLEANUP(calibration) struct calibration *c = json ? mem_alloc(1, sizeof *c, err) : NULL;
+
+    if (!c)
+        return NULL;
+    c->json = TAKE(owned);
+    c->name = arena_str(&c->arena, str_of(name), err);
+    if (c->name && read_document(c, err))
+        return TAKE(c);
+    if (err->kind != ERR_MEMORY)
+        err->kind = ERR_INPUT; /* content_read() speaks of requests */
+    return fail_within(err, "%s", name);
+}
+
+struct calibration *calibration_load(const char *path, struct error *err)
+{
+    return calibration_from(json_read(path, ERR_INPUT, err), path, err);
+}
+
+struct calibration *calibration_parse(struct str text, const char *name, struct error *err)
+{
+    return calibration_from(json_parse(text, name, ERR_INPUT, err), name, err);
+}
+
+void calibration_destroy(struct calibration *calibration)
+{
+    if (!calibration)
+        return;
+    json_decref(calibration->json);
+    arena_cleanup(&calibration->arena);
+    mem_free(calibration);
+}

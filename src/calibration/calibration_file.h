@@ -1,0 +1,24 @@
+/* A calibration file as it was read. Only calibration.c and calibration_file.c look inside. */
+#pragma once
+
+#include "base/sha256.h"
+#include "calibration/calibration.h"
+
+struct renamed {
+    struct str before, now;
+    const struct renamed *next;
+};
+
+struct calibration {
+    json_t *json; /* the strings below borrow from it */
+    struct arena arena;
+    const char *name;
+    struct digest id;
+    struct identity models[MAX_VIEWS];
+    size_t model_count;
+    struct fit *fits;
+    size_t fit_count;
+    uint64_t *marks; /* ascending */
+    size_t mark_count;
+    const struct renamed *renamed;
+};

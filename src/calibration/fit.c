@@ -1,0 +1,149 @@
+#include "calibration/fit.h"
+
+#include "base/numbers.h"
+#include "calibration/distribution.h"
+
+#include <math.h>
+
+bool state_field_find(const struct state_field *field, const json_t *state, double *value)
+{
+    for (size_t i = 0; i < field->depth; i++)
+        state = json_object_get(state, field->path[i]);
+    *value = json_is_boolean(state) ? json_is_true(state) : json_number_value(state);
+    return json_is_boolean(state) || json_is_number(state);
+}
+
+double state_field_input(double value)
+{
+    return copysign(log1p(fabs(value)), value);
+}
+
+bool fit_read_fields(float *inputs, const struct fit *fit, const json_t *state)
+{
+    bool whole = true;
+
+    for (size_t i = 0; i < fit->field_count; i++) {
+        const struct state_field *field = &fit->fields[i];
+        double value;
+
+        if (!state_field_find(field, state, &value)) {
+            value = field->typical;
+            whole = false;
+        }
+        inputs[i] = (float)state_field_input(fmin(fmax(value, field->least), field->most));
+    }
+    return whole;
+}
+
+static void apply_view(double *p, const struct fit *fit, const struct view_fit *own,
+                       const struct view *view, const float *fields)
+{
+    float logits[MAX_OPTIONS];
+
+    for (size_t k = 0; k < fit->question.option_count; k++) {
+        double z = own->scale * view->temperature * view->logits[k];
+
+        if (own->bias)
+            z += own->bias[k];
+        if (own->feature_weights)
+            z += dot(own->feature_weights + k * own->feature_count, view->features,
+                     own->feature_count);
+        if (own->field_weights)
+            z += dot(own->field_weights + k * fit->field_count, fields, fit->field_count);
+        logits[k] = (float)z;
+    }
+    distribution_softmax(p, logits, fit->question.option_count);
+}
+
+static void pool_views(const struct fit *fit, struct calibrated *out)
+{
+    size_t count = fit->question.option_count;
+    float logits[MAX_OPTIONS];
+
+    distribution_pool(out->pooled, out->views[0], out->views[1], fit->share, count);
+    for (size_t k = 0; k < count; k++)
+        logits[k] = (float)(fit->power * log(out->pooled[k]));
+    distribution_softmax(out->pooled, logits, count);
+}
+
+void fit_apply(const struct fit *fit, const struct evidence *evidence, struct calibrated *out)
+{
+    size_t count = fit->question.option_count, present = 0;
+    float fields[MAX_STATE_FIELDS];
+
+    out->reasons =
+        fit_read_fields(fields, fit, evidence->state) ? 0 : REASON_BIT(REASON_UNCALIBRATED);
+    for (size_t k = 0; k < count; k++)
+        out->pooled[k] = 1 / (double)count;
+    for (size_t v = 0; v < MAX_VIEWS; v++) {
+        if (!fit->views[v].used || evidence->views[v].status != VIEW_PRESENT)
+            continue;
+        apply_view(out->views[v], fit, &fit->views[v], &evidence->views[v], fields);
+        memcpy(out->pooled, out->views[v], count * sizeof *out->pooled);
+        present++;
+    }
+    if (present == MAX_VIEWS)
+        pool_views(fit, out);
+    if (fit->unreachable[fit_side(fit->question.type, out->pooled)])
+        out->reasons |= REASON_BIT(REASON_NO_THRESHOLD);
+}
+
+enum side fit_side(enum question_type type, const double *p)
+{
+    if (type != QUESTION_NOUL)
+        return SIDE_ALL;
+    return p[NOUL_YES] >= 0.5 ? SIDE_YES : SIDE_NO;
+}
+
+const char *fit_threshold_name(enum side side)
+{
+    static const char *const names[SIDE_COUNT] = {"min_confidence", "yes_above", "no_below"};
+
+    return names[side];
+}
+
+struct threshold *fit_threshold(struct thresholds *thresholds, enum side side)
+{
+    if (side == SIDE_ALL)
+        return &thresholds->min_confidence;
+    return side == SIDE_YES ? &thresholds->yes_above : &thresholds->no_below;
+}
+
+static bool contents_alike(const struct content *a, const struct content *b)
+{
+    return (a->text.length == 0 && b->text.length == 0) || json_equal(a->json, b->json);
+}
+
+static enum combine combine_in_force(const struct question *question)
+{
+    if (question->combine != COMBINE_DEFAULT)
+        return question->combine;
+    return question->type == QUESTION_NOUL ? COMBINE_ANY : COMBINE_MEAN;
+}
+
+/* Looks from `likely` on, since options mostly keep their order. */
+static bool find_option(const struct question *question, const struct question_option *wanted,
+                        size_t likely, size_t *found)
+{
+    for (size_t step = 0; step < question->option_count; step++) {
+        *found = (likely + step) % question->option_count;
+
+        const struct question_option *option = &question->options[*found];
+        if (str_equal(option->name, wanted->name))
+            return contents_alike(&option->description, &wanted->description);
+    }
+    return false;
+}
+
+bool fit_questions_alike(const struct question *a, const struct question *b,
+                         size_t order[MAX_OPTIONS])
+{
+    if (a->type != b->type || a->option_count != b->option_count ||
+        combine_in_force(a) != combine_in_force(b) ||
+        !contents_alike(&a->instructions, &b->instructions))
+        return false;
+    for (size_t i = 0; i < a->option_count; i++)
+        if (!find_option(b, &a->options[i], i, &order[i]))
+            return false;
+    return true;
+}

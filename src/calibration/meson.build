@@ -1,0 +1,2 @@
+sources += files(
+  'calibration.c', 'calibration_file.c', 'distribution.c', 'fit.c')

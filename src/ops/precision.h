@@ -1,0 +1,19 @@
+/* The number formats of matrix products. All else is f32. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum precision { PRECISION_F32, PRECISION_INT16, PRECISION_INT8 };
+enum { PRECISION_COUNT = PRECISION_INT8 + 1 };
+
+struct precision_traits {
+    size_t weight_bytes;
+    double speed;  /* that can be counted on, beside int16's */
+    bool is_exact; /* its probabilities are within 0.005 of f32's */
+};
+
+extern const char *const precision_names[]; /* ends in NULL */
+extern const struct precision_traits precisions[PRECISION_COUNT];
+
+bool precision_from_name(const char *name, enum precision *out);

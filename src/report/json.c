@@ -1,0 +1,286 @@
+/* A report for programs. A NULL anywhere makes jansson fail the whole value. */
+#include "learn/calibrate.h"
+#include "learn/evaluate.h"
+
+#include <math.h>
+
+enum { REPORT_VERSION = 1, COVERAGE_STEPS = 20, MISTAKES_LISTED = 20, CONFUSIONS_LISTED = 100 };
+
+static json_t *figure(double value)
+{
+    return isnan(value) ? json_null() : json_real(round(value * 1e6) / 1e6);
+}
+
+static json_t *count(size_t value)
+{
+    return json_integer((json_int_t)value);
+}
+
+/* As a row's "labels" would have it. */
+static json_t *label_json(const struct question *question, size_t option)
+{
+    struct str name = question->options[option].name;
+
+    if (question->type == QUESTION_NOUL)
+        return json_boolean(option == NOUL_YES);
+    return question->type == QUESTION_SCORE ? count(option) : json_stringn(name.data, name.length);
+}
+
+/* These take over the item, and give the container, or NULL once anything has failed. */
+static json_t *append(json_t *list, json_t *item)
+{
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+static json_t *put(json_t *object, struct str key, json_t *item)
+{
+    if (json_object_setn_new(object, key.data, key.length, item) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *metrics_json(const struct metrics *m, const struct question *question)
+{
+    json_t *json = json_pack(
+        "{so so s[oo] so so so so so so so so so so}", "rows", count(m->count), "accuracy",
+        figure(m->accuracy), "accuracy_interval", figure(m->accuracy_interval.low),
+        figure(m->accuracy_interval.high), "majority_baseline", figure(m->majority), "macro_f1",
+        figure(m->macro_f1), "auroc", figure(m->auroc), "brier", figure(m->brier), "log_loss",
+        figure(m->log_loss), "ece", figure(m->ece), "confident", count(m->confident),
+        "confident_wrong", count(m->confident_wrong), "coverage",
+        figure(share_of(m->confident, m->count)), "confident_error",
+        figure(share_of(m->confident_wrong, m->confident)));
+
+    if (question->type == QUESTION_SCORE)
+        json = put(json, STR("mean_absolute_error"), figure(m->mean_absolute_error));
+    if (question->type == QUESTION_NOUL) {
+        json = put(json, STR("precision"), figure(m->options[NOUL_YES].precision));
+        json = put(json, STR("recall"), figure(m->options[NOUL_YES].recall));
+        json =
+            put(json, STR("miss_rate"), figure(share_of(m->missed, m->options[NOUL_YES].labelled)));
+    }
+    return json;
+}
+
+static json_t *reasons_json(const struct metrics *m)
+{
+    json_t *json = json_object();
+
+    for (size_t reason = 0; reason < REASON_COUNT; reason++)
+        if (m->reasons[reason] > 0)
+            json = put(json, str_of(reason_names[reason]), count(m->reasons[reason]));
+    return json;
+}
+
+static json_t *options_json(const struct metrics *m, const struct question *question)
+{
+    json_t *json = json_object();
+
+    for (size_t k = 0; k < question->option_count; k++) {
+        const struct option_metrics *o = &m->options[k];
+
+        json = put(json, question->options[k].name,
+                   json_pack("{so so so so so}", "labelled", count(o->labelled), "answered",
+                             count(o->chosen), "precision", figure(o->precision), "recall",
+                             figure(o->recall), "f1", figure(o->f1)));
+    }
+    return json;
+}
+
+static json_t *confusions_json(const struct metrics *m, const struct question *question)
+{
+    json_t *json = json_array();
+
+    for (size_t i = 0; i < m->confusion_count && i < CONFUSIONS_LISTED; i++) {
+        const struct confusion *c = &m->confusions[i];
+
+        json =
+            append(json, json_pack("{so so so}", "label", label_json(question, c->label), "answer",
+                                   label_json(question, c->answer), "rows", count(c->count)));
+    }
+    return json;
+}
+
+static json_t *reliability_json(const struct metrics *m)
+{
+    json_t *json = json_array();
+
+    for (const struct bin *bin = m->bins; bin < m->bins + RELIABILITY_BINS; bin++)
+        if (bin->count > 0)
+            json = append(json,
+                          json_pack("{so so so}", "probability", figure(bin->probability),
+                                    "accuracy", figure(bin->accuracy), "rows", count(bin->count)));
+    return json;
+}
+
+static json_t *coverage_json(const struct metrics *m)
+{
+    json_t *json = json_array();
+
+    for (size_t step = 1; step <= COVERAGE_STEPS; step++) {
+        double share = share_of(step, COVERAGE_STEPS);
+
+        json = append(json, json_pack("{so so}", "coverage", figure(share), "accuracy",
+                                      figure(accuracy_at_coverage(m, share))));
+    }
+    return json;
+}
+
+static json_t *mistakes_json(const struct finding *finding, const struct dataset *dataset)
+{
+    const struct question *question = finding->question;
+    const struct ranked *mistake;
+    json_t *json = json_array();
+
+    for (size_t listed = 0, place = 0;
+         listed < MISTAKES_LISTED && (mistake = next_mistake(&finding->metrics, &place));
+         listed++) {
+        const struct prediction *prediction = mistake->prediction;
+        const struct example *example = &dataset->examples[prediction->example];
+        size_t answer = answer_top_option(prediction->p, question->option_count);
+
+        json = append(json, json_pack("{so so so so ss sO}", "line", count(example->line), "label",
+                                      label_json(question, prediction->label), "answer",
+                                      label_json(question, answer), "probability",
+                                      figure(prediction->p[answer]), "verdict",
+                                      prediction->reasons ? "review" : "confident", "state",
+                                      example->request.state.json));
+    }
+    return json;
+}
+
+static json_t *pair_json(const struct finding *finding)
+{
+    static const char *const results[] = {
+        [PAIR_BETTER] = "better", [PAIR_SAME] = "no_clear_gain", [PAIR_WORSE] = "worse"};
+    const struct pair_comparison *pair = &finding->pair;
+
+    if (pair->result == PAIR_UNCHECKED)
+        return json_pack("{ss}", "result", "unchecked");
+
+    json_t *alone = json_array();
+    for (size_t v = 0; v < MAX_VIEWS; v++) {
+        const struct metrics *m = &pair->alone[v];
+
+        if (m->count > 0)
+            alone = append(alone, json_pack("{ss so so so so}", "model", pair->names[v], "accuracy",
+                                            figure(m->accuracy), "auroc", figure(m->auroc), "ece",
+                                            figure(m->ece), "wrong",
+                                            count(m->ranking[pair->answers - 1].wrong)));
+    }
+    return json_pack("{ss ss so so so}", "result", results[pair->result], "better_alone",
+                     pair->names[pair->better], "answers", count(pair->answers), "wrong",
+                     count(pair->pair_wrong), "alone", alone);
+}
+
+static json_t *finding_json(const struct finding *finding, const struct dataset *dataset)
+{
+    const struct question *question = finding->question;
+    const struct metrics *m = &finding->metrics;
+    json_t *json = metrics_json(m, question);
+
+    json = put(json, STR("type"), json_string(question_type_names[question->type]));
+    json = put(json, STR("calibration"), json_string(finding->calibration));
+    json = put(json, STR("rows_fitted_on"), count(finding->fitted_on));
+    json = put(json, STR("reasons"), reasons_json(m));
+    if (finding->pair.result != PAIR_NONE)
+        json = put(json, STR("pair"), pair_json(finding));
+    json = put(json, STR("options"), options_json(m, question));
+    json = put(json, STR("confusions"), confusions_json(m, question));
+    json = put(json, STR("reliability"), reliability_json(m));
+    json = put(json, STR("accuracy_by_coverage"), coverage_json(m));
+    return put(json, STR("worst_mistakes"), mistakes_json(finding, dataset));
+}
+
+static json_t *evaluation_json(const struct evaluation *e, const struct dataset *dataset)
+{
+    json_t *questions = json_object();
+
+    for (const struct finding *f = e->findings; f < e->findings + dataset->topic_count; f++)
+        if (f->metrics.count > 0)
+            questions = put(questions, f->question->id, finding_json(f, dataset));
+    return json_pack("{ss ss so s{so so so} so}", "model", e->model, "fingerprint", e->fingerprint,
+                     "rows_refused", count(e->refused), "latency", "requests", count(e->timed),
+                     "p50_ms", figure(e->timed ? e->median_seconds * 1e3 : NAN), "p95_ms",
+                     figure(e->timed ? e->slow_seconds * 1e3 : NAN), "questions", questions);
+}
+
+static bool write_document(struct buffer *out, json_t *owned, struct error *err)
+{
+    CLEANUP(json) json_t *json = owned;
+    CLEANUP(mem) char *text = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+
+    if (!text)
+        return fail(err, ERR_MEMORY, "out of memory");
+    buffer_printf(out, "%s\n", text);
+    return buffer_check(out, err);
+}
+
+bool report_write_json(struct buffer *out, const struct report *report, struct error *err)
+{
+    const struct dataset *dataset = report->dataset;
+    json_t *models = json_array();
+
+    for (size_t i = 0; i < report->count; i++)
+        models = append(models, evaluation_json(&report->evaluations[i], dataset));
+    return write_document(out,
+                          json_pack("{si sb so so so}", "version", REPORT_VERSION, "replay",
+                                    dataset->replayed, "rows", count(dataset->example_count),
+                                    "rows_unlabelled", count(dataset->unlabelled), "models",
+                                    models),
+                          err);
+}
+
+static json_t *threshold_json(const struct lesson *lesson, enum side side)
+{
+    const struct threshold_search *search = &lesson->searches[side];
+    struct thresholds thresholds = lesson->trained.fit.thresholds;
+
+    if (search->found)
+        return json_pack("{so so so}", "value", figure(fit_threshold(&thresholds, side)->value),
+                         "passed", count(search->passed), "wrong", count(search->wrong));
+    return json_pack("{sn so}", "value", "more_labels",
+                     lesson->more_labels[side] ? count(lesson->more_labels[side]) : json_null());
+}
+
+static json_t *lesson_json(const struct lesson *lesson, const struct course *course)
+{
+    const struct fit *fit = &lesson->trained.fit;
+    json_t *models = json_array(), *thresholds = json_object();
+
+    for (size_t v = 0; v < course->model_count && fit->views[v].used; v++) {
+        const struct identity *model = &course->models[v];
+
+        models = append(models,
+                        json_pack("{ss ss ss* so}", "model", model->name, "method",
+                                  method_names[lesson->trained.methods[v]], "readout",
+                                  model->readouts ? model->readouts[fit->views[v].readout] : NULL,
+                                  "share", figure(v ? 1 - fit->share : fit->share)));
+    }
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        if (lesson->searched[side])
+            thresholds =
+                put(thresholds, str_of(fit_threshold_name(side)), threshold_json(lesson, side));
+    return json_pack("{so so so so so so}", "rows_fitted", count(lesson->fitted), "rows_repeated",
+                     count(lesson->repeats), "models", models, "thresholds", thresholds, "before",
+                     metrics_json(&lesson->before, &fit->question), "after",
+                     metrics_json(&lesson->after, &fit->question));
+}
+
+bool course_write_json(struct buffer *out, const struct course *course, const char *id,
+                       struct error *err)
+{
+    json_t *questions = json_object();
+
+    for (const struct lesson *l = course->lessons; l < course->lessons + course->lesson_count; l++)
+        questions = put(questions, l->trained.fit.question.id, lesson_json(l, course));
+    return write_document(
+        out,
+        json_pack("{si ss ss so}", "version", REPORT_VERSION, "calibration", id, "judged_on",
+                  course->holdout > 0 ? "holdout" : "cross-validation", "questions", questions),
+        err);
+}

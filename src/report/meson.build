@@ -1,0 +1,2 @@
+sources += files(
+  'evaluation_html.c', 'json.c')

@@ -1,0 +1,62 @@
+/* The --config file, read and checked. docs/configuration.md describes it. */
+#pragma once
+
+#include "calibration/evidence.h"
+#include "roster/options.h"
+
+enum pair_mode { MODE_CROSS_CHECK, MODE_CASCADE };
+
+/* How a profile's models are asked, and their answers judged. */
+struct policy {
+    enum pair_mode mode;
+    unsigned unchecked_types; /* 1 << type, for questions that the second model skips */
+    struct thresholds thresholds;
+    enum long_state long_state;
+    unsigned allowed_reasons, refused_reasons;
+};
+
+struct model_spec {
+    const char *name, *description;
+    const char *source;      /* for hub_locate(); NULL for a remote */
+    const json_t *settings;  /* the family's or the remote's; or NULL */
+    const char *precision;   /* or NULL */
+    const json_t *languages; /* or NULL, as the next: the catalogue's */
+    const json_t *temperatures;
+};
+
+struct profile_spec {
+    const char *name, *description, *release_date;
+    const char *models[MAX_VIEWS];
+    size_t model_count;
+    const char **calibrations;
+    size_t calibration_count;
+    struct policy policy;
+};
+
+struct config {
+    const json_t *server; /* the daemon's own section, unchecked; or NULL */
+    const char *default_name;
+    struct roster_options options; /* those that a file can set */
+    struct model_spec *models;
+    size_t model_count;
+    struct profile_spec *profiles; /* the file's, then the built-in ones */
+    size_t profile_count, own_profile_count;
+
+    const char *path;
+    json_t *root;
+    json_t *remotes; /* owns their settings */
+    struct arena arena;
+};
+
+/* With no path, the config holds only the built-in profiles. */
+struct config *config_load(const char *path, struct error *err);
+void config_destroy(struct config *config);
+DEFINE_CLEANUP(config)
+
+/* A path that the file gives, which if relative starts at the file's folder. */
+const char *config_path(const struct config *config, const char *path, struct arena *arena,
+                        struct error *err);
+
+/* NULL if there is none of that name. */
+const struct model_spec *config_model(const struct config *config, const char *name);
+const struct profile_spec *config_profile(const struct config *config, const char *name);

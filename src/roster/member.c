@@ -1,0 +1,229 @@
+#include "roster/member.h"
+
+#include "base/numbers.h"
+#include "roster/footprint.h"
+
+#include <math.h>
+#include <stdatomic.h>
+
+/* What one slow core does in a second, in matrix products of int16. */
+#define CORE_OPERATIONS 120e9
+
+/* The SDKs wait 10 s. This much goes to matrix products, and the rest to attention and waiting. */
+#define BUDGET_SECONDS 6.0
+enum { LEAST_BUDGET = 1024, MOST_BUDGET = 1 << 18 };
+
+/* A loaded model and what it was loaded from. It can outlive a decider. */
+struct weights {
+    atomic_size_t users;
+    struct model *model;
+    char *path;
+    json_t *settings;
+};
+
+static void weights_destroy(struct weights *w)
+{
+    if (!w || atomic_fetch_sub(&w->users, 1) > 1)
+        return;
+    model_destroy(w->model);
+    mem_free(w->path);
+    json_decref(w->settings);
+    mem_free(w);
+}
+DEFINE_CLEANUP(weights)
+
+/* The catalogue's settings under the user's, copied. */
+json_t *member_settings(const struct model_spec *spec, const struct catalogue_entry *entry,
+                        struct error *err)
+{
+    const json_t *catalogue = entry ? entry->settings : NULL, *user = spec->settings;
+    CLEANUP(json) json_t *merged = catalogue ? json_deep_copy(catalogue) : json_object();
+
+    if (!merged || (user && json_object_update_new(merged, json_deep_copy(user)) != 0))
+        return fail(err, ERR_MEMORY, "out of memory");
+    return TAKE(merged);
+}
+
+static bool is_unchanged_on_disk(const struct weights *w, const char *cache_dir)
+{
+    struct error ignored; /* loading afresh will report it */
+    CLEANUP(checkpoint) struct checkpoint *checkpoint = checkpoint_open(w->path, &ignored);
+    struct digest digest;
+
+    return checkpoint && checkpoint_digest(checkpoint, cache_dir, &digest, &ignored) &&
+           strcmp(digest.hex, w->model->weights_digest.hex) == 0;
+}
+
+static struct weights *share_weights(const struct member *list, const char *path,
+                                     const struct model_options *options)
+{
+    for (; list; list = list->next) {
+        struct weights *w = list->weights;
+
+        if (w && strcmp(w->path, path) == 0 && w->model->precision == options->precision &&
+            json_equal(w->settings, options->settings) &&
+            is_unchanged_on_disk(w, options->cache_dir)) {
+            atomic_fetch_add(&w->users, 1);
+            return w;
+        }
+    }
+    return NULL;
+}
+
+static struct weights *load_weights(const char *name, const char *path,
+                                    const struct model_options *options,
+                                    const struct member_context *context, struct error *err)
+{
+    CLEANUP(weights) struct weights *w = mem_alloc(1, sizeof *w, err);
+    const struct roster_options *given = context->options;
+
+    if (!w)
+        return NULL;
+    atomic_init(&w->users, 1);
+    w->settings = json_incref((json_t *)options->settings);
+    w->path = mem_strdup(path, err);
+    if (!w->path)
+        return NULL;
+
+    scheduler_pause(context->scheduler);
+    if (!given->check_memory || footprint_check(name, path, options, err))
+        w->model = model_load(path, options, err);
+    scheduler_resume(context->scheduler);
+    return w->model ? TAKE(w) : NULL;
+}
+
+enum precision member_precision(const struct model_spec *spec, const struct engine *engine)
+{
+    enum precision precision;
+
+    return precision_from_name(spec->precision, &precision) ? precision
+                                                            : engine_default_precision(engine);
+}
+
+/* From the model's shape and not from a clock, so that replicas refuse the same requests. */
+static double token_seconds(const struct model *model, const struct engine *engine)
+{
+    size_t values = loader_totals(model->loader).linear_values - model->traits.values_per_sequence;
+    double operations = 2 * (double)values;
+    double rate =
+        CORE_OPERATIONS * (double)engine_threads(engine) * precisions[model->precision].speed;
+
+    return fmax(operations / rate, BUDGET_SECONDS / MOST_BUDGET);
+}
+
+static struct identity identity_of(const char *name, const struct model *model)
+{
+    return (struct identity){
+        .name = name,
+        .weights = model->weights_digest.hex,
+        .family = model->family->name,
+        .prompt_version = model->traits.prompt_version,
+        .variant = model->traits.variant,
+        .precision = precision_names[model->precision],
+        .feature_count = model->traits.feature_count,
+        .readouts = model->traits.readouts,
+        .default_readout = model->traits.default_readout,
+    };
+}
+
+static void fill_from_catalogue(struct member *m, const struct catalogue_entry *entry)
+{
+    m->description = m->description ? m->description : entry->description;
+    m->languages = m->languages ? m->languages : entry->languages;
+    m->temperatures = m->temperatures ? m->temperatures : entry->temperatures;
+    m->release_date = entry->release_date;
+}
+
+static bool load_local(struct member *m, const struct model_spec *spec,
+                       const struct member_context *context, struct error *err)
+{
+    const struct roster_options *given = context->options;
+    struct engine *engine = scheduler_engine(context->scheduler);
+    struct located found;
+
+    if (!hub_locate(spec->source, &given->hub, &found, context->arena, err))
+        return false;
+    if (found.entry)
+        fill_from_catalogue(m, found.entry);
+
+    CLEANUP(json)
+    json_t *settings = member_settings(spec, found.entry, err);
+    struct model_options options = {engine, member_precision(spec, engine), NULL, settings};
+
+    if (!settings || (!given->no_cache &&
+                      !(options.cache_dir = hub_prepared_dir(&given->hub, context->arena, err))))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(context->loaded) && !m->weights; i++)
+        m->weights = share_weights(context->loaded[i], found.path, &options);
+    if (!m->weights && !(m->weights = load_weights(m->name, found.path, &options, context, err)))
+        return false;
+    m->model = m->weights->model;
+    m->identity = identity_of(m->name, m->model);
+    m->token_seconds = token_seconds(m->model, engine);
+    return true;
+}
+
+static bool load_remote(struct member *m, const struct model_spec *spec, struct error *err)
+{
+    m->remote = remote_create(m->name, spec->settings, err);
+    if (!m->remote)
+        return false;
+    m->identity = (struct identity){.name = m->name,
+                                    .weights = remote_identity(m->remote),
+                                    .family = "remote",
+                                    .variant = "",
+                                    .precision = "remote"};
+    return true;
+}
+
+bool member_load(struct member *m, const struct model_spec *spec,
+                 const struct member_context *context, struct error *err)
+{
+    m->name = spec->name;
+    m->description = spec->description;
+    m->languages = spec->languages;
+    m->temperatures = spec->temperatures;
+    return spec->source ? load_local(m, spec, context, err) : load_remote(m, spec, err);
+}
+
+void member_release(struct member *m)
+{
+    weights_destroy(m->weights);
+    remote_destroy(m->remote);
+}
+
+bool members_are_alike(const struct member *a, const struct member *b)
+{
+    return a == b || (a->model && a->model == b->model);
+}
+
+static double listed_temperature(const struct member *m, const struct question *question)
+{
+    return json_number_value(json_object_get(m->temperatures, question_type_names[question->type]));
+}
+
+bool member_is_tempered(const struct member *m, const struct question *question)
+{
+    return listed_temperature(m, question) > 0 || (m->model && m->model->family->temperature);
+}
+
+double member_temperature(const struct member *m, const struct question *question)
+{
+    double listed = listed_temperature(m, question);
+
+    if (listed > 0)
+        return listed;
+    return member_is_tempered(m, question) ? m->model->family->temperature(m->model, question) : 1;
+}
+
+bool member_is_mute(const struct member *m, const struct question *question)
+{
+    return m->model && m->model->traits.needs_noul_labels && question->type == QUESTION_NOUL;
+}
+
+size_t member_budget(const struct member *m)
+{
+    if (!m->model)
+        return MOST_BUDGET;
+    return max_size((size_t)lround(BUDGET_SECONDS / m->token_seconds), LEAST_BUDGET);
+}

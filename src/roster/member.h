@@ -1,0 +1,49 @@
+/* One model of a decider, local or remote, with what is known about it. */
+#pragma once
+
+#include "decide/scheduler.h"
+#include "remote/remote.h"
+#include "roster/config.h"
+
+struct member {
+    const char *name, *source, *description, *release_date;
+    const struct model *model; /* one of these two is NULL */
+    struct remote *remote;
+    struct identity identity;
+    const json_t *languages, *temperatures; /* or NULL */
+    double token_seconds;                   /* on slow cores; 0 for a remote */
+
+    struct weights *weights; /* owns the model, which other members may share */
+    struct member *next;
+};
+
+struct member_context {
+    const struct roster_options *options;
+    struct scheduler *scheduler;
+    const struct member *loaded[2]; /* lists whose models are shared, not loaded again */
+    struct arena *arena;
+};
+
+/* What a local model is loaded with. The settings are the spec's over the catalogue's, if it has an
+ * entry; the caller releases them. */
+json_t *member_settings(const struct model_spec *spec, const struct catalogue_entry *entry,
+                        struct error *err);
+enum precision member_precision(const struct model_spec *spec, const struct engine *engine);
+
+/* Release a member whether or not it loaded. */
+bool member_load(struct member *m, const struct model_spec *spec,
+                 const struct member_context *context, struct error *err);
+void member_release(struct member *m);
+
+/* Whether they are one model, even if under two names. */
+bool members_are_alike(const struct member *a, const struct member *b);
+
+/* The default temperature: the user's or the catalogue's, else the checkpoint's, else 1. */
+double member_temperature(const struct member *m, const struct question *question);
+bool member_is_tempered(const struct member *m, const struct question *question);
+
+/* Whether it has no opinion on such a question without a fitted head. */
+bool member_is_mute(const struct member *m, const struct question *question);
+
+/* The tokens of one request that it computes well inside the SDKs' timeout. */
+size_t member_budget(const struct member *m);

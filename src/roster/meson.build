@@ -1,0 +1,2 @@
+sources += files(
+  'config.c', 'footprint.c', 'member.c', 'profile.c', 'roster.c', 'selection.c')

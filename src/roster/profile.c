@@ -1,0 +1,143 @@
+#include "roster/profile.h"
+
+#include "base/buffer.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static struct threshold stricter(struct threshold a, struct threshold b,
+                                 double (*pick)(double, double))
+{
+    if (a.set && b.set)
+        return (struct threshold){true, pick(a.value, b.value)};
+    return a.set ? a : b;
+}
+
+struct thresholds thresholds_strictest(struct thresholds a, struct thresholds b)
+{
+    return (struct thresholds){stricter(a.min_confidence, b.min_confidence, fmax),
+                               stricter(a.yes_above, b.yes_above, fmax),
+                               stricter(a.no_below, b.no_below, fmin)};
+}
+
+struct profile profile_of(const struct member *member)
+{
+    return (struct profile){.served = {member->name, member->description, member->release_date},
+                            .members = {member},
+                            .member_count = 1};
+}
+
+static bool attach(struct profile *profile, const struct calibration *calibration, size_t scope,
+                   struct arena *arena, struct error *err)
+{
+    for (const struct attachment *old = profile->calibrations; old; old = old->next) {
+        if (old->scope != scope)
+            continue;
+        if (strcmp(calibration_id(old->calibration), calibration_id(calibration)) == 0)
+            return true;
+        if (!calibrations_disjoint(old->calibration, calibration, err))
+            return false;
+    }
+
+    struct attachment link = {calibration, scope, profile->calibrations};
+    const struct attachment *first = arena_copy(arena, &link, 1, sizeof link, err);
+
+    if (first)
+        profile->calibrations = first;
+    return first != NULL;
+}
+
+bool profile_pair(struct profile *out, const struct profile *a, const struct profile *b,
+                  struct arena *arena, struct error *err)
+{
+    const struct profile *sides[MAX_VIEWS] = {a, b};
+    size_t size = strlen(a->served.name) + strlen(b->served.name) + sizeof "+";
+    char *name = arena_alloc(arena, size, 1, err);
+
+    if (!name)
+        return false;
+    snprintf(name, size, "%s+%s", a->served.name, b->served.name);
+    *out = (struct profile){
+        .served.name = name,
+        .members = {a->members[0], b->members[0]},
+        .member_count = MAX_VIEWS,
+        .policy.thresholds = thresholds_strictest(a->policy.thresholds, b->policy.thresholds),
+        .policy.long_state = a->policy.long_state ? a->policy.long_state : b->policy.long_state,
+        .policy.allowed_reasons = a->policy.allowed_reasons & b->policy.allowed_reasons,
+        .policy.refused_reasons = a->policy.refused_reasons | b->policy.refused_reasons,
+    };
+    for (size_t v = 0; v < MAX_VIEWS; v++) {
+        if (sides[v]->member_count > 1)
+            return fail(err, ERR_REQUEST, "%s: %s is a pair already (%s and %s); name one of them",
+                        name, sides[v]->served.name, sides[v]->members[0]->name,
+                        sides[v]->members[1]->name);
+        for (const struct attachment *own = sides[v]->calibrations; own; own = own->next)
+            if (!attach(out, own->calibration, v, arena, err))
+                return false;
+    }
+    return true;
+}
+
+bool profile_suits(const struct profile *profile, const struct calibration *calibration,
+                   struct error *err)
+{
+    struct identity models[MAX_VIEWS];
+
+    for (size_t v = 0; v < profile->member_count; v++)
+        models[v] = profile->members[v]->identity;
+    return calibration_suits(calibration, models, profile->member_count, err);
+}
+
+bool profile_offer(struct profile *profile, const struct calibration *calibration, bool *taken,
+                   struct arena *arena, struct error *err)
+{
+    struct error unsuited;
+
+    if (profile->member_count > 1 && profile_suits(profile, calibration, &unsuited)) {
+        *taken = true;
+        return attach(profile, calibration, SCOPE_PAIR, arena, err);
+    }
+    for (size_t v = 0; v < profile->member_count; v++) {
+        if (!calibration_suits(calibration, &profile->members[v]->identity, 1, &unsuited))
+            continue;
+        *taken = true;
+        if (!attach(profile, calibration, v, arena, err))
+            return false;
+    }
+    return true;
+}
+
+static void describe_member(struct buffer *out, const struct member *member)
+{
+    const struct identity *id = &member->identity;
+
+    buffer_printf(out, "%s\n%s %u %s %zu\n%s\n", id->weights, id->family, id->prompt_version,
+                  id->precision, id->default_readout, id->variant);
+    for (size_t type = 0; question_type_names[type]; type++)
+        buffer_printf(
+            out, "%a\n",
+            json_number_value(json_object_get(member->temperatures, question_type_names[type])));
+}
+
+bool profile_seal(struct profile *profile, struct error *err)
+{
+    CLEANUP(buffer) struct buffer text = {0};
+    struct digest digest;
+
+    if (profile->member_count > 1 && members_are_alike(profile->members[0], profile->members[1]))
+        return fail(err, ERR_REQUEST, "%s: a model cannot check itself", profile->served.name);
+    for (size_t v = 0; v < profile->member_count; v++)
+        describe_member(&text, profile->members[v]);
+    buffer_printf(&text, "%d %u\n", profile->policy.mode, profile->policy.unchecked_types);
+    for (const struct attachment *a = profile->calibrations; a; a = a->next)
+        buffer_printf(&text, "%zu %s\n", a->scope, calibration_id(a->calibration));
+    if (!buffer_check(&text, err))
+        return false;
+
+    struct sha256 hash = sha256_begin();
+    sha256_add(&hash, text.data, text.length);
+    if (!sha256_end(&hash, &digest, err))
+        return false;
+    memcpy(profile->fingerprint, digest.hex, sizeof profile->fingerprint - 1);
+    return true;
+}

@@ -1,0 +1,43 @@
+/* What a name stands for: one model or a pair, how they are asked, and their calibrations. */
+#pragma once
+
+#include "calibration/calibration.h"
+#include "roster/member.h"
+
+/* What a calibration was fitted for: one view alone, by its index, or both together. */
+enum { SCOPE_PAIR = MAX_VIEWS };
+
+struct attachment {
+    const struct calibration *calibration;
+    size_t scope;
+    const struct attachment *next;
+};
+
+struct profile {
+    struct served served;
+    const struct member *members[MAX_VIEWS];
+    size_t member_count;
+    struct policy policy;
+    const struct attachment *calibrations;
+    char fingerprint[17];
+};
+
+struct profile profile_of(const struct member *member);
+
+/* `a` cross-checked by `b`, each a profile of one model. The stricter of their policies holds. */
+bool profile_pair(struct profile *out, const struct profile *a, const struct profile *b,
+                  struct arena *arena, struct error *err);
+
+/* Takes a calibration if it was fitted for the profile or for one of its models, and then sets
+ * `taken`. Fails if it has a question in common with one taken earlier. */
+bool profile_offer(struct profile *profile, const struct calibration *calibration, bool *taken,
+                   struct arena *arena, struct error *err);
+
+/* Fails, saying what differs, unless the calibration was fitted for all the profile's models. */
+bool profile_suits(const struct profile *profile, const struct calibration *calibration,
+                   struct error *err);
+
+/* Checks a complete profile and sets its fingerprint. */
+bool profile_seal(struct profile *profile, struct error *err);
+
+struct thresholds thresholds_strictest(struct thresholds a, struct thresholds b);

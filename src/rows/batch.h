@@ -1,0 +1,18 @@
+/* Answers a stream of rows, a few dozen at a time, and writes each back with its answers. */
+#pragma once
+
+#include "decide/decide.h"
+#include "rows/rows.h"
+
+struct batch_job {
+    const struct decider *decider;
+    const struct request *questions;
+    struct rows *rows;
+    FILE *out;
+    bool json; /* JSON Lines even if the rows are a table */
+    void (*progress)(const char *label, uint64_t done, uint64_t total); /* optional */
+
+    size_t done, bad; /* rows; a bad one is logged, and written with its error */
+};
+
+bool batch_run(struct batch_job *job, struct error *err);

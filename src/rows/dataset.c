@@ -1,0 +1,371 @@
+#include "rows/dataset.h"
+
+#include "api/jev.h"
+#include "base/log.h"
+#include "base/sha256.h"
+#include "calibration/calibration.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+enum { BAD_ROWS_SHOWN = 10 };
+
+bool state_mark(uint64_t *mark, struct str state, struct error *err)
+{
+    CLEANUP(buffer) struct buffer plain = {0};
+    struct digest digest;
+
+    for (size_t i = 0; i < state.length; i++)
+        if (!isspace((unsigned char)state.data[i]))
+            buffer_add_char(&plain, (char)tolower((unsigned char)state.data[i]));
+    if (!buffer_check(&plain, err))
+        return false;
+
+    struct sha256 hash = sha256_begin();
+    sha256_add(&hash, buffer_str(&plain).data, plain.length);
+    if (!sha256_end(&hash, &digest, err))
+        return false;
+    digest.hex[STATE_MARK_DIGITS] = '\0';
+    *mark = strtoull(digest.hex, NULL, 16);
+    return true;
+}
+
+json_t *questions_load(struct request *request, const char *path, struct arena *arena,
+                       struct error *err)
+{
+    CLEANUP(json) json_t *json = json_read(path, ERR_INPUT, err);
+    const json_t *inner = json_object_get(json, "questions");
+    bool whole = json_is_object(inner) && !json_is_string(json_object_get(inner, "type"));
+
+    *request = (struct request){0};
+    if (!json)
+        return NULL;
+    if (whole && json_object_set_new(json, "state", json_string("")) != 0)
+        return fail(err, ERR_MEMORY, "out of memory");
+    if (!(whole ? request_read : questions_read)(request, json, arena, err))
+        return fail_within(err, "%s", path);
+    return TAKE(json);
+}
+
+static bool keep(struct dataset *dataset, json_t *json, struct error *err)
+{
+    if (!dataset->kept)
+        dataset->kept = json_array();
+    return json_array_append(dataset->kept, json) == 0 || fail(err, ERR_MEMORY, "out of memory");
+}
+
+static bool add_topic(struct dataset *dataset, const struct question *question, struct error *err)
+{
+    if (dataset->topic_count == MAX_FITS)
+        return fail(err, ERR_INPUT, "there are more than %d different questions", MAX_FITS);
+    if (!mem_reserve(&dataset->topics, &dataset->topic_capacity, dataset->topic_count + 1,
+                     sizeof *dataset->topics, err))
+        return false;
+    dataset->topics[dataset->topic_count++] = (struct topic){.question = *question};
+    return true;
+}
+
+/* Of the example that will be added next. */
+static bool add_sample(struct dataset *dataset, struct topic *topic, size_t slot, size_t label,
+                       struct error *err)
+{
+    if (!mem_reserve(&topic->samples, &topic->capacity, topic->count + 1, sizeof *topic->samples,
+                     err))
+        return false;
+    topic->samples[topic->count++] = (struct sample){dataset->example_count, slot, label};
+    return true;
+}
+
+static bool add_example(struct dataset *dataset, const struct request *request, size_t line,
+                        struct error *err)
+{
+    struct example example = {.line = line, .request = *request};
+
+    if (!state_mark(&example.mark, request->state.text, err) ||
+        !mem_reserve(&dataset->examples, &dataset->example_capacity, dataset->example_count + 1,
+                     sizeof example, err))
+        return false;
+    dataset->examples[dataset->example_count++] = example;
+    return true;
+}
+
+/* Goes on past a bad row, so that one run shows what there is to mend. */
+static bool read_all(struct dataset *dataset, struct rows *rows,
+                     bool (*take)(struct dataset *, const struct row *, void *, struct error *),
+                     void *context, struct error *err)
+{
+    CLEANUP(row) struct row row = {0};
+    size_t bad = 0;
+
+    dataset->name = arena_str(&dataset->arena, str_of(rows_name(rows)), err);
+    if (!dataset->name)
+        return false;
+    while (bad < BAD_ROWS_SHOWN) {
+        struct error problem = {0};
+        enum read_status status = rows_next(rows, &row, &problem);
+
+        if (status == READ_END)
+            break;
+        if (status == READ_OK && take(dataset, &row, context, &problem))
+            continue;
+        if (status == READ_FAILED || problem.kind == ERR_MEMORY) {
+            *err = problem;
+            return false;
+        }
+        row_blame(dataset->name, row.line, &problem);
+        log_error("%s", problem.message);
+        bad++;
+    }
+    if (bad > 0)
+        return fail(err, ERR_INPUT, "%s has %s%zu bad row%s, so nothing was done", dataset->name,
+                    bad == BAD_ROWS_SHOWN ? "at least " : "", bad, bad == 1 ? "" : "s");
+    return true;
+}
+
+static void drop_unlabelled_topics(struct dataset *dataset)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < dataset->topic_count; i++) {
+        if (dataset->topics[i].count > 0)
+            dataset->topics[kept++] = dataset->topics[i];
+        else
+            log_warning("%s has no label for \"%.*s\", so that question is left out", dataset->name,
+                        STR_BRIEF(dataset->topics[i].question.id));
+    }
+    dataset->topic_count = kept;
+}
+
+struct labelling {
+    const struct request *questions;
+    const struct dataset_options *options;
+    struct column *columns; /* of each question's label */
+};
+
+/* In JSON Lines, a label is under "labels". It is beside the state in a row that has no such
+ * object, or where a flag names its key. */
+static const json_t *label_value(const struct row *row, const struct column *column)
+{
+    const json_t *labels = json_object_get(row->record, "labels");
+    const json_t *value = json_object_getn(labels, column->name.data, column->name.length);
+
+    return value || (json_is_object(labels) && !column->given) ? value : row_cell(row, column);
+}
+
+static bool take_labelled(struct dataset *dataset, const struct row *row, void *context,
+                          struct error *err)
+{
+    const struct labelling *labelling = context;
+    const json_t *labels = json_object_get(row->record, "labels");
+    struct request request = *labelling->questions;
+    bool labelled = false;
+
+    for (size_t q = 0; q < request.question_count; q++) {
+        size_t label;
+
+        if (labels && !json_is_object(labels) && !json_is_null(labels) &&
+            !labelling->columns[q].given)
+            return fail(err, ERR_INPUT,
+                        "\"labels\" must be an object, from question id to label, unless "
+                        "--label-column names each question's key");
+        if (!label_read(&label, label_value(row, &labelling->columns[q]), &request.questions[q],
+                        labelling->options->maps, labelling->options->map_count, err) ||
+            (label != NO_LABEL && !add_sample(dataset, &dataset->topics[q], q, label, err)))
+            return false;
+        labelled |= label != NO_LABEL;
+    }
+    dataset->unlabelled += !labelled;
+    return !labelled || (keep(dataset, row->state, err) &&
+                         state_read(&request, row->state, &dataset->arena, err) &&
+                         add_example(dataset, &request, row->line, err));
+}
+
+static bool find_label_columns(const struct labelling *labelling, const struct rows *rows,
+                               struct error *err)
+{
+    const struct question *questions = labelling->questions->questions;
+    size_t count = labelling->questions->question_count;
+
+    for (size_t q = 0; q < count; q++)
+        if (!rows_find_column(rows, questions[q].id, &labelling->columns[q], err))
+            return false;
+    if (count == 1 && !labelling->columns[0].found &&
+        !rows_find_column(rows, STR("label"), &labelling->columns[0], err))
+        return false;
+    for (size_t i = 0; i < labelling->options->column_count; i++) {
+        const struct label_column *given = &labelling->options->columns[i];
+        size_t q = 0;
+
+        while (q < count && !str_equal(given->question, questions[q].id))
+            q++;
+        if (count == 1 && given->question.length == 0)
+            q = 0;
+        if (q == count)
+            return fail(err, ERR_USAGE,
+                        "--label-column takes QUESTION=COLUMN, and no question has the id \"%.*s\"",
+                        STR_BRIEF(given->question));
+        if (!rows_find_column(rows, given->column, &labelling->columns[q], err))
+            return false;
+        if (!labelling->columns[q].found)
+            return fail(err, ERR_INPUT, "%s: there is no column named \"%.*s\"", rows_name(rows),
+                        STR_BRIEF(given->column));
+        labelling->columns[q].given = true;
+    }
+    return true;
+}
+
+bool dataset_read(struct dataset *dataset, const struct request *questions, struct rows *rows,
+                  const struct dataset_options *options, struct error *err)
+{
+    CLEANUP(mem)
+    struct column *columns = mem_alloc(questions->question_count, sizeof *columns, err);
+    struct labelling labelling = {questions, options, columns};
+
+    if (!columns || !find_label_columns(&labelling, rows, err))
+        return false;
+    for (size_t q = 0; q < questions->question_count; q++)
+        if (!add_topic(dataset, &questions->questions[q], err))
+            return false;
+    if (!read_all(dataset, rows, take_labelled, &labelling, err))
+        return false;
+    if (dataset->example_count + dataset->unlabelled == 0)
+        return fail(err, ERR_INPUT, "%s has no rows", dataset->name);
+    if (dataset->example_count == 0)
+        return fail(err, ERR_INPUT,
+                    "%s has no labels; they go in a column, or a key of \"labels\", that is named "
+                    "as the question is (\"%.*s\"), or else give --label-column QUESTION=COLUMN",
+                    dataset->name, STR_BRIEF(questions->questions[0].id));
+    drop_unlabelled_topics(dataset);
+    return true;
+}
+
+/* A score's answer is its likeliest level, and the nearest to its mean if that is all there is. */
+static size_t recorded_level(const json_t *answer, const struct question *question)
+{
+    const json_t *probabilities = json_object_get(answer, "probabilities");
+    const json_t *score = json_object_get(answer, "score");
+    double level = json_number_value(score) + 0.5, best = 0;
+    size_t label = NO_LABEL;
+
+    if (json_is_number(score) && level >= 0 && level < (double)question->option_count)
+        label = (size_t)level;
+    for (size_t i = 0; i < question->option_count; i++) {
+        struct str name = question->options[i].name;
+        double p = json_number_value(json_object_getn(probabilities, name.data, name.length));
+
+        if (p > best) {
+            best = p;
+            label = i;
+        }
+    }
+    return label;
+}
+
+static size_t recorded_label(const json_t *answer, const struct question *question)
+{
+    const json_t *noul = json_object_get(answer, "noul");
+    const json_t *choice = json_object_get(answer, "choice");
+
+    if (question->type == QUESTION_SCORE)
+        return recorded_level(answer, question);
+    if (question->type == QUESTION_NOUL && json_is_number(noul))
+        return json_number_value(noul) > 0.5 ? NOUL_YES : NOUL_NO;
+    for (size_t i = 0; json_is_string(choice) && i < question->option_count; i++)
+        if (str_equal(json_str(choice), question->options[i].name))
+            return i;
+    return NO_LABEL;
+}
+
+/* Questions that are alike share a topic, and take its order of options. */
+static struct topic *topic_for(struct dataset *dataset, struct question *question,
+                               struct error *err)
+{
+    size_t order[MAX_OPTIONS], t = 0;
+
+    while (t < dataset->topic_count &&
+           !fit_questions_alike(&dataset->topics[t].question, question, order))
+        t++;
+    if (t == dataset->topic_count && !add_topic(dataset, question, err))
+        return NULL;
+    question->options = dataset->topics[t].question.options;
+    return &dataset->topics[t];
+}
+
+static bool take_recorded(struct dataset *dataset, const struct row *row, void *context,
+                          struct error *err)
+{
+    json_t *recorded = json_object_get(row->record, "request");
+    const json_t *response = json_object_get(row->record, "response");
+    const json_t *answers = json_object_get(response, "answers");
+    struct request request;
+
+    (void)context;
+    if (!json_is_object(recorded) || !response)
+        return fail(err, ERR_INPUT, "a line must be {\"request\": {...}, \"response\": {...}}");
+    if (!json_is_object(answers)) { /* the server gave an error */
+        dataset->unlabelled++;
+        return true;
+    }
+    if (!keep(dataset, recorded, err) || !request_read(&request, recorded, &dataset->arena, err))
+        return false;
+
+    struct question *questions = arena_copy(&dataset->arena, request.questions,
+                                            request.question_count, sizeof *questions, err);
+    request.questions = questions;
+    for (size_t q = 0; questions && q < request.question_count; q++) {
+        struct str id = questions[q].id;
+        struct topic *topic = topic_for(dataset, &questions[q], err);
+
+        if (!topic)
+            return false;
+
+        size_t label = recorded_label(json_object_getn(answers, id.data, id.length), &questions[q]);
+        if (label == NO_LABEL)
+            return fail(err, ERR_INPUT, "the response has no answer that fits \"%.*s\"",
+                        STR_BRIEF(id));
+        if (!add_sample(dataset, topic, q, label, err))
+            return false;
+    }
+    return questions && add_example(dataset, &request, row->line, err);
+}
+
+/* One id may have stood for several wordings. */
+static bool tell_topics_apart(struct dataset *dataset, struct error *err)
+{
+    for (size_t t = dataset->topic_count; t-- > 0;) {
+        struct str *id = &dataset->topics[t].question.id;
+        CLEANUP(buffer) struct buffer name = {0};
+        size_t earlier = 0;
+
+        for (size_t other = 0; other < t; other++)
+            earlier += str_equal(dataset->topics[other].question.id, *id);
+        if (earlier == 0)
+            continue;
+        buffer_add(&name, *id);
+        buffer_printf(&name, " (%zu)", earlier + 1);
+        *id = (struct str){arena_str(&dataset->arena, buffer_str(&name), err), name.length};
+        if (!id->data || !buffer_check(&name, err))
+            return false;
+    }
+    return true;
+}
+
+bool dataset_replay(struct dataset *dataset, struct rows *rows, struct error *err)
+{
+    dataset->replayed = true;
+    if (!read_all(dataset, rows, take_recorded, NULL, err))
+        return false;
+    if (dataset->example_count == 0)
+        return fail(err, ERR_INPUT, "%s has no request that was answered", dataset->name);
+    return tell_topics_apart(dataset, err);
+}
+
+void dataset_cleanup(struct dataset *dataset)
+{
+    for (size_t i = 0; i < dataset->topic_count; i++)
+        mem_free(dataset->topics[i].samples);
+    mem_free(dataset->topics);
+    mem_free(dataset->examples);
+    json_decref(dataset->kept);
+    arena_cleanup(&dataset->arena);
+}

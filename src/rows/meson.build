@@ -1,0 +1,2 @@
+sources += files(
+  'batch.c', 'dataset.c', 'labels.c', 'lines.c', 'rows.c', 'table.c')
