@@ -2,6 +2,7 @@
 #include "cli/arguments.h"
 
 #include <errno.h>
+#include <signal.h>
 
 static const struct command *const commands[] = {
     &command_serve,  &command_ask,  &command_batch, &command_eval, &command_calibrate,
@@ -63,6 +64,7 @@ int main(int argc, char **argv)
 {
     struct error err = {0};
 
+    signal(SIGXFSZ, SIG_IGN); /* so that a write past `ulimit -f` fails, as on a full disk */
     json_setup();
 
     enum exit_code code = run((const char *const *)argv + (argc > 0), &err);
