@@ -1,6 +1,7 @@
 #include "api/reader.h"
 
 #include "base/mem.h"
+#include "base/numbers.h"
 
 static const struct place BODY = {0};
 
@@ -89,31 +90,13 @@ bool request_read(struct request *request, const json_t *json, struct arena *are
     return read_request(&(struct reader){arena, &(struct fault){0}, err}, json, request);
 }
 
-/* Close enough for limits, and stops once past the limit. */
-static size_t count_values(struct str bytes)
-{
-    size_t values = 0;
-    bool quoted = false;
-
-    for (size_t i = 0; i < bytes.length && values <= MAX_JSON_VALUES; i++) {
-        char c = bytes.data[i];
-
-        if (c == '\\')
-            i++;
-        else if (c == '"')
-            quoted = !quoted;
-        else
-            values += !quoted && (c == ',' || c == '[' || c == '{');
-    }
-    return values;
-}
-
 size_t request_footprint(struct str bytes)
 {
     const size_t value_bytes = 320; /* an empty object, which is jansson's dearest */
     const size_t copies = 3;        /* jansson's, and two while it is read or written as text */
 
-    return copies * bytes.length + count_values(bytes) * value_bytes;
+    return copies * bytes.length +
+           min_size(json_count_values(bytes), MAX_JSON_VALUES) * value_bytes;
 }
 
 static bool reject_json(struct reader *r, struct str bytes, const json_error_t *problem)
@@ -147,7 +130,7 @@ static bool parse_json(struct reader *r, struct str bytes, json_t **out)
     json_error_t problem;
 
     bytes = str_without_bom(bytes);
-    if (count_values(bytes) > MAX_JSON_VALUES) /* each takes up to 80 times its bytes */
+    if (json_count_values(bytes) > MAX_JSON_VALUES) /* each takes up to 80 times its bytes */
         return fail(r->err, ERR_TOO_LONG, "the request has more than %d JSON values",
                     MAX_JSON_VALUES);
     *out =

@@ -84,6 +84,26 @@ json_t *json_load_text(struct str text, size_t flags, json_error_t *problem)
     return value;
 }
 
+size_t json_count_values(struct str text)
+{
+    size_t values = 1;
+    bool quoted = false, just_opened = false;
+
+    for (size_t i = 0; i < text.length; i++) {
+        char c = text.data[i];
+
+        if (quoted) {
+            i += c == '\\';
+            quoted = c != '"';
+        } else if ((unsigned char)c > ' ') {
+            values += c == ',' || (just_opened && c != ']' && c != '}');
+            just_opened = c == '[' || c == '{';
+            quoted = c == '"';
+        }
+    }
+    return values;
+}
+
 json_t *json_parse(struct str text, const char *name, enum error_kind kind, struct error *err)
 {
     json_error_t problem;

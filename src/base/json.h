@@ -18,6 +18,9 @@ static inline void json_cleanup(json_t **value)
 /* Use this for json_loadb(). If memory runs out, it gives NULL and the problem's text is empty. */
 json_t *json_load_text(struct str text, size_t flags, json_error_t *problem);
 
+/* The values in JSON text, nested ones included, counted without parsing it. */
+size_t json_count_values(struct str text);
+
 /* Parses a file's text; `name` and `kind` go into the error. A leading BOM is skipped and a
  * repeated key refused. */
 json_t *json_parse(struct str text, const char *name, enum error_kind kind, struct error *err);

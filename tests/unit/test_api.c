@@ -147,6 +147,14 @@ static void parsing_survives_each_failed_allocation(void **state)
     }
 }
 
+static void each_value_counts_once(void **state)
+{
+    (void)state;
+    assert_int_equal(json_count_values(STR("7")), 1);
+    assert_int_equal(json_count_values(STR("[{}, [ ], {\n}]")), 4);
+    assert_int_equal(json_count_values(STR("{\"a,[\\\"\": [\"\\\\\", [\"]\"]], \"b\": null}")), 6);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -155,6 +163,7 @@ int main(void)
         cmocka_unit_test(confidence_follows_jev),
         cmocka_unit_test(printed_probabilities_keep_their_sum_and_order),
         cmocka_unit_test(parsing_survives_each_failed_allocation),
+        cmocka_unit_test(each_value_counts_once),
     };
 
     json_setup();
