@@ -1,5 +1,5 @@
 /* JSON as Python writes it, which is the form that the models were trained on. */
-#include "api/jev.h"
+#include "api/dumps.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "api/fault.h"
 
-#include "api/jev.h"
+#include "api/dumps.h"
 #include "base/mem.h"
 
 #include <assert.h>

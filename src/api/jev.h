@@ -6,6 +6,7 @@
 #pragma once
 
 #include "api/answer.h"
+#include "api/dumps.h"
 #include "api/fault.h"
 #include "base/arena.h"
 #include "base/fields.h"
@@ -62,8 +63,3 @@ size_t reply_footprint(const struct request *request);
  * exactly 1; the choice, the score and the confidence follow from them as printed. */
 void reply_write(struct buffer *out, const struct reply *reply);
 void answers_write(struct buffer *out, const struct reply *reply);
-
-/* These append what Python's json.dumps(value, ensure_ascii=False) gives. */
-void dumps_string(struct buffer *out, struct str text);
-void dumps_real(struct buffer *out, double value);
-void dumps_value(struct buffer *out, const json_t *value);

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "server/body.h"
 #include "server/headers.h"
+#include "server/metrics.h"
 #include "server/routes.h"
 
 #include <errno.h>
@@ -117,6 +118,14 @@ static enum MHD_Result read_header(void *out, enum MHD_ValueKind kind, const cha
     return MHD_YES;
 }
 
+static void record(const struct exchange *x)
+{
+    double seconds = clock_seconds() - x->start;
+
+    metrics_count_request(x->server->metrics, x, seconds);
+    exchange_log(x, seconds);
+}
+
 /* libmicrohttpd cannot respond during an upload, and if it responds before one it closes at once,
  * which resets a client that is still sending. So write the refusal ourselves and go on reading. */
 static void refuse_mid_upload(struct connection *c)
@@ -134,7 +143,7 @@ static void refuse_mid_upload(struct connection *c)
     buffer_add(&out, STR("\r\n"));
     buffer_add(&out, body);
     exchange_settle(x, 0);
-    exchange_record(x);
+    record(x);
     if (!out.failed)
         send(c->socket, out.data, out.length, MSG_DONTWAIT);
     shutdown(c->socket, SHUT_WR);
@@ -242,7 +251,7 @@ static enum MHD_Result respond(struct connection *c)
     struct headers headers;
 
     exchange_settle(x, body.length);
-    exchange_record(x);
+    record(x);
     enter(c, PHASE_REPLY, x->service->settings.upload_timeout);
     if (!response)
         return MHD_NO;
@@ -304,7 +313,7 @@ void connection_complete(void *all, struct MHD_Connection *mhd, void **slot,
         return;
     if (c->phase == PHASE_UPLOAD || c->phase == PHASE_WORKED) {
         exchange_fail(&c->exchange, NULL, &(struct error){ERR_CANCELLED});
-        exchange_record(&c->exchange);
+        record(&c->exchange);
     }
     enter(c, PHASE_IDLE, c->exchange.service->settings.idle_timeout);
     exchange_cleanup(&c->exchange);

@@ -1,9 +1,5 @@
 #include "server/exchange.h"
 
-#include "base/clock.h"
-#include "server/metrics.h"
-#include "server/routes.h"
-
 #include <errno.h>
 #include <math.h>
 #include <stdarg.h>
@@ -149,9 +145,8 @@ static double milliseconds(double seconds)
     return round(seconds * 1e5) / 100;
 }
 
-void exchange_record(const struct exchange *x)
+void exchange_log(const struct exchange *x, double seconds)
 {
-    double seconds = clock_seconds() - x->start;
     const struct log_field fields[] = {
         {"id", str_of(x->id)},
         {"client", str_of(x->client.text)},
@@ -170,7 +165,6 @@ void exchange_record(const struct exchange *x)
         {"state", buffer_str(&x->state)},
     };
 
-    metrics_count_request(x->server->metrics, x, seconds);
     if (!x->route || !x->route->is_probe || x->status == STATUS_FORBIDDEN)
         log_event("request", fields, COUNT_OF(fields));
 }

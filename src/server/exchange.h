@@ -35,6 +35,20 @@ struct head {
     const char *preflight_headers;
 };
 
+struct exchange;
+
+/* A row of the table in routes.c. */
+struct route {
+    const char *method;
+    const char *paths[6]; /* its own, which labels its metrics, then other gateways' */
+    void (*answer)(struct exchange *x);
+    bool is_public;    /* needs no key */
+    bool needs_models; /* gives 503 until they are loaded */
+    bool blocks;       /* reads a body and may wait, so runs on a request thread */
+    bool is_probe;     /* is answered however full the daemon is, and not logged */
+    bool is_page;      /* gets the headers that restrict a browser */
+};
+
 struct exchange {
     struct server *server;
     struct service *service;
@@ -84,7 +98,7 @@ struct str exchange_body(const struct exchange *x);
 
 bool exchange_client_gone(const struct exchange *x);
 
-/* Writes the log line and counts the request, once it has a status. */
-void exchange_record(const struct exchange *x);
+/* Writes the request's line in the log, once it has a status. */
+void exchange_log(const struct exchange *x, double seconds);
 
 void exchange_cleanup(struct exchange *x);

@@ -1,7 +1,6 @@
-/* The files that are compiled in: the playground, the JSON Schemas and the OpenAPI document. */
-#include "server/routes.h"
+#include "server/files.h"
 
-#include "api/jev.h"
+#include "api/dumps.h"
 #include "base/embedded.h"
 
 static const struct embedded *find_file(const char *path)
@@ -9,7 +8,7 @@ static const struct embedded *find_file(const char *path)
     return path[0] == '/' ? embedded_find(embedded_web, path[1] ? path + 1 : "index.html") : NULL;
 }
 
-bool file_is_served(const char *path)
+bool files_have(const char *path)
 {
     return find_file(path);
 }
@@ -72,7 +71,7 @@ static bool write_openapi(struct buffer *out, struct error *err)
     return buffer_check(&text, err);
 }
 
-void answer_file(struct exchange *x)
+void files_answer(struct exchange *x)
 {
     const struct embedded *file = find_file(x->head.path);
     struct error err;

@@ -1,7 +1,5 @@
 #include "server/headers.h"
 
-#include "server/routes.h"
-
 #include <assert.h>
 #include <math.h>
 #include <stdio.h>
@@ -83,7 +81,7 @@ void headers_for(struct headers *out, const struct exchange *x, bool closing)
         add(out, "Accept-Encoding", "zstd, gzip");
     } else if (x->status == STATUS_OK && x->route->blocks) {
         add_timing(out, x);
-    } else if (x->status == STATUS_OK && x->route->answer == answer_file) {
+    } else if (x->status == STATUS_OK && x->route->is_page) {
         add_page_policy(out);
     }
 }

@@ -1,4 +1,4 @@
 sources += files(
-  'access.c', 'address.c', 'answers.c', 'body.c', 'connection.c', 'exchange.c', 'files.c',
+  'access.c', 'address.c', 'body.c', 'connection.c', 'decisions.c', 'exchange.c', 'files.c',
   'headers.c', 'http.c', 'keys.c', 'metrics.c', 'notify.c', 'routes.c', 'server.c', 'service.c',
   'settings.c', 'workers.c')

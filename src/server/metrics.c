@@ -1,7 +1,6 @@
 #include "server/metrics.h"
 
 #include "base/host.h"
-#include "server/routes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -42,19 +41,24 @@ struct route_counts {
 
 struct metrics {
     pthread_mutex_t lock;
-    struct route_counts routes[MAX_ROUTES + 1]; /* the last is for unknown paths */
     struct histogram stages[STAGE_COUNT];
     struct model_counts models[MAX_MODELS + 1];
     size_t model_count;
     uint64_t reloads, failed_reloads;
+    const struct route *routes;
+    size_t route_count;
+    struct route_counts by_route[]; /* with one more, for unknown paths */
 };
 
-struct metrics *metrics_create(struct error *err)
+struct metrics *metrics_create(const struct route *routes, size_t count, struct error *err)
 {
-    struct metrics *m = mem_alloc(1, sizeof *m, err);
+    struct metrics *m = mem_alloc(1, sizeof *m + (count + 1) * sizeof m->by_route[0], err);
 
-    if (m)
+    if (m) {
         pthread_mutex_init(&m->lock, NULL);
+        m->routes = routes;
+        m->route_count = count;
+    }
     return m;
 }
 
@@ -78,7 +82,8 @@ static void sample(struct histogram *h, const double *bounds, double value)
 
 void metrics_count_request(struct metrics *m, const struct exchange *x, double seconds)
 {
-    struct route_counts *route = &m->routes[x->route ? x->route - routes : MAX_ROUTES];
+    struct route_counts *route =
+        &m->by_route[x->route ? (size_t)(x->route - m->routes) : m->route_count];
 
     pthread_mutex_lock(&m->lock);
     route->statuses[x->status]++;
@@ -198,30 +203,30 @@ static void write_histogram(struct metric metric, const char *labels, const stru
     buffer_printf(metric.out, "%s_count{%s} %" PRIu64 "\n", metric.name, labels, h->count);
 }
 
-static struct labels route_label(size_t index)
+static struct labels route_label(const struct metrics *m, size_t index)
 {
-    return label("", "route", index < MAX_ROUTES ? routes[index].paths[0] : "other");
+    return label("", "route", index < m->route_count ? m->routes[index].paths[0] : "other");
 }
 
 static void write_requests(struct buffer *out, const struct metrics *m)
 {
     struct metric metric = begin(out, "counter", "umpire_requests_total", "HTTP requests.");
 
-    for (size_t i = 0; i < COUNT_OF(m->routes); i++) {
+    for (size_t i = 0; i <= m->route_count; i++) {
         for (int status = 0; status < STATUS_COUNT; status++) {
             char code[8];
 
-            if (m->routes[i].statuses[status] == 0)
+            if (m->by_route[i].statuses[status] == 0)
                 continue;
             snprintf(code, sizeof code, "%d", status);
-            write_count(metric, label(route_label(i).text, "status", code).text,
-                        m->routes[i].statuses[status]);
+            write_count(metric, label(route_label(m, i).text, "status", code).text,
+                        m->by_route[i].statuses[status]);
         }
     }
     metric = begin(out, "histogram", "umpire_request_duration_seconds",
                    "Time from a request's head to its response.");
-    for (size_t i = 0; i < COUNT_OF(m->routes); i++)
-        write_histogram(metric, route_label(i).text, &m->routes[i].seconds, SECONDS);
+    for (size_t i = 0; i <= m->route_count; i++)
+        write_histogram(metric, route_label(m, i).text, &m->by_route[i].seconds, SECONDS);
     metric = begin(out, "histogram", "umpire_stage_duration_seconds",
                    "Time that answered requests spent in each stage.");
     for (size_t i = 0; i < STAGE_COUNT; i++)

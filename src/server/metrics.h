@@ -4,7 +4,7 @@
 
 #include "server/exchange.h"
 
-struct metrics *metrics_create(struct error *err);
+struct metrics *metrics_create(const struct route *routes, size_t count, struct error *err);
 void metrics_destroy(struct metrics *metrics);
 
 void metrics_count_request(struct metrics *metrics, const struct exchange *x, double seconds);

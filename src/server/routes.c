@@ -1,8 +1,10 @@
 #include "server/routes.h"
 
-#include "api/jev.h"
+#include "api/dumps.h"
 #include "server/access.h"
 #include "server/body.h"
+#include "server/decisions.h"
+#include "server/files.h"
 #include "server/metrics.h"
 
 static bool check_loaded(struct exchange *x)
@@ -59,24 +61,25 @@ static void answer_chat(struct exchange *x)
                     "questions to POST /v1/systemone; /openapi.json describes them.");
 }
 
-const struct route routes[MAX_ROUTES] = {
+const struct route routes[] = {
     {"POST",
      {"/v1/systemone", "/api/v1/systemone", "/api/alpha/decisions", "/typesafe/v1/systemone"},
-     answer_request,
+     decisions_answer_one,
      .needs_models = true,
      .blocks = true},
-    {"POST", {"/v1/batch"}, answer_batch, .needs_models = true, .blocks = true},
+    {"POST", {"/v1/batch"}, decisions_answer_batch, .needs_models = true, .blocks = true},
     {"GET", {"/v1/models", "/typesafe/v1/models"}, answer_models, .needs_models = true},
-    {"GET", {"/health"}, answer_health, .is_probe = true},
-    {"GET", {"/ready"}, answer_ready, .is_probe = true},
-    {"GET", {"/metrics"}, answer_metrics, .is_probe = true},
-    {"POST", {"/v1/chat/completions"}, answer_chat},
-    {"GET", {"/"}, answer_file},
+    {"GET", {"/health"}, answer_health, .is_public = true, .is_probe = true},
+    {"GET", {"/ready"}, answer_ready, .is_public = true, .is_probe = true},
+    {"GET", {"/metrics"}, answer_metrics, .is_public = true, .is_probe = true},
+    {"POST", {"/v1/chat/completions"}, answer_chat, .is_public = true},
+    {"GET", {"/"}, files_answer, .is_public = true, .is_page = true},
 };
+const size_t route_count = COUNT_OF(routes);
 
 static const struct route *find_route(const char *path)
 {
-    if (file_is_served(path))
+    if (files_have(path))
         path = "/";
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         for (const char *const *known = routes[i].paths; *known; known++)
@@ -115,7 +118,9 @@ void routes_admit(struct exchange *x)
     x->route = find_route(x->head.path);
     if (!access_check_site(x) || !check_method(x))
         return;
-    if (x->route->needs_models && !(access_check_key(x) && check_loaded(x)))
+    if (!x->route->is_public && !access_check_key(x))
+        return;
+    if (x->route->needs_models && !check_loaded(x))
         return;
     if (x->route->blocks)
         body_expect(x);

@@ -1,28 +1,13 @@
-/* The paths that the daemon answers. */
+/* The paths that the daemon answers. To add one, write a function that gives the exchange its
+ * response, and add a row to `routes` in routes.c. Keys, CORS, the log and the metrics follow from
+ * the row. Describe the route in schemas/openapi.json and docs/api.md. */
 #pragma once
 
 #include "server/exchange.h"
 
-enum { MAX_ROUTES = 8 };
-
-struct route {
-    const char *method;
-    const char *paths[6]; /* its own, which labels its metrics, then other gateways' */
-    void (*answer)(struct exchange *x);
-    bool needs_models; /* and so a key, if there are keys */
-    bool blocks;       /* reads a body and waits for a model, so runs on a request thread */
-    bool is_probe;     /* is answered however full the daemon is, and not logged */
-};
-
-extern const struct route routes[MAX_ROUTES];
+extern const struct route routes[];
+extern const size_t route_count;
 
 /* Finds the route and checks all that the head alone decides. If that settles the response, the
  * exchange has a status. */
 void routes_admit(struct exchange *x);
-
-void answer_request(struct exchange *x);
-void answer_batch(struct exchange *x);
-void answer_file(struct exchange *x);
-
-/* Whether answer_file() has something for the path. */
-bool file_is_served(const char *path);

@@ -1,6 +1,8 @@
+#include "server/server.h"
+
 #include "server/http.h"
 #include "server/metrics.h"
-#include "server/state.h"
+#include "server/routes.h"
 
 static bool check_exposure(const struct address *address, const struct service *service,
                            struct error *err)
@@ -21,7 +23,7 @@ struct server *server_start(const struct server_options *options, struct error *
         return NULL;
     server->options = *options;
     pthread_mutex_init(&server->lock, NULL);
-    server->metrics = metrics_create(err);
+    server->metrics = metrics_create(routes, route_count, err);
     server->service = server->metrics ? service_create(options, err) : NULL;
     if (!server->service)
         return NULL;
@@ -31,15 +33,6 @@ struct server *server_start(const struct server_options *options, struct error *
         return NULL;
     server->http = http_start(server, err);
     return server->http ? TAKE(server) : NULL;
-}
-
-struct service *server_service(struct server *server)
-{
-    pthread_mutex_lock(&server->lock);
-    struct service *service = server->service;
-    service->users++;
-    pthread_mutex_unlock(&server->lock);
-    return service;
 }
 
 static void warn_of_fixed_settings(const struct settings *now, const struct settings *before)

@@ -8,13 +8,7 @@
  */
 #pragma once
 
-#include "decide/decide.h"
-
-struct server_options {
-    struct roster_options decider;
-    const json_t *flags; /* settings that override the config's "server" section; or NULL */
-    const char *api_key; /* beside those of the key file; or NULL */
-};
+#include "server/options.h"
 
 /* What the options point to must outlive the server, and SIGPIPE must be ignored. */
 struct server *server_start(const struct server_options *options, struct error *err);

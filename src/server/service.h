@@ -3,7 +3,7 @@
 #pragma once
 
 #include "server/keys.h"
-#include "server/server.h"
+#include "server/options.h"
 #include "server/settings.h"
 
 #include <stdatomic.h>

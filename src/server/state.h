@@ -2,7 +2,6 @@
 #pragma once
 
 #include "server/address.h"
-#include "server/server.h"
 #include "server/service.h"
 
 #include <pthread.h>
@@ -23,4 +22,11 @@ struct server {
 };
 
 /* The current service, which the caller must release. */
-struct service *server_service(struct server *server);
+static inline struct service *server_service(struct server *server)
+{
+    pthread_mutex_lock(&server->lock);
+    struct service *service = server->service;
+    service->users++;
+    pthread_mutex_unlock(&server->lock);
+    return service;
+}

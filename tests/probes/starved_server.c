@@ -2,6 +2,7 @@
  * Prints its URL. Then each line "ALLOWED PERSISTENTLY" on standard input goes to
  * mem_fail_after() once no connection is open, and is answered with "ALLOCATIONS LIVE_BLOCKS". */
 #include "base/log.h"
+#include "server/server.h"
 #include "server/state.h"
 
 #include <sched.h>

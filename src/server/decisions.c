@@ -1,5 +1,4 @@
-/* The routes that ask the models. They run on request threads. */
-#include "server/routes.h"
+#include "server/decisions.h"
 
 #include "api/jev.h"
 #include "base/clock.h"
@@ -99,7 +98,7 @@ static void add_reply(struct exchange *x, const struct reply *reply)
         x->reviews += reply->answers[i].reasons != 0;
 }
 
-void answer_request(struct exchange *x)
+void decisions_answer_one(struct exchange *x)
 {
     CLEANUP(parsed) struct parsed p = {0};
     struct call call = begin_call(x);
@@ -181,7 +180,7 @@ static void write_results(struct exchange *x, struct parsed *p, const struct bat
     buffer_add(&x->reply, STR("]}"));
 }
 
-void answer_batch(struct exchange *x)
+void decisions_answer_batch(struct exchange *x)
 {
     CLEANUP(parsed) struct parsed p = {0};
     struct call call = begin_call(x);

@@ -1,0 +1,7 @@
+/* The routes that ask the models. They run on request threads. */
+#pragma once
+
+#include "server/exchange.h"
+
+void decisions_answer_one(struct exchange *x);
+void decisions_answer_batch(struct exchange *x);

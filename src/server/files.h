@@ -1,0 +1,7 @@
+/* The files that are compiled in: the playground, the JSON Schemas and the OpenAPI document. */
+#pragma once
+
+#include "server/exchange.h"
+
+bool files_have(const char *path);
+void files_answer(struct exchange *x);
