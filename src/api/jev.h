@@ -48,10 +48,11 @@ struct parsed {
 
 bool request_parse(struct parsed *out, struct str bytes, struct error *err);
 
-/* Parses a request with `states` in place of `state`, and leaves each to batch_state_read(), so
- * that one bad state does not fail the others. */
-bool batch_parse(struct parsed *out, struct str bytes, struct error *err);
-bool batch_state_read(struct content *out, struct parsed *batch, size_t index, struct error *err);
+/* Parses a request with `states` in place of `state`, and leaves each to
+ * request_read_batch_state(), so that one bad state does not fail the others. */
+bool request_parse_batch(struct parsed *out, struct str bytes, struct error *err);
+bool request_read_batch_state(struct content *out, struct parsed *batch, size_t index,
+                              struct error *err);
 
 void parsed_cleanup(struct parsed *parsed);
 

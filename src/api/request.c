@@ -46,8 +46,7 @@ static bool read_state(struct reader *r, const json_t *json, struct request *out
     return reader_content(r, place_key(BODY, STR("state")), json, &out->state);
 }
 
-/* All but the state, or the states. */
-static bool read_terms(struct reader *r, const json_t *json, struct request *out)
+static bool read_all_but_state(struct reader *r, const json_t *json, struct request *out)
 {
     return read_model(r, json_object_get(json, "model"), out) && refuse_attachments(r, json) &&
            reader_questions(r, json_object_get(json, "questions"), out) &&
@@ -64,7 +63,7 @@ static bool read_request(struct reader *r, const json_t *json, struct request *o
 {
     *out = (struct request){0};
     return expect_body(r, json) && read_state(r, json_object_get(json, "state"), out) &&
-           read_terms(r, json, out);
+           read_all_but_state(r, json, out);
 }
 
 bool content_read(struct content *out, const json_t *json, struct arena *arena, struct error *err)
@@ -92,7 +91,7 @@ bool request_read(struct request *request, const json_t *json, struct arena *are
 
 size_t request_footprint(struct str bytes)
 {
-    const size_t value_bytes = 320; /* an empty object, which is jansson's dearest */
+    const size_t value_bytes = 320; /* an empty object, jansson's largest value */
     const size_t copies = 3;        /* jansson's, and two while it is read or written as text */
 
     return copies * bytes.length +
@@ -145,7 +144,7 @@ bool request_parse(struct parsed *out, struct str bytes, struct error *err)
     return parse_json(&r, bytes, &out->json) && read_request(&r, out->json, &out->request);
 }
 
-bool batch_parse(struct parsed *out, struct str bytes, struct error *err)
+bool request_parse_batch(struct parsed *out, struct str bytes, struct error *err)
 {
     struct reader r = {&out->arena, &out->fault, err};
     struct place at = place_key(BODY, STR("states"));
@@ -155,10 +154,11 @@ bool batch_parse(struct parsed *out, struct str bytes, struct error *err)
 
     const json_t *states = json_object_get(out->json, "states");
     out->state_count = json_array_size(states);
-    return reader_expect_array(&r, at, states) && read_terms(&r, out->json, &out->request);
+    return reader_expect_array(&r, at, states) && read_all_but_state(&r, out->json, &out->request);
 }
 
-bool batch_state_read(struct content *out, struct parsed *batch, size_t index, struct error *err)
+bool request_read_batch_state(struct content *out, struct parsed *batch, size_t index,
+                              struct error *err)
 {
     return reader_content(&(struct reader){&batch->arena, &batch->fault, err},
                           place_index(place_key(BODY, STR("states")), index),

@@ -180,7 +180,7 @@ static bool read_shared_flags(struct arguments *a, struct arena *arena, struct e
            read_request_budget(a, &o->max_request_tokens, err);
 }
 
-/* A text such as "- first item" or "-5 degrees" is no flag. */
+/* A text such as "- first item" or "-5 degrees" is not a flag. */
 static bool looks_like_flag(const char *word)
 {
     if (word[0] != '-')

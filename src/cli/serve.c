@@ -80,7 +80,7 @@ static json_t *flags_as_settings(const struct arguments *arguments, struct error
 }
 
 /* The loads, which run one at a time on a thread that sends SIGUSR1 when it is done. */
-struct loader {
+struct server_loader {
     struct server *server;
     pthread_t thread, main_thread;
     bool is_running, is_wanted, has_loaded;
@@ -90,7 +90,7 @@ struct loader {
 
 static void *load(void *context)
 {
-    struct loader *loader = context;
+    struct server_loader *loader = context;
 
     loader->succeeded = server_load(loader->server, &loader->error);
     host_heap_trim();
@@ -99,7 +99,7 @@ static void *load(void *context)
 }
 
 /* Gives false if there is nothing to serve. */
-static bool report_load(struct loader *loader)
+static bool report_load(struct server_loader *loader)
 {
     if (loader->has_loaded && loader->succeeded)
         log_info("reloaded");
@@ -114,7 +114,7 @@ static bool report_load(struct loader *loader)
     return true;
 }
 
-static bool begin_load(struct loader *loader)
+static bool begin_load(struct server_loader *loader)
 {
     if (loader->has_loaded)
         notify_reloading();
@@ -129,7 +129,7 @@ static bool begin_load(struct loader *loader)
     return report_load(loader);
 }
 
-static bool end_load(struct loader *loader)
+static bool end_load(struct server_loader *loader)
 {
     pthread_join(loader->thread, NULL);
     loader->is_running = false;
@@ -137,7 +137,7 @@ static bool end_load(struct loader *loader)
 }
 
 /* Gives true when told to stop, and false if the first load fails. */
-static bool wait_for_stop(struct loader *loader, const sigset_t *signals)
+static bool wait_for_stop(struct server_loader *loader, const sigset_t *signals)
 {
     for (int number = SIGHUP; number != SIGTERM && number != SIGINT; sigwait(signals, &number)) {
         loader->is_wanted |= number == SIGHUP;
@@ -161,7 +161,7 @@ static void block_signals(sigset_t *signals)
     pthread_sigmask(SIG_BLOCK, signals, NULL);
 }
 
-static void stop(struct loader *loader)
+static void stop(struct server_loader *loader)
 {
     sigset_t interrupt;
 
@@ -191,7 +191,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
     block_signals(&signals);
 
     CLEANUP(server) struct server *server = server_start(&options, err);
-    struct loader loader = {server, .main_thread = pthread_self()};
+    struct server_loader loader = {server, .main_thread = pthread_self()};
 
     if (!server)
         return EXIT_ERROR;

@@ -18,7 +18,7 @@ static bool is_listed(const json_t *list, struct str name)
     return false;
 }
 
-/* Rebinding needs a name that a stranger's DNS answers for, which an address is not. */
+/* DNS rebinding needs a name that the attacker controls, so an IP address is safe. */
 static bool host_is_trusted(const char *host, const json_t *allowed)
 {
     struct str name = {host, strcspn(host, ":")};
@@ -28,20 +28,20 @@ static bool host_is_trusted(const char *host, const json_t *allowed)
            is_listed(allowed, name);
 }
 
-static bool is_same_origin(const struct head *head)
+static bool is_same_origin(const struct http_head *head)
 {
     const char *authority = strstr(head->origin, "://");
 
     return authority && head->host && strcasecmp(authority + strlen("://"), head->host) == 0;
 }
 
-bool access_check_site(struct exchange *x)
+bool access_check_site(struct http_exchange *x)
 {
     const struct settings *settings = &x->service->settings;
-    const struct head *head = &x->head;
+    const struct http_head *head = &x->head;
 
     x->shares_with_origin = head->origin && is_listed(settings->allow_origin, str_of(head->origin));
-    if (x->service->keys.count > 0) /* which a page cannot borrow, as it can a cookie */
+    if (x->service->keys.count > 0) /* a browser never adds a key to another site's request */
         return true;
     if (head->origin && !x->shares_with_origin && !is_same_origin(head))
         return exchange_refuse(x, STATUS_FORBIDDEN, "permission_error",
@@ -59,7 +59,7 @@ bool access_check_site(struct exchange *x)
     return true;
 }
 
-bool access_check_key(struct exchange *x)
+bool access_check_key(struct http_exchange *x)
 {
     const struct str scheme = STR("Bearer ");
     const char *header = x->head.authorization;

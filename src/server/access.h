@@ -5,6 +5,6 @@
 
 /* Keeps other sites' pages from using a daemon that has no key, whether they call it directly or
  * point their own name at it (DNS rebinding). Also sets x->shares_with_origin, for CORS. */
-bool access_check_site(struct exchange *x);
+bool access_check_site(struct http_exchange *x);
 
-bool access_check_key(struct exchange *x);
+bool access_check_key(struct http_exchange *x);

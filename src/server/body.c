@@ -8,12 +8,12 @@
 
 enum { PIECE_BYTES = 32 << 10, ZSTD_WINDOW_LOG = 23 };
 
-static bool out_of_memory(struct exchange *x)
+static bool out_of_memory(struct http_exchange *x)
 {
     return exchange_fail(x, NULL, &(struct error){ERR_MEMORY, "out of memory"});
 }
 
-bool body_expect(struct exchange *x)
+bool body_expect(struct http_exchange *x)
 {
     const char *name = x->head.content_encoding, *type = x->head.content_type;
 
@@ -32,7 +32,7 @@ bool body_expect(struct exchange *x)
     return true;
 }
 
-bool body_fits(struct exchange *x, size_t bytes)
+bool body_fits(struct http_exchange *x, size_t bytes)
 {
     size_t limit = x->service->settings.max_body_bytes;
 
@@ -43,7 +43,7 @@ bool body_fits(struct exchange *x, size_t bytes)
                            limit);
 }
 
-bool body_add(struct exchange *x, struct str piece)
+bool body_add(struct http_exchange *x, struct str piece)
 {
     if (!body_fits(x, x->body.length + piece.length) || !exchange_hold(x, piece.length))
         return false;
@@ -51,13 +51,13 @@ bool body_add(struct exchange *x, struct str piece)
     return !x->body.failed || out_of_memory(x);
 }
 
-static bool refuse_damaged(struct exchange *x, const char *problem)
+static bool refuse_damaged(struct http_exchange *x, const char *problem)
 {
     return exchange_refuse(x, STATUS_BAD_REQUEST, NULL, "The request body is not valid %s: %s.",
                            x->encoding == ENCODING_GZIP ? "gzip" : "zstd", problem);
 }
 
-static bool run_inflate(struct exchange *x, z_stream *stream)
+static bool run_inflate(struct http_exchange *x, z_stream *stream)
 {
     char piece[PIECE_BYTES];
 
@@ -79,7 +79,7 @@ static bool run_inflate(struct exchange *x, z_stream *stream)
     }
 }
 
-static bool decode_gzip(struct exchange *x, struct str packed)
+static bool decode_gzip(struct http_exchange *x, struct str packed)
 {
     const int gzip_wrapper = 16;
     z_stream stream = {.next_in = (const Bytef *)packed.data, .avail_in = (uInt)packed.length};
@@ -93,7 +93,7 @@ static bool decode_gzip(struct exchange *x, struct str packed)
 }
 
 /* As a stream, because the JavaScript SDK's frames do not state their size. */
-static bool run_zstd(struct exchange *x, ZSTD_DCtx *stream, ZSTD_inBuffer in)
+static bool run_zstd(struct http_exchange *x, ZSTD_DCtx *stream, ZSTD_inBuffer in)
 {
     char piece[PIECE_BYTES];
 
@@ -114,7 +114,7 @@ static bool run_zstd(struct exchange *x, ZSTD_DCtx *stream, ZSTD_inBuffer in)
     }
 }
 
-static bool decode_zstd(struct exchange *x, struct str packed)
+static bool decode_zstd(struct http_exchange *x, struct str packed)
 {
     ZSTD_DCtx *stream = ZSTD_createDCtx();
 
@@ -127,7 +127,7 @@ static bool decode_zstd(struct exchange *x, struct str packed)
     return ok;
 }
 
-bool body_decode(struct exchange *x)
+bool body_decode(struct http_exchange *x)
 {
     if (x->encoding == ENCODING_NONE)
         return true;

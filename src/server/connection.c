@@ -16,9 +16,10 @@
 #include <strings.h>
 #include <unistd.h>
 
-/* Seconds for a new connection to begin its request when time is short, and for a client that was
- * refused mid-upload to notice. */
-static const double GRACE = 1, LINGER = 5;
+/* For a new connection to send its request, past max_connections or during a drain. */
+static const double GRACE_SECONDS = 1;
+/* For a client that was refused during its upload to read the refusal. */
+static const double LINGER_SECONDS = 5;
 
 enum { LARGE_BYTES = 4 << 20 };
 
@@ -37,12 +38,12 @@ struct connection {
     struct connection *next, **link;
     struct MHD_Connection *mhd;
     int socket;
-    bool is_surplus; /* past max_connections, so good for one probe or one refusal */
+    bool is_surplus; /* past max_connections, so it gets one probe or one 529 */
     enum phase phase;
     double since, deadline;
     size_t received;
-    struct job job;
-    struct exchange exchange; /* from PHASE_UPLOAD on */
+    struct worker_job job;
+    struct http_exchange exchange; /* from PHASE_UPLOAD on */
 };
 
 static void enter(struct connection *c, enum phase phase, double seconds)
@@ -63,7 +64,7 @@ static struct connection *connection_create(struct connections *all, struct MHD_
     c->mhd = mhd;
     c->socket = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     c->is_surplus = ++all->server->connections > all->limit;
-    enter(c, PHASE_NEW, c->is_surplus ? GRACE : service->settings.idle_timeout);
+    enter(c, PHASE_NEW, c->is_surplus ? GRACE_SECONDS : service->settings.idle_timeout);
     c->link = &all->first;
     c->next = all->first;
     if (c->next)
@@ -97,7 +98,7 @@ void connection_notify(void *all, struct MHD_Connection *mhd, void **slot,
 static enum MHD_Result read_header(void *out, enum MHD_ValueKind kind, const char *name,
                                    const char *value)
 {
-    struct head *head = out;
+    struct http_head *head = out;
     const struct {
         const char *name, **value;
     } wanted[] = {
@@ -118,7 +119,7 @@ static enum MHD_Result read_header(void *out, enum MHD_ValueKind kind, const cha
     return MHD_YES;
 }
 
-static void record(const struct exchange *x)
+static void record(const struct http_exchange *x)
 {
     double seconds = clock_seconds() - x->start;
 
@@ -130,7 +131,7 @@ static void record(const struct exchange *x)
  * which resets a client that is still sending. So write the refusal ourselves and go on reading. */
 static void refuse_mid_upload(struct connection *c)
 {
-    struct exchange *x = &c->exchange;
+    struct http_exchange *x = &c->exchange;
     struct str body = exchange_body(x);
     CLEANUP(buffer) struct buffer out = {0};
     struct headers headers;
@@ -142,20 +143,20 @@ static void refuse_mid_upload(struct connection *c)
         buffer_printf(&out, "%s: %s\r\n", headers.list[i].name, headers.list[i].value);
     buffer_add(&out, STR("\r\n"));
     buffer_add(&out, body);
-    exchange_settle(x, 0);
+    exchange_drop_body(x, 0);
     record(x);
     if (!out.failed)
         send(c->socket, out.data, out.length, MSG_DONTWAIT);
     shutdown(c->socket, SHUT_WR);
-    enter(c, PHASE_LINGER, LINGER);
+    enter(c, PHASE_LINGER, LINGER_SECONDS);
 }
 
 static void begin_request(struct connection *c, const char *method, const char *path)
 {
     struct connections *all = c->all;
-    struct exchange *x = &c->exchange;
+    struct http_exchange *x = &c->exchange;
 
-    *x = (struct exchange){
+    *x = (struct http_exchange){
         .server = all->server,
         .service = server_service(all->server),
         .socket = c->socket,
@@ -168,7 +169,7 @@ static void begin_request(struct connection *c, const char *method, const char *
              random_next(&all->random[1]));
     MHD_get_connection_values(c->mhd, MHD_HEADER_KIND, read_header, &x->head);
     c->received = 0;
-    enter(c, PHASE_UPLOAD, c->is_surplus ? GRACE : x->service->settings.upload_timeout);
+    enter(c, PHASE_UPLOAD, c->is_surplus ? GRACE_SECONDS : x->service->settings.upload_timeout);
 
     routes_admit(x);
     if (!x->status && c->is_surplus && !x->route->is_probe)
@@ -181,13 +182,13 @@ static void begin_request(struct connection *c, const char *method, const char *
 /* The body of a request that is already refused is discarded, which keeps the connection usable. */
 static void take_upload(struct connection *c, struct str piece)
 {
-    struct exchange *x = &c->exchange;
+    struct http_exchange *x = &c->exchange;
 
     c->received += piece.length;
     if (!body_fits(x, c->received))
         refuse_mid_upload(c);
     else if (!x->status && x->route->blocks && !body_add(x, piece))
-        exchange_settle(x, 0);
+        exchange_drop_body(x, 0);
 }
 
 void connections_hand_back(const struct connections *all, struct connection *c)
@@ -211,7 +212,7 @@ static void work(void *connection)
 
 static bool hand_to_worker(struct connection *c)
 {
-    struct exchange *x = &c->exchange;
+    struct http_exchange *x = &c->exchange;
     size_t limit = x->service->settings.max_requests;
     struct error err;
 
@@ -219,7 +220,7 @@ static bool hand_to_worker(struct connection *c)
         return exchange_refuse(x, STATUS_OVERLOADED, "system_overloaded",
                                "The %zu requests that max_requests allows are under way.", limit);
     x->seconds[STAGE_UPLOAD] = clock_seconds() - x->start;
-    c->job = (struct job){work, c};
+    c->job = (struct worker_job){work, c};
     if (!workers_submit(c->all->workers, &c->job, limit, &err))
         return exchange_fail(x, NULL, &err);
     c->all->server->working++;
@@ -244,13 +245,13 @@ void connections_resume(struct connections *all)
 
 static enum MHD_Result respond(struct connection *c)
 {
-    struct exchange *x = &c->exchange;
+    struct http_exchange *x = &c->exchange;
     struct str body = exchange_body(x);
     struct MHD_Response *response =
         MHD_create_response_from_buffer(body.length, (void *)body.data, MHD_RESPMEM_PERSISTENT);
     struct headers headers;
 
-    exchange_settle(x, body.length);
+    exchange_drop_body(x, body.length);
     record(x);
     enter(c, PHASE_REPLY, x->service->settings.upload_timeout);
     if (!response)
@@ -266,7 +267,7 @@ static enum MHD_Result respond(struct connection *c)
 
 static enum MHD_Result end_upload(struct connection *c)
 {
-    struct exchange *x = &c->exchange;
+    struct http_exchange *x = &c->exchange;
 
     if (!x->status && !x->route->blocks)
         x->route->answer(x);
@@ -319,12 +320,12 @@ void connection_complete(void *all, struct MHD_Connection *mhd, void **slot,
     exchange_cleanup(&c->exchange);
 }
 
-void connections_sweep(struct connections *all)
+void connections_expire(struct connections *all)
 {
     double now = clock_seconds();
 
     for (struct connection *c = all->first; c; c = c->next) {
-        struct exchange *x = &c->exchange;
+        struct http_exchange *x = &c->exchange;
         bool is_uploading = c->phase == PHASE_UPLOAD;
 
         if (is_uploading && now > c->deadline) {
@@ -345,7 +346,7 @@ bool connections_busy(const struct connections *all)
     double now = clock_seconds();
 
     for (const struct connection *c = all->first; c; c = c->next)
-        if (c->phase == PHASE_NEW ? now < c->since + GRACE
+        if (c->phase == PHASE_NEW ? now < c->since + GRACE_SECONDS
                                   : c->phase != PHASE_IDLE && c->phase != PHASE_LINGER)
             return true;
     return false;

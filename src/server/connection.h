@@ -31,7 +31,7 @@ void connections_hand_back(const struct connections *all, struct connection *con
 void connections_resume(struct connections *all);
 
 /* Ends those that are past their deadline; libmicrohttpd's own timeout counts only silence. */
-void connections_sweep(struct connections *all);
+void connections_expire(struct connections *all);
 
 /* Whether any has a request under way, or is too new to have sent its first. */
 bool connections_busy(const struct connections *all);

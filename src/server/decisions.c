@@ -10,14 +10,14 @@
 
 enum { LOGGED_STATE_BYTES = 2048 };
 
-static bool check_count(struct exchange *x, const char *name, size_t count, size_t limit)
+static bool check_count(struct http_exchange *x, const char *name, size_t count, size_t limit)
 {
     return count <= limit || exchange_refuse(x, STATUS_BAD_REQUEST, NULL,
                                              "Too many %s. Must have at most %zu %s (max_%s).",
                                              name, limit, name, name);
 }
 
-static bool read_body(struct exchange *x, struct parsed *p,
+static bool read_body(struct http_exchange *x, struct parsed *p,
                       bool (*parse)(struct parsed *, struct str, struct error *))
 {
     const struct settings *settings = &x->service->settings;
@@ -37,7 +37,7 @@ static bool read_body(struct exchange *x, struct parsed *p,
         return false;
     if (!parse(p, body, &err))
         return exchange_fail(x, &p->fault, &err);
-    exchange_settle(x, footprint);
+    exchange_drop_body(x, footprint);
     x->seconds[STAGE_PARSE] = clock_seconds() - start;
     x->questions = p->request.question_count;
     x->states = p->state_count;
@@ -49,12 +49,12 @@ static bool read_body(struct exchange *x, struct parsed *p,
 
 static bool is_abandoned(void *exchange)
 {
-    const struct exchange *x = exchange;
+    const struct http_exchange *x = exchange;
 
     return x->server->out_of_time || exchange_client_gone(x);
 }
 
-static struct call begin_call(struct exchange *x)
+static struct call begin_call(struct http_exchange *x)
 {
     return (struct call){
         .deadline = x->start + x->seconds[STAGE_UPLOAD] + x->service->settings.timeout,
@@ -63,7 +63,7 @@ static struct call begin_call(struct exchange *x)
     };
 }
 
-static void end_call(struct exchange *x, const struct call *call)
+static void end_call(struct http_exchange *x, const struct call *call)
 {
     x->seconds[STAGE_TOKENIZE] = call->tokenize_seconds;
     x->seconds[STAGE_QUEUE] = call->queue_seconds;
@@ -72,7 +72,7 @@ static void end_call(struct exchange *x, const struct call *call)
         log_warning("%s: the second model failed: %s", x->id, call->check_error.message);
 }
 
-static void fail_call(struct exchange *x, const struct error *err)
+static void fail_call(struct http_exchange *x, const struct error *err)
 {
     if (err->kind == ERR_CANCELLED && x->server->out_of_time)
         exchange_refuse(x, STATUS_UNAVAILABLE, "not_ready", "The server is shutting down.");
@@ -80,7 +80,7 @@ static void fail_call(struct exchange *x, const struct error *err)
         exchange_fail(x, NULL, err);
 }
 
-static void keep_state_for_log(struct exchange *x, struct str state)
+static void keep_state_for_log(struct http_exchange *x, struct str state)
 {
     if (x->service->settings.log_states && x->state.length < LOGGED_STATE_BYTES) {
         buffer_add(&x->state, x->state.length > 0 ? STR("\n") : STR(""));
@@ -88,7 +88,7 @@ static void keep_state_for_log(struct exchange *x, struct str state)
     }
 }
 
-static void add_reply(struct exchange *x, const struct reply *reply)
+static void add_reply(struct http_exchange *x, const struct reply *reply)
 {
     reply_write(&x->reply, reply);
     metrics_count_reply(x->server->metrics, reply);
@@ -98,7 +98,7 @@ static void add_reply(struct exchange *x, const struct reply *reply)
         x->reviews += reply->answers[i].reasons != 0;
 }
 
-void decisions_answer_one(struct exchange *x)
+void decisions_answer_one(struct http_exchange *x)
 {
     CLEANUP(parsed) struct parsed p = {0};
     struct call call = begin_call(x);
@@ -120,20 +120,20 @@ void decisions_answer_one(struct exchange *x)
 }
 
 /* A batch's states that could be read, in order, and what became of each. */
-struct batch {
+struct batch_states {
     struct content *states;
     struct outcome *outcomes;
     size_t count;
 };
 
-static bool read_states(struct batch *batch, struct parsed *p, struct error *err)
+static bool read_states(struct batch_states *batch, struct parsed *p, struct error *err)
 {
     batch->states = arena_alloc(&p->arena, p->state_count, sizeof *batch->states, err);
     batch->outcomes = arena_alloc(&p->arena, p->state_count, sizeof *batch->outcomes, err);
     if (!batch->states || !batch->outcomes)
         return false;
     for (size_t i = 0; i < p->state_count; i++) {
-        if (batch_state_read(&batch->states[batch->count], p, i, err))
+        if (request_read_batch_state(&batch->states[batch->count], p, i, err))
             batch->count++;
         else if (err->kind != ERR_REQUEST)
             return false;
@@ -142,7 +142,7 @@ static bool read_states(struct batch *batch, struct parsed *p, struct error *err
 }
 
 /* An error that is about the whole request rather than one state, or NULL. */
-static const struct error *shared_failure(const struct batch *batch)
+static const struct error *shared_failure(const struct batch_states *batch)
 {
     bool has_answers = false;
 
@@ -156,7 +156,8 @@ static const struct error *shared_failure(const struct batch *batch)
     return NULL;
 }
 
-static void write_results(struct exchange *x, struct parsed *p, const struct batch *batch)
+static void write_results(struct http_exchange *x, struct parsed *p,
+                          const struct batch_states *batch)
 {
     const json_t *states = json_object_get(p->json, "states");
     struct content unused;
@@ -169,10 +170,10 @@ static void write_results(struct exchange *x, struct parsed *p, const struct bat
             next < batch->count && batch->states[next].json == json_array_get(states, i);
 
         buffer_add(&x->reply, i > 0 ? STR(",") : STR(""));
-        if (!was_read && !batch_state_read(&unused, p, i, &err)) /* again, for its fault */
-            failure_write(&x->reply, &p->fault, &err);
+        if (!was_read && !request_read_batch_state(&unused, p, i, &err)) /* again, for its fault */
+            exchange_write_failure(&x->reply, &p->fault, &err);
         else if (outcome->error.kind != ERR_NONE)
-            failure_write(&x->reply, NULL, &outcome->error);
+            exchange_write_failure(&x->reply, NULL, &outcome->error);
         else
             add_reply(x, &outcome->reply);
         next += was_read;
@@ -180,14 +181,14 @@ static void write_results(struct exchange *x, struct parsed *p, const struct bat
     buffer_add(&x->reply, STR("]}"));
 }
 
-void decisions_answer_batch(struct exchange *x)
+void decisions_answer_batch(struct http_exchange *x)
 {
     CLEANUP(parsed) struct parsed p = {0};
     struct call call = begin_call(x);
-    struct batch batch = {0};
+    struct batch_states batch = {0};
     struct error err;
 
-    if (!read_body(x, &p, batch_parse))
+    if (!read_body(x, &p, request_parse_batch))
         return;
     if (!decider_accepts(x->service->decider, &p.request, &err) || !read_states(&batch, &p, &err)) {
         exchange_fail(x, NULL, &err);

@@ -3,5 +3,5 @@
 
 #include "server/exchange.h"
 
-void decisions_answer_one(struct exchange *x);
-void decisions_answer_batch(struct exchange *x);
+void decisions_answer_one(struct http_exchange *x);
+void decisions_answer_batch(struct http_exchange *x);

@@ -9,7 +9,7 @@
 enum { ALLOWANCE = 64 << 10 };
 
 struct refusal {
-    enum status status;
+    enum http_status status;
     const char *type;
 };
 
@@ -42,7 +42,7 @@ static struct refusal refusal_for(const struct fault *fault, enum error_kind kin
     }
 }
 
-void exchange_reply(struct exchange *x, enum status status, const char *content_type)
+void exchange_reply(struct http_exchange *x, enum http_status status, const char *content_type)
 {
     x->status = status;
     x->content_type = content_type;
@@ -55,7 +55,7 @@ void exchange_reply(struct exchange *x, enum status status, const char *content_
     }
 }
 
-struct str exchange_body(const struct exchange *x)
+struct str exchange_body(const struct http_exchange *x)
 {
     return x->reply.failed
                ? STR("{\"detail\":{\"error_type\":\"out_of_memory\",\"message\":\"out of memory\"},"
@@ -63,7 +63,7 @@ struct str exchange_body(const struct exchange *x)
                : buffer_str(&x->reply);
 }
 
-bool exchange_refuse_as(struct exchange *x, enum status status, const struct fault *fault,
+bool exchange_refuse_as(struct http_exchange *x, enum http_status status, const struct fault *fault,
                         const struct error *err)
 {
     buffer_cleanup(&x->reply);
@@ -73,8 +73,8 @@ bool exchange_refuse_as(struct exchange *x, enum status status, const struct fau
     return false;
 }
 
-bool exchange_refuse(struct exchange *x, enum status status, const char *type, const char *format,
-                     ...)
+bool exchange_refuse(struct http_exchange *x, enum http_status status, const char *type,
+                     const char *format, ...)
 {
     struct error err;
     va_list args;
@@ -87,7 +87,7 @@ bool exchange_refuse(struct exchange *x, enum status status, const char *type, c
                               &err);
 }
 
-void failure_write(struct buffer *out, const struct fault *fault, const struct error *err)
+void exchange_write_failure(struct buffer *out, const struct fault *fault, const struct error *err)
 {
     struct refusal refusal = refusal_for(fault, err->kind);
     const struct fault typed = {FAULT_TYPED, refusal.type};
@@ -95,7 +95,7 @@ void failure_write(struct buffer *out, const struct fault *fault, const struct e
     fault_write(out, fault && err->kind == ERR_REQUEST ? fault : &typed, refusal.status, err);
 }
 
-bool exchange_fail(struct exchange *x, const struct fault *fault, const struct error *err)
+bool exchange_fail(struct http_exchange *x, const struct fault *fault, const struct error *err)
 {
     struct refusal refusal = refusal_for(fault, err->kind);
 
@@ -103,13 +103,13 @@ bool exchange_fail(struct exchange *x, const struct fault *fault, const struct e
     if (refusal.status == STATUS_INTERNAL || refusal.status == STATUS_BAD_GATEWAY)
         log_error("%s: %s", x->id, err->message);
     buffer_cleanup(&x->reply);
-    failure_write(&x->reply, fault, err);
+    exchange_write_failure(&x->reply, fault, err);
     x->error_type = refusal.type;
     exchange_reply(x, refusal.status, "application/json");
     return false;
 }
 
-bool exchange_hold(struct exchange *x, size_t bytes)
+bool exchange_hold(struct http_exchange *x, size_t bytes)
 {
     size_t limit = x->service->settings.max_buffered_bytes;
 
@@ -126,14 +126,14 @@ bool exchange_hold(struct exchange *x, size_t bytes)
     return true;
 }
 
-void exchange_settle(struct exchange *x, size_t bytes)
+void exchange_drop_body(struct http_exchange *x, size_t bytes)
 {
     buffer_cleanup(&x->body);
     x->server->buffered += bytes - x->held;
     x->held = bytes;
 }
 
-bool exchange_client_gone(const struct exchange *x)
+bool exchange_client_gone(const struct http_exchange *x)
 {
     ssize_t waiting = recv(x->socket, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT);
 
@@ -145,7 +145,7 @@ static double milliseconds(double seconds)
     return round(seconds * 1e5) / 100;
 }
 
-void exchange_log(const struct exchange *x, double seconds)
+void exchange_log(const struct http_exchange *x, double seconds)
 {
     const struct log_field fields[] = {
         {"id", str_of(x->id)},
@@ -169,11 +169,11 @@ void exchange_log(const struct exchange *x, double seconds)
         log_event("request", fields, COUNT_OF(fields));
 }
 
-void exchange_cleanup(struct exchange *x)
+void exchange_cleanup(struct http_exchange *x)
 {
-    exchange_settle(x, 0);
+    exchange_drop_body(x, 0);
     buffer_cleanup(&x->reply);
     buffer_cleanup(&x->state);
     service_release(x->service);
-    *x = (struct exchange){0};
+    *x = (struct http_exchange){0};
 }

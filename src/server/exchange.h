@@ -4,7 +4,7 @@
 #include "api/fault.h"
 #include "server/state.h"
 
-enum status {
+enum http_status {
     STATUS_OK = 200,
     STATUS_NO_CONTENT = 204,
     STATUS_BAD_REQUEST = 400,
@@ -24,24 +24,31 @@ enum status {
     STATUS_OVERLOADED = 529,
 };
 
-enum encoding { ENCODING_NONE, ENCODING_GZIP, ENCODING_ZSTD };
+enum body_encoding { ENCODING_NONE, ENCODING_GZIP, ENCODING_ZSTD };
 
-enum stage { STAGE_UPLOAD, STAGE_PARSE, STAGE_TOKENIZE, STAGE_QUEUE, STAGE_COMPUTE, STAGE_COUNT };
+enum request_stage {
+    STAGE_UPLOAD,
+    STAGE_PARSE,
+    STAGE_TOKENIZE,
+    STAGE_QUEUE,
+    STAGE_COMPUTE,
+    STAGE_COUNT
+};
 
 /* The request's line and the headers that matter. An absent header is NULL. */
-struct head {
+struct http_head {
     const char *method, *path;
     const char *host, *origin, *authorization, *content_type, *content_encoding, *content_length;
     const char *preflight_headers;
 };
 
-struct exchange;
+struct http_exchange;
 
 /* A row of the table in routes.c. */
-struct route {
+struct http_route {
     const char *method;
     const char *paths[6]; /* its own, which labels its metrics, then other gateways' */
-    void (*answer)(struct exchange *x);
+    void (*answer)(struct http_exchange *x);
     bool is_public;    /* needs no key */
     bool needs_models; /* gives 503 until they are loaded */
     bool blocks;       /* reads a body and may wait, so runs on a request thread */
@@ -49,21 +56,21 @@ struct route {
     bool is_page;      /* gets the headers that restrict a browser */
 };
 
-struct exchange {
+struct http_exchange {
     struct server *server;
     struct service *service;
     int socket;
     char id[40];
     struct host_text client;
-    struct head head;
-    const struct route *route; /* NULL for an unknown path */
+    struct http_head head;
+    const struct http_route *route; /* NULL for an unknown path */
     bool shares_with_origin;
 
-    enum encoding encoding;
+    enum body_encoding encoding;
     struct buffer body;
     size_t held; /* bytes counted in server->buffered */
 
-    enum status status; /* 0 until there is a response */
+    enum http_status status; /* 0 until there is a response */
     const char *content_type, *error_type;
     struct buffer reply;
 
@@ -75,30 +82,30 @@ struct exchange {
 };
 
 /* Makes what is in x->reply the response. */
-void exchange_reply(struct exchange *x, enum status status, const char *content_type);
+void exchange_reply(struct http_exchange *x, enum http_status status, const char *content_type);
 
 /* These make an error the response, and give false. A NULL type gives Jev's plain `detail`. */
-bool exchange_refuse(struct exchange *x, enum status status, const char *type, const char *format,
-                     ...) PRINTF_LIKE(4, 5);
-bool exchange_refuse_as(struct exchange *x, enum status status, const struct fault *fault,
+bool exchange_refuse(struct http_exchange *x, enum http_status status, const char *type,
+                     const char *format, ...) PRINTF_LIKE(4, 5);
+bool exchange_refuse_as(struct http_exchange *x, enum http_status status, const struct fault *fault,
                         const struct error *err);
-bool exchange_fail(struct exchange *x, const struct fault *fault, const struct error *err);
+bool exchange_fail(struct http_exchange *x, const struct fault *fault, const struct error *err);
 
 /* Appends the body that exchange_fail() would send, as for one state of a batch. */
-void failure_write(struct buffer *out, const struct fault *fault, const struct error *err);
+void exchange_write_failure(struct buffer *out, const struct fault *fault, const struct error *err);
 
 /* Counts memory against max_buffered_bytes, or refuses the request. */
-bool exchange_hold(struct exchange *x, size_t bytes);
+bool exchange_hold(struct http_exchange *x, size_t bytes);
 
 /* Frees the body, and from here on holds only `bytes`. */
-void exchange_settle(struct exchange *x, size_t bytes);
+void exchange_drop_body(struct http_exchange *x, size_t bytes);
 
 /* The response's body: x->reply, or a fixed one if that ran out of memory. */
-struct str exchange_body(const struct exchange *x);
+struct str exchange_body(const struct http_exchange *x);
 
-bool exchange_client_gone(const struct exchange *x);
+bool exchange_client_gone(const struct http_exchange *x);
 
 /* Writes the request's line in the log, once it has a status. */
-void exchange_log(const struct exchange *x, double seconds);
+void exchange_log(const struct http_exchange *x, double seconds);
 
-void exchange_cleanup(struct exchange *x);
+void exchange_cleanup(struct http_exchange *x);

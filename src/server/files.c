@@ -71,7 +71,7 @@ static bool write_openapi(struct buffer *out, struct error *err)
     return buffer_check(&text, err);
 }
 
-void files_answer(struct exchange *x)
+void files_answer(struct http_exchange *x)
 {
     const struct embedded *file = find_file(x->head.path);
     struct error err;

@@ -4,4 +4,4 @@
 #include "server/exchange.h"
 
 bool files_have(const char *path);
-void files_answer(struct exchange *x);
+void files_answer(struct http_exchange *x);

@@ -14,7 +14,7 @@ static void add(struct headers *h, const char *name, const char *value)
 }
 
 /* About when half of the queue will have been worked off. */
-static double seconds_until_room(const struct exchange *x)
+static double seconds_until_room(const struct http_exchange *x)
 {
     if (x->status != STATUS_OVERLOADED || !x->service->decider)
         return 1;
@@ -26,7 +26,7 @@ static double seconds_until_room(const struct exchange *x)
     return fmin(fmax(round(backlog / 2), 1), 10);
 }
 
-static void add_cors(struct headers *h, const struct exchange *x)
+static void add_cors(struct headers *h, const struct http_exchange *x)
 {
     add(h, "Access-Control-Allow-Origin", x->head.origin);
     if (x->status == STATUS_NO_CONTENT) {
@@ -48,7 +48,7 @@ static void add_page_policy(struct headers *h)
     add(h, "Cache-Control", "no-cache");
 }
 
-static void add_timing(struct headers *h, const struct exchange *x)
+static void add_timing(struct headers *h, const struct http_exchange *x)
 {
     snprintf(h->server_timing, sizeof h->server_timing,
              "tokenize;dur=%.2f, queue;dur=%.2f, compute;dur=%.2f",
@@ -57,7 +57,7 @@ static void add_timing(struct headers *h, const struct exchange *x)
     add(h, "Server-Timing", h->server_timing);
 }
 
-void headers_for(struct headers *out, const struct exchange *x, bool closing)
+void headers_for(struct headers *out, const struct http_exchange *x, bool closing)
 {
     out->count = 0;
     add(out, "Content-Type", x->content_type);

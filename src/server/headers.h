@@ -12,4 +12,4 @@ struct headers {
     char retry_after[16], server_timing[128];
 };
 
-void headers_for(struct headers *out, const struct exchange *x, bool closing);
+void headers_for(struct headers *out, const struct http_exchange *x, bool closing);

@@ -12,26 +12,26 @@
 #include <unistd.h>
 
 enum {
-    SURPLUS_CONNECTIONS = 64, /* accepted past the limit, so as to be refused in words */
+    SURPLUS_CONNECTIONS = 64, /* accepted past the limit, so that they get a 529 */
     OTHER_FILES = 48,
-    SPARE_FILES = 4096, /* asked for too, for remote models' connections */
+    SPARE_FILES = 4096, /* for remote models' connections */
 };
 
-static const double SWEEP_SECONDS = 0.2;
+static const double EXPIRY_SECONDS = 0.2;
 
 struct http {
     struct connections connections;
     struct MHD_Daemon *daemon;
-    double next_sweep;
+    double next_expiry;
     pthread_t thread;
     bool is_running;
 };
 
-/* Waits for the network, a request thread or the next sweep, and does what is due. */
-static void turn(struct http *http)
+/* Waits for the network, a request thread or the next check of deadlines, and does what is due. */
+static void run_once(struct http *http)
 {
     int finished = http->connections.finished[0], highest = finished;
-    double seconds = fmax(http->next_sweep - clock_seconds(), 0);
+    double seconds = fmax(http->next_expiry - clock_seconds(), 0);
     MHD_UNSIGNED_LONG_LONG milliseconds;
     fd_set readable, writable, failed;
 
@@ -48,9 +48,9 @@ static void turn(struct http *http)
         FD_ISSET(finished, &readable))
         connections_resume(&http->connections);
     MHD_run(http->daemon);
-    if (clock_seconds() >= http->next_sweep) {
-        connections_sweep(&http->connections);
-        http->next_sweep = clock_seconds() + SWEEP_SECONDS;
+    if (clock_seconds() >= http->next_expiry) {
+        connections_expire(&http->connections);
+        http->next_expiry = clock_seconds() + EXPIRY_SECONDS;
     }
 }
 
@@ -61,18 +61,18 @@ static void drain(struct http *http)
     double end = clock_seconds() + (service->decider ? service->settings.drain_delay : 0);
 
     while (clock_seconds() < end)
-        turn(http);
-    MHD_run(http->daemon); /* takes in those who have already connected */
+        run_once(http);
+    MHD_run(http->daemon); /* accepts the connections in the backlog */
     close(MHD_quiesce_daemon(http->daemon));
 
     end += service->settings.drain_timeout;
     while (connections_busy(&http->connections) && clock_seconds() < end)
-        turn(http);
+        run_once(http);
 
     /* libmicrohttpd aborts if it is stopped while a connection is suspended. */
     server->out_of_time = true;
     while (server->working > 0)
-        turn(http);
+        run_once(http);
 }
 
 static void *run(void *context)
@@ -80,7 +80,7 @@ static void *run(void *context)
     struct http *http = context;
 
     while (!http->connections.server->draining)
-        turn(http);
+        run_once(http);
     drain(http);
     return NULL;
 }

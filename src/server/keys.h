@@ -14,7 +14,7 @@ bool keys_add(struct keys *keys, struct str key, const char *source, struct erro
 /* A file has a key a line, blank lines and # comments, and at least one key. */
 bool keys_add_file(struct keys *keys, const char *path, struct error *err);
 
-/* Takes a time that says nothing of the keys. Failing is not the same as not finding. */
+/* Compares in constant time. Gives false only if the key cannot be hashed. */
 bool keys_find(const struct keys *keys, struct str key, bool *found, struct error *err);
 
 void keys_cleanup(struct keys *keys);

@@ -39,20 +39,21 @@ struct route_counts {
     struct histogram seconds;
 };
 
-struct metrics {
+struct server_metrics {
     pthread_mutex_t lock;
     struct histogram stages[STAGE_COUNT];
     struct model_counts models[MAX_MODELS + 1];
     size_t model_count;
     uint64_t reloads, failed_reloads;
-    const struct route *routes;
+    const struct http_route *routes;
     size_t route_count;
     struct route_counts by_route[]; /* with one more, for unknown paths */
 };
 
-struct metrics *metrics_create(const struct route *routes, size_t count, struct error *err)
+struct server_metrics *metrics_create(const struct http_route *routes, size_t count,
+                                      struct error *err)
 {
-    struct metrics *m = mem_alloc(1, sizeof *m + (count + 1) * sizeof m->by_route[0], err);
+    struct server_metrics *m = mem_alloc(1, sizeof *m + (count + 1) * sizeof m->by_route[0], err);
 
     if (m) {
         pthread_mutex_init(&m->lock, NULL);
@@ -62,7 +63,7 @@ struct metrics *metrics_create(const struct route *routes, size_t count, struct 
     return m;
 }
 
-void metrics_destroy(struct metrics *m)
+void metrics_destroy(struct server_metrics *m)
 {
     if (m)
         pthread_mutex_destroy(&m->lock);
@@ -80,7 +81,7 @@ static void sample(struct histogram *h, const double *bounds, double value)
     h->sum += value;
 }
 
-void metrics_count_request(struct metrics *m, const struct exchange *x, double seconds)
+void metrics_count_request(struct server_metrics *m, const struct http_exchange *x, double seconds)
 {
     struct route_counts *route =
         &m->by_route[x->route ? (size_t)(x->route - m->routes) : m->route_count];
@@ -106,7 +107,7 @@ static void model_label(char out[LABEL_BYTES], const char *name)
     snprintf(out, LABEL_BYTES, "model=\"%s\"", plain);
 }
 
-static struct model_counts *counts_for(struct metrics *m, const char *name)
+static struct model_counts *counts_for(struct server_metrics *m, const char *name)
 {
     char label[LABEL_BYTES];
 
@@ -121,7 +122,7 @@ static struct model_counts *counts_for(struct metrics *m, const char *name)
     return &m->models[m->model_count - 1];
 }
 
-void metrics_count_reply(struct metrics *m, const struct reply *reply)
+void metrics_count_reply(struct server_metrics *m, const struct reply *reply)
 {
     pthread_mutex_lock(&m->lock);
     struct model_counts *model = counts_for(m, reply->model);
@@ -141,7 +142,7 @@ void metrics_count_reply(struct metrics *m, const struct reply *reply)
     pthread_mutex_unlock(&m->lock);
 }
 
-void metrics_count_reload(struct metrics *m, bool succeeded)
+void metrics_count_reload(struct server_metrics *m, bool succeeded)
 {
     pthread_mutex_lock(&m->lock);
     ++*(succeeded ? &m->reloads : &m->failed_reloads);
@@ -203,12 +204,12 @@ static void write_histogram(struct metric metric, const char *labels, const stru
     buffer_printf(metric.out, "%s_count{%s} %" PRIu64 "\n", metric.name, labels, h->count);
 }
 
-static struct labels route_label(const struct metrics *m, size_t index)
+static struct labels route_label(const struct server_metrics *m, size_t index)
 {
     return label("", "route", index < m->route_count ? m->routes[index].paths[0] : "other");
 }
 
-static void write_requests(struct buffer *out, const struct metrics *m)
+static void write_requests(struct buffer *out, const struct server_metrics *m)
 {
     struct metric metric = begin(out, "counter", "umpire_requests_total", "HTTP requests.");
 
@@ -233,7 +234,7 @@ static void write_requests(struct buffer *out, const struct metrics *m)
         write_histogram(metric, label("", "stage", STAGE_NAMES[i]).text, &m->stages[i], SECONDS);
 }
 
-static void write_answers(struct buffer *out, const struct metrics *m)
+static void write_answers(struct buffer *out, const struct server_metrics *m)
 {
     const struct model_counts *end = m->models + m->model_count, *c;
     struct metric metric = begin(out, "counter", "umpire_answers_total", "Answers, by verdict.");
@@ -298,7 +299,7 @@ static void write_process(struct buffer *out, const struct server *server, bool 
 
 void metrics_write(struct buffer *out, const struct server *server, const struct service *service)
 {
-    struct metrics *m = server->metrics;
+    struct server_metrics *m = server->metrics;
 
     write_process(out, server, service->decider != NULL);
     write_queue(out, service->decider);

@@ -7,19 +7,19 @@
 #include "server/files.h"
 #include "server/metrics.h"
 
-static bool check_loaded(struct exchange *x)
+static bool check_loaded(struct http_exchange *x)
 {
     return x->service->decider ||
            exchange_refuse(x, STATUS_UNAVAILABLE, "not_ready", "The models are still loading.");
 }
 
-static void answer_health(struct exchange *x)
+static void answer_health(struct http_exchange *x)
 {
     buffer_add(&x->reply, STR("{\"status\":\"ok\",\"version\":\"" UMPIRE_VERSION "\"}"));
     exchange_reply(x, STATUS_OK, "application/json");
 }
 
-static void answer_ready(struct exchange *x)
+static void answer_ready(struct http_exchange *x)
 {
     if (x->server->draining) {
         exchange_refuse(x, STATUS_UNAVAILABLE, "not_ready", "The server is shutting down.");
@@ -29,13 +29,13 @@ static void answer_ready(struct exchange *x)
     }
 }
 
-static void answer_metrics(struct exchange *x)
+static void answer_metrics(struct http_exchange *x)
 {
     metrics_write(&x->reply, x->server, x->service);
     exchange_reply(x, STATUS_OK, "text/plain; version=0.0.4; charset=utf-8");
 }
 
-static void answer_models(struct exchange *x)
+static void answer_models(struct http_exchange *x)
 {
     size_t count;
     const struct served *served = decider_served(x->service->decider, &count);
@@ -54,14 +54,14 @@ static void answer_models(struct exchange *x)
     exchange_reply(x, STATUS_OK, "application/json");
 }
 
-static void answer_chat(struct exchange *x)
+static void answer_chat(struct http_exchange *x)
 {
     exchange_refuse(x, STATUS_BAD_REQUEST, "api_usage_error",
                     "umpire answers typed questions and generates no text. Send a state and "
                     "questions to POST /v1/systemone; /openapi.json describes them.");
 }
 
-const struct route routes[] = {
+const struct http_route routes[] = {
     {"POST",
      {"/v1/systemone", "/api/v1/systemone", "/api/alpha/decisions", "/typesafe/v1/systemone"},
      decisions_answer_one,
@@ -77,7 +77,7 @@ const struct route routes[] = {
 };
 const size_t route_count = COUNT_OF(routes);
 
-static const struct route *find_route(const char *path)
+static const struct http_route *find_route(const char *path)
 {
     if (files_have(path))
         path = "/";
@@ -89,7 +89,7 @@ static const struct route *find_route(const char *path)
 }
 
 /* Most often it is a base URL with one /v1 too many or too few. */
-static bool refuse_path(struct exchange *x)
+static bool refuse_path(struct http_exchange *x)
 {
     struct error err;
 
@@ -99,7 +99,7 @@ static bool refuse_path(struct exchange *x)
                               &err);
 }
 
-static bool check_method(struct exchange *x)
+static bool check_method(struct http_exchange *x)
 {
     const char *method = strcmp(x->head.method, "HEAD") == 0 ? "GET" : x->head.method;
 
@@ -113,7 +113,7 @@ static bool check_method(struct exchange *x)
            exchange_refuse(x, STATUS_BAD_METHOD, NULL, "Method Not Allowed");
 }
 
-void routes_admit(struct exchange *x)
+void routes_admit(struct http_exchange *x)
 {
     x->route = find_route(x->head.path);
     if (!access_check_site(x) || !check_method(x))

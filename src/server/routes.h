@@ -5,9 +5,9 @@
 
 #include "server/exchange.h"
 
-extern const struct route routes[];
+extern const struct http_route routes[];
 extern const size_t route_count;
 
 /* Finds the route and checks all that the head alone decides. If that settles the response, the
  * exchange has a status. */
-void routes_admit(struct exchange *x);
+void routes_admit(struct http_exchange *x);

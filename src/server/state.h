@@ -10,15 +10,15 @@ struct server {
     struct server_options options;
     struct address address;
     struct http *http;
-    struct metrics *metrics;
+    struct server_metrics *metrics;
 
-    pthread_mutex_t lock;    /* of the next */
+    pthread_mutex_t lock;    /* guards `service` */
     struct service *service; /* the one that new requests get */
 
     atomic_size_t buffered; /* bytes that requests hold, against max_buffered_bytes */
     atomic_size_t connections, working;
     atomic_bool draining;
-    atomic_bool out_of_time; /* the drain's, so all work is to be dropped */
+    atomic_bool out_of_time; /* drain_timeout has passed, so drop all work */
 };
 
 /* The current service, which the caller must release. */

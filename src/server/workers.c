@@ -9,7 +9,7 @@ enum { STACK_BYTES = 2 << 20 }; /* the default is as little as 128 KiB on some s
 struct workers {
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    struct job *first, **end;
+    struct worker_job *first, **end;
     size_t waiting_jobs, idle_threads;
     bool stopping;
 
@@ -30,7 +30,7 @@ struct workers *workers_create(struct error *err)
 }
 
 /* NULL once it is time to stop. */
-static struct job *take_job(struct workers *w)
+static struct worker_job *take_job(struct workers *w)
 {
     pthread_mutex_lock(&w->lock);
     w->idle_threads++;
@@ -38,7 +38,7 @@ static struct job *take_job(struct workers *w)
         pthread_cond_wait(&w->wake, &w->lock);
     w->idle_threads--;
 
-    struct job *job = w->first;
+    struct worker_job *job = w->first;
     if (job) {
         w->waiting_jobs--;
         w->first = job->next;
@@ -51,7 +51,7 @@ static struct job *take_job(struct workers *w)
 
 static void *work(void *workers)
 {
-    for (struct job *job; (job = take_job(workers));)
+    for (struct worker_job *job; (job = take_job(workers));)
         job->run(job->context);
     return NULL;
 }
@@ -72,7 +72,7 @@ static bool add_thread(struct workers *w, struct error *err)
     return true;
 }
 
-bool workers_submit(struct workers *w, struct job *job, size_t limit, struct error *err)
+bool workers_submit(struct workers *w, struct worker_job *job, size_t limit, struct error *err)
 {
     pthread_mutex_lock(&w->lock);
     bool ok = w->idle_threads > w->waiting_jobs || w->count >= limit || add_thread(w, err);

@@ -46,10 +46,10 @@ void fuzz(struct str input)
     else
         for (size_t i = 0; i < single.request.question_count; i++)
             answer(&single.request.questions[i]);
-    if (!batch_parse(&batch, input, &err))
+    if (!request_parse_batch(&batch, input, &err))
         refuse(&batch, &err);
     else
         for (size_t i = 0; i < batch.state_count; i++)
-            if (!batch_state_read(&state, &batch, i, &err))
+            if (!request_read_batch_state(&state, &batch, i, &err))
                 refuse(&batch, &err);
 }
