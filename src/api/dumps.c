@@ -1,4 +1,3 @@
-/* JSON as Python writes it, which is the form that the models were trained on. */
 #include "api/dumps.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* JSON as Python writes it. */
+/* JSON as Python writes it, which is the form that the models were trained on. */
 #pragma once
 
 #include "base/buffer.h"
