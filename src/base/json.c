@@ -3,85 +3,68 @@
 #include "base/file.h"
 #include "base/mem.h"
 
-#include <setjmp.h>
-#include <stdlib.h>
-
 enum { FILE_LIMIT = 256 << 20 };
 
-/* When an allocation fails inside its parser, jansson drops a byte of the input or crashes. So we
- * jump out of the parser instead, and free what it had built. */
-struct parse {
-    jmp_buf escape;
-    void **blocks; /* each when it was allocated, and again when it was freed */
-    size_t count, capacity, allocations;
+/* jansson's lexer ignores a failure to grow its token buffer, and then drops a byte or crashes. So
+ * the first allocation that fails in a parse gets a spare block instead, and the input ends there,
+ * which keeps that buffer from growing again. jansson handles any other failure. */
+struct json_input {
+    struct str unread;
+    void *spare;
+    size_t spare_bytes;
+    bool is_out_of_memory;
 };
 
-static _Thread_local struct parse *parse_under_way;
+static _Thread_local struct json_input *current_input;
 
 static void *allocate(size_t size)
 {
-    struct parse *p = parse_under_way;
+    struct json_input *input = current_input;
     struct error ignored;
+    void *block = mem_resize(NULL, size, 1, &ignored);
 
-    if (!p)
-        return mem_resize(NULL, size, 1, &ignored);
-    if (!mem_reserve(&p->blocks, &p->capacity, 2 * ++p->allocations, sizeof(void *), &ignored) ||
-        !(p->blocks[p->count] = mem_resize(NULL, size, 1, &ignored)))
-        longjmp(p->escape, 1);
-    return p->blocks[p->count++];
-}
-
-static void release(void *block)
-{
-    struct parse *p = parse_under_way;
-
-    if (p)
-        p->blocks[p->count++] = block;
-    mem_free(block);
+    if (block || !input)
+        return block;
+    input->is_out_of_memory = true;
+    return size <= input->spare_bytes ? TAKE(input->spare) : NULL;
 }
 
 void json_setup(void)
 {
-    json_set_alloc_funcs(allocate, release);
+    json_set_alloc_funcs(allocate, mem_free);
     json_object_seed(0);
 }
 
-static int compare_addresses(const void *a, const void *b)
+static size_t read_byte(void *out, size_t room, void *context)
 {
-    return memcmp(a, b, sizeof(void *));
-}
+    struct json_input *input = context;
 
-/* A block that is listed an odd number of times was never freed. */
-static void free_unfreed(struct parse *p)
-{
-    if (p->count > 0)
-        qsort(p->blocks, p->count, sizeof *p->blocks, compare_addresses);
-    for (size_t i = 0; i < p->count; i++) {
-        if (i + 1 < p->count && p->blocks[i] == p->blocks[i + 1])
-            i++;
-        else
-            mem_free(p->blocks[i]);
-    }
-}
-
-static json_t *load_or_escape(struct parse *p, struct str text, size_t flags, json_error_t *problem)
-{
-    if (setjmp(p->escape) == 0)
-        return json_loadb(text.length ? text.data : "", text.length, flags, problem);
-    free_unfreed(p);
-    problem->text[0] = '\0';
-    return NULL;
+    (void)room;
+    if (input->is_out_of_memory || input->unread.length == 0)
+        return 0;
+    *(char *)out = *input->unread.data++;
+    input->unread.length--;
+    return 1;
 }
 
 json_t *json_load_text(struct str text, size_t flags, json_error_t *problem)
 {
-    struct parse parse = {0};
+    /* The token buffer doubles. The spare's pages stay untouched unless it is used. */
+    struct json_input input = {text, .spare_bytes = 2 * text.length + 64};
+    struct error ignored;
 
-    parse_under_way = &parse;
-    json_t *value = load_or_escape(&parse, text, flags, problem);
-    parse_under_way = NULL;
-    mem_free(parse.blocks);
-    return value;
+    problem->text[0] = '\0';
+    input.spare = mem_resize(NULL, input.spare_bytes, 1, &ignored);
+    if (!input.spare)
+        return NULL;
+    current_input = &input;
+    CLEANUP(json) json_t *value = json_load_callback(read_byte, &input, flags, problem);
+    current_input = NULL;
+    mem_free(input.spare);
+    if (!input.is_out_of_memory)
+        return TAKE(value);
+    problem->text[0] = '\0';
+    return NULL;
 }
 
 size_t json_count_values(struct str text)

@@ -117,33 +117,40 @@ static void printed_probabilities_keep_their_sum_and_order(void **state)
     }
 }
 
+static void fail_each_allocation(const char *text, size_t state_length, bool persistently)
+{
+    size_t live = mem_live_blocks();
+    bool parsed = false;
+
+    for (long allowed = 0; !parsed; allowed++) {
+        struct parsed p = {0};
+        struct error err;
+
+        mem_fail_after(allowed, persistently);
+        parsed = request_parse(&p, str_of(text), &err);
+        mem_fail_after(-1, false);
+        if (parsed)
+            assert_int_equal(p.request.state.text.length, state_length);
+        else
+            assert_int_equal(err.kind, ERR_MEMORY);
+        parsed_cleanup(&p);
+        assert_int_equal(mem_live_blocks(), live);
+    }
+}
+
 /* Whichever byte a reallocation falls on, a failure must not drop it or pass for bad JSON. */
 static void parsing_survives_each_failed_allocation(void **state)
 {
     (void)state;
-    for (int length = 1; length < 40; length++) {
-        size_t live = mem_live_blocks();
-        bool parsed = false;
-        char text[256];
+    for (int length = 1; length < 70; length++) {
+        char text[512];
 
         snprintf(text, sizeof text,
-                 "{\"state\":\"%0*d\",\"n\":1.%0*d,\"questions\":{\"q\":{\"type\":\"noul\","
+                 "{\"state\":\"%0*dé\\u00e9\",\"n\":1.%0*d,\"questions\":{\"q\":{\"type\":\"noul\","
                  "\"instructions\":[1]}}}",
-                 length, 0, 2 * length, 0);
-        for (long allowed = 0; !parsed; allowed++) {
-            struct parsed p = {0};
-            struct error err;
-
-            mem_fail_after(allowed, false);
-            parsed = request_parse(&p, str_of(text), &err);
-            mem_fail_after(-1, false);
-            if (parsed)
-                assert_int_equal(p.request.state.text.length, length);
-            else
-                assert_int_equal(err.kind, ERR_MEMORY);
-            parsed_cleanup(&p);
-            assert_int_equal(mem_live_blocks(), live);
-        }
+                 length, 0, 3 * length, 0);
+        fail_each_allocation(text, (size_t)length + 4, false);
+        fail_each_allocation(text, (size_t)length + 4, true);
     }
 }
 
