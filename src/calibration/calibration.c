@@ -3,11 +3,39 @@
 
 #include "ops/precision.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 const char *calibration_id(const struct calibration *calibration)
 {
     return calibration->id.hex;
+}
+
+const char *calibration_fingerprint(const struct calibration *calibration)
+{
+    return calibration->fingerprint.hex;
+}
+
+const struct identity *calibration_models(const struct calibration *calibration, size_t *count)
+{
+    *count = calibration->model_count;
+    return calibration->models;
+}
+
+const char *identity_wording(const struct identity *model, char number[WORDING_NUMBER_BYTES])
+{
+    snprintf(number, WORDING_NUMBER_BYTES, "%u", model->prompt_version);
+    return model->wording ? model->wording : number;
+}
+
+static bool offers_wording(const struct identity *model, const char *wording)
+{
+    char number[WORDING_NUMBER_BYTES];
+
+    for (const char *const *offered = model->wordings; offered && *offered; offered++)
+        if (strcmp(*offered, wording) == 0)
+            return true;
+    return strcmp(identity_wording(model, number), wording) == 0;
 }
 
 static bool differ(const char *a, const char *b)
@@ -42,16 +70,25 @@ static bool model_suits(const struct identity *fitted, const struct identity *mo
         return fail(err, ERR_INPUT,
                     "it was fitted for %s (weights %.12s), not for %s (weights %.12s)",
                     fitted->name, fitted->weights, model->name, model->weights);
-    if (fitted->prompt_version != model->prompt_version ||
-        fitted->feature_count != model->feature_count ||
+    if (!offers_wording(model, fitted->wording))
+        return fail(
+            err, ERR_INPUT,
+            "it was fitted with the wording \"%s\", which this umpire does not have for %s; "
+            "upgrade umpire, or calibrate again",
+            fitted->wording, model->name);
+    if (fitted->feature_count != model->feature_count ||
         readouts_differ(fitted->readouts, model->readouts))
         return fail(err, ERR_INPUT,
-                    "it was fitted on version %u of the prompt for %s, and this umpire has "
-                    "version %u; calibrate again",
-                    fitted->prompt_version, model->name, model->prompt_version);
+                    "it was fitted on other features or readouts than %s has; calibrate again",
+                    model->name);
     if (differ(fitted->variant, model->variant))
         return fail(err, ERR_INPUT, "it was fitted with the settings \"%s\", but %s has \"%s\"",
                     fitted->variant, model->name, model->variant);
+    if (fitted->files && model->files && differ(fitted->files, model->files))
+        return fail(err, ERR_INPUT,
+                    "the tokenizer or configuration of %s has changed since it was fitted; restore "
+                    "the model's files, or calibrate again",
+                    model->name);
     if (precisions_differ(fitted->precision, model->precision))
         return fail(err, ERR_INPUT,
                     "it was fitted at --precision %s, but %s runs at %s; use the same for both",
@@ -93,9 +130,15 @@ bool calibration_map_label(struct calibration *calibration, struct str before, s
                                      ? arena_copy(arena, &renamed, 1, sizeof renamed, err)
                                      : NULL;
 
-    if (kept)
-        calibration->renamed = kept;
-    return kept;
+    if (!kept)
+        return false;
+    calibration->renamed = kept;
+
+    struct sha256 hash = sha256_begin();
+    sha256_add_field(&hash, str_of(calibration->fingerprint.hex));
+    sha256_add_field(&hash, before);
+    sha256_add_field(&hash, now);
+    return sha256_end(&hash, &calibration->fingerprint, err);
 }
 
 /* The name that `fitted` had for an option of today. */
@@ -174,6 +217,7 @@ bool calibration_match(const struct calibration *calibration, const struct quest
     out->thresholds = fit->thresholds;
     for (size_t v = 0; v < MAX_VIEWS; v++) {
         out->readouts[v] = fit->views[v].readout;
+        out->wordings[v] = calibration->models[v].wording;
         out->uses_view[v] = fit->views[v].used;
         out->uses_features[v] = fit->views[v].feature_weights;
     }

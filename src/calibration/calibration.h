@@ -11,7 +11,7 @@
 
 #define CALIBRATION_FORMAT "umpire-calibration"
 
-enum { CALIBRATION_VERSION = 1, MAX_FITS = 1000, STATE_MARK_DIGITS = 12 };
+enum { CALIBRATION_VERSION = 2, MAX_FITS = 1000, STATE_MARK_DIGITS = 12 };
 
 struct calibration *calibration_load(const char *path, struct error *err);
 
@@ -28,8 +28,14 @@ bool calibration_map_label(struct calibration *calibration, struct str before, s
 /* A short digest of its content. */
 const char *calibration_id(const struct calibration *calibration);
 
-/* Whether it was fitted for exactly these models, in this order; if not, `err` says what differs.
- */
+/* The same, but it also covers calibration_map_label(). Without that, it is the id. */
+const char *calibration_fingerprint(const struct calibration *calibration);
+
+/* The models that it was fitted for, in their order. */
+const struct identity *calibration_models(const struct calibration *calibration, size_t *count);
+
+/* Whether it was fitted for exactly these models, in this order, with wordings that they offer. If
+ * not, `err` says what differs. */
 bool calibration_suits(const struct calibration *calibration, const struct identity *models,
                        size_t count, struct error *err);
 
@@ -51,6 +57,7 @@ struct fit_match {
     struct question question;
     const size_t *order;
     size_t readouts[MAX_VIEWS];
+    const char *wordings[MAX_VIEWS]; /* to ask each model with; they borrow from the calibration */
     bool uses_view[MAX_VIEWS], uses_features[MAX_VIEWS];
     struct thresholds thresholds;
 };

@@ -86,28 +86,41 @@ static const float *field_matrix(struct fields *f, const char *key, size_t rows,
     return matrix;
 }
 
-static bool read_model(struct identity *model, const json_t *json, struct arena *arena,
-                       struct error *err)
+/* Version 1 numbered the wordings. */
+static const char *field_prompt_version(struct fields *f, struct arena *arena)
 {
-    static const char *const keys[] = {"name",           "family",   "weights",
-                                       "prompt_version", "variant",  "precision",
-                                       "features",       "readouts", NULL};
+    size_t version = field_size(f, "prompt_version", 0, UINT_MAX);
+    char number[24];
+
+    snprintf(number, sizeof number, "%zu", version);
+    return f->ok ? arena_str(arena, str_of(number), f->err) : NULL;
+}
+
+static bool read_model(struct identity *model, const json_t *json, size_t version,
+                       struct arena *arena, struct error *err)
+{
+    static const char *const keys_1[] = {"name",           "family",   "weights",
+                                         "prompt_version", "variant",  "precision",
+                                         "features",       "readouts", NULL};
+    static const char *const keys[] = {"name",    "family",    "weights",  "files",    "wording",
+                                       "variant", "precision", "features", "readouts", NULL};
     const char **readouts = arena_alloc(arena, MAX_READOUTS + 1, sizeof *readouts, err);
 
     if (!readouts)
         return false;
 
-    struct fields f = fields_known(json, "a model", keys, err);
+    struct fields f = fields_known(json, "a model", version == 1 ? keys_1 : keys, err);
     model->name = field_string(&f, "name");
     model->family = field_string(&f, "family");
     model->weights = field_string(&f, "weights");
-    model->prompt_version = (unsigned)field_size(&f, "prompt_version", 0, UINT_MAX);
+    model->files = field_string_or(&f, "files", NULL);
     model->variant = field_string(&f, "variant");
     model->precision = field_string(&f, "precision");
     model->feature_count = field_size(&f, "features", 0, MAX_FEATURES);
     field_names(&f, "readouts", 0, MAX_READOUTS, readouts);
     model->readouts = readouts[0] ? readouts : NULL;
-    return f.ok;
+    model->wording = version == 1 ? field_prompt_version(&f, arena) : field_string(&f, "wording");
+    return f.ok && model->wording;
 }
 
 static bool read_option(struct question_option *option, const json_t *json, struct arena *arena,
@@ -341,6 +354,7 @@ static bool compute_id(struct calibration *c, struct error *err)
     if (!sha256_end(&hash, &c->id, err))
         return false;
     c->id.hex[ID_DIGITS] = '\0';
+    c->fingerprint = c->id;
     return true;
 }
 
@@ -364,7 +378,7 @@ static bool read_document(struct calibration *c, struct error *err)
     const json_t *marks = field_array(&f, "fitted_states");
     c->model_count = json_array_size(models);
     for (size_t i = 0; f.ok && i < c->model_count; i++)
-        f.ok = read_model(&c->models[i], json_array_get(models, i), &c->arena, err);
+        f.ok = read_model(&c->models[i], json_array_get(models, i), version, &c->arena, err);
     return f.ok && read_fits(c, questions, err) && read_marks(c, marks, err) && compute_id(c, err);
 }
 

@@ -13,7 +13,7 @@ struct calibration {
     json_t *json; /* the strings below borrow from it */
     struct arena arena;
     const char *name;
-    struct digest id;
+    struct digest id, fingerprint;
     struct identity models[MAX_VIEWS];
     size_t model_count;
     struct fit *fits;

@@ -28,11 +28,21 @@ struct evidence {
 struct identity {
     const char *name;    /* for messages only */
     const char *weights; /* a digest, or a remote's identity */
+    /* A digest of all else that can move a probability. NULL for a remote and in a version 1 file,
+     * and then not compared. */
+    const char *files;
     const char *family;
-    unsigned prompt_version;
-    const char *variant; /* the settings that move probabilities */
+    unsigned prompt_version;     /* read only by identity_wording() */
+    const char *wording;         /* the one that a fit was made with, or would be now */
+    const char *const *wordings; /* all that a loaded model offers, ending in NULL */
+    const char *variant;         /* the settings that move probabilities */
     const char *precision;
     size_t feature_count;
     const char *const *readouts; /* NULL if there is one way */
     size_t default_readout;
 };
+
+enum { WORDING_NUMBER_BYTES = 12 };
+
+/* A model that names no wording has just one, which its prompt_version numbers. */
+const char *identity_wording(const struct identity *model, char number[WORDING_NUMBER_BYTES]);

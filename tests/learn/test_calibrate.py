@@ -91,9 +91,9 @@ def test_the_wrong_model_and_two_files_are_refused(fitted, desk):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda c: c.update(version=2), "needs a newer umpire"),
+        (lambda c: c.update(version=3), "needs a newer umpire"),
         (lambda c: c.pop("format"), "not a calibration file"),
-        (lambda c: c["models"][0].update(prompt_version=99), "calibrate again"),
+        (lambda c: c["models"][0].update(wording="unknown"), 'the wording "unknown"'),
         (lambda c: c["models"][0].update(variant="other"), "settings"),
         (lambda c: c["questions"].append(c["questions"][0]), "are the same"),
         (lambda c: c["questions"][0].update(treshold=1), '"treshold" is not a known key'),

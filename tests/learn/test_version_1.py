@@ -20,6 +20,10 @@ def pair(tmp_path_factory):
     desk = Desk(tmp_path_factory.mktemp("pair"), f"{tiny_t5()}+{tiny_embed()}", only("urgent"))
     desk.calibrate(make_rows(10))
     models = json.loads(desk.file.read_text())["models"]
+    for model in models:
+        model.pop("files", None)
+        del model["wording"]
+        model["prompt_version"] = 1
     stored = json.loads((STORED / "invented.json").read_text())
     desk.file.write_text(json.dumps({**stored, "models": models}))
     return desk
