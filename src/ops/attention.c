@@ -8,7 +8,7 @@
 #include <assert.h>
 #include <math.h>
 
-struct job {
+struct attention_job {
     struct pass *p;
     struct mat y;
     const struct batch *batch;
@@ -17,7 +17,7 @@ struct job {
 };
 
 /* One head of one span, and its thread's scratch. */
-struct head {
+struct attention_head {
     const struct kernels *k;
     const struct attention *a;
     const struct span *span;
@@ -31,7 +31,7 @@ struct head {
 };
 
 /* Some of its queries. Positions count from the start of the span's first ancestor. */
-struct block {
+struct query_block {
     size_t count;
     size_t positions[MAX_PANEL_WIDTH];
     size_t first_key; /* the position of the scores' first row */
@@ -48,7 +48,7 @@ size_t attention_scratch_size(const struct kernels *kernels, const struct pass_l
 }
 
 /* Puts each row of x in a lane of h->turned. Spare lanes are zero. */
-static struct mat turn(const struct head *h, struct mat x)
+static struct mat turn(const struct attention_head *h, struct mat x)
 {
     struct mat turned = mat_of(h->turned, x.cols, round_up(x.rows, h->k->lanes));
 
@@ -59,10 +59,10 @@ static struct mat turn(const struct head *h, struct mat x)
 }
 
 /* y[r] = x[r] . each lane of `turned` */
-static void dot_lanes(const struct head *h, struct mat y, struct mat x, struct mat turned)
+static void dot_lanes(const struct attention_head *h, struct mat y, struct mat x, struct mat turned)
 {
-    h->k->blend(
-        &(struct blend){.y = y, .b = turned, .a = x.data, .a_stride = x.stride, .a_step = 1});
+    h->k->weighted_sum(&(struct weighted_sum){
+        .y = y, .b = turned, .a = x.data, .a_stride = x.stride, .a_step = 1});
 }
 
 static size_t bucket(const struct relative *r, size_t query, size_t key)
@@ -73,8 +73,8 @@ static size_t bucket(const struct relative *r, size_t query, size_t key)
 }
 
 /* h->by_bucket[b] = table[b] . each lane, for the buckets from `low` to `high`. */
-static struct mat dot_buckets(const struct head *h, struct mat table, struct mat turned, size_t low,
-                              size_t high)
+static struct mat dot_buckets(const struct attention_head *h, struct mat table, struct mat turned,
+                              size_t low, size_t high)
 {
     struct mat terms = mat_of(h->by_bucket, table.rows, turned.cols);
 
@@ -85,7 +85,7 @@ static struct mat dot_buckets(const struct head *h, struct mat table, struct mat
 }
 
 /* DeBERTa's position-to-content terms: each key against the buckets that it can fall in. */
-static void prepare_key_terms(const struct head *h)
+static void prepare_key_terms(const struct attention_head *h)
 {
     const struct relative *r = h->a->relative;
     size_t length = h->span->length, buckets = r->queries.rows;
@@ -101,7 +101,7 @@ static void prepare_key_terms(const struct head *h)
     }
 }
 
-static void add_disentangled(const struct head *h, const struct block *b)
+static void add_disentangled(const struct attention_head *h, const struct query_block *b)
 {
     const struct relative *r = h->a->relative;
     size_t low = bucket(r, b->positions[0], b->first_key + b->scores.rows - 1);
@@ -121,7 +121,7 @@ static void add_disentangled(const struct head *h, const struct block *b)
 }
 
 /* T5's bias for each distance from a query to a key of the span, the most negative first. */
-static void prepare_biases(const struct head *h)
+static void prepare_biases(const struct attention_head *h)
 {
     const struct relative *r = h->a->relative;
     size_t last = h->span->length - 1;
@@ -130,7 +130,7 @@ static void prepare_biases(const struct head *h)
         h->biases[i] = r->bias[bucket(r, i, last) * h->count + h->index] / h->a->scale;
 }
 
-static void add_bias(const struct head *h, const struct block *b)
+static void add_bias(const struct attention_head *h, const struct query_block *b)
 {
     const float *biases = h->biases + h->span->length - 1 + b->positions[0] - b->first_key;
 
@@ -138,14 +138,14 @@ static void add_bias(const struct head *h, const struct block *b)
         h->k->add(mat_row(b->scores, row), biases - row, b->scores.cols);
 }
 
-static size_t first_seen(const struct head *h, size_t position)
+static size_t first_seen(const struct attention_head *h, size_t position)
 {
     size_t window = h->a->window;
 
     return window && position >= window ? position + 1 - window : 0;
 }
 
-static size_t end_seen(const struct head *h, size_t position)
+static size_t end_seen(const struct attention_head *h, size_t position)
 {
     size_t end = h->span->position + h->span->length;
 
@@ -154,7 +154,7 @@ static size_t end_seen(const struct head *h, size_t position)
     return h->a->window ? min_size(end, position + h->a->window) : end;
 }
 
-static void hide_unseen(const struct head *h, const struct block *b)
+static void hide_unseen(const struct attention_head *h, const struct query_block *b)
 {
     for (size_t lane = 0; lane < b->count; lane++) {
         size_t first = first_seen(h, b->positions[lane]) - b->first_key;
@@ -172,7 +172,7 @@ struct overlap {
     struct mat x, scores;
 };
 
-static struct overlap overlap(const struct block *b, const struct span *span, struct mat x)
+static struct overlap overlap(const struct query_block *b, const struct span *span, struct mat x)
 {
     size_t first = max_size(span->position, b->first_key);
     size_t end = min_size(span->position + span->length, b->first_key + b->scores.rows);
@@ -183,7 +183,7 @@ static struct overlap overlap(const struct block *b, const struct span *span, st
                             mat_rows(b->scores, first - b->first_key, end - first)};
 }
 
-static void score_keys(const struct head *h, const struct block *b)
+static void score_keys(const struct attention_head *h, const struct query_block *b)
 {
     for (const struct span *span = h->span; span; span = span->parent) {
         struct overlap keys = overlap(b, span, h->keys);
@@ -194,26 +194,27 @@ static void score_keys(const struct head *h, const struct block *b)
 
 /* Oldest first, so that the sum is the same however the path is divided into spans. Gives whether
  * anything has been summed. */
-static bool sum_values(const struct head *h, const struct block *b, const struct span *span)
+static bool sum_values(const struct attention_head *h, const struct query_block *b,
+                       const struct span *span)
 {
     bool begun = span->parent && sum_values(h, b, span->parent);
     struct overlap values = overlap(b, span, h->values);
 
     if (values.x.rows == 0)
         return begun;
-    h->k->blend(&(struct blend){.y = b->turned,
-                                .b = values.scores,
-                                .a = values.x.data,
-                                .a_stride = 1,
-                                .a_step = values.x.stride,
-                                .accumulate = begun});
+    h->k->weighted_sum(&(struct weighted_sum){.y = b->turned,
+                                              .b = values.scores,
+                                              .a = values.x.data,
+                                              .a_stride = 1,
+                                              .a_step = values.x.stride,
+                                              .accumulate = begun});
     return true;
 }
 
-static void attend_block(const struct head *h, size_t first, size_t count)
+static void attend_block(const struct attention_head *h, size_t first, size_t count)
 {
     const struct attention *a = h->a;
-    struct block b = {.count = count, .turned = turn(h, mat_rows(h->queries, first, count))};
+    struct query_block b = {.count = count, .turned = turn(h, mat_rows(h->queries, first, count))};
     float totals[MAX_PANEL_WIDTH];
 
     for (size_t i = 0; i < count; i++) {
@@ -257,13 +258,13 @@ static size_t first_query(const struct attention *a, size_t row)
 
 static void attend_head(void *context, size_t item, size_t thread)
 {
-    const struct job *job = context;
+    const struct attention_job *job = context;
     const struct attention *a = job->a;
     const struct pass_limits *limits = &job->p->limits;
     size_t size = a->head_size, width = job->p->kernels->panel_width;
     size_t index = item / job->batch->span_count;
     size_t shared = index / (a->q.cols / a->k.cols);
-    struct head h = {
+    struct attention_head h = {
         .k = job->p->kernels,
         .a = a,
         .span = &job->batch->spans[item % job->batch->span_count],
@@ -291,7 +292,7 @@ static void attend_head(void *context, size_t item, size_t thread)
 
 void ops_attend(struct pass *p, struct mat y, const struct batch *batch, const struct attention *a)
 {
-    struct job job = {p, y, batch, a, a->q.cols / a->head_size};
+    struct attention_job job = {p, y, batch, a, a->q.cols / a->head_size};
 
     assert(y.rows == a->q.rows && y.cols == a->q.cols && a->q.cols % a->k.cols == 0);
     assert(a->head_size <= p->limits.head_size && a->scale > 0);

@@ -28,25 +28,26 @@ void census_add(struct census *census, struct mat x)
     }
 }
 
-struct blocks blocks_of(size_t inputs)
+struct rotation_blocks rotation_blocks_of(size_t inputs)
 {
     size_t padded = round_up(inputs, MIN_ROTATION), length = MAX_ROTATION;
 
     while (length > padded)
         length /= 2;
-    return (struct blocks){padded, length, (padded + length - 1) >> __builtin_ctzl(length)};
+    return (struct rotation_blocks){padded, length,
+                                    (padded + length - 1) >> __builtin_ctzl(length)};
 }
 
 size_t balance_size(const struct linear *w)
 {
-    struct blocks blocks = blocks_of(w->inputs);
+    struct rotation_blocks blocks = rotation_blocks_of(w->inputs);
 
     return round_up((3 * blocks.count * blocks.length + w->outputs) * sizeof(float), 64);
 }
 
 struct balance balance_at(const struct linear *w, const void *bytes)
 {
-    struct blocks blocks = blocks_of(w->inputs);
+    struct rotation_blocks blocks = rotation_blocks_of(w->inputs);
     size_t n = blocks.count * blocks.length;
     float *values = (float *)bytes;
 
@@ -95,7 +96,7 @@ bool balance_fit(const struct linear *w, void *bytes, struct error *err)
     size_t n = w->inputs;
     CLEANUP(mem) float *centre = mem_alloc(4 * n, sizeof *centre, err);
     struct balance b = balance_at(w, bytes);
-    struct blocks blocks = blocks_of(n);
+    struct rotation_blocks blocks = rotation_blocks_of(n);
     uint64_t seed = 1;
 
     if (!centre)
@@ -106,7 +107,8 @@ bool balance_fit(const struct linear *w, void *bytes, struct error *err)
     summarise_inputs(w->census, n, centre, input_energies);
     summarise_weights(w, centre, b.bias, weight_energies, row);
     for (size_t i = 0; i < blocks.count * blocks.length; i++) {
-        size_t block = i / blocks.length, c = block_start(blocks, block) + i % blocks.length;
+        size_t block = i / blocks.length,
+               c = rotation_block_start(blocks, block) + i % blocks.length;
         bool is_channel = c >= block * blocks.length && c < n; /* not yet rotated, nor padding */
         float sign = (random_below(&seed, 2) ? 1.0f : -1.0f) / sqrtf((float)blocks.length);
         float loudness = is_channel ? powf(input_energies[c] / weight_energies[c], 0.25f) : 1;

@@ -26,13 +26,13 @@ void census_add(struct census *census, struct mat x);
 /* A row is padded with zeros to a multiple of MIN_ROTATION, and rotated in blocks of one length.
  * The last block ends with the row, so it may take in some of the one before. */
 enum { MIN_ROTATION = 32, MAX_ROTATION = 512 };
-struct blocks {
+struct rotation_blocks {
     size_t padded, length, count;
 };
 
-struct blocks blocks_of(size_t inputs);
+struct rotation_blocks rotation_blocks_of(size_t inputs);
 
-static inline size_t block_start(struct blocks blocks, size_t block)
+static inline size_t rotation_block_start(struct rotation_blocks blocks, size_t block)
 {
     return block + 1 < blocks.count ? block * blocks.length : blocks.padded - blocks.length;
 }

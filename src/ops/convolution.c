@@ -2,7 +2,7 @@
 
 #include "ops/internal.h"
 
-struct job {
+struct convolution_job {
     struct mat y, x;
     const struct batch *batch;
     const struct convolution *w;
@@ -25,7 +25,7 @@ static const struct span *span_of(const struct batch *batch, size_t row)
 
 static void convolve_row(const void *context, size_t row, size_t thread)
 {
-    const struct job *job = context;
+    const struct convolution_job *job = context;
     const struct span *span = span_of(job->batch, row);
     size_t position = span->position + row - span->first, taps = job->w->taps.rows;
     float *y = mat_row(job->y, row);
@@ -48,5 +48,6 @@ static void convolve_row(const void *context, size_t row, size_t thread)
 void ops_convolve(struct pass *p, struct mat y, struct mat x, const struct batch *batch,
                   const struct convolution *w)
 {
-    for_each_row(p, OPERATION_ELEMENTWISE, y, convolve_row, &(struct job){y, x, batch, w});
+    for_each_row(p, OPERATION_ELEMENTWISE, y, convolve_row,
+                 &(struct convolution_job){y, x, batch, w});
 }

@@ -46,7 +46,7 @@ static inline const float *panel_steps(const void *panel, size_t words, size_t w
 
 /* y[r] (+)= the sum over i of a[r * a_stride + i * a_step] * b[i]. Attention keeps a query in each
  * column of b and y, so keys and values are read where they lie. Whole vectors of columns only. */
-struct blend {
+struct weighted_sum {
     struct mat y, b;
     const float *a;
     size_t a_stride, a_step;
@@ -66,7 +66,7 @@ struct kernels {
     enum int8_form int8_form;
 
     void (*multiply[PRECISION_COUNT])(const struct product *product);
-    void (*blend)(const struct blend *blend);
+    void (*weighted_sum)(const struct weighted_sum *sum);
 
     /* out[c][r] = in[r][c], in words. */
     void (*transpose)(void *out, size_t out_stride, const void *in, size_t in_stride, size_t rows,

@@ -6,7 +6,7 @@
 
 #include <assert.h>
 
-struct job {
+struct linear_job {
     struct pass *p;
     const struct linear *w;
     struct mat x;
@@ -15,7 +15,7 @@ struct job {
 
 static void narrow_row(const void *context, size_t row, size_t thread)
 {
-    const struct job *job = context;
+    const struct linear_job *job = context;
     struct pass *p = job->p;
     void *out = p->narrowed + row * job->product.x_stride * 4;
 
@@ -25,7 +25,7 @@ static void narrow_row(const void *context, size_t row, size_t thread)
 
 static void multiply_panel(void *context, size_t panel, size_t thread)
 {
-    const struct job *job = context;
+    const struct linear_job *job = context;
     const struct linear *w = job->w;
     const struct kernels *k = job->p->kernels;
     struct product product = job->product;
@@ -45,7 +45,7 @@ static void multiply_panel(void *context, size_t panel, size_t thread)
 static void multiply_rows(struct pass *p, struct product product, struct mat x,
                           const struct linear *w)
 {
-    struct job job = {p, w, x, product};
+    struct linear_job job = {p, w, x, product};
 
     job.product.words = narrowed_words(w->precision, w->inputs);
     if (w->precision == PRECISION_F32) {

@@ -73,13 +73,13 @@ static void even_out(const struct kernels *k, const struct linear *w, enum opera
                      const float *x)
 {
     struct balance b = balance_at(w, w->balance);
-    struct blocks blocks = blocks_of(w->inputs);
+    struct rotation_blocks blocks = rotation_blocks_of(w->inputs);
     size_t whole = w->inputs & -blocks.length; /* values in blocks that are read straight from x */
 
     memmove(y + whole, x + whole, (w->inputs - whole) * sizeof *y);
     memset(y + w->inputs, 0, (blocks.padded - w->inputs) * sizeof *y);
     for (size_t block = 0, i = 0; block < blocks.count; block++, i += blocks.length) {
-        float *to = y + block_start(blocks, block);
+        float *to = y + rotation_block_start(blocks, block);
         const float *from = i < whole ? x + i : to;
 
         if (side == OPERAND_WEIGHTS)

@@ -3,7 +3,7 @@
 /* A panel and its rows that fit in any first-level cache, multiplied again and again. */
 enum { PANEL_WORDS = 4096, ROWS = 6, REPEATS = 400, ROUNDS = 30 };
 
-struct trial {
+struct peak_job {
     const struct kernels *kernels;
     enum precision precision;
     size_t words;
@@ -12,7 +12,7 @@ struct trial {
 
 static void repeat_product(void *context, size_t item, size_t thread)
 {
-    const struct trial *t = context;
+    const struct peak_job *t = context;
     float y[ROWS * MAX_PANEL_WIDTH];
     struct product product = {
         .y = mat_of(y, ROWS, t->kernels->panel_width),
@@ -31,8 +31,8 @@ static void repeat_product(void *context, size_t item, size_t thread)
 double engine_peak(struct engine *engine, enum precision precision)
 {
     _Alignas(64) float zeros[PANEL_WORDS + 2 * MAX_PANEL_WIDTH] = {0};
-    struct trial trial = {engine->kernels, precision, PANEL_WORDS / engine->kernels->panel_width,
-                          zeros};
+    struct peak_job trial = {engine->kernels, precision, PANEL_WORDS / engine->kernels->panel_width,
+                             zeros};
     size_t items = 4 * engine->threads, values_per_word = (size_t)1 << precision;
     double quickest = 1e9;
 

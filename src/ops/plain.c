@@ -92,7 +92,7 @@ static void multiply_int8(const struct product *p)
     }
 }
 
-static void blend(const struct blend *b)
+static void weighted_sum(const struct weighted_sum *b)
 {
     for (size_t row = 0; row < b->y.rows; row++) {
         float *y = mat_row(b->y, row);
@@ -252,7 +252,7 @@ const struct kernels kernels_plain = {
     .lanes = 4,
     .panel_width = WIDTH,
     .multiply = {multiply_f32, multiply_int16, multiply_int8},
-    .blend = blend,
+    .weighted_sum = weighted_sum,
     .transpose = transpose,
     .measure = measure,
     .measure_runs = measure_runs,

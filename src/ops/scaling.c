@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-struct job {
+struct scaling_job {
     struct mat x, gates;
     float constant;
 };
@@ -17,7 +17,7 @@ static void multiply(float *x, size_t count, float factor)
 
 static void scale_row(const void *context, size_t row, size_t thread)
 {
-    const struct job *job = context;
+    const struct scaling_job *job = context;
 
     (void)thread;
     multiply(mat_row(job->x, row), job->x.cols, job->constant);
@@ -25,12 +25,13 @@ static void scale_row(const void *context, size_t row, size_t thread)
 
 void ops_scale(struct pass *p, struct mat x, float factor)
 {
-    for_each_row(p, OPERATION_ELEMENTWISE, x, scale_row, &(struct job){x, .constant = factor});
+    for_each_row(p, OPERATION_ELEMENTWISE, x, scale_row,
+                 &(struct scaling_job){x, .constant = factor});
 }
 
 static void gate_heads_of_row(const void *context, size_t row, size_t thread)
 {
-    const struct job *job = context;
+    const struct scaling_job *job = context;
     size_t size = job->x.cols / job->gates.cols;
 
     (void)thread;
@@ -41,12 +42,12 @@ static void gate_heads_of_row(const void *context, size_t row, size_t thread)
 
 void ops_gate_heads(struct pass *p, struct mat x, struct mat gates)
 {
-    for_each_row(p, OPERATION_ELEMENTWISE, x, gate_heads_of_row, &(struct job){x, gates});
+    for_each_row(p, OPERATION_ELEMENTWISE, x, gate_heads_of_row, &(struct scaling_job){x, gates});
 }
 
 static void cap_row(const void *context, size_t row, size_t thread)
 {
-    const struct job *job = context;
+    const struct scaling_job *job = context;
     float *x = mat_row(job->x, row), cap = job->constant;
 
     (void)thread;
@@ -56,5 +57,5 @@ static void cap_row(const void *context, size_t row, size_t thread)
 
 void ops_soft_cap(struct pass *p, struct mat x, float cap)
 {
-    for_each_row(p, OPERATION_ELEMENTWISE, x, cap_row, &(struct job){x, .constant = cap});
+    for_each_row(p, OPERATION_ELEMENTWISE, x, cap_row, &(struct scaling_job){x, .constant = cap});
 }

@@ -5,19 +5,19 @@
 
 static const struct kernels *const plain = &kernels_plain;
 
-static void check_blend(struct trial *t)
+static void check_weighted_sum(struct trial *t)
 {
     size_t rows = any_size(t, 1, 20), depth = any_size(t, 1, 70);
     size_t cols = t->k->lanes * any_size(t, 1, t->k->panel_width / t->k->lanes);
     bool by_rows = any_size(t, 0, 1);
-    struct blend got = {
+    struct weighted_sum got = {
         any_mat(t, rows, cols, 1), any_mat(t, depth, cols, 1), any_floats(t, rows * depth, 1),
         by_rows ? depth : 1,       by_rows ? 1 : rows,         any_size(t, 0, 1)};
-    struct blend want = got;
+    struct weighted_sum want = got;
 
     want.y = copy_mat(t, got.y);
-    t->k->blend(&got);
-    plain->blend(&want);
+    t->k->weighted_sum(&got);
+    plain->weighted_sum(&want);
     expect_mats_near(t, "a sum", got.y, want.y, 1e-5);
 }
 
@@ -142,14 +142,9 @@ static void check_softmax(struct trial *t)
 }
 
 const struct check kernel_checks[] = {
-    {"blend", check_blend},
-    {"transpose", check_transpose},
-    {"measures", check_measures},
-    {"narrowing", check_narrowing},
-    {"hadamard", check_hadamard},
-    {"normalize", check_normalize},
-    {"activations", check_activations},
-    {"add and rotate", check_add_and_rotate},
-    {"softmax", check_softmax},
-    {0},
+    {"weighted_sum", check_weighted_sum}, {"transpose", check_transpose},
+    {"measures", check_measures},         {"narrowing", check_narrowing},
+    {"hadamard", check_hadamard},         {"normalize", check_normalize},
+    {"activations", check_activations},   {"add and rotate", check_add_and_rotate},
+    {"softmax", check_softmax},           {0},
 };

@@ -54,9 +54,9 @@ static double loudness(const struct linear *w, size_t channel)
         return 1;
 
     struct balance b = balance_at(w, w->balance);
-    struct blocks blocks = blocks_of(w->inputs);
+    struct rotation_blocks blocks = rotation_blocks_of(w->inputs);
     size_t block = channel / blocks.length;
-    size_t i = block * blocks.length + channel - block_start(blocks, block);
+    size_t i = block * blocks.length + channel - rotation_block_start(blocks, block);
 
     return sqrtf(b.weight_scales[i] / b.scales[i]);
 }
@@ -77,7 +77,7 @@ static double tolerance(const struct kernels *k, const struct linear *linear, co
         largest = fmax(largest, fabsf(x[c] * w[c]));
     }
     if (linear->precision == PRECISION_INT16 && linear->balance)
-        alike = largest * sqrt((double)blocks_of(n).length) / 2;
+        alike = largest * sqrt((double)rotation_blocks_of(n).length) / 2;
     return (2.5 * sqrt(x_squares * w_squares) + alike) / levels[linear->precision] + 1e-6;
 }
 

@@ -127,7 +127,7 @@ static void multiply_int8(const struct product *p)
     multiply(p, PRECISION_INT8);
 }
 
-INLINE void blend_tile(const struct blend *b, size_t row, size_t rows, size_t vectors)
+INLINE void weighted_tile(const struct weighted_sum *b, size_t row, size_t rows, size_t vectors)
 {
     const float *a = b->a + row * b->a_stride, *column = b->b.data;
     size_t stride = b->a_stride;
@@ -147,29 +147,29 @@ INLINE void blend_tile(const struct blend *b, size_t row, size_t rows, size_t ve
         store(mat_row(b->y, row + r) + v * LANES, sums[r][v]);
 }
 
-INLINE void blend_rows(const struct blend *b, size_t vectors)
+INLINE void weighted_rows(const struct weighted_sum *b, size_t vectors)
 {
     size_t row = 0;
 
     for (; row + TILE_ROWS <= b->y.rows; row += TILE_ROWS)
-        blend_tile(b, row, TILE_ROWS, vectors);
+        weighted_tile(b, row, TILE_ROWS, vectors);
     if (row + 4 <= b->y.rows) {
-        blend_tile(b, row, 4, vectors);
+        weighted_tile(b, row, 4, vectors);
         row += 4;
     }
     if (row + 2 <= b->y.rows) {
-        blend_tile(b, row, 2, vectors);
+        weighted_tile(b, row, 2, vectors);
         row += 2;
     }
     if (row < b->y.rows)
-        blend_tile(b, row, 1, vectors);
+        weighted_tile(b, row, 1, vectors);
 }
 
-static void blend(const struct blend *b)
+static void weighted_sum(const struct weighted_sum *b)
 {
     UNROLLED_FOR (size_t vectors = 1; vectors <= TILE_VECTORS; vectors++)
         if (b->y.cols == vectors * LANES)
-            blend_rows(b, vectors);
+            weighted_rows(b, vectors);
 }
 
 static void transpose(void *out, size_t out_stride, const void *in, size_t in_stride, size_t rows,

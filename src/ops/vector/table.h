@@ -20,7 +20,7 @@
 
 #define VECTOR_KERNELS                                                                          \
     .lanes = LANES, .panel_width = PANEL_WIDTH, .int8_form = INT8_FORM,                         \
-    .multiply = {multiply_f32, multiply_int16, multiply_int8}, .blend = blend,                  \
+    .multiply = {multiply_f32, multiply_int16, multiply_int8}, .weighted_sum = weighted_sum,    \
     .transpose = transpose, .measure = measure, .measure_runs = measure_runs,                   \
     .to_int16 = to_int16, .to_int8 = to_int8, .hadamard = hadamard, .normalize = normalize_row, \
     .gate = gate_row, .add = add_row, .rotate = rotate_head, .log_sum_exp = log_sum_exp_row,    \
