@@ -6,7 +6,7 @@
 #include "family/memo.h"
 #include "family/sequences.h"
 #include "family/wording.h"
-#include "net/bert.h"
+#include "net/encoder.h"
 #include "text/lower_case.h"
 #include "text/unicode.h"
 
@@ -16,7 +16,7 @@
 enum { DEFAULT_SCALE = 20, DEFAULT_OPTION_CACHE = 8192 };
 
 struct embed {
-    struct bert net;
+    struct encoder net;
     enum pooling pooling;
     bool lower_case;
     double scale;
@@ -26,7 +26,7 @@ struct embed {
     struct memo options;
 };
 
-struct option {
+struct embed_option {
     struct passage text;
     struct digest key;
     const float *vector; /* NULL until it is planned */
@@ -64,7 +64,7 @@ static bool write_options(const struct model *model, struct query *query, struct
     CLEANUP(scribe)
     struct scribe s = scribe_begin(model->tokenizer, model->traits.longest_path, err);
     CLEANUP(buffer) struct buffer text = {0};
-    struct option *options = arena_alloc(arena, question->option_count, sizeof *options, err);
+    struct embed_option *options = arena_alloc(arena, question->option_count, sizeof *options, err);
 
     query->prompt = options;
     for (size_t i = 0; options && i < question->option_count; i++) {
@@ -112,7 +112,7 @@ static struct passage marking_first(struct passage passage)
 }
 
 /* Finds an option's vector, or adds the sequence that will give it. */
-static bool plan_option(const struct model *model, struct option *option, struct plan *plan,
+static bool plan_option(const struct model *model, struct embed_option *option, struct plan *plan,
                         struct arena *arena, struct error *err)
 {
     struct embed *embed = model->self;
@@ -144,7 +144,7 @@ static bool embed_plan(const struct model *model, struct window window, struct p
     size_t most = 1;
 
     for (size_t i = 0; i < plan->query_count; i++) {
-        const struct option *options = plan->queries[i]->prompt;
+        const struct embed_option *options = plan->queries[i]->prompt;
         size_t count = compared_options(plan->queries[i]);
 
         most += count > 0 && !options[0].vector ? count : 0;
@@ -153,7 +153,7 @@ static bool embed_plan(const struct model *model, struct window window, struct p
         !plan_add(plan, state, COUNT_OF(state), embed->net.shape.width, arena, err))
         return false;
     for (size_t i = 0; i < plan->query_count; i++) {
-        struct option *options = plan->queries[i]->prompt;
+        struct embed_option *options = plan->queries[i]->prompt;
 
         for (size_t j = 0; j < compared_options(plan->queries[i]); j++)
             if (!options[j].vector && !plan_option(model, &options[j], plan, arena, err))
@@ -175,7 +175,9 @@ static void embed_run(const struct model *model, const struct batch *batch,
 {
     struct embed *embed = model->self;
     bool cls = embed->pooling == POOLING_CLS;
-    struct mat states = bert_forward(model->pass, &embed->net, batch, cls ? MARKED_ROWS : ALL_ROWS);
+    struct mat states = encoder_forward(model->pass, &embed->net,
+                                        (struct encoder_input){batch, cls ? MARKED_ROWS : ALL_ROWS})
+                            .x;
 
     for (size_t i = 0; i < batch->span_count; i++) {
         const struct span *span = &batch->spans[i];
@@ -194,7 +196,7 @@ static void embed_read(const struct model *model, const struct plan *plan, size_
 {
     const struct embed *embed = model->self;
     const struct query *query = plan->queries[index];
-    const struct option *options = query->prompt;
+    const struct embed_option *options = query->prompt;
     const float *state = plan->sequences[0].output;
     size_t width = embed->net.shape.width;
 
@@ -263,7 +265,7 @@ static bool apply_settings(struct model *model, const json_t *object,
                                        "option_prefix", "option_cache", NULL};
     struct embed *embed = model->self;
     size_t width = embed->net.shape.width;
-    size_t most = min_size(bert_longest(&embed->net), LONGEST_ENCODER_PATH);
+    size_t most = embed->net.longest;
     struct fields settings = fields_of(object, "an embedding model's settings", ERR_INPUT, err);
 
     fields_allow(&settings, keys);
@@ -288,6 +290,15 @@ static bool apply_settings(struct model *model, const json_t *object,
            describe_variant(model, err);
 }
 
+static const struct architecture *architecture_of(const struct model_files *files)
+{
+    struct str type = json_str(json_object_get(files->config, "model_type"));
+
+    return str_is(type, "bert")          ? &encoder_bert
+           : str_is(type, "xlm-roberta") ? &encoder_xlm_roberta
+                                         : NULL;
+}
+
 static bool embed_load(struct model *model, const struct model_files *files, struct error *err)
 {
     struct embed *embed = model->self = loader_alloc(model->loader, 1, sizeof *embed);
@@ -295,7 +306,8 @@ static bool embed_load(struct model *model, const struct model_files *files, str
     CLEANUP(embed_folder) struct embed_folder folder = {0};
 
     return loader_check(model->loader, err) && embed_folder_read(&folder, files->path, err) &&
-           bert_load(&embed->net, &config, model->loader, &model->limits) &&
+           encoder_load(&embed->net, architecture_of(files), "", &config, model->loader,
+                        &model->limits) &&
            load_tokenizer(model, files->path, err) &&
            apply_settings(model, files->settings, &folder, err);
 }
@@ -312,7 +324,7 @@ static void embed_unload(struct model *model)
 
 static bool embed_recognises(const struct model_files *files)
 {
-    return bert_recognises(files->config);
+    return architecture_of(files);
 }
 
 const struct family family_embed = {

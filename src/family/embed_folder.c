@@ -19,15 +19,15 @@ static enum pooling pooling_of(struct fields *config)
                                          "pooling_mode_mean_sqrt_len_tokens"};
     static const char *const names[] = {"mean", "cls", NULL};
 
-    require_switch(config, "include_prompt", true, true);
+    encoder_require_switch(config, "include_prompt", true, true);
     if (field_get(config, "pooling_mode"))
         return field_choice_or(config, "pooling_mode", names, POOLING_MEAN);
 
     bool cls = field_bool_or(config, "pooling_mode_cls_token", false);
 
     for (size_t i = 0; i < COUNT_OF(others); i++)
-        require_switch(config, others[i], false, false);
-    require_switch(config, "pooling_mode_mean_tokens", !cls, true);
+        encoder_require_switch(config, others[i], false, false);
+    encoder_require_switch(config, "pooling_mode_mean_tokens", !cls, true);
     return cls ? POOLING_CLS : POOLING_MEAN;
 }
 

@@ -10,8 +10,6 @@
 #include "family/gliner_words.h"
 #include "family/markers.h"
 #include "family/sequences.h"
-#include "net/deberta.h"
-#include "net/modernbert.h"
 #include "net/scorer.h"
 #include "text/lower_case.h"
 
@@ -24,15 +22,9 @@ enum marker { MARK_TASK, MARK_LABEL, MARK_DESCRIPTION, MARK_NEXT_TASK, MARK_TEXT
 static const char *const marker_names[MARKERS] = {"[P]", "[L]", "[DESCRIPTION]", "[SEP_STRUCT]",
                                                   "[SEP_TEXT]"};
 
-enum backbone { BACKBONE_DEBERTA, BACKBONE_MODERNBERT };
-
 struct gliner {
-    enum backbone backbone;
-    union {
-        struct deberta deberta;
-        struct modernbert modernbert;
-    };
-    const struct encoder_shape *shape;
+    struct encoder encoder;
+    struct parameters head;
     struct scorer classifier;
     int32_t markers[MARKERS];
     double temperature;
@@ -46,7 +38,7 @@ struct schema {
     size_t length, mark_count;
 };
 
-struct prompt {
+struct gliner_prompt {
     struct schema *schema;
     size_t first_mark;
 };
@@ -155,7 +147,7 @@ static bool write_schemas(const struct model *model, struct query *queries, size
                           struct arena *arena, struct error *err)
 {
     const struct gliner *gliner = model->self;
-    struct prompt *prompts = arena_alloc(arena, count, sizeof *prompts, err);
+    struct gliner_prompt *prompts = arena_alloc(arena, count, sizeof *prompts, err);
     struct schema *schemas = arena_alloc(arena, count, sizeof *schemas, err), *schema = NULL;
     struct passage *parts = arena_alloc(arena, 2 * count, sizeof *parts, err);
 
@@ -170,7 +162,7 @@ static bool write_schemas(const struct model *model, struct query *queries, size
             schema = &schemas[i];
             schema->parts = &parts[2 * i];
         }
-        prompts[i] = (struct prompt){schema, .first_mark = schema->mark_count};
+        prompts[i] = (struct gliner_prompt){schema, .first_mark = schema->mark_count};
         queries[i].prompt = &prompts[i];
         schema_add(schema, gliner, task);
     }
@@ -183,10 +175,10 @@ static bool gliner_room(const struct model *model, struct query *queries, size_t
     if (!write_schemas(model, queries, count, arena, err))
         return false;
     for (struct query *query = queries; query < queries + count; query++) {
-        const struct prompt *prompt = query->prompt;
+        const struct gliner_prompt *prompt = query->prompt;
 
         query_fit(query, prompt->schema->length, model->traits.longest_path);
-        if (prompt->schema->length > schema_budget(model) && suits_rounds(query->question))
+        if (prompt->schema->length > schema_budget(model) && markers_suit_rounds(query->question))
             query->room = 0;
     }
     return true;
@@ -216,7 +208,7 @@ static bool gliner_plan(const struct model *model, struct window window, struct 
     if (!of_query || !plan_reserve(plan, plan->query_count, arena, err))
         return false;
     for (size_t i = 0; i < plan->query_count; i++) {
-        const struct prompt *prompt = plan->queries[i]->prompt;
+        const struct gliner_prompt *prompt = plan->queries[i]->prompt;
 
         if (!sequence || sequence->detail != prompt->schema)
             sequence = add_sequence(model, prompt->schema, window, plan, arena, err);
@@ -234,9 +226,8 @@ static void gliner_run(const struct model *model, const struct batch *batch,
 {
     const struct gliner *gliner = model->self;
     struct pass *p = model->pass;
-    struct activations a = gliner->backbone == BACKBONE_DEBERTA
-                               ? deberta_forward(p, &gliner->deberta, batch, MARKED_ROWS)
-                               : modernbert_forward(p, &gliner->modernbert, batch, MARKED_ROWS);
+    struct activations a =
+        encoder_forward(p, &gliner->encoder, (struct encoder_input){batch, MARKED_ROWS});
 
     for (size_t i = 0; i < batch->span_count; i++) {
         const struct schema *schema = sequences[i]->detail;
@@ -246,17 +237,17 @@ static void gliner_run(const struct model *model, const struct batch *batch,
         ops_mean_rows(sequences[i]->output,
                       mat_rows(activations_values(&a), span->first + from, span->length - from));
     }
-    deal_logits(model, batch, sequences, scorer_forward(p, &gliner->classifier, &a).data);
+    markers_store_logits(model, batch, sequences, scorer_forward(p, &gliner->classifier, &a).data);
 }
 
 static void gliner_read(const struct model *model, const struct plan *plan, size_t query,
                         struct reading *out)
 {
     const struct question *question = plan->queries[query]->question;
-    const struct prompt *prompt = plan->queries[query]->prompt;
+    const struct gliner_prompt *prompt = plan->queries[query]->prompt;
     struct sequence *const *of_query = (struct sequence **)plan->detail;
 
-    read_dealt(model, of_query[query], prompt->first_mark, question->option_count, out);
+    markers_read(model, of_query[query], prompt->first_mark, question->option_count, out);
     if (question->type == QUESTION_NOUL) {
         float yes = out->logits[0], no = out->logits[1];
 
@@ -280,28 +271,25 @@ static bool load_encoder(struct model *model, const char *path, struct error *er
     CLEANUP(config_file)
     struct config_file config =
         config_file_read(path, "encoder_config/config.json", FILE_REQUIRED, err);
+    bool modern = field_choice_or(&config.fields, "model_type", backbones, 0) == 1;
 
-    gliner->backbone = field_choice_or(&config.fields, "model_type", backbones, BACKBONE_DEBERTA);
-    if (gliner->backbone == BACKBONE_DEBERTA) {
-        gliner->shape = &gliner->deberta.shape;
-        return deberta_load(&gliner->deberta, &config.fields, model->loader, &model->limits);
-    }
-    gliner->shape = &gliner->modernbert.shape;
-    return modernbert_load(&gliner->modernbert, &config.fields, model->loader, &model->limits);
+    return encoder_load(&gliner->encoder, modern ? &encoder_modernbert : &encoder_deberta,
+                        "encoder.", &config.fields, model->loader, &model->limits);
 }
 
 static bool load_classifier(struct model *model, const struct model_files *files, struct error *err)
 {
     static const char *const architectures[] = {"span", "boundary", NULL};
     struct gliner *gliner = model->self;
-    size_t width = gliner->shape->width;
+    size_t width = gliner->encoder.shape.width;
     struct fields config = fields_of(files->config, "config.json", ERR_MODEL, err);
     bool boundary = field_choice_or(&config, "architecture", architectures, 0) == 1;
     bool has_dropout = checkpoint_find(files->checkpoint, "classifier.3.weight");
 
     config.object = boundary ? field_object(&config, "boundary_head") : NULL;
     gliner->temperature = field_number_or(&config, "classification_temperature", 1e-3, 1e3, 1);
-    scorer_load(&gliner->classifier, model->loader,
+    gliner->head = (struct parameters){model->loader, ""};
+    scorer_load(&gliner->classifier, &gliner->head,
                 (struct scorer_spec){.hidden = "classifier.0",
                                      .logit = has_dropout ? "classifier.3" : "classifier.2",
                                      .width = width,
@@ -322,7 +310,7 @@ static bool load_tokenizer(struct model *model, const char *path, struct error *
         if (gliner->markers[i] < 0)
             return fail(err, ERR_MODEL, "%s: tokenizer.json lacks %s", path, marker_names[i]);
     }
-    return sequences_check_vocabulary(model->tokenizer, gliner->shape->vocabulary, err);
+    return sequences_check_vocabulary(model->tokenizer, gliner->encoder.shape.vocabulary, err);
 }
 
 static bool read_settings(struct model *model, const json_t *object, struct error *err)
@@ -330,14 +318,12 @@ static bool read_settings(struct model *model, const json_t *object, struct erro
     struct gliner *gliner = model->self;
     struct traits *traits = &model->traits;
     struct fields settings = fields_of(object, "GLiNER's settings", ERR_INPUT, err);
-    size_t most = LONGEST_ENCODER_PATH;
+    size_t most = gliner->encoder.longest;
 
-    if (gliner->backbone == BACKBONE_MODERNBERT) /* DeBERTa's positions are only relative */
-        most = min_size(most, gliner->shape->positions);
     fields_allow(&settings, (const char *const[]){"joint", "max_tokens", "max_options", NULL});
     gliner->joint = field_bool_or(&settings, "joint", false);
     traits->prompt_version = 1;
-    traits->feature_count = gliner->shape->width;
+    traits->feature_count = gliner->encoder.shape.width;
     traits->longest_path =
         field_size_or(&settings, "max_tokens", 32, most, min_size(DEFAULT_LONGEST_PATH, most));
     traits->max_options =
@@ -360,8 +346,7 @@ static bool gliner_warm(struct model *model, struct error *err)
     const struct gliner *gliner = model->self;
 
     (void)err;
-    if (gliner->backbone == BACKBONE_DEBERTA)
-        deberta_warm(model->pass, &gliner->deberta, model->limits.tokens);
+    encoder_warm(model->pass, &gliner->encoder, model->limits.tokens);
     return true;
 }
 

@@ -10,7 +10,6 @@
 #include "family/markers.h"
 #include "family/sequences.h"
 #include "net/laya_head.h"
-#include "net/modernbert.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -22,7 +21,7 @@ enum {
 };
 
 struct laya {
-    struct modernbert encoder;
+    struct encoder encoder;
     struct laya_head head;
     int32_t cls, sep, mask;
     char mask_text[64];
@@ -30,7 +29,7 @@ struct laya {
     double temperatures[LAYA_QUESTION_TYPES][SIZE_BUCKETS];
 };
 
-struct prompt {
+struct laya_prompt {
     struct passage head; /* all that comes before the state */
     enum question_type type;
 };
@@ -92,7 +91,7 @@ static void write_marked_option(struct scribe *s, const struct laya *laya,
 }
 
 static bool write_prompt(const struct model *model, const struct question *question,
-                         struct prompt *prompt, struct arena *arena, struct error *err)
+                         struct laya_prompt *prompt, struct arena *arena, struct error *err)
 {
     const struct laya *laya = model->self;
     CLEANUP(scribe)
@@ -119,13 +118,13 @@ static bool laya_room(const struct model *model, struct query *queries, size_t c
                       struct arena *arena, struct error *err)
 {
     for (struct query *query = queries; query < queries + count; query++) {
-        struct prompt *prompt = arena_alloc(arena, 1, sizeof *prompt, err);
+        struct laya_prompt *prompt = arena_alloc(arena, 1, sizeof *prompt, err);
 
         if (!prompt || !write_prompt(model, query->question, prompt, arena, err))
             return false;
         query->prompt = prompt;
         query_fit(query, prompt->head.count + 1, model->traits.longest_path);
-        if (is_crowded(model->self, &prompt->head) && suits_rounds(query->question))
+        if (is_crowded(model->self, &prompt->head) && markers_suit_rounds(query->question))
             query->room = 0;
     }
     return true;
@@ -140,7 +139,7 @@ static bool laya_plan(const struct model *model, struct window window, struct pl
     if (!plan_reserve(plan, plan->query_count, arena, err))
         return false;
     for (size_t i = 0; i < plan->query_count; i++) {
-        const struct prompt *prompt = plan->queries[i]->prompt;
+        const struct laya_prompt *prompt = plan->queries[i]->prompt;
         struct passage parts[] = {prompt->head, passage_of(window.ids, window.count),
                                   passage_of(&laya->sep, 1)};
         size_t floats = model->traits.feature_count + prompt->head.mark_count;
@@ -158,17 +157,17 @@ static void laya_run(const struct model *model, const struct batch *batch,
 {
     const struct laya *laya = model->self;
     struct pass *p = model->pass;
-    struct activations a = modernbert_forward(p, &laya->encoder, batch, ALL_ROWS);
+    struct activations a = encoder_forward(p, &laya->encoder, (struct encoder_input){batch});
 
     for (size_t i = 0; i < batch->span_count; i++) {
-        const struct prompt *prompt = sequences[i]->detail;
+        const struct laya_prompt *prompt = sequences[i]->detail;
         struct mat x = mat_rows(a.x, batch->spans[i].first, batch->spans[i].length);
 
         ops_mean_rows(sequences[i]->output,
                       mat_rows(x, prompt->head.count, x.rows - prompt->head.count));
         ops_add(p, x, mat_rows(laya->head.type_embeddings, prompt->type, 1));
     }
-    deal_logits(model, batch, sequences, laya_head_forward(p, &laya->head, a, batch).data);
+    markers_store_logits(model, batch, sequences, laya_head_forward(p, &laya->head, a, batch).data);
 }
 
 static void laya_read(const struct model *model, const struct plan *plan, size_t query,
@@ -176,7 +175,7 @@ static void laya_read(const struct model *model, const struct plan *plan, size_t
 {
     const struct sequence *sequence = &plan->sequences[query];
 
-    read_dealt(model, sequence, 0, sequence->mark_count, out);
+    markers_read(model, sequence, 0, sequence->mark_count, out);
 }
 
 static const struct size_bucket {
@@ -261,7 +260,9 @@ static bool load_encoder(struct model *model, const char *path, struct error *er
     CLEANUP(config_file)
     struct config_file config = config_file_read(path, "encoder/config.json", FILE_REQUIRED, err);
 
-    return modernbert_load(&laya->encoder, &config.fields, model->loader, &model->limits);
+    field_choice_or(&config.fields, "model_type", (const char *const[]){"modernbert", NULL}, 0);
+    return encoder_load(&laya->encoder, &encoder_modernbert, "encoder.", &config.fields,
+                        model->loader, &model->limits);
 }
 
 static bool load_agent(struct model *model, const struct model_files *files, struct error *err)
@@ -271,7 +272,7 @@ static bool load_agent(struct model *model, const struct model_files *files, str
     CLEANUP(config_file)
     struct config_file agent =
         config_file_read(files->path, "rl_agent_config.json", FILE_REQUIRED, err);
-    size_t most = min_size(shape->positions, LONGEST_ENCODER_PATH);
+    size_t most = laya->encoder.longest;
     size_t longest = field_size_or(&agent.fields, "max_len", 16, most, min_size(512, most));
     size_t head_budget =
         field_size_or(&agent.fields, "head_max_len", INSTRUCTIONS_SHARE, 1 << 20, 192);

@@ -5,14 +5,15 @@
 #include "family/family.h"
 
 /* Whether rounds are better than a crowded sequence. A score's levels mean little apart. */
-static inline bool suits_rounds(const struct question *question)
+static inline bool markers_suit_rounds(const struct question *question)
 {
     return question->type == QUESTION_CHOICE && question->option_count > 2;
 }
 
 /* Hands the logits of a pass's marks to their sequences. */
-static inline void deal_logits(const struct model *model, const struct batch *batch,
-                               const struct sequence *const *sequences, const float *logits)
+static inline void markers_store_logits(const struct model *model, const struct batch *batch,
+                                        const struct sequence *const *sequences,
+                                        const float *logits)
 {
     for (size_t i = 0; i < batch->span_count; i++) {
         size_t count = sequences[i]->mark_count;
@@ -23,8 +24,8 @@ static inline void deal_logits(const struct model *model, const struct batch *ba
 }
 
 /* Reads the features, and the logits of `count` marks from `first` on. */
-static inline void read_dealt(const struct model *model, const struct sequence *sequence,
-                              size_t first, size_t count, struct reading *out)
+static inline void markers_read(const struct model *model, const struct sequence *sequence,
+                                size_t first, size_t count, struct reading *out)
 {
     size_t feature_count = model->traits.feature_count;
 

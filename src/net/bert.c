@@ -1,6 +1,16 @@
-#include "net/bert.h"
+/* BERT (Devlin et al. 2019) and XLM-RoBERTa: post-norm encoders with learned positions. */
+#include "base/numbers.h"
+#include "net/post_norm.h"
 
 #include <math.h>
+
+struct bert {
+    size_t first_position; /* RoBERTa's positions start after its padding id */
+    struct row_source positions;
+    struct mat segments; /* [type_vocab_size, width] */
+    struct norm embedding_norm;
+    struct post_norm_layer *layers;
+};
 
 static const int32_t *position_ids(struct pass *p, const struct batch *batch, size_t first)
 {
@@ -12,42 +22,36 @@ static const int32_t *position_ids(struct pass *p, const struct batch *batch, si
     return ids;
 }
 
-struct mat bert_forward(struct pass *p, const struct bert *net, const struct batch *batch,
-                        enum output_rows output)
+static struct activations forward(struct pass *p, const struct encoder *body,
+                                  struct encoder_input input)
 {
-    const struct encoder_shape *shape = &net->shape;
+    const struct bert *net = body->self;
+    const struct encoder_shape *shape = &body->shape;
+    const struct batch *batch = input.batch;
     struct activations a = activations_take(p, batch->token_count, shape->width, shape->wide);
     struct attention how = {.head_size = shape->head_size,
                             .scale = 1 / sqrtf((float)shape->head_size)};
+    bool segmented = input.segments && net->segments.rows > 1;
 
-    ops_look_up(p, a.x, &net->words, batch->tokens);
-    ops_add(p, a.x, net->token_type);
+    ops_look_up(p, a.x, &body->words, batch->tokens);
+    if (segmented)
+        ops_gather(a.normed, net->segments, input.segments);
+    ops_add(p, a.x, segmented ? a.normed : mat_rows(net->segments, 0, 1));
     ops_look_up(p, a.normed, &net->positions, position_ids(p, batch, net->first_position));
     ops_add(p, a.x, a.normed);
     ops_normalize(p, a.x, a.x, &net->embedding_norm);
     for (size_t i = 0; i < shape->layers; i++)
         post_norm_forward(p, &net->layers[i], &a, batch, how,
-                          i + 1 == shape->layers ? output : ALL_ROWS);
-    return a.x;
+                          i + 1 == shape->layers ? input.output : ALL_ROWS);
+    return a;
 }
 
-static bool is_roberta(const json_t *config)
+static void load(struct encoder *body, struct fields *config, struct pass_limits *limits)
 {
-    return str_is(json_str(json_object_get(config, "model_type")), "xlm-roberta");
-}
-
-bool bert_recognises(const json_t *config)
-{
-    return is_roberta(config) || str_is(json_str(json_object_get(config, "model_type")), "bert");
-}
-
-bool bert_load(struct bert *net, struct fields *config, struct loader *l,
-               struct pass_limits *limits)
-{
-    const struct encoder_shape *shape = &net->shape;
-    size_t types = field_size_or(config, "type_vocab_size", 1, 256, 2);
+    struct bert *net = body->self;
+    struct parameters *list = &body->parameters;
+    size_t width = body->shape.width, types = field_size_or(config, "type_vocab_size", 1, 256, 2);
     struct post_norm_spec spec = {
-        .prefix = "",
         .qkv = {{"attention.self.query.weight", "attention.self.query.bias"},
                 {"attention.self.key.weight", "attention.self.key.bias"},
                 {"attention.self.value.weight", "attention.self.value.bias"}},
@@ -55,23 +59,25 @@ bool bert_load(struct bert *net, struct fields *config, struct loader *l,
         .activation = encoder_activation_read(config, "hidden_act"),
     };
 
-    net->shape = encoder_shape_read(config);
-    if (is_roberta(config->object))
+    if (body->architecture != &encoder_bert)
         net->first_position = field_size_or(config, "pad_token_id", 0, 15, 1) + 1;
+    body->longest = min_size(body->longest, body->shape.positions - net->first_position);
     field_choice_or(config, "position_embedding_type", (const char *const[]){"absolute", NULL}, 0);
-    require_switch(config, "is_decoder", false, false);
-    if (!config->ok)
-        return false;
+    encoder_require_switch(config, "is_decoder", false, false);
 
-    loader_scope(l, "embeddings.");
-    encoder_embeddings_load(l, &net->words, "word_embeddings.weight", &net->shape);
-    loader_table(l, &net->positions, "position_embeddings.weight", shape->positions, shape->width);
-    net->token_type = mat_of(loader_floats(l, "token_type_embeddings.weight", types * shape->width),
-                             1, shape->width);
-    loader_norm(l, &net->embedding_norm, "LayerNorm", shape->width, spec.norm);
-    net->layers = post_norm_load(l, shape, &spec);
+    parameters_scope(list, "embeddings.");
+    parameters_table(list, &net->positions, "position_embeddings.weight", body->shape.positions,
+                     width);
+    net->segments = mat_of(parameters_floats(list, "token_type_embeddings.weight", types * width),
+                           types, width);
+    parameters_norm(list, &net->embedding_norm, "LayerNorm", width, spec.norm);
+    net->layers = post_norm_load(body, &spec);
 
-    activations_reserve(limits, shape, shape->wide);
+    activations_reserve(limits, &body->shape, body->shape.wide);
     limits->floats_per_token += 1; /* position ids */
-    return loader_check(l, config->err);
 }
+
+#define BERT_BODY "embeddings.word_embeddings.weight", sizeof(struct bert), load, NULL, forward
+
+const struct architecture encoder_bert = {"bert", BERT_BODY};
+const struct architecture encoder_xlm_roberta = {"xlm-roberta", BERT_BODY};

@@ -1,49 +1,69 @@
-#include "net/deberta.h"
-
+/* DeBERTa-v2 and v3 (He et al. 2021): a post-norm encoder whose attention also scores each token
+ * against the bucket of its distance from the other:
+ *
+ *     score(i, j) = (q[i] k[j] + q[i] K[r] + k[j] Q[r]) / sqrt(3 * head_size),  r = bucket(i - j)
+ */
 #include "base/numbers.h"
+#include "net/post_norm.h"
 
 #include <math.h>
 #include <stdlib.h>
 
+struct deberta {
+    struct norm embedding_norm;
+    struct post_norm_layer *layers;
+
+    size_t reach;            /* the distance from which the buckets stay the same */
+    const uint16_t *buckets; /* [2 * reach + 1] */
+    struct mat distances;    /* [buckets, width]: an embedding for each */
+    struct norm distance_norm;
+    float *projections; /* [layers, buckets, 2 * width]: Q and K, which no input changes */
+};
+
 static struct mat projections_of(const struct deberta *net, size_t layer)
 {
-    size_t rows = net->distances.rows, cols = 2 * net->shape.width;
+    size_t rows = net->distances.rows, cols = 2 * net->distances.cols;
 
     return mat_of(net->projections + layer * rows * cols, rows, cols);
 }
 
-struct activations deberta_forward(struct pass *p, const struct deberta *net,
-                                   const struct batch *batch, enum output_rows output)
+static struct activations forward(struct pass *p, const struct encoder *body,
+                                  struct encoder_input input)
 {
-    const struct encoder_shape *shape = &net->shape;
+    const struct deberta *net = body->self;
+    const struct encoder_shape *shape = &body->shape;
+    const struct batch *batch = input.batch;
     struct activations a = activations_take(p, batch->token_count, shape->width, shape->wide);
     struct relative relative = {.buckets = net->buckets, .reach = net->reach};
     struct attention how = {.head_size = shape->head_size,
                             .scale = 1 / sqrtf(3 * (float)shape->head_size),
                             .relative = &relative};
 
-    ops_look_up(p, a.x, &net->embeddings, batch->tokens);
+    ops_look_up(p, a.x, &body->words, batch->tokens);
     ops_normalize(p, a.x, a.x, &net->embedding_norm);
     for (size_t i = 0; i < shape->layers; i++) {
         relative.queries = mat_cols(projections_of(net, i), 0, shape->width);
         relative.keys = mat_cols(projections_of(net, i), shape->width, shape->width);
         post_norm_forward(p, &net->layers[i], &a, batch, how,
-                          i + 1 == shape->layers ? output : ALL_ROWS);
+                          i + 1 == shape->layers ? input.output : ALL_ROWS);
     }
     return a;
 }
 
-void deberta_warm(struct pass *p, const struct deberta *net, size_t pass_rows)
+/* Computes the projections. */
+static void warm(struct pass *p, const struct encoder *body, size_t pass_rows)
 {
+    const struct deberta *net = body->self;
+
     for (size_t first = 0; first < net->distances.rows; first += pass_rows) {
         size_t rows = min_size(pass_rows, net->distances.rows - first);
 
         pass_begin(p);
 
-        struct activations a = activations_take(p, rows, net->shape.width, net->shape.wide);
+        struct activations a = activations_take(p, rows, body->shape.width, body->shape.wide);
 
         ops_normalize(p, a.x, mat_rows(net->distances, first, rows), &net->distance_norm);
-        for (size_t i = 0; i < net->shape.layers; i++) {
+        for (size_t i = 0; i < body->shape.layers; i++) {
             struct mat kept = projections_of(net, i);
 
             ops_linear(p, a.qkv, a.x, &net->layers[i].qkv);
@@ -94,9 +114,9 @@ static void refuse_other_variants(struct fields *config, const struct encoder_sh
 {
     const json_t *terms = field_get(config, "pos_att_type");
 
-    require_switch(config, "relative_attention", true, false);
-    require_switch(config, "share_att_key", true, false);
-    require_switch(config, "position_biased_input", false, true);
+    encoder_require_switch(config, "relative_attention", true, false);
+    encoder_require_switch(config, "share_att_key", true, false);
+    encoder_require_switch(config, "position_biased_input", false, true);
     if (!has_term(terms, "c2p") || !has_term(terms, "p2c"))
         field_reject(config, "pos_att_type", "is supported only with both c2p and p2c");
     if (strcmp(field_string_or(config, "norm_rel_ebd", "none"), "layer_norm") != 0)
@@ -114,13 +134,13 @@ static size_t read_reach(struct fields *config, size_t positions)
     return reach >= 1 ? (size_t)reach : positions;
 }
 
-bool deberta_load(struct deberta *net, struct fields *config, struct loader *l,
-                  struct pass_limits *limits)
+static void load(struct encoder *body, struct fields *config, struct pass_limits *limits)
 {
-    const struct encoder_shape *shape = &net->shape;
+    struct deberta *net = body->self;
+    struct parameters *list = &body->parameters;
+    const struct encoder_shape *shape = &body->shape;
     size_t span = field_size(config, "position_buckets", 4, 2048);
     struct post_norm_spec spec = {
-        .prefix = "encoder.",
         .qkv = {{"attention.self.query_proj.weight", "attention.self.query_proj.bias"},
                 {"attention.self.key_proj.weight", "attention.self.key_proj.bias"},
                 {"attention.self.value_proj.weight", "attention.self.value_proj.bias"}},
@@ -128,27 +148,30 @@ bool deberta_load(struct deberta *net, struct fields *config, struct loader *l,
         .activation = encoder_activation_read(config, "hidden_act"),
     };
 
-    net->shape = encoder_shape_read(config);
+    body->longest = LONGEST_ENCODER_PATH; /* its positions are only relative */
     net->reach = read_reach(config, shape->positions);
     if (span % 2 != 0 || span > net->reach)
         field_reject(config, "position_buckets",
                      "must be even, and at most max_relative_positions");
     refuse_other_variants(config, shape);
     if (!config->ok)
-        return false;
+        return;
 
-    loader_scope(l, "encoder.embeddings.");
-    encoder_embeddings_load(l, &net->embeddings, "word_embeddings.weight", &net->shape);
-    loader_norm(l, &net->embedding_norm, "LayerNorm", shape->width, spec.norm);
-    loader_scope(l, "encoder.encoder.");
-    net->distances = mat_of(loader_floats(l, "rel_embeddings.weight", 2 * span * shape->width),
-                            2 * span, shape->width);
-    loader_norm(l, &net->distance_norm, "LayerNorm", shape->width, spec.norm);
-    net->layers = post_norm_load(l, shape, &spec);
-    net->buckets = bucket_table(l, (long)span, (long)net->reach);
-    net->projections = loader_alloc(l, shape->layers * 2 * span * 2 * shape->width, sizeof(float));
+    parameters_scope(list, "embeddings.");
+    parameters_norm(list, &net->embedding_norm, "LayerNorm", shape->width, spec.norm);
+    parameters_scope(list, "encoder.");
+    net->distances =
+        mat_of(parameters_floats(list, "rel_embeddings.weight", 2 * span * shape->width), 2 * span,
+               shape->width);
+    parameters_norm(list, &net->distance_norm, "LayerNorm", shape->width, spec.norm);
+    net->layers = post_norm_load(body, &spec);
+    net->buckets = bucket_table(list->loader, (long)span, (long)net->reach);
+    net->projections =
+        loader_alloc(list->loader, shape->layers * 2 * span * 2 * shape->width, sizeof(float));
 
     activations_reserve(limits, shape, shape->wide);
     limits->position_buckets = 2 * span;
-    return loader_check(l, config->err);
 }
+
+const struct architecture encoder_deberta = {
+    "deberta-v2", "embeddings.word_embeddings.weight", sizeof(struct deberta), load, warm, forward};

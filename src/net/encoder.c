@@ -1,8 +1,10 @@
 #include "net/encoder.h"
 
+#include "base/numbers.h"
+
 enum { MAX_WIDTH = 1 << 14, MAX_HEAD_SIZE = 256, MAX_LAYERS = 256 };
 
-struct encoder_shape encoder_shape_read(struct fields *config)
+static struct encoder_shape read_shape(struct fields *config)
 {
     struct encoder_shape shape = {0};
 
@@ -20,13 +22,47 @@ struct encoder_shape encoder_shape_read(struct fields *config)
     return shape;
 }
 
-void encoder_embeddings_load(struct loader *l, struct row_source *table, const char *name,
-                             struct encoder_shape *shape)
+/* The vocabulary's size comes from the tensor, since GLiNER's config understates it. */
+static void load_words(struct encoder *body)
 {
-    const struct tensor *tensor = loader_find(l, name);
+    const char *name = body->architecture->words;
 
-    shape->vocabulary = tensor && tensor->rank > 0 ? tensor->shape[0] : 1;
-    loader_table(l, table, name, shape->vocabulary, shape->width);
+    loader_scope(body->parameters.loader, "%s", body->parameters.prefix);
+
+    const struct tensor *tensor = loader_find(body->parameters.loader, name);
+
+    body->shape.vocabulary = tensor && tensor->rank > 0 ? tensor->shape[0] : 1;
+    parameters_table(&body->parameters, &body->words, name, body->shape.vocabulary,
+                     body->shape.width);
+}
+
+bool encoder_load(struct encoder *body, const struct architecture *architecture, const char *prefix,
+                  struct fields *config, struct loader *l, struct pass_limits *limits)
+{
+    *body = (struct encoder){architecture, loader_alloc(l, 1, architecture->self_size),
+                             read_shape(config), .parameters = {l, prefix}};
+    if (!config->ok || !loader_check(l, config->err))
+        return false;
+    body->longest = min_size(body->shape.positions, LONGEST_ENCODER_PATH);
+    load_words(body);
+    architecture->load(body, config, limits);
+    return config->ok && loader_check(l, config->err);
+}
+
+void encoder_warm(struct pass *p, const struct encoder *body, size_t pass_rows)
+{
+    if (body->architecture->warm)
+        body->architecture->warm(p, body, pass_rows);
+}
+
+struct activations encoder_forward(struct pass *p, const struct encoder *body,
+                                   struct encoder_input input)
+{
+    struct activations a = body->architecture->forward(p, body, input);
+
+    if (input.output == MARKED_ROWS && !a.rows) /* its last layer needed every row */
+        activations_keep_marked(&a, input.batch);
+    return a;
 }
 
 enum activation encoder_activation_read(struct fields *config, const char *key)
@@ -39,56 +75,8 @@ enum activation encoder_activation_read(struct fields *config, const char *key)
     return activations[field_choice_or(config, key, names, 0)];
 }
 
-void require_switch(struct fields *config, const char *key, bool implemented, bool absent)
+void encoder_require_switch(struct fields *config, const char *key, bool implemented, bool absent)
 {
     if (field_bool_or(config, key, absent) != implemented)
         field_reject(config, key, "is supported only as %s", implemented ? "true" : "false");
-}
-
-struct activations activations_take(struct pass *p, size_t tokens, size_t width, size_t wide_cols)
-{
-    return (struct activations){
-        .x = pass_mat(p, tokens, width),
-        .normed = pass_mat(p, tokens, width),
-        .qkv = pass_mat(p, tokens, 3 * width),
-        .heads = pass_mat(p, tokens, width),
-        .wide = pass_mat(p, tokens, wide_cols),
-    };
-}
-
-void activations_reserve(struct pass_limits *limits, const struct encoder_shape *shape,
-                         size_t wide_cols)
-{
-    limits->floats_per_token += 6 * shape->width + wide_cols;
-    limits->head_size = shape->head_size;
-}
-
-static struct mat queries_of(const struct activations *a)
-{
-    return mat_cols(mat_rows(a->qkv, 0, a->x.rows), 0, a->x.cols);
-}
-
-void keep_marked_rows(struct activations *a, const struct batch *batch)
-{
-    struct mat all_x = a->x, all_queries = queries_of(a);
-
-    a->rows = batch->marks;
-    a->x.rows = a->normed.rows = a->heads.rows = a->wide.rows = batch->mark_count;
-    ops_gather(a->x, all_x, a->rows);
-    ops_gather(queries_of(a), all_queries, a->rows);
-}
-
-struct mat activations_values(const struct activations *a)
-{
-    return mat_cols(a->qkv, 2 * a->x.cols, a->x.cols);
-}
-
-void self_attend(struct pass *p, const struct activations *a, const struct batch *batch,
-                 struct attention how)
-{
-    how.q = queries_of(a);
-    how.k = mat_cols(a->qkv, a->x.cols, a->x.cols);
-    how.v = activations_values(a);
-    how.query_rows = a->rows;
-    ops_attend(p, a->heads, batch, &how);
 }

@@ -1,56 +1,61 @@
-/* What the bidirectional encoders have in common: their shape, and the rows that they work in. */
+/* The body of a bidirectional encoder, whatever its architecture: tokens in, states out.
+ *
+ *     encoder_load(&body, &encoder_bert, "bert.", &config, loader, &limits);
+ *     struct activations a = encoder_forward(p, &body, (struct encoder_input){batch});
+ *
+ * A head, such as net/scorer.h, goes on from the activations and lists its own parameters. */
 #pragma once
 
 #include "base/fields.h"
-#include "weights/loader.h"
+#include "net/activations.h"
+#include "net/parameters.h"
 
 /* The most tokens that an encoder is given at once. Attention's cost grows with their square. */
 enum { LONGEST_ENCODER_PATH = 8192 };
 
-struct encoder_shape {
-    size_t vocabulary; /* set by encoder_embeddings_load() */
-    size_t positions;  /* the config's max_position_embeddings */
-    size_t layers;
-    size_t width, head_size;
-    size_t wide; /* inside the feed-forward block */
+struct encoder {
+    const struct architecture *architecture;
+    void *self; /* the architecture's own */
+    struct encoder_shape shape;
+    size_t longest; /* tokens in a sequence, at most */
+    struct row_source words;
+    struct parameters parameters;
 };
 
-struct encoder_shape encoder_shape_read(struct fields *config);
+struct encoder_input {
+    const struct batch *batch;
+    enum output_rows output;
+    const uint32_t *segments; /* [tokens]: 0, or 1 in a pair's second text; NULL for all 0 */
+};
 
-/* Takes the vocabulary's size from the tensor, since GLiNER resizes it behind its config's back. */
-void encoder_embeddings_load(struct loader *l, struct row_source *table, const char *name,
-                             struct encoder_shape *shape);
+struct architecture {
+    const char *model_type; /* as config.json has it */
+    const char *words;      /* the name of the token embeddings */
+    size_t self_size;
+
+    /* The shape and the token embeddings are already loaded. */
+    void (*load)(struct encoder *body, struct fields *config, struct pass_limits *limits);
+    void (*warm)(struct pass *p, const struct encoder *body, size_t pass_rows); /* optional */
+    struct activations (*forward)(struct pass *p, const struct encoder *body,
+                                  struct encoder_input input);
+};
+
+extern const struct architecture encoder_bert, encoder_xlm_roberta, encoder_deberta,
+    encoder_modernbert;
+
+/* Lists the tensors under `prefix`, and raises the limits to hold a pass. */
+bool encoder_load(struct encoder *body, const struct architecture *architecture, const char *prefix,
+                  struct fields *config, struct loader *l, struct pass_limits *limits);
+
+/* Computes what no input changes, once the weights are prepared, in passes of `pass_rows`. */
+void encoder_warm(struct pass *p, const struct encoder *body, size_t pass_rows);
+
+/* The final states are in the result's x. */
+struct activations encoder_forward(struct pass *p, const struct encoder *body,
+                                   struct encoder_input input);
 
 /* An activation by its name in transformers; GELU if the key is absent. */
 enum activation encoder_activation_read(struct fields *config, const char *key);
 
 /* Rejects a switch that is not as `implemented`. Upstream takes a missing one as `absent`. */
-void require_switch(struct fields *config, const char *key, bool implemented, bool absent);
-
-struct activations {
-    struct mat x;         /* [rows, width]: the residual stream */
-    struct mat normed;    /* [rows, width] */
-    struct mat qkv;       /* [tokens, 3 * width] */
-    struct mat heads;     /* [rows, width]: what attention gives */
-    struct mat wide;      /* [rows, wide_cols] */
-    const uint32_t *rows; /* the token of each row; NULL while there is a row for every token */
-};
-
-struct activations activations_take(struct pass *p, size_t tokens, size_t width, size_t wide_cols);
-
-/* Raises the limits to hold activations_take() and a net of this shape. */
-void activations_reserve(struct pass_limits *limits, const struct encoder_shape *shape,
-                         size_t wide_cols);
-
-/* Which rows a net's last layer computes. */
-enum output_rows { ALL_ROWS, MARKED_ROWS };
-
-/* Once qkv is computed, drops every row that is not read. All keys and values remain. */
-void keep_marked_rows(struct activations *a, const struct batch *batch);
-
-/* The attention values of the latest layer, [tokens, width]. */
-struct mat activations_values(const struct activations *a);
-
-/* heads = attention(qkv), with q, k and v filled into `how`. */
-void self_attend(struct pass *p, const struct activations *a, const struct batch *batch,
-                 struct attention how);
+void encoder_require_switch(struct fields *config, const char *key, bool implemented, bool absent);

@@ -21,9 +21,10 @@ static void head_layer(struct pass *p, const struct laya_head_layer *w, size_t h
     ops_normalize(p, a->normed, a->x, &w->attn_norm);
     ops_linear(p, a->qkv, a->normed, &w->qkv);
     if (output == MARKED_ROWS)
-        keep_marked_rows(a, batch);
-    self_attend(p, a, batch,
-                (struct attention){.head_size = head_size, .scale = 1 / sqrtf((float)head_size)});
+        activations_keep_marked(a, batch);
+    activations_attend(
+        p, a, batch,
+        (struct attention){.head_size = head_size, .scale = 1 / sqrtf((float)head_size)});
     ops_linear_add(p, a->x, a->heads, &w->out); /* x += MHA(LN(x)) */
 
     ops_normalize(p, a->normed, a->x, &w->mlp_norm);
@@ -39,32 +40,35 @@ struct mat laya_head_forward(struct pass *p, const struct laya_head *head, struc
         head_layer(p, &head->layers[i], head->head_size, &a, batch,
                    i + 1 == head->layer_count ? MARKED_ROWS : ALL_ROWS);
     if (head->layer_count == 0)
-        keep_marked_rows(&a, batch);
+        activations_keep_marked(&a, batch);
     ops_normalize(p, a.x, a.x, &head->scorer_norm);
     return scorer_forward(p, &head->scorer, &a);
 }
 
 static const struct norm_spec torch_norm = {.epsilon = 1e-5f, .bias = true};
 
-static void load_layer(struct loader *l, struct laya_head_layer *w, size_t index, size_t width)
+static void load_layer(struct parameters *list, struct laya_head_layer *w, size_t index,
+                       size_t width)
 {
-    loader_scope(l, "head.layers.%zu.", index);
-    loader_norm(l, &w->attn_norm, "norm1", width, torch_norm);
-    loader_linear(l, &w->qkv,
-                  &(struct linear_spec){.inputs = width,
-                                        .parts = {{"self_attn.in_proj_weight",
-                                                   "self_attn.in_proj_bias", 3 * width}}});
-    loader_dense(l, &w->out, "self_attn.out_proj", width, width, WITH_BIAS);
-    loader_norm(l, &w->mlp_norm, "norm2", width, torch_norm);
-    loader_dense(l, &w->up, "linear1", WIDENING * width, width, WITH_BIAS);
-    loader_dense(l, &w->down, "linear2", width, WIDENING * width, WITH_BIAS);
+    parameters_scope(list, "head.layers.%zu.", index);
+    parameters_norm(list, &w->attn_norm, "norm1", width, torch_norm);
+    parameters_linear(list, &w->qkv,
+                      &(struct linear_spec){.inputs = width,
+                                            .parts = {{"self_attn.in_proj_weight",
+                                                       "self_attn.in_proj_bias", 3 * width}}});
+    parameters_dense(list, &w->out, "self_attn.out_proj", width, width, WITH_BIAS);
+    parameters_norm(list, &w->mlp_norm, "norm2", width, torch_norm);
+    parameters_dense(list, &w->up, "linear1", WIDENING * width, width, WITH_BIAS);
+    parameters_dense(list, &w->down, "linear2", width, WIDENING * width, WITH_BIAS);
 }
 
 bool laya_head_load(struct laya_head *head, struct fields *config, size_t width, struct loader *l,
                     struct pass_limits *limits)
 {
+    struct parameters *list = &head->parameters;
     size_t heads = max_size(1, width / HEAD_SIZE);
 
+    *list = (struct parameters){l, ""};
     head->head_size = width / heads;
     head->layer_count = field_size_or(config, "head_layers", 0, 16, 2);
     if (width % heads != 0)
@@ -74,12 +78,13 @@ bool laya_head_load(struct laya_head *head, struct fields *config, size_t width,
 
     head->layers = loader_alloc(l, head->layer_count, sizeof *head->layers);
     for (size_t i = 0; head->layers && i < head->layer_count; i++)
-        load_layer(l, &head->layers[i], i, width);
-    loader_scope(l, "%s", "");
-    head->type_embeddings = mat_of(loader_floats(l, "type_emb.weight", LAYA_QUESTION_TYPES * width),
-                                   LAYA_QUESTION_TYPES, width);
-    loader_norm(l, &head->scorer_norm, "scorer.0", width, torch_norm);
-    scorer_load(&head->scorer, l,
+        load_layer(list, &head->layers[i], i, width);
+    parameters_scope(list, "");
+    head->type_embeddings =
+        mat_of(parameters_floats(list, "type_emb.weight", LAYA_QUESTION_TYPES * width),
+               LAYA_QUESTION_TYPES, width);
+    parameters_norm(list, &head->scorer_norm, "scorer.0", width, torch_norm);
+    scorer_load(&head->scorer, list,
                 (struct scorer_spec){.hidden = "scorer.1",
                                      .logit = "scorer.3",
                                      .width = width,

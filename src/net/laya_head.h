@@ -12,6 +12,7 @@ struct laya_head {
     struct laya_head_layer *layers;
     struct norm scorer_norm;
     struct scorer scorer;
+    struct parameters parameters;
 };
 
 /* `config` is rl_agent_config.json. Raises the limits to hold a pass. */

@@ -1,4 +1,4 @@
 sources += files(
-  'bert.c', 'deberta.c', 'decoder.c', 'decoder_config.c', 'decoder_from_gguf.c',
+  'activations.c', 'bert.c', 'deberta.c', 'decoder.c', 'decoder_config.c', 'decoder_from_gguf.c',
   'decoder_from_json.c', 'decoder_load.c', 'encoder.c', 'laya_head.c', 'modernbert.c',
-  'post_norm.c', 'scorer.c', 't5.c')
+  'parameters.c', 'post_norm.c', 'scorer.c', 't5.c')

@@ -1,6 +1,18 @@
-#include "net/modernbert.h"
+/* ModernBERT (Warner et al. 2024): a pre-norm encoder with rotary positions and a gated
+ * feed-forward block, most of whose layers attend to a local window. */
+#include "net/encoder.h"
 
 #include <math.h>
+
+enum modernbert_reach { MODERNBERT_GLOBAL, MODERNBERT_LOCAL, MODERNBERT_REACHES };
+
+struct modernbert {
+    enum activation activation;
+    size_t window;                                /* a local layer sees distances below this */
+    const float *frequencies[MODERNBERT_REACHES]; /* [head_size / 2] */
+    struct norm embedding_norm, final_norm;
+    struct modernbert_layer *layers;
+};
 
 struct modernbert_layer {
     enum modernbert_reach reach;
@@ -17,18 +29,19 @@ static void attention_block(struct pass *p, const struct modernbert *net,
                             const struct modernbert_layer *w, struct activations *a,
                             const struct batch *batch, struct mat angles, enum output_rows output)
 {
-    size_t head_size = net->shape.head_size;
+    size_t head_size = angles.cols;
 
     if (w->attn_norm.gain)
         ops_normalize(p, a->normed, a->x, &w->attn_norm);
     ops_linear(p, a->qkv, w->attn_norm.gain ? a->normed : a->x, &w->qkv);
-    ops_rotate(p, mat_cols(a->qkv, 0, 2 * net->shape.width), head_size, angles);
+    ops_rotate(p, mat_cols(a->qkv, 0, 2 * a->x.cols), head_size, angles);
     if (output == MARKED_ROWS)
-        keep_marked_rows(a, batch);
-    self_attend(p, a, batch,
-                (struct attention){.head_size = head_size,
-                                   .scale = 1 / sqrtf((float)head_size),
-                                   .window = w->reach == MODERNBERT_LOCAL ? net->window : 0});
+        activations_keep_marked(a, batch);
+    activations_attend(
+        p, a, batch,
+        (struct attention){.head_size = head_size,
+                           .scale = 1 / sqrtf((float)head_size),
+                           .window = w->reach == MODERNBERT_LOCAL ? net->window : 0});
     ops_linear_add(p, a->x, a->heads, &w->out);
 }
 
@@ -36,7 +49,7 @@ static void attention_block(struct pass *p, const struct modernbert *net,
 static void mlp_block(struct pass *p, const struct modernbert *net,
                       const struct modernbert_layer *w, const struct activations *a)
 {
-    size_t wide = net->shape.wide;
+    size_t wide = w->down.inputs;
     struct mat u = mat_cols(a->wide, 0, wide), g = mat_cols(a->wide, wide, wide);
 
     ops_normalize(p, a->normed, a->x, &w->mlp_norm);
@@ -45,10 +58,12 @@ static void mlp_block(struct pass *p, const struct modernbert *net,
     ops_linear_add(p, a->x, u, &w->down);
 }
 
-struct activations modernbert_forward(struct pass *p, const struct modernbert *net,
-                                      const struct batch *batch, enum output_rows output)
+static struct activations forward(struct pass *p, const struct encoder *body,
+                                  struct encoder_input input)
 {
-    const struct encoder_shape *shape = &net->shape;
+    const struct modernbert *net = body->self;
+    const struct encoder_shape *shape = &body->shape;
+    const struct batch *batch = input.batch;
     struct activations a = activations_take(p, batch->token_count, shape->width, 2 * shape->wide);
     struct mat angles[MODERNBERT_REACHES];
 
@@ -56,13 +71,13 @@ struct activations modernbert_forward(struct pass *p, const struct modernbert *n
         angles[reach] = pass_mat(p, batch->token_count, shape->head_size);
         ops_rotary_angles(p, angles[reach], batch, net->frequencies[reach]);
     }
-    ops_look_up(p, a.x, &net->embeddings, batch->tokens);
+    ops_look_up(p, a.x, &body->words, batch->tokens);
     ops_normalize(p, a.x, a.x, &net->embedding_norm);
     for (size_t i = 0; i < shape->layers; i++) {
         const struct modernbert_layer *w = &net->layers[i];
 
         attention_block(p, net, w, &a, batch, angles[w->reach],
-                        i + 1 == shape->layers ? output : ALL_ROWS);
+                        i + 1 == shape->layers ? input.output : ALL_ROWS);
         mlp_block(p, net, w, &a);
     }
     ops_normalize(p, a.x, a.x, &net->final_norm);
@@ -111,60 +126,58 @@ static enum modernbert_reach read_reach(struct fields *config, size_t layer)
     return MODERNBERT_GLOBAL;
 }
 
-static void load_layer(struct loader *l, struct modernbert_layer *w, size_t index,
+static void load_layer(struct parameters *list, struct modernbert_layer *w, size_t index,
                        const struct encoder_shape *shape, struct norm_spec norm)
 {
     size_t width = shape->width;
 
-    loader_scope(l, "encoder.layers.%zu.", index);
+    parameters_scope(list, "layers.%zu.", index);
     if (index > 0)
-        loader_norm(l, &w->attn_norm, "attn_norm", width, norm);
-    loader_dense(l, &w->qkv, "attn.Wqkv", 3 * width, width, NO_BIAS);
-    loader_dense(l, &w->out, "attn.Wo", width, width, NO_BIAS);
-    loader_norm(l, &w->mlp_norm, "mlp_norm", width, norm);
-    loader_dense(l, &w->up, "mlp.Wi", 2 * shape->wide, width, NO_BIAS);
-    loader_dense(l, &w->down, "mlp.Wo", width, shape->wide, NO_BIAS);
+        parameters_norm(list, &w->attn_norm, "attn_norm", width, norm);
+    parameters_dense(list, &w->qkv, "attn.Wqkv", 3 * width, width, NO_BIAS);
+    parameters_dense(list, &w->out, "attn.Wo", width, width, NO_BIAS);
+    parameters_norm(list, &w->mlp_norm, "mlp_norm", width, norm);
+    parameters_dense(list, &w->up, "mlp.Wi", 2 * shape->wide, width, NO_BIAS);
+    parameters_dense(list, &w->down, "mlp.Wo", width, shape->wide, NO_BIAS);
 }
 
 static void refuse_other_variants(struct fields *config, const struct encoder_shape *shape)
 {
-    field_choice_or(config, "model_type", (const char *const[]){"modernbert", NULL}, 0);
-    require_switch(config, "attention_bias", false, false);
-    require_switch(config, "mlp_bias", false, false);
-    require_switch(config, "norm_bias", false, false);
+    encoder_require_switch(config, "attention_bias", false, false);
+    encoder_require_switch(config, "mlp_bias", false, false);
+    encoder_require_switch(config, "norm_bias", false, false);
     if (field_get(config, "rope_scaling"))
         field_reject(config, "rope_scaling", "is not supported");
     if (shape->head_size % 2 != 0)
         field_reject(config, "num_attention_heads", "must give heads of an even size");
 }
 
-bool modernbert_load(struct modernbert *net, struct fields *config, struct loader *l,
-                     struct pass_limits *limits)
+static void load(struct encoder *body, struct fields *config, struct pass_limits *limits)
 {
-    const struct encoder_shape *shape = &net->shape;
+    struct modernbert *net = body->self;
+    struct parameters *list = &body->parameters;
+    const struct encoder_shape *shape = &body->shape;
     struct norm_spec norm = {.epsilon = (float)field_number_or(config, "norm_eps", 0, 1, 1e-5)};
 
-    net->shape = encoder_shape_read(config);
     net->activation = encoder_activation_read(config, "hidden_activation");
     net->window = field_size_or(config, "local_attention", 1, 1 << 20, 128) / 2 + 1;
     refuse_other_variants(config, shape);
-    if (!config->ok)
-        return false;
 
     for (enum modernbert_reach reach = 0; reach < MODERNBERT_REACHES; reach++)
         net->frequencies[reach] =
-            rotary_frequencies(l, read_theta(config, reach), shape->head_size);
-    loader_scope(l, "encoder.");
-    encoder_embeddings_load(l, &net->embeddings, "embeddings.tok_embeddings.weight", &net->shape);
-    loader_norm(l, &net->embedding_norm, "embeddings.norm", shape->width, norm);
-    loader_norm(l, &net->final_norm, "final_norm", shape->width, norm);
-    net->layers = loader_alloc(l, shape->layers, sizeof *net->layers);
+            rotary_frequencies(list->loader, read_theta(config, reach), shape->head_size);
+    parameters_norm(list, &net->embedding_norm, "embeddings.norm", shape->width, norm);
+    parameters_norm(list, &net->final_norm, "final_norm", shape->width, norm);
+    net->layers = loader_alloc(list->loader, shape->layers, sizeof *net->layers);
     for (size_t i = 0; net->layers && i < shape->layers; i++) {
         net->layers[i].reach = read_reach(config, i);
-        load_layer(l, &net->layers[i], i, shape, norm);
+        load_layer(list, &net->layers[i], i, shape, norm);
     }
 
     activations_reserve(limits, shape, 2 * shape->wide);
     limits->floats_per_token += MODERNBERT_REACHES * shape->head_size;
-    return config->ok && loader_check(l, config->err);
 }
+
+const struct architecture encoder_modernbert = {
+    "modernbert", "embeddings.tok_embeddings.weight", sizeof(struct modernbert), load, NULL,
+    forward};

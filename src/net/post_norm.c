@@ -5,8 +5,8 @@ void post_norm_forward(struct pass *p, const struct post_norm_layer *w, struct a
 {
     ops_linear(p, a->qkv, a->x, &w->qkv);
     if (output == MARKED_ROWS)
-        keep_marked_rows(a, batch);
-    self_attend(p, a, batch, how);
+        activations_keep_marked(a, batch);
+    activations_attend(p, a, batch, how);
     ops_linear_add(p, a->x, a->heads, &w->out);
     ops_normalize(p, a->x, a->x, &w->attn_norm); /* x = LN(x + MHA(x)) */
 
@@ -15,11 +15,12 @@ void post_norm_forward(struct pass *p, const struct post_norm_layer *w, struct a
     ops_normalize(p, a->x, a->x, &w->ffn_norm); /* x = LN(x + FFN(x)) */
 }
 
-struct post_norm_layer *post_norm_load(struct loader *l, const struct encoder_shape *shape,
-                                       const struct post_norm_spec *spec)
+struct post_norm_layer *post_norm_load(struct encoder *body, const struct post_norm_spec *spec)
 {
+    const struct encoder_shape *shape = &body->shape;
+    struct parameters *list = &body->parameters;
     size_t width = shape->width, wide = shape->wide;
-    struct post_norm_layer *layers = loader_alloc(l, shape->layers, sizeof *layers);
+    struct post_norm_layer *layers = loader_alloc(list->loader, shape->layers, sizeof *layers);
     struct linear_spec qkv = {.inputs = width};
 
     for (size_t i = 0; i < COUNT_OF(spec->qkv); i++)
@@ -27,13 +28,13 @@ struct post_norm_layer *post_norm_load(struct loader *l, const struct encoder_sh
     for (size_t i = 0; layers && i < shape->layers; i++) {
         struct post_norm_layer *w = &layers[i];
 
-        loader_scope(l, "%sencoder.layer.%zu.", spec->prefix, i);
-        loader_linear(l, &w->qkv, &qkv);
-        loader_dense(l, &w->out, "attention.output.dense", width, width, WITH_BIAS);
-        loader_norm(l, &w->attn_norm, "attention.output.LayerNorm", width, spec->norm);
-        loader_dense(l, &w->up, "intermediate.dense", wide, width, WITH_BIAS);
-        loader_dense(l, &w->down, "output.dense", width, wide, WITH_BIAS);
-        loader_norm(l, &w->ffn_norm, "output.LayerNorm", width, spec->norm);
+        parameters_scope(list, "encoder.layer.%zu.", i);
+        parameters_linear(list, &w->qkv, &qkv);
+        parameters_dense(list, &w->out, "attention.output.dense", width, width, WITH_BIAS);
+        parameters_norm(list, &w->attn_norm, "attention.output.LayerNorm", width, spec->norm);
+        parameters_dense(list, &w->up, "intermediate.dense", wide, width, WITH_BIAS);
+        parameters_dense(list, &w->down, "output.dense", width, wide, WITH_BIAS);
+        parameters_norm(list, &w->ffn_norm, "output.LayerNorm", width, spec->norm);
         w->activation = spec->activation;
     }
     return layers;

@@ -14,15 +14,13 @@ struct post_norm_layer {
 };
 
 struct post_norm_spec {
-    const char *prefix;        /* before "encoder.layer.N." */
     struct linear_part qkv[3]; /* their names; the sizes are filled in */
     struct norm_spec norm;
     enum activation activation;
 };
 
 /* NULL after a problem. */
-struct post_norm_layer *post_norm_load(struct loader *l, const struct encoder_shape *shape,
-                                       const struct post_norm_spec *spec);
+struct post_norm_layer *post_norm_load(struct encoder *body, const struct post_norm_spec *spec);
 
 void post_norm_forward(struct pass *p, const struct post_norm_layer *w, struct activations *a,
                        const struct batch *batch, struct attention how, enum output_rows output);

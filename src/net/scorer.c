@@ -1,18 +1,19 @@
 #include "net/scorer.h"
 
-static void load_sensitive(struct loader *l, struct linear *w, const char *name, size_t outputs,
-                           size_t inputs)
+static void load_sensitive(struct parameters *list, struct linear *w, const char *name,
+                           size_t outputs, size_t inputs)
 {
-    loader_scope(l, "%s.", name);
-    loader_linear(l, w,
-                  &(struct linear_spec){
-                      .inputs = inputs, .parts = {{"weight", "bias", outputs}}, .sensitive = true});
+    parameters_scope(list, "%s.", name);
+    parameters_linear(list, w,
+                      &(struct linear_spec){.inputs = inputs,
+                                            .parts = {{"weight", "bias", outputs}},
+                                            .sensitive = true});
 }
 
-void scorer_load(struct scorer *w, struct loader *l, struct scorer_spec spec)
+void scorer_load(struct scorer *w, struct parameters *list, struct scorer_spec spec)
 {
-    load_sensitive(l, &w->hidden, spec.hidden, spec.inner, spec.width);
-    load_sensitive(l, &w->logit, spec.logit, 1, spec.inner);
+    load_sensitive(list, &w->hidden, spec.hidden, spec.inner, spec.width);
+    load_sensitive(list, &w->logit, spec.logit, 1, spec.inner);
     w->activation = spec.activation;
 }
 

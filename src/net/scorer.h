@@ -16,7 +16,7 @@ struct scorer_spec {
     enum activation activation;
 };
 
-void scorer_load(struct scorer *w, struct loader *l, struct scorer_spec spec);
+void scorer_load(struct scorer *w, struct parameters *list, struct scorer_spec spec);
 
 /* A logit for each row of a->x, as one column. Overwrites all other activations. */
 struct mat scorer_forward(struct pass *p, const struct scorer *w, const struct activations *a);

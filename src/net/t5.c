@@ -29,13 +29,6 @@ struct t5_decoder_layer {
     struct feed_forward feed_forward;
 };
 
-/* Mats with a row for each of a stack's positions. */
-struct scratch {
-    struct mat x, normed; /* [width] */
-    struct mat heads;     /* [heads * head_size] */
-    struct mat wide;      /* as feed_forward.up's outputs */
-};
-
 static size_t inner_width(const struct t5 *net)
 {
     return net->heads * net->head_size;
@@ -46,9 +39,10 @@ static size_t up_width(const struct t5 *net)
     return net->gated ? 2 * net->wide : net->wide;
 }
 
-static struct scratch scratch_take(struct pass *p, const struct t5 *net, size_t rows)
+/* All but qkv. */
+static struct activations take_rows(struct pass *p, const struct t5 *net, size_t rows)
 {
-    struct scratch s;
+    struct activations s = {0};
 
     s.x = pass_mat(p, rows, net->width);
     s.normed = pass_mat(p, rows, net->width);
@@ -69,7 +63,7 @@ struct pass_limits t5_limits(const struct t5 *net, size_t shortest)
 }
 
 static void feed_forward(struct pass *p, const struct t5 *net, const struct feed_forward *w,
-                         const struct scratch *s)
+                         const struct activations *s)
 {
     struct mat hidden = mat_cols(s->wide, 0, net->wide);
 
@@ -80,32 +74,34 @@ static void feed_forward(struct pass *p, const struct t5 *net, const struct feed
     ops_linear_add(p, s->x, hidden, &w->down);
 }
 
-struct mat t5_encode(struct pass *p, const struct t5 *net, const struct batch *batch)
+static struct activations encode(struct pass *p, const struct encoder *body,
+                                 struct encoder_input input)
 {
-    size_t inner = inner_width(net);
-    struct scratch s = scratch_take(p, net, batch->token_count);
-    struct mat qkv = pass_mat(p, batch->token_count, 3 * inner);
-    struct attention attention = {
-        .q = mat_cols(qkv, 0, inner),
-        .k = mat_cols(qkv, inner, inner),
-        .v = mat_cols(qkv, 2 * inner, inner),
-        .head_size = net->head_size,
-        .scale = 1,
-        .relative = &net->positions,
-    };
+    const struct t5 *net = body->self;
+    struct activations s = take_rows(p, net, input.batch->token_count);
+    struct attention how = {.head_size = net->head_size, .scale = 1, .relative = &net->positions};
 
-    ops_look_up(p, s.x, &net->embeddings, batch->tokens);
+    s.qkv = pass_mat(p, s.x.rows, 3 * inner_width(net));
+    ops_look_up(p, s.x, &body->words, input.batch->tokens);
     for (size_t i = 0; i < net->encoder_depth; i++) {
         const struct t5_encoder_layer *w = &net->encoder[i];
 
         ops_normalize(p, s.normed, s.x, &w->norm);
-        ops_linear(p, qkv, s.normed, &w->qkv);
-        ops_attend(p, s.heads, batch, &attention);
+        ops_linear(p, s.qkv, s.normed, &w->qkv);
+        activations_attend(p, &s, input.batch, how);
         ops_linear_add(p, s.x, s.heads, &w->out);
         feed_forward(p, net, &w->feed_forward, &s);
     }
     ops_normalize(p, s.x, s.x, &net->encoder_norm);
-    return s.x;
+    return s;
+}
+
+/* t5_load() loads it, with the decoder. */
+static const struct architecture encoder_t5 = {"t5", "shared.weight", .forward = encode};
+
+struct mat t5_encode(struct pass *p, const struct t5 *net, const struct batch *batch)
+{
+    return encoder_forward(p, &net->body, (struct encoder_input){batch}).x;
 }
 
 /* One query would not repay projecting every token to a key and a value. Since q (K e) = (K' q) e
@@ -121,7 +117,8 @@ static struct mat rows_of_head(struct mat m, size_t head, size_t heads)
 }
 
 static void cross_attend(struct pass *p, const struct t5 *net, const struct t5_decoder_layer *w,
-                         const struct batch *batch, const struct cross *c, const struct scratch *s)
+                         const struct batch *batch, const struct cross *c,
+                         const struct activations *s)
 {
     size_t heads = net->heads, size = net->head_size;
 
@@ -141,7 +138,7 @@ struct mat t5_first_step(struct pass *p, const struct t5 *net, const struct batc
                          struct mat encoded)
 {
     size_t queries = batch->span_count * net->heads;
-    struct scratch s = scratch_take(p, net, batch->span_count);
+    struct activations s = take_rows(p, net, batch->span_count);
     uint32_t *rows = pass_alloc(p, queries, sizeof *rows);
     struct cross cross = {
         .attention =
@@ -153,7 +150,7 @@ struct mat t5_first_step(struct pass *p, const struct t5 *net, const struct batc
     for (size_t i = 0; i < queries; i++)
         rows[i] = (uint32_t)batch->spans[i / net->heads].first;
     for (size_t i = 0; i < batch->span_count; i++)
-        ops_look_up(p, mat_rows(s.x, i, 1), &net->embeddings, &net->start_token);
+        ops_look_up(p, mat_rows(s.x, i, 1), &net->body.words, &net->start_token);
 
     for (size_t i = 0; i < net->decoder_depth; i++) {
         const struct t5_decoder_layer *w = &net->decoder[i];
@@ -168,12 +165,14 @@ struct mat t5_first_step(struct pass *p, const struct t5 *net, const struct batc
     return s.x;
 }
 
-static void load_rms(struct loader *l, const struct t5 *net, struct norm *w, const char *name)
+static void load_rms(struct parameters *list, const struct t5 *net, struct norm *w,
+                     const char *name)
 {
-    loader_norm(l, w, name, net->width, (struct norm_spec){.epsilon = net->epsilon, .rms = true});
+    parameters_norm(list, w, name, net->width,
+                    (struct norm_spec){.epsilon = net->epsilon, .rms = true});
 }
 
-static void load_feed_forward(struct loader *l, const struct t5 *net, struct feed_forward *w)
+static void load_feed_forward(struct parameters *list, const struct t5 *net, struct feed_forward *w)
 {
     struct linear_spec gated = {
         .inputs = net->width,
@@ -181,15 +180,15 @@ static void load_feed_forward(struct loader *l, const struct t5 *net, struct fee
                   {.weight = "DenseReluDense.wi_1.weight", .outputs = net->wide}},
     };
 
-    load_rms(l, net, &w->norm, "layer_norm");
+    load_rms(list, net, &w->norm, "layer_norm");
     if (net->gated)
-        loader_linear(l, &w->up, &gated);
+        parameters_linear(list, &w->up, &gated);
     else
-        loader_dense(l, &w->up, "DenseReluDense.wi", net->wide, net->width, NO_BIAS);
-    loader_dense(l, &w->down, "DenseReluDense.wo", net->width, net->wide, NO_BIAS);
+        parameters_dense(list, &w->up, "DenseReluDense.wi", net->wide, net->width, NO_BIAS);
+    parameters_dense(list, &w->down, "DenseReluDense.wo", net->width, net->wide, NO_BIAS);
 }
 
-static void load_encoder_layer(struct loader *l, const struct t5 *net, size_t index)
+static void load_encoder_layer(struct parameters *list, const struct t5 *net, size_t index)
 {
     struct t5_encoder_layer *w = &net->encoder[index];
     size_t inner = inner_width(net);
@@ -200,39 +199,39 @@ static void load_encoder_layer(struct loader *l, const struct t5 *net, size_t in
                   {.weight = "SelfAttention.v.weight", .outputs = inner}},
     };
 
-    loader_scope(l, "encoder.block.%zu.layer.0.", index);
-    load_rms(l, net, &w->norm, "layer_norm");
-    loader_linear(l, &w->qkv, &qkv);
-    loader_dense(l, &w->out, "SelfAttention.o", net->width, inner, NO_BIAS);
-    loader_scope(l, "encoder.block.%zu.layer.1.", index);
-    load_feed_forward(l, net, &w->feed_forward);
+    parameters_scope(list, "encoder.block.%zu.layer.0.", index);
+    load_rms(list, net, &w->norm, "layer_norm");
+    parameters_linear(list, &w->qkv, &qkv);
+    parameters_dense(list, &w->out, "SelfAttention.o", net->width, inner, NO_BIAS);
+    parameters_scope(list, "encoder.block.%zu.layer.1.", index);
+    load_feed_forward(list, net, &w->feed_forward);
 }
 
-static void load_decoder_layer(struct loader *l, const struct t5 *net, size_t index)
+static void load_decoder_layer(struct parameters *list, const struct t5 *net, size_t index)
 {
     struct t5_decoder_layer *w = &net->decoder[index];
     size_t inner = inner_width(net), size = net->head_size;
 
-    loader_scope(l, "decoder.block.%zu.layer.0.", index);
-    load_rms(l, net, &w->self_norm, "layer_norm");
-    loader_dense(l, &w->self_value, "SelfAttention.v", inner, net->width, NO_BIAS);
-    loader_dense(l, &w->self_out, "SelfAttention.o", net->width, inner, NO_BIAS);
+    parameters_scope(list, "decoder.block.%zu.layer.0.", index);
+    load_rms(list, net, &w->self_norm, "layer_norm");
+    parameters_dense(list, &w->self_value, "SelfAttention.v", inner, net->width, NO_BIAS);
+    parameters_dense(list, &w->self_out, "SelfAttention.o", net->width, inner, NO_BIAS);
 
-    loader_scope(l, "decoder.block.%zu.layer.1.", index);
-    load_rms(l, net, &w->cross_norm, "layer_norm");
-    loader_dense(l, &w->query, "EncDecAttention.q", inner, net->width, NO_BIAS);
-    w->heads = loader_alloc(l, net->heads, sizeof *w->heads);
+    parameters_scope(list, "decoder.block.%zu.layer.1.", index);
+    load_rms(list, net, &w->cross_norm, "layer_norm");
+    parameters_dense(list, &w->query, "EncDecAttention.q", inner, net->width, NO_BIAS);
+    w->heads = loader_alloc(list->loader, net->heads, sizeof *w->heads);
     for (size_t h = 0; w->heads && h < net->heads; h++) {
         struct slice head = {.rows = inner, .cols = net->width, .first = h * size, .count = size};
 
-        loader_slice(l, &w->heads[h].value, "EncDecAttention.v.weight", head);
+        loader_slice(list->loader, &w->heads[h].value, "EncDecAttention.v.weight", head);
         head.transposed = true;
-        loader_slice(l, &w->heads[h].key_transposed, "EncDecAttention.k.weight", head);
+        loader_slice(list->loader, &w->heads[h].key_transposed, "EncDecAttention.k.weight", head);
     }
-    loader_dense(l, &w->cross_out, "EncDecAttention.o", net->width, inner, NO_BIAS);
+    parameters_dense(list, &w->cross_out, "EncDecAttention.o", net->width, inner, NO_BIAS);
 
-    loader_scope(l, "decoder.block.%zu.layer.2.", index);
-    load_feed_forward(l, net, &w->feed_forward);
+    parameters_scope(list, "decoder.block.%zu.layer.2.", index);
+    load_feed_forward(list, net, &w->feed_forward);
 }
 
 /* Half of the buckets are for keys after the query. Of each half, the first half holds one
@@ -249,17 +248,17 @@ static uint16_t bucket_of(long distance, size_t buckets, size_t reach)
     return (uint16_t)(distance < 0 ? half + bucket : bucket);
 }
 
-static void load_positions(struct loader *l, struct t5 *net, size_t bucket_count)
+static void load_positions(struct parameters *list, struct t5 *net, size_t bucket_count)
 {
     size_t reach = net->positions.reach;
-    uint16_t *buckets = loader_alloc(l, 2 * reach + 1, sizeof *buckets);
+    uint16_t *buckets = loader_alloc(list->loader, 2 * reach + 1, sizeof *buckets);
 
     for (size_t i = 0; buckets && i <= 2 * reach; i++)
         buckets[i] = bucket_of((long)i - (long)reach, bucket_count, reach);
     net->positions.buckets = buckets;
-    loader_scope(l, "encoder.block.0.layer.0.SelfAttention.");
+    parameters_scope(list, "encoder.block.0.layer.0.SelfAttention.");
     net->positions.bias =
-        loader_floats(l, "relative_attention_bias.weight", bucket_count * net->heads);
+        parameters_floats(list, "relative_attention_bias.weight", bucket_count * net->heads);
 }
 
 static void read_config(struct t5 *net, struct fields *f)
@@ -296,23 +295,31 @@ bool t5_load(struct t5 *net, const json_t *config, struct loader *l, struct erro
     if (!f.ok)
         return false;
 
-    load_positions(l, net, buckets);
-    loader_scope(l, "%s", "");
-    loader_table(l, &net->embeddings, "shared.weight", net->vocabulary, net->width);
-    net->outputs = net->embeddings;
+    struct parameters *list = &net->body.parameters, decoder = {l, ""};
+
+    net->body = (struct encoder){
+        &encoder_t5,
+        net,
+        {net->vocabulary, 0, net->encoder_depth, net->width, net->head_size, net->wide},
+        LONGEST_ENCODER_PATH,
+        .parameters = {l, ""}};
+    load_positions(list, net, buckets);
+    parameters_scope(list, "");
+    parameters_table(list, &net->body.words, encoder_t5.words, net->vocabulary, net->width);
+    net->outputs = net->body.words;
     if (loader_find(l, "lm_head.weight") || !field_bool_or(&f, "tie_word_embeddings", true))
         loader_table(l, &net->outputs, "lm_head.weight", net->vocabulary, net->width);
-    load_rms(l, net, &net->encoder_norm, "encoder.final_layer_norm");
-    load_rms(l, net, &net->decoder_norm, "decoder.final_layer_norm");
+    load_rms(list, net, &net->encoder_norm, "encoder.final_layer_norm");
+    load_rms(&decoder, net, &net->decoder_norm, "decoder.final_layer_norm");
 
     net->encoder = loader_alloc(l, net->encoder_depth, sizeof *net->encoder);
     for (size_t i = 0; net->encoder && i < net->encoder_depth; i++)
-        load_encoder_layer(l, net, i);
+        load_encoder_layer(list, net, i);
 
     size_t encoder_values = loader_totals(l).linear_values;
     net->decoder = loader_alloc(l, net->decoder_depth, sizeof *net->decoder);
     for (size_t i = 0; net->decoder && i < net->decoder_depth; i++)
-        load_decoder_layer(l, net, i);
+        load_decoder_layer(&decoder, net, i);
     net->decoder_values = loader_totals(l).linear_values - encoder_values;
     return loader_check(l, err);
 }

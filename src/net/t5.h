@@ -2,8 +2,7 @@
  * of the decoder. */
 #pragma once
 
-#include "base/json.h"
-#include "weights/loader.h"
+#include "net/encoder.h"
 
 struct t5 {
     size_t width, wide, heads, head_size, vocabulary;
@@ -15,7 +14,8 @@ struct t5 {
     float output_scale;
     size_t decoder_values; /* in its matrices */
 
-    struct row_source embeddings, outputs; /* [vocabulary, width] */
+    struct encoder body;       /* the encoder's half */
+    struct row_source outputs; /* [vocabulary, width] */
     struct relative positions;
     struct t5_encoder_layer *encoder;
     struct t5_decoder_layer *decoder;
