@@ -2,14 +2,14 @@
 
 #include "base/file.h"
 #include "base/numbers.h"
-#include "family/trial.h"
+#include "family/sample_pass.h"
 
 #include <assert.h>
 
 /* A pass holds at least this many tokens, and always the longest sequence. */
 enum { PASS_TOKENS = 2048 };
 
-enum { REHEARSAL_TOKENS = 200 };
+enum { BALANCING_TOKENS = 200 };
 
 /* The first to recognise the files takes them, so the most particular come first. */
 static const struct family *const families[] = {
@@ -92,19 +92,19 @@ static bool warm(struct model *m, struct error *err)
     return !m->family->warm || m->family->warm(m, err);
 }
 
-struct practice {
+struct balancing {
     struct model *model;
-    struct trial trial;
+    struct sample_pass sample;
 };
 
-static bool rehearse(void *context, struct error *err)
+static bool run_sample(void *context, struct error *err)
 {
-    const struct practice *p = context;
+    const struct balancing *p = context;
 
     if (!warm(p->model, err))
         return false;
     pass_rehearse(p->model->pass, true);
-    model_run(p->model, p->trial.sequences, p->trial.sequence_count);
+    model_run(p->model, p->sample.sequences, p->sample.sequence_count);
     pass_rehearse(p->model->pass, false);
     return true;
 }
@@ -115,12 +115,12 @@ static bool prepare_weights(struct model *m, const char *cache_dir, struct error
         return loader_finish(m->loader, cache_dir, &m->weights_digest, NULL, err);
 
     CLEANUP(arena) struct arena arena = {0};
-    struct practice practice = {m};
-    struct rehearsal rehearsal = {rehearse, &practice};
+    struct balancing balancing = {m};
+    struct balancing_pass pass = {run_sample, &balancing};
 
-    return trial_plan(&practice.trial, m, REHEARSAL_TOKENS, &arena, err) &&
-           trial_digest(&practice.trial, &rehearsal.input, err) &&
-           loader_finish(m->loader, cache_dir, &m->weights_digest, &rehearsal, err);
+    return sample_pass_plan(&balancing.sample, m, BALANCING_TOKENS, &arena, err) &&
+           sample_pass_digest(&balancing.sample, &pass.input, err) &&
+           loader_finish(m->loader, cache_dir, &m->weights_digest, &pass, err);
 }
 
 struct model *model_load(const char *path, const struct model_options *options, struct error *err)

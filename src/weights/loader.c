@@ -278,10 +278,10 @@ void loader_slice(struct loader *l, struct linear *w, const char *name, struct s
 }
 
 bool loader_finish(struct loader *l, const char *cache_dir, const struct digest *identity,
-                   const struct rehearsal *rehearsal, struct error *err)
+                   const struct balancing_pass *balancing, struct error *err)
 {
     struct preparation job = {l->engine, l->linears, l->linear_count, l->precision,
-                              cache_dir, identity,   rehearsal};
+                              cache_dir, identity,   balancing};
 
     return loader_check(l, err) && (job.count == 0 || prepared_open(&l->prepared, &job, err));
 }

@@ -82,10 +82,10 @@ struct slice {
 void loader_slice(struct loader *l, struct linear *w, const char *name, struct slice slice);
 
 /* Prepares the linears, or maps what an earlier start prepared in `cache_dir` (NULL: no cache).
- * A GGUF's linears stay where they lie. `identity` is the checkpoint's digest; `rehearsal` is for
+ * A GGUF's linears stay where they lie. `identity` is the checkpoint's digest; `balancing` is for
  * those that are balanced, or NULL. */
 bool loader_finish(struct loader *l, const char *cache_dir, const struct digest *identity,
-                   const struct rehearsal *rehearsal, struct error *err);
+                   const struct balancing_pass *balancing, struct error *err);
 
 struct loader_totals {
     size_t prepared_bytes; /* held in memory or mapped from the cache */

@@ -53,8 +53,8 @@ static bool lay_out(struct layout *layout, struct error *err)
     sha256_add(&hash, &version, sizeof version);
     sha256_add_field(&hash, str_of(job->identity->hex));
     sha256_add_field(&hash, str_of(engine_kernels_name(job->engine)));
-    if (job->rehearsal)
-        sha256_add_field(&hash, str_of(job->rehearsal->input.hex));
+    if (job->balancing)
+        sha256_add_field(&hash, str_of(job->balancing->input.hex));
     for (size_t i = 0; i < job->count; i++) {
         struct linear *w = job->linears[i];
 
@@ -126,7 +126,7 @@ static bool map_cached(struct prepared *prepared, struct layout *layout, const c
     return false;
 }
 
-static bool take_census(const struct preparation *job, struct arena *arena, struct error *err)
+static bool measure_inputs(const struct preparation *job, struct arena *arena, struct error *err)
 {
     for (size_t i = 0; i < job->count; i++) {
         struct linear *w = job->linears[i];
@@ -136,7 +136,7 @@ static bool take_census(const struct preparation *job, struct arena *arena, stru
         if (!w->census)
             return false;
     }
-    return job->rehearsal->run(job->rehearsal->context, err);
+    return job->balancing->run(job->balancing->context, err);
 }
 
 static bool build(struct prepared *prepared, struct layout *layout, struct error *err)
@@ -147,7 +147,7 @@ static bool build(struct prepared *prepared, struct layout *layout, struct error
     prepared->size = layout->size;
     prepared->pages = host_pages_alloc(layout->size, err);
 
-    bool ok = prepared->pages && (!job->rehearsal || take_census(job, &censuses, err));
+    bool ok = prepared->pages && (!job->balancing || measure_inputs(job, &censuses, err));
 
     if (ok && !all_items(layout, prepared->pages, build_item))
         ok = fail(err, ERR_MEMORY, "out of memory while preparing the weights");

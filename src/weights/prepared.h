@@ -12,8 +12,8 @@ struct prepared {
     size_t size;
 };
 
-/* A pass that balanced linears take their census from. It runs only if nothing is cached. */
-struct rehearsal {
+/* The pass on which int8 linears measure their inputs. It runs only if nothing is cached. */
+struct balancing_pass {
     bool (*run)(void *context, struct error *err);
     void *context;
     struct digest input; /* of its tokens */
@@ -26,7 +26,7 @@ struct preparation {
     enum precision precision;
     const char *cache_dir; /* or NULL. One that cannot be written is no error. */
     const struct digest *identity;
-    const struct rehearsal *rehearsal; /* or NULL */
+    const struct balancing_pass *balancing; /* or NULL */
 };
 
 bool prepared_open(struct prepared *prepared, const struct preparation *job, struct error *err);

@@ -1,4 +1,4 @@
-#include "family/trial.h"
+#include "family/sample_pass.h"
 
 #include "base/clock.h"
 #include "base/numbers.h"
@@ -47,8 +47,8 @@ static const int32_t *fill_state(const struct model *model, size_t count, struct
     return ids;
 }
 
-bool trial_plan(struct trial *out, const struct model *model, size_t tokens, struct arena *arena,
-                struct error *err)
+bool sample_pass_plan(struct sample_pass *out, const struct model *model, size_t tokens,
+                      struct arena *arena, struct error *err)
 {
     size_t option_count = min_size(tokens, model->traits.longest_path) / TOKENS_AN_OPTION;
     struct question question = {
@@ -72,8 +72,8 @@ bool trial_plan(struct trial *out, const struct model *model, size_t tokens, str
     window.ids = fill_state(model, window.count, arena, err);
     if (!window.ids || !model->family->plan(model, window, &plan, arena, err))
         return false;
-    *out =
-        (struct trial){model, arena_alloc(arena, plan.sequence_count, sizeof *out->sequences, err)};
+    *out = (struct sample_pass){
+        model, arena_alloc(arena, plan.sequence_count, sizeof *out->sequences, err)};
     for (size_t i = 0; out->sequences && i < plan.sequence_count; i++)
         if (!plan.sequences[i].is_setup) { /* a daemon does that once for each question */
             out->sequences[out->sequence_count++] = &plan.sequences[i];
@@ -82,12 +82,12 @@ bool trial_plan(struct trial *out, const struct model *model, size_t tokens, str
     return out->sequences;
 }
 
-bool trial_digest(const struct trial *trial, struct digest *out, struct error *err)
+bool sample_pass_digest(const struct sample_pass *sample, struct digest *out, struct error *err)
 {
     struct sha256 hash = sha256_begin();
 
-    for (size_t i = 0; i < trial->sequence_count; i++) {
-        const struct sequence *s = trial->sequences[i];
+    for (size_t i = 0; i < sample->sequence_count; i++) {
+        const struct sequence *s = sample->sequences[i];
 
         sha256_add_field(&hash,
                          (struct str){(const char *)s->tokens, s->length * sizeof *s->tokens});
@@ -102,14 +102,14 @@ static int by_value(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-double trial_seconds(const struct trial *trial, size_t runs)
+double sample_pass_seconds(const struct sample_pass *sample, size_t runs)
 {
-    double seconds[MAX_TRIAL_RUNS];
+    double seconds[SAMPLE_PASS_MAX_RUNS];
 
     for (size_t i = 0; i < runs; i++) {
         double start = clock_seconds();
 
-        model_run(trial->model, trial->sequences, trial->sequence_count);
+        model_run(sample->model, sample->sequences, sample->sequence_count);
         seconds[i] = clock_seconds() - start;
     }
     qsort(seconds, runs, sizeof *seconds, by_value);
