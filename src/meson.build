@@ -10,6 +10,9 @@ endforeach
 # Compiled in, so that the program runs from any folder.
 embedded = {
   'embedded_models': files('../models/catalogue.json', '../models/chat-formats.json'),
+  'embedded_wordings': files(
+    '../models/wordings/chat.json', '../models/wordings/embed.json', '../models/wordings/nli.json',
+    '../models/wordings/remote.json', '../models/wordings/t5.json'),
   'embedded_web': files(
     'server/playground/answers.js', 'server/playground/daemon.js', 'server/playground/dom.js',
     'server/playground/icon.svg', 'server/playground/index.html',

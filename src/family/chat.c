@@ -161,6 +161,8 @@ static bool recall_prior(struct chat *self, struct asked *asked, struct error *e
 {
     CLEANUP(tokens) struct tokens all = {0};
 
+    if (!add_list(&all, asked->prompt.no_state.ids, asked->prompt.no_state.count, err))
+        return false;
     for (size_t i = 0; i < asked->prompt.branch_count; i++) {
         const struct branch *branch = &asked->prompt.branches[i];
 
@@ -182,15 +184,15 @@ static bool fit_query(const struct model *model, struct query *query, struct are
     size_t longest = model->traits.longest_path;
     struct asked *asked = query->prompt = arena_alloc(arena, 1, sizeof *asked, err);
 
-    if (!asked || !chat_prompt_init(&asked->prompt, style, query->question, query->readout, longest,
-                                    arena, err))
+    if (!asked || !chat_prompt_init(&asked->prompt, style, query->question, query->readout,
+                                    model->wordings.items[query->wording], longest, arena, err))
         return false;
     query_fit(query, style->opening.count + asked->prompt.longest_path, longest);
     query->overhead = style->opening.count + asked->prompt.tokens;
     if (query->readout != READOUT_LIKELIHOOD)
         return true;
-    query->setup = query->overhead + style->no_state.count;
-    if (query->room < style->no_state.count)
+    query->setup = query->overhead + asked->prompt.no_state.count;
+    if (query->room < asked->prompt.no_state.count)
         query->room = 0;
     return recall_prior(self, asked, err);
 }
@@ -246,7 +248,7 @@ static bool add_prior(const struct chat *self, struct asked *asked, struct plan 
                       struct arena *arena, struct error *err)
 {
     size_t first = plan->sequence_count;
-    const struct sequence *root = add_root(self, self->style.no_state, plan, arena, err);
+    const struct sequence *root = add_root(self, asked->prompt.no_state, plan, arena, err);
 
     asked->lacks_prior = false;
     asked->prior_branches =

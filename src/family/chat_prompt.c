@@ -10,6 +10,7 @@
 struct writer {
     const struct chat_style *style;
     const struct question *question;
+    struct wording wording;
     struct buffer text, quoted;
     struct scribe scribe;
     struct arena *arena;
@@ -40,10 +41,15 @@ static void write_verbatim(struct buffer *out, const struct content *content)
     buffer_add(out, content->text);
 }
 
+static void write_text(struct writer *w, const char *key)
+{
+    buffer_add(&w->text, wording_text(w->wording, key));
+}
+
 static void write_instructions(struct writer *w)
 {
-    buffer_add(&w->text, STR("\n\n"));
-    buffer_add(&w->text, sequences_instructions(w->question));
+    write_text(w, "before_instructions");
+    buffer_add(&w->text, wording_instructions(w->wording, w->question));
 }
 
 static void write_noul(struct writer *w)
@@ -54,11 +60,11 @@ static void write_noul(struct writer *w)
         struct str meaning = w->question->options[order[i]].description.text;
 
         if (meaning.length > 0) {
-            buffer_add(&w->text, order[i] == NOUL_YES ? STR("\nYes: ") : STR("\nNo: "));
+            write_text(w, order[i] == NOUL_YES ? "before_true" : "before_false");
             buffer_add(&w->text, meaning);
         }
     }
-    buffer_add(&w->text, STR("\nAnswer with yes or no only."));
+    write_text(w, "after_noul");
 }
 
 static void write_lettered(struct writer *w, bool reversed)
@@ -66,10 +72,10 @@ static void write_lettered(struct writer *w, bool reversed)
     size_t count = w->question->option_count;
 
     for (size_t i = 0; i < count; i++) {
-        buffer_printf(&w->text, "\n%c. ", (int)('A' + i));
+        wording_write_letter(&w->text, w->wording, i);
         wording_write_option(&w->text, w->question, reversed ? count - 1 - i : i, write_verbatim);
     }
-    buffer_add(&w->text, STR("\nAnswer with the letter of the best option only."));
+    write_text(w, "after_options");
 }
 
 static void end_turn(struct writer *w)
@@ -174,7 +180,7 @@ static bool add_likelihood(struct writer *w, struct branch *branches)
     if (w->question->type == QUESTION_NOUL && !topics)
         write_noul(w);
     end_turn(w);
-    buffer_add(&w->text, topics ? STR("This message is about:") : STR("The answer is:"));
+    write_text(w, topics ? "topic_reply" : "answer_reply");
     flush_text(w);
     if (!firsts || !end_stem(w, &branches[0]))
         return false;
@@ -198,14 +204,14 @@ static void measure(struct chat_prompt *prompt)
 }
 
 bool chat_prompt_init(struct chat_prompt *prompt, const struct chat_style *style,
-                      const struct question *question, enum readout readout, size_t limit,
-                      struct arena *arena, struct error *err)
+                      const struct question *question, enum readout readout, struct wording wording,
+                      size_t limit, struct arena *arena, struct error *err)
 {
     size_t orders = question->type == QUESTION_CHOICE ? 2 : 1; /* levels keep theirs */
     size_t count = readout == READOUT_LETTERS ? orders : 1 + question->option_count;
     struct branch *branches = arena_alloc(arena, count, sizeof *branches, err);
     CLEANUP(writer)
-    struct writer w = {.style = style, .question = question, .arena = arena};
+    struct writer w = {.style = style, .question = question, .wording = wording, .arena = arena};
 
     w.scribe = scribe_begin(style->tokenizer, limit, err);
     if (!branches)
@@ -217,7 +223,10 @@ bool chat_prompt_init(struct chat_prompt *prompt, const struct chat_style *style
             return false;
     *prompt = (struct chat_prompt){readout, question->option_count, branches, count};
     measure(prompt);
-    return true;
+    return readout != READOUT_LIKELIHOOD ||
+           (chat_encode_state(style, wording_text(wording, "no_state"), SIZE_MAX, &w.scribe.tokens,
+                              err) &&
+            scribe_end(&w.scribe, &prompt->no_state, arena));
 }
 
 static double log_add(double a, double b)
@@ -326,9 +335,7 @@ bool chat_style_init(struct chat_style *style, int32_t begin_token, struct arena
     scribe_markup(&s, style->format.before);
     scribe_end(&s, &style->opening, arena);
     scribe_markup(&s, style->format.after);
-    scribe_end(&s, &style->closing, arena);
-    s.ok = s.ok && chat_encode_state(style, STR("N/A"), SIZE_MAX, &s.tokens, err);
-    if (!scribe_end(&s, &style->no_state, arena))
+    if (!scribe_end(&s, &style->closing, arena))
         return false;
     if (style->opening.count == 0)
         return fail(err, ERR_INPUT, "\"chat_format\": \"before\" must not be empty");

@@ -25,7 +25,6 @@ struct chat_style {
     struct chat_format format;
     struct passage opening; /* up to the state */
     struct passage closing; /* from the question to the reply */
-    struct passage no_state;
     struct spellings letters[CHAT_LETTERS], no_yes[2];
 };
 
@@ -55,14 +54,15 @@ struct chat_prompt {
     size_t option_count;
     struct branch *branches;
     size_t branch_count;
-    size_t tokens;       /* of all branches */
-    size_t longest_path; /* from the state to a leaf */
+    size_t tokens;           /* of all branches */
+    size_t longest_path;     /* from the state to a leaf */
+    struct passage no_state; /* stands for the state in the likelihood readout's prior */
 };
 
 /* Text past `limit` tokens may be left out, since the prompt is then too long anyway. */
 bool chat_prompt_init(struct chat_prompt *prompt, const struct chat_style *style,
-                      const struct question *question, enum readout readout, size_t limit,
-                      struct arena *arena, struct error *err);
+                      const struct question *question, enum readout readout, struct wording wording,
+                      size_t limit, struct arena *arena, struct error *err);
 
 /* `sequences` has one for each branch that is not empty. Fills in a log-probability for each
  * option, and says whether the model kept to the format: most of its reply is among the answers. */

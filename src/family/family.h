@@ -11,6 +11,7 @@
 
 #include "api/answer.h"
 #include "base/arena.h"
+#include "family/wording.h"
 #include "ops/pass.h"
 #include "text/tokenizer.h"
 #include "weights/loader.h"
@@ -19,6 +20,7 @@
 struct query {
     const struct question *question;
     size_t readout; /* an index into traits.readouts */
+    size_t wording; /* an index into traits.wordings and model->wordings.items */
 
     /* Set by room: */
     size_t room;     /* for state tokens; 0 if the question does not fit whole */
@@ -62,9 +64,11 @@ struct reading {
 };
 
 struct traits {
-    unsigned prompt_version;     /* raise it with any change that moves probabilities */
+    unsigned prompt_version;     /* 1; a changed prompt is a new wording */
     const char *const *readouts; /* NULL if there is one way; else their names, then NULL */
     size_t default_readout;
+    const char *const *wordings; /* their names, then NULL; model_load() sets these two */
+    size_t default_wording;
     size_t max_options;         /* that the model reads well at once; more go in rounds */
     size_t feature_count;       /* in a reading */
     size_t longest_path;        /* tokens of a sequence with its ancestors, at most */
@@ -82,6 +86,7 @@ struct model {
     struct pass_limits limits; /* for the family's own mats; model_load() sets `tokens` */
 
     /* Set by model_load(): */
+    struct wordings wordings; /* ready before the family's load */
     enum precision precision;
     struct digest weights_digest;
     struct checkpoint *checkpoint;
@@ -136,3 +141,6 @@ struct family {
 };
 
 extern const struct family family_laya, family_gliner, family_embed, family_t5, family_chat;
+
+/* The family of these files, from the list in families.c. */
+const struct family *family_recognise(const struct model_files *files, struct error *err);

@@ -11,11 +11,6 @@ enum { PASS_TOKENS = 2048 };
 
 enum { BALANCING_TOKENS = 200 };
 
-/* The first to recognise the files takes them, so the most particular come first. */
-static const struct family *const families[] = {
-    &family_laya, &family_gliner, &family_embed, &family_t5, &family_chat,
-};
-
 /* The arrays of a struct batch. */
 struct packing {
     int32_t *tokens;
@@ -23,19 +18,23 @@ struct packing {
     struct span *spans;
 };
 
-static const struct family *recognise(const struct model_files *files, struct error *err)
+/* The wording is the one setting that every family has, so the family sees only the others. */
+static bool load_family(struct model *m, struct model_files files, struct error *err)
 {
-    const char *type = json_string_value(json_object_get(files->config, "model_type"));
+    if (!wordings_load(&m->wordings, m->family->name, files.settings, err))
+        return false;
 
-    for (size_t i = 0; i < COUNT_OF(families); i++)
-        if (families[i]->recognises(files))
-            return families[i];
-    if (!type)
-        return fail(err, ERR_MODEL, "%s has no config.json with a \"model_type\"", files->path);
-    return fail(err, ERR_MODEL,
-                "%s: the model type \"%s\" is not supported; umpire runs Laya, GLiNER2, "
-                "sentence-transformers on BERT, Flan-T5 and chat models",
-                files->path, type);
+    CLEANUP(json) json_t *others = json_object();
+
+    if (!others || (files.settings && json_object_update(others, (json_t *)files.settings) != 0))
+        return fail(err, ERR_MEMORY, "out of memory");
+    json_object_del(others, "wording");
+    files.settings = others;
+    if (!m->family->load(m, &files, err) || !loader_check(m->loader, err))
+        return false;
+    m->traits.wordings = m->wordings.names;
+    m->traits.default_wording = m->wordings.default_index;
+    return true;
 }
 
 static bool read_config(const char *folder, json_t **config, struct error *err)
@@ -61,11 +60,11 @@ struct model *model_inspect(const char *path, const struct model_options *option
         return NULL;
 
     struct model_files files = {path, m->checkpoint, config, options->settings};
-    m->family = recognise(&files, err);
+    m->family = family_recognise(&files, err);
     if (!m->family)
         return NULL;
     m->loader = loader_create(m->checkpoint, options->engine, options->precision, err);
-    if (!m->loader || !m->family->load(m, &files, err) || !loader_check(m->loader, err))
+    if (!m->loader || !load_family(m, files, err))
         return NULL;
     m->limits.tokens = max_size(PASS_TOKENS, m->traits.longest_path);
     m->limits.widest_input =
@@ -146,6 +145,7 @@ void model_destroy(struct model *model)
     tokenizer_destroy(model->tokenizer);
     loader_destroy(model->loader);
     checkpoint_destroy(model->checkpoint);
+    wordings_cleanup(&model->wordings);
     mem_free(model);
 }
 

@@ -58,7 +58,10 @@ bool sample_pass_plan(struct sample_pass *out, const struct model *model, size_t
         .option_count = max_size(
             2, min_size(option_count, min_size(COUNT_OF(options), model->traits.max_options))),
     };
-    struct query query = {.question = &question, .readout = model->traits.default_readout};
+    /* Always the first wording: int8 weights are balanced on this pass, and must not move when the
+     * default does. */
+    struct query query = {
+        .question = &question, .readout = model->traits.default_readout, .wording = 0};
     struct plan plan = {.queries = (const struct query *[]){&query}, .query_count = 1};
 
     if (!model->family->room(model, &query, 1, arena, err))

@@ -114,7 +114,7 @@ static bool t5_room(const struct model *model, struct query *queries, size_t cou
         struct passage *prompt = query->prompt = arena_alloc(arena, 1, sizeof *prompt, err);
 
         buffer_clear(&text);
-        t5_write_question(&text, query->question);
+        t5_write_question(&text, model->wordings.items[query->wording], query->question);
         if (!prompt || !buffer_check(&text, err))
             return false;
         scribe_text(&s, buffer_str(&text));

@@ -1,8 +1,5 @@
 #include "family/t5_prompt.h"
 
-#include "family/sequences.h"
-#include "family/wording.h"
-
 static void write_json(struct buffer *out, json_t *value)
 {
     const char *key, *separator = "";
@@ -50,13 +47,15 @@ void t5_write_content(struct buffer *out, const struct content *content)
         buffer_add(out, content->text);
 }
 
-static void write_answer(struct buffer *out, const char *word, const struct content *meaning)
+static void write_answer(struct buffer *out, struct wording wording, const char *word,
+                         const struct content *meaning)
 {
-    buffer_printf(out, "\n- %s", word);
+    buffer_add(out, wording_text(wording, "before_answer"));
+    buffer_add(out, str_of(word));
     if (meaning->text.length > 0) {
-        buffer_add(out, STR(" ("));
+        buffer_add(out, wording_text(wording, "before_meaning"));
         t5_write_content(out, meaning);
-        buffer_add_char(out, ')');
+        buffer_add(out, wording_text(wording, "after_meaning"));
     }
 }
 
@@ -67,48 +66,49 @@ bool t5_asks_opposite(const struct question *question)
 }
 
 /* Which answer comes first moves the result. Each order here is the one that measured best. */
-static void write_noul(struct buffer *out, const struct question *question)
+static void write_noul(struct buffer *out, struct wording wording, const struct question *question)
 {
     bool opposite = t5_asks_opposite(question);
     const struct content *no = &question->options[opposite ? NOUL_YES : NOUL_NO].description;
     const struct content *yes = &question->options[opposite ? NOUL_NO : NOUL_YES].description;
 
-    buffer_add(out, STR("Based on the above text, what's the best answer to this question: "));
+    buffer_add(out, wording_text(wording, "before_noul"));
     if (question->instructions.text.length > 0) {
         t5_write_content(out, &question->instructions);
     } else {
-        buffer_add(out, STR("Is this true of it: "));
+        buffer_add(out, wording_text(wording, "before_criterion"));
         t5_write_content(out, yes);
-        buffer_add_char(out, '?');
+        buffer_add(out, wording_text(wording, "after_criterion"));
     }
-    buffer_add(out, STR("\nOPTIONS:"));
+    buffer_add(out, wording_text(wording, "before_answers"));
     if (yes->text.length > 0) {
-        write_answer(out, "yes", yes);
-        write_answer(out, "no", no);
+        write_answer(out, wording, "yes", yes);
+        write_answer(out, wording, "no", no);
     } else {
-        write_answer(out, "no", no);
-        write_answer(out, "yes", yes);
+        write_answer(out, wording, "no", no);
+        write_answer(out, wording, "yes", yes);
     }
 }
 
-static void write_lettered(struct buffer *out, const struct question *question)
+static void write_lettered(struct buffer *out, struct wording wording,
+                           const struct question *question)
 {
     if (question->instructions.text.length > 0)
         t5_write_content(out, &question->instructions);
     else
-        buffer_add(out, sequences_instructions(question));
-    buffer_add(out, STR("\nOptions:"));
+        buffer_add(out, wording_instructions(wording, question));
+    buffer_add(out, wording_text(wording, "before_options"));
     for (size_t i = 0; i < question->option_count; i++) {
-        buffer_printf(out, "\n%c. ", (int)('A' + i));
+        wording_write_letter(out, wording, i);
         wording_write_option(out, question, i, t5_write_content);
     }
-    buffer_add(out, STR("\nAnswer:"));
+    buffer_add(out, wording_text(wording, "after_options"));
 }
 
-void t5_write_question(struct buffer *out, const struct question *question)
+void t5_write_question(struct buffer *out, struct wording wording, const struct question *question)
 {
     if (question->type == QUESTION_NOUL)
-        write_noul(out, question);
+        write_noul(out, wording, question);
     else
-        write_lettered(out, question);
+        write_lettered(out, wording, question);
 }

@@ -1,14 +1,13 @@
 /* The words in which Flan-T5 is asked. A prompt is the state, then the question. */
 #pragma once
 
-#include "api/question.h"
-#include "base/buffer.h"
+#include "family/wording.h"
 
 /* A string as it is, and other JSON as `key: value` lines, since T5 has no token for a brace. */
 void t5_write_content(struct buffer *out, const struct content *content);
 
 /* To be answered "no" or "yes" if it is a noul, and else with an option's letter, from A. */
-void t5_write_question(struct buffer *out, const struct question *question);
+void t5_write_question(struct buffer *out, struct wording wording, const struct question *question);
 
 /* A noul that has only its false criterion is asked whether that holds, so "yes" means false. */
 bool t5_asks_opposite(const struct question *question);

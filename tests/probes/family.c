@@ -89,6 +89,17 @@ static bool add_readings(const struct model *model, const struct plan *plan, jso
     return features;
 }
 
+/* A question whose id is "wording NAME" is asked in that one. */
+static size_t wording_of(const struct model *model, const struct question *question)
+{
+    for (size_t i = 0; model->traits.wordings[i]; i++)
+        if (str_starts_with(question->id, STR("wording ")) &&
+            str_is((struct str){question->id.data + 8, question->id.length - 8},
+                   model->traits.wordings[i]))
+            return i;
+    return model->traits.default_wording;
+}
+
 static bool report(const struct model *model, struct parsed *parsed, struct error *err)
 {
     const struct request *request = &parsed->request;
@@ -104,7 +115,8 @@ static bool report(const struct model *model, struct parsed *parsed, struct erro
     if (!queries || !fitting)
         return false;
     for (size_t i = 0; i < count; i++)
-        queries[i] = (struct query){&request->questions[i], model->traits.default_readout};
+        queries[i] = (struct query){&request->questions[i], model->traits.default_readout,
+                                    wording_of(model, &request->questions[i])};
     if (!model->family->room(model, queries, count, arena, err) ||
         !model->family->encode(model, &request->state, room, &state, err))
         return false;
