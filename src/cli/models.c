@@ -8,7 +8,7 @@
 
 static const char *const proof_names[] = {"-", "tokens", "format", "weights"};
 
-struct row {
+struct model_row {
     const char *name;
     struct located found;
     const char *family;  /* NULL if it cannot be run */
@@ -18,103 +18,102 @@ struct row {
     enum footprint_level fit;
 };
 
-struct survey {
+struct model_list {
     struct arena arena;
     const struct hub_options *hub;
     const char *models_dir;
     struct engine *engine;
     struct headroom room;
-    struct row *rows;
+    struct model_row *rows;
     size_t count;
 };
 
-static void survey_cleanup(struct survey *survey)
+static void model_list_cleanup(struct model_list *list)
 {
-    engine_destroy(survey->engine);
-    arena_cleanup(&survey->arena);
+    engine_destroy(list->engine);
+    arena_cleanup(&list->arena);
 }
 
-static void set_footprint(const struct survey *survey, struct row *row, struct footprint f)
+static void set_footprint(const struct model_list *list, struct model_row *row, struct footprint f)
 {
     row->memory = footprint_usual(&f);
-    row->fit = footprint_level(&f, survey->room);
+    row->fit = footprint_level(&f, list->room);
 }
 
-/* One model's fault does not hide the others. */
-static bool set_problem(struct survey *survey, struct row *row, const struct error *problem,
+/* Keeps the error in the model's row, so that the others are still listed. */
+static bool set_problem(struct model_list *list, struct model_row *row, const struct error *problem,
                         struct error *err)
 {
     if (problem->kind == ERR_MEMORY)
         return fail(err, ERR_MEMORY, "%s", problem->message);
-    row->problem = arena_str(&survey->arena, str_of(problem->message), err);
+    row->problem = arena_str(&list->arena, str_of(problem->message), err);
     return row->problem;
 }
 
-static bool add_entry(struct survey *survey, const struct catalogue_entry *entry, struct error *err)
+static bool add_entry(struct model_list *list, const struct catalogue_entry *entry,
+                      struct error *err)
 {
-    struct row *row = &survey->rows[survey->count++];
+    struct model_row *row = &list->rows[list->count++];
     struct error problem;
 
-    *row = (struct row){entry->name, .family = entry->family, .bytes = entry->bytes};
-    if (!hub_find(entry->name, survey->hub, &row->found, &survey->arena, &problem) &&
-        !set_problem(survey, row, &problem, err))
+    *row = (struct model_row){entry->name, .family = entry->family, .bytes = entry->bytes};
+    if (!hub_find(entry->name, list->hub, &row->found, &list->arena, &problem) &&
+        !set_problem(list, row, &problem, err))
         return false;
     row->found.entry = entry;
-    set_footprint(
-        survey, row,
-        footprint_guess(entry, engine_default_precision(survey->engine), row->found.path));
+    set_footprint(list, row,
+                  footprint_guess(entry, engine_default_precision(list->engine), row->found.path));
     return true;
 }
 
-static bool add_found(struct survey *survey, const char *name, struct error *err)
+static bool add_found(struct model_list *list, const char *name, struct error *err)
 {
-    struct row *row = &survey->rows[survey->count];
+    struct model_row *row = &list->rows[list->count];
     struct footprint footprint;
     struct error problem;
 
-    *row = (struct row){name};
-    if (!hub_find(name, survey->hub, &row->found, &survey->arena, &problem)) {
-        survey->count++;
-        return set_problem(survey, row, &problem, err);
+    *row = (struct model_row){name};
+    if (!hub_find(name, list->hub, &row->found, &list->arena, &problem)) {
+        list->count++;
+        return set_problem(list, row, &problem, err);
     }
     if (!row->found.path) /* only some of its files are here */
         return true;
-    for (size_t i = 0; i < survey->count; i++)
-        if (survey->rows[i].found.path && strcmp(survey->rows[i].found.path, row->found.path) == 0)
+    for (size_t i = 0; i < list->count; i++)
+        if (list->rows[i].found.path && strcmp(list->rows[i].found.path, row->found.path) == 0)
             return true;
-    survey->count++;
+    list->count++;
 
-    struct model_options options = {survey->engine, engine_default_precision(survey->engine)};
+    struct model_options options = {list->engine, engine_default_precision(list->engine)};
     CLEANUP(model)
     struct model *model = footprint_inspect(&footprint, row->found.path, &options, &problem);
     if (!model)
-        return set_problem(survey, row, &problem, err);
+        return set_problem(list, row, &problem, err);
     row->family = model->family->name;
     row->bytes = checkpoint_size(model->checkpoint);
-    set_footprint(survey, row, footprint);
+    set_footprint(list, row, footprint);
     return true;
 }
 
-static bool take_survey(struct survey *survey, struct error *err)
+static bool list_models(struct model_list *list, struct error *err)
 {
     const struct catalogue *catalogue = catalogue_get(err);
     struct listing names = {0};
 
-    if (!catalogue || !hub_inventory(survey->hub, &names, &survey->arena, err))
+    if (!catalogue || !hub_inventory(list->hub, &names, &list->arena, err))
         return false;
-    survey->models_dir = hub_models_dir(survey->hub, &survey->arena, err);
-    survey->rows =
-        arena_alloc(&survey->arena, catalogue->count + names.count, sizeof *survey->rows, err);
-    survey->engine = engine_create(&(struct engine_options){.threads = 1}, err);
-    if (!survey->models_dir || !survey->rows || !survey->engine)
+    list->models_dir = hub_models_dir(list->hub, &list->arena, err);
+    list->rows = arena_alloc(&list->arena, catalogue->count + names.count, sizeof *list->rows, err);
+    list->engine = engine_create(&(struct engine_options){.threads = 1}, err);
+    if (!list->models_dir || !list->rows || !list->engine)
         return false;
-    survey->room = footprint_headroom(survey->models_dir);
+    list->room = footprint_headroom(list->models_dir);
 
     for (size_t i = 0; i < catalogue->count; i++)
-        if (!add_entry(survey, &catalogue->entries[i], err))
+        if (!add_entry(list, &catalogue->entries[i], err))
             return false;
     for (size_t i = 0; i < names.count; i++)
-        if (!add_found(survey, names.files[i].path, err))
+        if (!add_found(list, names.files[i].path, err))
             return false;
     return true;
 }
@@ -130,7 +129,7 @@ static void print_languages(const struct catalogue_entry *entry)
     printf("%*s", used < 10 ? 11 - used : 1, "");
 }
 
-static void print_row(const struct row *row, size_t name_columns)
+static void print_row(const struct model_row *row, size_t name_columns)
 {
     const struct catalogue_entry *entry = row->found.entry;
 
@@ -141,20 +140,20 @@ static void print_row(const struct row *row, size_t name_columns)
     printf("%-7s  %s\n", proof_names[entry ? entry->proof : 0], footprint_level_names[row->fit]);
 }
 
-static void print_table(const struct survey *survey, const json_t *profiles)
+static void print_table(const struct model_list *list, const json_t *profiles)
 {
     size_t columns = 0, unusable = 0;
     const json_t *profile;
     const char *name;
 
-    for (size_t i = 0; i < survey->count; i++)
-        if (survey->rows[i].family)
-            columns = max_size(columns, terminal_columns(str_of(survey->rows[i].name)));
+    for (size_t i = 0; i < list->count; i++)
+        if (list->rows[i].family)
+            columns = max_size(columns, terminal_columns(str_of(list->rows[i].name)));
     terminal_print(stdout, STR("NAME"), columns);
     puts("  FAMILY    SIZE  HERE  LICENCE     LANGUAGES  PROOF    FIT");
-    for (size_t i = 0; i < survey->count; i++)
-        if (survey->rows[i].family)
-            print_row(&survey->rows[i], columns);
+    for (size_t i = 0; i < list->count; i++)
+        if (list->rows[i].family)
+            print_row(&list->rows[i], columns);
 
     putchar('\n');
     json_object_foreach ((json_t *)profiles, name, profile)
@@ -163,17 +162,17 @@ static void print_table(const struct survey *survey, const json_t *profiles)
     puts("PROOF is what equals the reference: token ids, answers on a checkpoint of the same\n"
          "format, or answers on these very weights.");
     printf("FIT is against %s of available memory. Models are kept in ",
-           size_text(survey->room.memory).text);
-    terminal_print(stdout, str_of(survey->models_dir), 0);
+           size_text(list->room.memory).text);
+    terminal_print(stdout, str_of(list->models_dir), 0);
     puts(".");
 
-    for (size_t i = 0; i < survey->count; i++) {
-        if (!survey->rows[i].problem)
+    for (size_t i = 0; i < list->count; i++) {
+        if (!list->rows[i].problem)
             continue;
         fputs(unusable++ ? "  "
                          : "\nAlso there, but not usable (`umpire plan MODEL` says why):\n  ",
               stdout);
-        terminal_print(stdout, str_of(survey->rows[i].name), 0);
+        terminal_print(stdout, str_of(list->rows[i].name), 0);
         putchar('\n');
     }
 }
@@ -183,7 +182,7 @@ static json_t *size_json(uint64_t bytes)
     return bytes > 0 ? json_integer((json_int_t)bytes) : json_null();
 }
 
-static json_t *row_json(const struct row *row)
+static json_t *row_json(const struct model_row *row)
 {
     const struct catalogue_entry *entry =
         row->found.entry ? row->found.entry : &(struct catalogue_entry){0};
@@ -198,21 +197,21 @@ static json_t *row_json(const struct row *row)
         row->memory ? footprint_level_names[row->fit] : NULL, "problem", row->problem);
 }
 
-static json_t *survey_json(const struct survey *survey, const json_t *profiles)
+static json_t *list_json(const struct model_list *list, const json_t *profiles)
 {
     json_t *models = json_array();
 
-    for (size_t i = 0; i < survey->count; i++)
-        if (json_array_append_new(models, row_json(&survey->rows[i])) != 0)
+    for (size_t i = 0; i < list->count; i++)
+        if (json_array_append_new(models, row_json(&list->rows[i])) != 0)
             json_decref(TAKE(models));
     return json_pack("{so sO so? sI}", "models", models, "profiles", profiles, "models_dir",
-                     json_string(survey->models_dir), "available_memory_bytes",
-                     (json_int_t)survey->room.memory);
+                     json_string(list->models_dir), "available_memory_bytes",
+                     (json_int_t)list->room.memory);
 }
 
 static enum exit_code run(const struct arguments *arguments, struct error *err)
 {
-    CLEANUP(survey) struct survey survey = {.hub = &arguments->decider.hub};
+    CLEANUP(model_list) struct model_list list = {.hub = &arguments->decider.hub};
     const json_t *profiles = hub_builtin_profiles(err);
 
     if (arguments->word_count > 0) {
@@ -220,11 +219,11 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
                   "it lists all models and takes no name; for one, use `umpire plan MODEL`");
         return EXIT_USAGE;
     }
-    if (!profiles || !take_survey(&survey, err))
+    if (!profiles || !list_models(&list, err))
         return EXIT_ERROR;
     if (flag_given(arguments, "json"))
-        return terminal_print_json(survey_json(&survey, profiles), err) ? EXIT_DONE : EXIT_ERROR;
-    print_table(&survey, profiles);
+        return terminal_print_json(list_json(&list, profiles), err) ? EXIT_DONE : EXIT_ERROR;
+    print_table(&list, profiles);
     return EXIT_DONE;
 }
 

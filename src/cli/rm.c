@@ -1,7 +1,7 @@
 #include "base/buffer.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "hub/inventory.h"
+#include "hub/remove.h"
 #include "roster/selection.h"
 
 static void print_removal(const char *name, const struct removal *r)

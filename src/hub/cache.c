@@ -36,7 +36,7 @@ static bool has_companions(const struct listing *files, const struct catalogue_e
     return true;
 }
 
-static bool find_gguf(const struct source *source, const char *snapshot,
+static bool find_gguf(const struct hub_source *source, const char *snapshot,
                       const struct listing *files, const char **path, struct arena *arena,
                       struct error *err)
 {
@@ -50,14 +50,14 @@ static bool find_gguf(const struct source *source, const char *snapshot,
         return false;
     if (!has_all(files, parts))
         return true;
-    *path = path_printf(arena, err, "%s/%s", snapshot, file->path);
+    *path = hub_path(arena, err, "%s/%s", snapshot, file->path);
     return *path;
 }
 
-static bool find_in_snapshot(const struct source *source, const char *commit, const char **path,
+static bool find_in_snapshot(const struct hub_source *source, const char *commit, const char **path,
                              struct arena *arena, struct error *err)
 {
-    const char *snapshot = path_printf(arena, err, "%s/snapshots/%s", source->folder, commit);
+    const char *snapshot = hub_path(arena, err, "%s/snapshots/%s", source->folder, commit);
     struct listing files = {0};
     struct shards shards = {0};
 
@@ -66,7 +66,7 @@ static bool find_in_snapshot(const struct source *source, const char *commit, co
     if (source->quantisation || !listing_has_safetensors(&files))
         return find_gguf(source, snapshot, &files, path, arena, err);
     if (!listing_find(&files, SAFETENSORS_FILE)) {
-        const char *index = path_printf(arena, err, "%s/" SAFETENSORS_INDEX, snapshot);
+        const char *index = hub_path(arena, err, "%s/" SAFETENSORS_INDEX, snapshot);
 
         if (!index || !shards_of_index(index, &shards, arena, err))
             return false;
@@ -76,24 +76,24 @@ static bool find_in_snapshot(const struct source *source, const char *commit, co
     return true;
 }
 
-const char *cache_commit(const struct source *source, const char *revision, struct arena *arena,
+const char *cache_commit(const struct hub_source *source, const char *revision, struct arena *arena,
                          struct error *err)
 {
     CLEANUP(buffer) struct buffer commit = {0};
 
-    if (is_hex(revision, COMMIT_LENGTH))
+    if (hub_is_hex(revision, COMMIT_LENGTH))
         return revision;
 
-    const char *ref = path_printf(arena, err, "%s/refs/%s", source->folder, revision);
+    const char *ref = hub_path(arena, err, "%s/refs/%s", source->folder, revision);
     if (!ref || (file_exists(ref) && !file_read(ref, 1024, &commit, err)))
         return NULL;
     if (!commit.data)
         return "";
     commit.data[strcspn(commit.data, " \r\n")] = '\0';
-    return is_hex(commit.data, COMMIT_LENGTH) ? arena_str(arena, str_of(commit.data), err) : "";
+    return hub_is_hex(commit.data, COMMIT_LENGTH) ? arena_str(arena, str_of(commit.data), err) : "";
 }
 
-static bool find_revision(const struct source *source, const char *revision, const char **path,
+static bool find_revision(const struct hub_source *source, const char *revision, const char **path,
                           struct arena *arena, struct error *err)
 {
     const char *commit = cache_commit(source, revision, arena, err);
@@ -101,7 +101,7 @@ static bool find_revision(const struct source *source, const char *revision, con
     return commit && (!*commit || find_in_snapshot(source, commit, path, arena, err));
 }
 
-/* The blob's name shows it, with no need to read the file. */
+/* A blob is named by its hash, so the link shows which weights these are. */
 static bool links_to_weights(const char *snapshot, const char *sha256)
 {
     char path[PATH_MAX], target[PATH_MAX];
@@ -112,7 +112,7 @@ static bool links_to_weights(const char *snapshot, const char *sha256)
     return length > 0 && str_ends_with((struct str){target, (size_t)length}, str_of(sha256));
 }
 
-bool cache_find(const struct source *source, const char **path, struct arena *arena,
+bool cache_find(const struct hub_source *source, const char **path, struct arena *arena,
                 struct error *err)
 {
     const char *pin = source->entry ? source->entry->revision : NULL;
@@ -134,12 +134,12 @@ bool cache_find(const struct source *source, const char **path, struct arena *ar
     return true;
 }
 
-bool blob_lock_take(struct blob_lock *lock, const struct source *source, const char *hash,
-                    struct arena *arena, struct error *err)
+bool cache_lock_take(struct cache_lock *lock, const struct hub_source *source, const char *hash,
+                     struct arena *arena, struct error *err)
 {
     const char *folder =
-        path_printf(arena, err, "%s/.locks%s", source->models_dir, strrchr(source->folder, '/'));
-    const char *path = folder ? path_printf(arena, err, "%s/%s.lock", folder, hash) : NULL;
+        hub_path(arena, err, "%s/.locks%s", source->models_dir, strrchr(source->folder, '/'));
+    const char *path = folder ? hub_path(arena, err, "%s/%s.lock", folder, hash) : NULL;
 
     if (!path || !folder_create(folder, err))
         return false;
@@ -154,7 +154,7 @@ bool blob_lock_take(struct blob_lock *lock, const struct source *source, const c
            fail(err, ERR_IO, "cannot lock %s: %s", path, strerror(errno));
 }
 
-void blob_lock_cleanup(struct blob_lock *lock)
+void cache_lock_cleanup(struct cache_lock *lock)
 {
     if (lock->fd >= 0)
         close(lock->fd);

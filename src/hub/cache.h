@@ -16,23 +16,18 @@
 enum { SNAPSHOT_DEPTH = 4 }; /* folders that a model's files may lie below its top */
 
 /* The commit that a revision was last known to be; empty if none. */
-const char *cache_commit(const struct source *source, const char *revision, struct arena *arena,
+const char *cache_commit(const struct hub_source *source, const char *revision, struct arena *arena,
                          struct error *err);
 
 /* Sets `path` to the model's folder or .gguf file, or to NULL unless all its files are here. */
-bool cache_find(const struct source *source, const char **path, struct arena *arena,
+bool cache_find(const struct hub_source *source, const char **path, struct arena *arena,
                 struct error *err);
 
-/* Brings the model's files into the cache, and gives its folder or .gguf file. With `verify`,
- * files that are already here have their hashes checked too. */
-const char *cache_pull(const struct source *source, const struct hub_options *options, bool verify,
-                       struct arena *arena, struct error *err);
-
 /* Held while a blob is written or removed. It starts as {-1}, and a process's death frees it. */
-struct blob_lock {
+struct cache_lock {
     int fd;
 };
 
-bool blob_lock_take(struct blob_lock *lock, const struct source *source, const char *hash,
-                    struct arena *arena, struct error *err);
-void blob_lock_cleanup(struct blob_lock *lock);
+bool cache_lock_take(struct cache_lock *lock, const struct hub_source *source, const char *hash,
+                     struct arena *arena, struct error *err);
+void cache_lock_cleanup(struct cache_lock *lock);

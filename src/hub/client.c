@@ -11,13 +11,13 @@ enum { REPLY_LIMIT = 32 << 20, MOST_PAGES = 100, MOST_TRIES = 4, DEFAULT_PATIENC
 
 struct client {
     struct arena arena;
-    const struct source *source;
+    const struct hub_source *source;
     const char *endpoint;
     const char *host; /* for messages: the endpoint may hold a password */
     struct curl_slist *authorization;
 };
 
-struct client *client_create(const struct source *source, struct error *err)
+struct client *client_create(const struct hub_source *source, struct error *err)
 {
     CLEANUP(client) struct client *client = mem_alloc(1, sizeof *client, err);
 
@@ -56,13 +56,13 @@ void client_destroy(struct client *client)
 static CURLcode trust_certificates(CURL *request)
 {
     static const char *const bundles[] = {"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"};
-    const char *folder = environment("SSL_CERT_DIR");
+    const char *folder = hub_getenv("SSL_CERT_DIR");
 
     if (folder) /* not every TLS library has this */
         curl_easy_setopt(request, CURLOPT_CAPATH, folder);
     for (size_t i = 0; i < COUNT_OF(bundles); i++)
-        if (environment(bundles[i]))
-            return curl_easy_setopt(request, CURLOPT_CAINFO, environment(bundles[i]));
+        if (hub_getenv(bundles[i]))
+            return curl_easy_setopt(request, CURLOPT_CAINFO, hub_getenv(bundles[i]));
     return CURLE_OK;
 }
 
@@ -78,7 +78,7 @@ static CURLcode limit_redirects(CURL *request, bool secure)
 
 CURL *client_request(const struct client *client, const char *url, struct error *err)
 {
-    const char *timeout = environment("HF_HUB_DOWNLOAD_TIMEOUT");
+    const char *timeout = hub_getenv("HF_HUB_DOWNLOAD_TIMEOUT");
     long patience = timeout ? strtol(timeout, NULL, 10) : 0;
     CURL *request = curl_easy_init();
 
@@ -102,7 +102,8 @@ CURL *client_request(const struct client *client, const char *url, struct error 
     return request;
 }
 
-static enum transfer explain_status(const struct client *client, long status, struct error *err)
+static enum client_outcome explain_status(const struct client *client, long status,
+                                          struct error *err)
 {
     const char *repository = client->source->repository, *host = client->host;
 
@@ -124,20 +125,20 @@ static enum transfer explain_status(const struct client *client, long status, st
                   status == 429 ? "Try again later, or set HF_TOKEN for a higher rate limit"
                                 : "Try again later, or set HF_ENDPOINT to a mirror");
     }
-    return status == 408 || status == 429 || status >= 500 ? TRANSFER_BROKEN : TRANSFER_FAILED;
+    return status == 408 || status == 429 || status >= 500 ? CLIENT_BROKEN : CLIENT_FAILED;
 }
 
-enum transfer client_outcome(const struct client *client, CURL *request, CURLcode code,
-                             struct error *err)
+enum client_outcome client_outcome(const struct client *client, CURL *request, CURLcode code,
+                                   struct error *err)
 {
     const char *advice = "Check the network, https_proxy and HF_ENDPOINT, or copy the model's "
                          "folder here and give its path";
-    enum transfer outcome = TRANSFER_FAILED;
+    enum client_outcome outcome = CLIENT_FAILED;
     long status = 0;
 
     switch (code) {
     case CURLE_OK:
-        return TRANSFER_DONE;
+        return CLIENT_DONE;
     case CURLE_HTTP_RETURNED_ERROR:
         curl_easy_getinfo(request, CURLINFO_RESPONSE_CODE, &status);
         return explain_status(client, status, err);
@@ -153,7 +154,7 @@ enum transfer client_outcome(const struct client *client, CURL *request, CURLcod
     case CURLE_HTTP2_STREAM:
     case CURLE_OPERATION_TIMEDOUT:
         advice = "Check the network and try again: what has arrived is kept";
-        outcome = TRANSFER_BROKEN;
+        outcome = CLIENT_BROKEN;
         break;
     default:
         break;
@@ -212,7 +213,7 @@ static json_t *get_json(struct client *client, const char *url, struct page *pag
                         struct error *err)
 {
     CURL *request = url ? client_request(client, url, err) : NULL;
-    enum transfer outcome;
+    enum client_outcome outcome;
     int failures = 0;
 
     if (!request)
@@ -225,11 +226,11 @@ static json_t *get_json(struct client *client, const char *url, struct page *pag
         buffer_clear(&page->body);
         buffer_clear(&page->next);
         outcome = client_outcome(client, request, curl_easy_perform(request), err);
-    } while (outcome == TRANSFER_BROKEN && client_back_off(++failures));
+    } while (outcome == CLIENT_BROKEN && client_back_off(++failures));
     curl_easy_cleanup(request);
 
     if (!buffer_check(&page->body, err) || !buffer_check(&page->next, err) ||
-        outcome != TRANSFER_DONE)
+        outcome != CLIENT_DONE)
         return NULL;
 
     json_t *reply = json_parse(buffer_str(&page->body), "the reply", ERR_IO, err);
@@ -255,7 +256,7 @@ const char *client_commit(struct client *client, const char *revision, struct ar
         return NULL;
 
     struct str commit = json_str(json_object_get(reply, "sha"));
-    if (!is_hex(commit.data, COMMIT_LENGTH))
+    if (!hub_is_hex(commit.data, COMMIT_LENGTH))
         return fail(err, ERR_IO, "%s named no commit for %s", client->host, revision);
     return arena_str(arena, commit, err);
 }
@@ -271,8 +272,8 @@ static bool add_files(struct listing *out, const json_t *items, struct arena *ar
         struct str path = json_str(json_object_get(item, "path"));
         json_int_t size = json_integer_value(json_object_get(item, "size"));
 
-        if (!str_is(json_str(json_object_get(item, "type")), "file") || !is_safe_path(path.data) ||
-            size < 0)
+        if (!str_is(json_str(json_object_get(item, "type")), "file") ||
+            !hub_is_safe_path(path.data) || size < 0)
             continue;
 
         struct listed file = {
@@ -296,8 +297,8 @@ bool client_list(struct client *client, const char *commit, struct listing *out,
     if (!buffer_check(&page.next, err))
         return false;
     for (int pages = 0; page.next.length > 0 && pages < MOST_PAGES; pages++) {
-        const char *url = path_printf(arena, err, "%s/api/models/%s/tree/%s%s", client->endpoint,
-                                      client->source->repository, commit, page.next.data);
+        const char *url = hub_path(arena, err, "%s/api/models/%s/tree/%s%s", client->endpoint,
+                                   client->source->repository, commit, page.next.data);
         CLEANUP(json) json_t *items = get_json(client, url, &page, err);
 
         if (!items || !add_files(out, items, arena, err))
@@ -309,6 +310,6 @@ bool client_list(struct client *client, const char *commit, struct listing *out,
 const char *client_file_url(const struct client *client, const char *commit, const char *path,
                             struct arena *arena, struct error *err)
 {
-    return path_printf(arena, err, "%s/%s/resolve/%s/%s", client->endpoint,
-                       client->source->repository, commit, path);
+    return hub_path(arena, err, "%s/%s/resolve/%s/%s", client->endpoint, client->source->repository,
+                    commit, path);
 }

@@ -7,7 +7,7 @@
 
 #include <curl/curl.h>
 
-struct client *client_create(const struct source *source, struct error *err);
+struct client *client_create(const struct hub_source *source, struct error *err);
 void client_destroy(struct client *client);
 DEFINE_CLEANUP(client)
 
@@ -25,11 +25,11 @@ const char *client_file_url(const struct client *client, const char *commit, con
 /* A GET that is ready but for where its body goes. Free it with curl_easy_cleanup(). */
 CURL *client_request(const struct client *client, const char *url, struct error *err);
 
-enum transfer { TRANSFER_DONE, TRANSFER_BROKEN /* worth another try */, TRANSFER_FAILED };
+enum client_outcome { CLIENT_DONE, CLIENT_BROKEN /* worth another try */, CLIENT_FAILED };
 
 /* Judges a request that has ended. Unless it is done, `err` says what to do next. */
-enum transfer client_outcome(const struct client *client, CURL *request, CURLcode code,
-                             struct error *err);
+enum client_outcome client_outcome(const struct client *client, CURL *request, CURLcode code,
+                                   struct error *err);
 
 /* Waits before the next try, after that many failures in a row. False if it is time to give up. */
 bool client_back_off(int failures);

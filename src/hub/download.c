@@ -142,21 +142,22 @@ static bool range_begin(struct range *range, const struct client *client, CURLM 
 }
 
 /* Runs the requests to their ends, and gives the worst outcome. */
-static enum transfer run_requests(struct partial *p, const struct client *client, CURLM *multi,
-                                  struct error *err)
+static enum client_outcome run_requests(struct partial *p, const struct client *client,
+                                        CURLM *multi, struct error *err)
 {
     const struct download *job = p->job;
-    enum transfer worst = TRANSFER_DONE;
+    enum client_outcome worst = CLIENT_DONE;
     int running = 1, left;
 
-    while (running > 0 && worst != TRANSFER_FAILED) {
+    while (running > 0 && worst != CLIENT_FAILED) {
         if (curl_multi_poll(multi, NULL, 0, 200, NULL) || curl_multi_perform(multi, &running)) {
             error_set(err, ERR_IO, "libcurl failed");
-            return TRANSFER_FAILED;
+            return CLIENT_FAILED;
         }
         for (const CURLMsg *end;
-             worst != TRANSFER_FAILED && (end = curl_multi_info_read(multi, &left));) {
-            enum transfer outcome = client_outcome(client, end->easy_handle, end->data.result, err);
+             worst != CLIENT_FAILED && (end = curl_multi_info_read(multi, &left));) {
+            enum client_outcome outcome =
+                client_outcome(client, end->easy_handle, end->data.result, err);
 
             worst = outcome > worst ? outcome : worst;
         }
@@ -167,7 +168,8 @@ static enum transfer run_requests(struct partial *p, const struct client *client
 }
 
 /* One try at all that is missing. */
-static enum transfer fetch_once(struct partial *p, const struct client *client, struct error *err)
+static enum client_outcome fetch_once(struct partial *p, const struct client *client,
+                                      struct error *err)
 {
     struct range ranges[MOST_RANGES] = {0};
     CURLM *multi = curl_multi_init();
@@ -181,7 +183,7 @@ static enum transfer fetch_once(struct partial *p, const struct client *client, 
             *ranges[i].arrived == ranges[i].length || range_begin(&ranges[i], client, multi, err);
     }
 
-    enum transfer outcome = ready ? run_requests(p, client, multi, err) : TRANSFER_FAILED;
+    enum client_outcome outcome = ready ? run_requests(p, client, multi, err) : CLIENT_FAILED;
     for (size_t i = 0; i < MOST_RANGES; i++) {
         curl_multi_remove_handle(multi, ranges[i].request);
         curl_easy_cleanup(ranges[i].request);
@@ -201,18 +203,18 @@ static bool fetch_missing(struct partial *p, const struct client *client, struct
         if (knew)
             start_afresh(p);
 
-        enum transfer outcome = fetch_once(p, client, err);
+        enum client_outcome outcome = fetch_once(p, client, err);
         if (p->write_error)
             return fail(err, ERR_IO, "cannot write %s: %s", p->path, strerror(p->write_error));
         if (bytes_arrived(p) == p->job->file->size || p->ranges_ignored != knew)
             continue;
-        if (outcome == TRANSFER_DONE)
+        if (outcome == CLIENT_DONE)
             return fail(err, ERR_IO, "the server sent less than the size that the hub lists");
         if (bytes_arrived(p) > furthest) {
             furthest = bytes_arrived(p);
             failures = 0;
         }
-        if (outcome == TRANSFER_FAILED || !client_back_off(++failures))
+        if (outcome == CLIENT_FAILED || !client_back_off(++failures))
             return false;
     }
     return true;
@@ -288,7 +290,7 @@ static bool fetch_and_check(struct partial *p, const struct client *client, stru
            fail(err, ERR_IO, "cannot write %s: %s", job->path, strerror(errno));
 }
 
-bool download(const struct client *client, const struct download *job, struct error *err)
+bool download_file(const struct client *client, const struct download *job, struct error *err)
 {
     CLEANUP(partial) struct partial p = {job, mem_printf(err, "%s" PARTIAL_SUFFIX, job->path), -1};
 

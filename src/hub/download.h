@@ -15,7 +15,7 @@ struct download {
 };
 
 /* The caller must keep other processes away from the path. */
-bool download(const struct client *client, const struct download *job, struct error *err);
+bool download_file(const struct client *client, const struct download *job, struct error *err);
 
 /* Sets `intact` to whether the file at `path` has the hub's hash. */
 bool download_verify(const char *path, const char *hash, bool *intact, struct error *err);

@@ -2,8 +2,7 @@
 
 #include "base/file.h"
 #include "hub/cache.h"
-#include "hub/catalogue.h"
-#include "hub/places.h"
+#include "hub/pull.h"
 #include "weights/shards.h"
 
 enum effort { ONLY_LOOK, PULL_IF_MISSING, REFRESH };
@@ -19,17 +18,17 @@ static const char *model_at(const char *path, struct arena *arena, struct error 
     if (!listing_of_folder(&files, path, 0, arena, err))
         return NULL;
     for (size_t i = 0; i < files.count && !listing_has_safetensors(&files); i++) {
-        if (!is_gguf_model(files.files[i].path))
+        if (!listing_is_gguf_model(files.files[i].path))
             continue;
 
         const struct listed *only = listing_pick_gguf(&files, NULL, err);
-        return only ? path_printf(arena, err, "%s/%s", path, only->path)
+        return only ? hub_path(arena, err, "%s/%s", path, only->path)
                     : fail_within(err, "%s", path);
     }
     return path;
 }
 
-static bool find_files(const struct source *source, const struct hub_options *options,
+static bool find_files(const struct hub_source *source, const struct hub_options *options,
                        enum effort effort, const char **path, struct arena *arena,
                        struct error *err)
 {
@@ -50,17 +49,17 @@ static bool find_files(const struct source *source, const struct hub_options *op
                     "%s is not in %s, and %s forbids a download. Run `umpire pull %s` with a "
                     "network, or give the path of its folder",
                     source->name, source->models_dir, offline, source->name);
-    *path = cache_pull(source, options, effort == REFRESH, arena, err);
+    *path = pull_model(source, options, effort == REFRESH, arena, err);
     return *path || fail_within(err, "cannot pull %s", source->name);
 }
 
 static bool locate(const char *model, const struct hub_options *options, enum effort effort,
                    struct located *out, struct arena *arena, struct error *err)
 {
-    struct source source;
+    struct hub_source source;
 
     *out = (struct located){0};
-    if (!source_of(model, options, &source, arena, err) ||
+    if (!hub_source_of(model, options, &source, arena, err) ||
         !find_files(&source, options, effort, &out->path, arena, err))
         return false;
     out->entry = source.entry;

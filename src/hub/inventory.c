@@ -17,7 +17,7 @@ static bool add_name(struct listing *names, const char *name, struct arena *aren
 /* Names a GGUF file by its quantisation if that is enough. */
 static struct str gguf_selector(const struct listing *files, const char *path)
 {
-    struct str word = quantisation_of(path);
+    struct str word = listing_quantisation_of(path);
     struct error ignored;
     char text[32];
 
@@ -25,27 +25,27 @@ static struct str gguf_selector(const struct listing *files, const char *path)
     return *text && listing_pick_gguf(files, text, &ignored) ? word : str_of(path);
 }
 
-static bool add_snapshot(struct listing *names, const struct source *source, const char *commit,
+static bool add_snapshot(struct listing *names, const struct hub_source *source, const char *commit,
                          bool is_main, struct arena *arena, struct error *err)
 {
-    const char *folder = path_printf(arena, err, "%s/snapshots/%s", source->folder, commit);
-    const char *at = is_main ? "" : path_printf(arena, err, "@%s", commit);
+    const char *folder = hub_path(arena, err, "%s/snapshots/%s", source->folder, commit);
+    const char *at = is_main ? "" : hub_path(arena, err, "@%s", commit);
     struct listing files = {0};
 
     if (!folder || !at || !listing_of_folder(&files, folder, SNAPSHOT_DEPTH, arena, err))
         return false;
     if (listing_has_safetensors(&files) &&
-        !add_name(names, path_printf(arena, err, "%s%s", source->repository, at), arena, err))
+        !add_name(names, hub_path(arena, err, "%s%s", source->repository, at), arena, err))
         return false;
     for (size_t i = 0; i < files.count; i++) {
         const char *path = files.files[i].path;
 
-        if (!is_gguf_model(path) || !is_safe_path(path))
+        if (!listing_is_gguf_model(path) || !hub_is_safe_path(path))
             continue;
 
         struct str selector = gguf_selector(&files, path);
-        const char *name = path_printf(arena, err, "%s:%.*s%s", source->repository,
-                                       (int)selector.length, selector.data, at);
+        const char *name = hub_path(arena, err, "%s:%.*s%s", source->repository,
+                                    (int)selector.length, selector.data, at);
         if (!add_name(names, name, arena, err))
             return false;
     }
@@ -60,12 +60,11 @@ static bool add_repository(struct listing *names, const char *folder, const char
     if (!slash) /* fetched by an old name without an owner */
         return true;
 
-    const struct source source = {
+    const struct hub_source source = {
         .folder = folder,
-        .repository =
-            path_printf(arena, err, "%.*s/%s", (int)(slash - spelling), spelling, slash + 2),
+        .repository = hub_path(arena, err, "%.*s/%s", (int)(slash - spelling), spelling, slash + 2),
     };
-    const char *snapshots = path_printf(arena, err, "%s/snapshots", folder);
+    const char *snapshots = hub_path(arena, err, "%s/snapshots", folder);
     const char *main_commit = cache_commit(&source, "main", arena, err);
     struct listing commits = {0};
 
@@ -75,7 +74,7 @@ static bool add_repository(struct listing *names, const char *folder, const char
     for (size_t i = 0; i < commits.count; i++) {
         const char *commit = commits.files[i].path;
 
-        if (is_hex(commit, COMMIT_LENGTH) &&
+        if (hub_is_hex(commit, COMMIT_LENGTH) &&
             !add_snapshot(names, &source, commit, strcmp(commit, main_commit) == 0, arena, err))
             return false;
     }
@@ -90,12 +89,11 @@ static bool add_placed(struct listing *names, const char *path, const char *name
 
     if (!listing_of_folder(&files, path, 2, arena, err))
         return false;
-    if (listing_has_safetensors(&files) || (files.count == 0 && is_gguf_model(name)))
+    if (listing_has_safetensors(&files) || (files.count == 0 && listing_is_gguf_model(name)))
         return add_name(names, name, arena, err);
     for (size_t i = 0; i < files.count; i++)
-        if (is_gguf_model(files.files[i].path) &&
-            !add_name(names, path_printf(arena, err, "%s/%s", name, files.files[i].path), arena,
-                      err))
+        if (listing_is_gguf_model(files.files[i].path) &&
+            !add_name(names, hub_path(arena, err, "%s/%s", name, files.files[i].path), arena, err))
             return false;
     return true;
 }
@@ -109,7 +107,7 @@ bool hub_inventory(const struct hub_options *options, struct listing *names, str
 
     for (size_t i = 0; ok && i < items.count; i++) {
         const char *name = items.files[i].path;
-        const char *path = path_printf(arena, err, "%s/%s", models_dir, name);
+        const char *path = hub_path(arena, err, "%s/%s", models_dir, name);
 
         if (!path)
             return false;
@@ -143,7 +141,7 @@ bool hub_prepared_files(const char *path, const char *cache_dir, struct listing 
 
         if (!str_starts_with(str_of(file.path), str_of(digest.hex)))
             continue;
-        file.path = path_printf(arena, err, "%s/%s", cache_dir, file.path);
+        file.path = hub_path(arena, err, "%s/%s", cache_dir, file.path);
         if (!file.path || !listing_add(out, file, arena, err))
             return false;
     }

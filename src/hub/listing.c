@@ -71,7 +71,7 @@ static bool walk(struct listing *listing, const char *folder, size_t skipped, in
     bool ok = listing_of_names(&names, folder, arena, err);
 
     for (size_t i = 0; ok && i < names.count; i++) {
-        const char *path = path_printf(arena, err, "%s/%s", folder, names.files[i].path);
+        const char *path = hub_path(arena, err, "%s/%s", folder, names.files[i].path);
         struct stat status;
 
         if (!path)
@@ -98,14 +98,14 @@ bool listing_has_safetensors(const struct listing *listing)
     return listing_find(listing, SAFETENSORS_FILE) || listing_find(listing, SAFETENSORS_INDEX);
 }
 
-bool is_gguf_model(const char *path)
+bool listing_is_gguf_model(const char *path)
 {
     /* An mmproj file holds only the image encoder of the model beside it. */
     return str_ends_with(str_of(path), STR(".gguf")) && !strstr(path, "mmproj") &&
            shards_gguf_name(path).part <= 1;
 }
 
-bool has_quantisation(const char *path, const char *word)
+bool listing_has_quantisation(const char *path, const char *word)
 {
     struct str stem = shards_gguf_name(path).stem;
     size_t length = strlen(word);
@@ -121,7 +121,7 @@ bool has_quantisation(const char *path, const char *word)
     return strncasecmp(tail, word, length) == 0 && (tail == path || strchr("-._/", tail[-1]));
 }
 
-struct str quantisation_of(const char *path)
+struct str listing_quantisation_of(const char *path)
 {
     struct str stem = shards_gguf_name(path).stem;
     size_t start = stem.length;
@@ -141,12 +141,12 @@ const struct listed *listing_pick_gguf(const struct listing *listing, const char
     for (size_t i = 0; i < listing->count; i++) {
         const struct listed *file = &listing->files[i];
 
-        if (!is_gguf_model(file->path))
+        if (!listing_is_gguf_model(file->path))
             continue;
 
         buffer_add(&all, all.length ? STR(", ") : STR(""));
-        buffer_add(&all, quantisation_of(file->path));
-        if (!quantisation || has_quantisation(file->path, quantisation)) {
+        buffer_add(&all, listing_quantisation_of(file->path));
+        if (!quantisation || listing_has_quantisation(file->path, quantisation)) {
             buffer_printf(&matching, "%s%s", matches++ ? ", " : "", file->path);
             found = file;
         }

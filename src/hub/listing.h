@@ -35,13 +35,13 @@ bool listing_of_names(struct listing *listing, const char *folder, struct arena 
 bool listing_has_safetensors(const struct listing *listing);
 
 /* Whether the file is a GGUF model, or the first part of one. */
-bool is_gguf_model(const char *path);
+bool listing_is_gguf_model(const char *path);
 
 /* Whether the file is part of the GGUF model of that name, or whose name ends with that word. */
-bool has_quantisation(const char *path, const char *word);
+bool listing_has_quantisation(const char *path, const char *word);
 
 /* The last word of a GGUF file's name, such as Q4_K_M. */
-struct str quantisation_of(const char *path);
+struct str listing_quantisation_of(const char *path);
 
 /* The GGUF model of that quantisation or file name; with NULL, the only one. If there is not
  * exactly one, the error says what there is to choose from. */

@@ -12,7 +12,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-char *path_printf(struct arena *arena, struct error *err, const char *format, ...)
+char *hub_path(struct arena *arena, struct error *err, const char *format, ...)
 {
     char text[PATH_MAX];
     va_list args;
@@ -25,7 +25,7 @@ char *path_printf(struct arena *arena, struct error *err, const char *format, ..
     return arena_str(arena, str_of(text), err);
 }
 
-const char *environment(const char *name)
+const char *hub_getenv(const char *name)
 {
     const char *value = getenv(name);
 
@@ -37,21 +37,17 @@ static const char *expanded(const char *path, const char *tail, struct arena *ar
                             struct error *err)
 {
     if (!str_starts_with(str_of(path), STR("~/")))
-        return path_printf(arena, err, "%s%s", path, tail);
+        return hub_path(arena, err, "%s%s", path, tail);
 
-    const char *home = environment("HOME");
+    const char *home = hub_getenv("HOME");
     const struct passwd *user = home ? NULL : getpwuid(getuid());
 
-    return path_printf(arena, err, "%s%s%s",
-                       home   ? home
-                       : user ? user->pw_dir
-                              : "",
-                       path + 1, tail);
+    return hub_path(arena, err, "%s%s%s", home ? home : user ? user->pw_dir : "", path + 1, tail);
 }
 
 static const char *in_user_cache(const char *tail, struct arena *arena, struct error *err)
 {
-    const char *cache = environment("XDG_CACHE_HOME");
+    const char *cache = hub_getenv("XDG_CACHE_HOME");
 
     return expanded(cache ? cache : "~/.cache", tail, arena, err);
 }
@@ -60,7 +56,7 @@ static const char *in_user_cache(const char *tail, struct arena *arena, struct e
 static const char *in_hf_home(const char *variable, const char *tail, struct arena *arena,
                               struct error *err)
 {
-    const char *own = environment(variable), *home = environment("HF_HOME");
+    const char *own = hub_getenv(variable), *home = hub_getenv("HF_HOME");
 
     if (own)
         return expanded(own, "", arena, err);
@@ -80,7 +76,7 @@ const char *hub_models_dir(const struct hub_options *options, struct arena *aren
 const char *hub_prepared_dir(const struct hub_options *options, struct arena *arena,
                              struct error *err)
 {
-    const char *own = environment("UMPIRE_CACHE");
+    const char *own = hub_getenv("UMPIRE_CACHE");
 
     (void)options; /* the models' folder may be read-only, or shared with other kinds of CPU */
     return own ? expanded(own, "", arena, err) : in_user_cache("/umpire", arena, err);
@@ -88,7 +84,7 @@ const char *hub_prepared_dir(const struct hub_options *options, struct arena *ar
 
 const char *hub_endpoint(struct arena *arena, struct error *err)
 {
-    const char *given = environment("HF_ENDPOINT");
+    const char *given = hub_getenv("HF_ENDPOINT");
     struct str url = str_of(given ? given : "https://huggingface.co");
 
     if (!str_starts_with(url, STR("https://")) && !str_starts_with(url, STR("http://")))
@@ -101,7 +97,7 @@ const char *hub_endpoint(struct arena *arena, struct error *err)
 const char *hub_token(struct arena *arena, struct error *err)
 {
     const char *const blank = " \t\r\n";
-    const char *token = environment("HF_TOKEN"), *source = "HF_TOKEN";
+    const char *token = hub_getenv("HF_TOKEN"), *source = "HF_TOKEN";
     CLEANUP(buffer) struct buffer saved = {0};
 
     if (!token) {
@@ -121,7 +117,7 @@ const char *hub_token(struct arena *arena, struct error *err)
 const char *hub_offline_switch(const struct hub_options *options)
 {
     static const char *const truths[] = {"1", "on", "yes", "true"};
-    const char *value = environment("HF_HUB_OFFLINE");
+    const char *value = hub_getenv("HF_HUB_OFFLINE");
 
     for (size_t i = 0; value && i < COUNT_OF(truths); i++)
         if (strcasecmp(value, truths[i]) == 0)

@@ -1,16 +1,28 @@
 /* What the environment says of the hub and its cache, read as huggingface_hub reads it. */
 #pragma once
 
-#include "hub/hub.h"
+#include "base/arena.h"
 
-char *path_printf(struct arena *arena, struct error *err, const char *format, ...)
-    PRINTF_LIKE(3, 4);
+#include <stdint.h>
+
+struct hub_options {
+    const char *models_dir; /* NULL: the Hugging Face cache */
+    bool offline;
+    /* Optional: told of a download's progress; done == total ends it. */
+    void (*progress)(const char *label, uint64_t done, uint64_t total);
+};
+
+char *hub_path(struct arena *arena, struct error *err, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* A variable's value; NULL if it is unset or empty. */
-const char *environment(const char *name);
+const char *hub_getenv(const char *name);
 
 const char *hub_models_dir(const struct hub_options *options, struct arena *arena,
                            struct error *err);
+
+/* The folder for prepared weights. It may not exist yet. */
+const char *hub_prepared_dir(const struct hub_options *options, struct arena *arena,
+                             struct error *err);
 
 /* Without a final slash. */
 const char *hub_endpoint(struct arena *arena, struct error *err);

@@ -1,5 +1,6 @@
-/* Chooses a repository's files and brings them into the cache. The weights come last, so a
- * snapshot that has them is whole. */
+/* The weights come last, so a snapshot that has them is whole. */
+#include "hub/pull.h"
+
 #include "base/file.h"
 #include "base/sha256.h"
 #include "hub/cache.h"
@@ -34,7 +35,7 @@ static const char *const companions[] = {
 enum { SHA256_LENGTH = sizeof(struct digest) - 1 };
 
 struct pull {
-    const struct source *source;
+    const struct hub_source *source;
     const struct hub_options *options;
     bool verify;
     struct client *client;
@@ -87,28 +88,29 @@ static bool fetch_blob(const struct pull *p, char *blob, const struct listed *fi
         .url = client_file_url(p->client, p->commit, file->path, p->arena, p->err),
         .file = file,
         .path = blob,
-        .label = path_printf(p->arena, p->err, "%s: %s", p->source->name, file->path),
+        .label = hub_path(p->arena, p->err, "%s: %s", p->source->name, file->path),
         .progress = p->options->progress,
     };
-    /* Mending another program's file does not make it ours. */
+    /* Repairing another program's file writes no receipt, so `rm` will still keep it. */
     if (!file_exists(blob) &&
-        !write_small_file(path_printf(p->arena, p->err, "%s/" RECEIPTS_FOLDER "/%s",
-                                      p->source->folder, file->hash),
-                          file->path, p->err))
+        !write_small_file(
+            hub_path(p->arena, p->err, "%s/" RECEIPTS_FOLDER "/%s", p->source->folder, file->hash),
+            file->path, p->err))
         return false;
-    return job.url && job.label && create_parent(blob, p->err) && download(p->client, &job, p->err);
+    return job.url && job.label && create_parent(blob, p->err) &&
+           download_file(p->client, &job, p->err);
 }
 
 static bool fetch_file(const struct pull *p, const struct listed *file)
 {
-    char *link = path_printf(p->arena, p->err, "%s/%s", p->snapshot, file->path);
-    char *blob = path_printf(p->arena, p->err, "%s/blobs/%s", p->source->folder, file->hash);
-    CLEANUP(blob_lock) struct blob_lock lock = {-1};
+    char *link = hub_path(p->arena, p->err, "%s/%s", p->snapshot, file->path);
+    char *blob = hub_path(p->arena, p->err, "%s/blobs/%s", p->source->folder, file->hash);
+    CLEANUP(cache_lock) struct cache_lock lock = {-1};
     bool here;
 
     if (!link || !blob || !is_here(p, link, file, &here))
         return false;
-    return here || (blob_lock_take(&lock, p->source, file->hash, p->arena, p->err) &&
+    return here || (cache_lock_take(&lock, p->source, file->hash, p->arena, p->err) &&
                     is_here(p, blob, file, &here) && (here || fetch_blob(p, blob, file)) &&
                     link_blob(p, link, file));
 }
@@ -137,7 +139,7 @@ static bool fetch_files(const struct pull *p, const char *const *paths, size_t c
 
         if (!file)
             return fail(p->err, ERR_MODEL, "it lacks %s", paths[i]);
-        if (!is_hex(file->hash, SHA256_LENGTH) && !is_hex(file->hash, COMMIT_LENGTH))
+        if (!hub_is_hex(file->hash, SHA256_LENGTH) && !hub_is_hex(file->hash, COMMIT_LENGTH))
             return fail(p->err, ERR_IO,
                         "the hub withholds the hash of %s, as it does for a gated model. Ask for "
                         "access at huggingface.co/%s and set HF_TOKEN",
@@ -168,7 +170,7 @@ static const char *pull_gguf(const struct pull *p)
     if (!file || !shards_of_gguf(file->path, &parts, p->arena, p->err) ||
         !fetch_files(p, parts.names, parts.count))
         return NULL;
-    return path_printf(p->arena, p->err, "%s/%s", p->snapshot, file->path);
+    return hub_path(p->arena, p->err, "%s/%s", p->snapshot, file->path);
 }
 
 static const char *pull_safetensors(const struct pull *p)
@@ -195,7 +197,7 @@ static const char *pull_safetensors(const struct pull *p)
     if (whole)
         return fetch_one(p, SAFETENSORS_FILE) ? p->snapshot : NULL;
 
-    const char *index = path_printf(p->arena, p->err, "%s/" SAFETENSORS_INDEX, p->snapshot);
+    const char *index = hub_path(p->arena, p->err, "%s/" SAFETENSORS_INDEX, p->snapshot);
     return index && fetch_one(p, SAFETENSORS_INDEX) &&
                    shards_of_index(index, &shards, p->arena, p->err) &&
                    fetch_files(p, shards.names, shards.count)
@@ -217,8 +219,8 @@ static bool check_quantisation(const char *name, struct error *err)
     return true;
 }
 
-const char *cache_pull(const struct source *source, const struct hub_options *options, bool verify,
-                       struct arena *arena, struct error *err)
+const char *pull_model(const struct hub_source *source, const struct hub_options *options,
+                       bool verify, struct arena *arena, struct error *err)
 {
     CLEANUP(client) struct client *client = client_create(source, err);
     struct pull p = {source, options, verify, client, .arena = arena, .err = err};
@@ -229,11 +231,11 @@ const char *cache_pull(const struct source *source, const struct hub_options *op
     if (!revision)
         revision = "main";
 
-    bool is_commit = is_hex(revision, COMMIT_LENGTH);
+    bool is_commit = hub_is_hex(revision, COMMIT_LENGTH);
     p.commit = is_commit ? revision : client_commit(client, revision, arena, err);
     if (!p.commit || !client_list(client, p.commit, &p.files, arena, err))
         return NULL;
-    p.snapshot = path_printf(arena, err, "%s/snapshots/%s", source->folder, p.commit);
+    p.snapshot = hub_path(arena, err, "%s/snapshots/%s", source->folder, p.commit);
     if (!p.snapshot)
         return NULL;
 
@@ -243,6 +245,6 @@ const char *cache_pull(const struct source *source, const struct hub_options *op
     if (!path || is_commit)
         return path;
 
-    char *ref = path_printf(arena, err, "%s/refs/%s", source->folder, revision);
+    char *ref = hub_path(arena, err, "%s/refs/%s", source->folder, revision);
     return write_small_file(ref, p.commit, err) ? path : NULL;
 }

@@ -1,8 +1,9 @@
+#include "hub/remove.h"
+
 #include "base/file.h"
 #include "hub/cache.h"
 #include "hub/download.h"
 #include "hub/inventory.h"
-#include "hub/places.h"
 #include "weights/shards.h"
 
 #include <errno.h>
@@ -10,9 +11,9 @@
 #include <limits.h>
 #include <unistd.h>
 
-/* All is found first and removed afterwards. Paths are whole. */
-struct sweep {
-    const struct source *source;
+/* The files to remove, with full paths. Nothing is removed until all have been found. */
+struct removal_plan {
+    const struct hub_source *source;
     const char *cache_dir;
     struct listing prepared, downloaded;
     bool shared; /* another program downloaded one of the files */
@@ -20,17 +21,17 @@ struct sweep {
     struct error *err;
 };
 
-static bool is_wanted(const struct sweep *s, const char *path_in_repository)
+static bool is_wanted(const struct removal_plan *s, const char *path_in_repository)
 {
     return !s->source->quantisation ||
-           has_quantisation(path_in_repository, s->source->quantisation);
+           listing_has_quantisation(path_in_repository, s->source->quantisation);
 }
 
 /* The path that umpire downloaded a blob for; empty if it did not. */
-static const char *read_receipt(const struct sweep *s, const char *hash)
+static const char *read_receipt(const struct removal_plan *s, const char *hash)
 {
     const char *path =
-        path_printf(s->arena, s->err, "%s/" RECEIPTS_FOLDER "/%s", s->source->folder, hash);
+        hub_path(s->arena, s->err, "%s/" RECEIPTS_FOLDER "/%s", s->source->folder, hash);
     CLEANUP(buffer) struct buffer text = {0};
 
     if (!path || (file_exists(path) && !file_read(path, PATH_MAX, &text, s->err)))
@@ -38,35 +39,34 @@ static const char *read_receipt(const struct sweep *s, const char *hash)
     return arena_str(s->arena, buffer_str(&text), s->err);
 }
 
-static bool add_file(struct sweep *s, const char *path, const char *hash)
+static bool add_file(struct removal_plan *s, const char *path, const char *hash)
 {
     return path &&
            listing_add(&s->downloaded, (struct listed){path, .hash = hash}, s->arena, s->err);
 }
 
-static bool add_blob(struct sweep *s, const char *hash)
+static bool add_blob(struct removal_plan *s, const char *hash)
 {
     const char *folder = s->source->folder;
 
-    return add_file(s, path_printf(s->arena, s->err, "%s/blobs/%s", folder, hash), hash) &&
-           add_file(s, path_printf(s->arena, s->err, "%s/blobs/%s" PARTIAL_SUFFIX, folder, hash),
+    return add_file(s, hub_path(s->arena, s->err, "%s/blobs/%s", folder, hash), hash) &&
+           add_file(s, hub_path(s->arena, s->err, "%s/blobs/%s" PARTIAL_SUFFIX, folder, hash),
                     hash) &&
-           add_file(s, path_printf(s->arena, s->err, "%s/" RECEIPTS_FOLDER "/%s", folder, hash),
-                    NULL);
+           add_file(s, hub_path(s->arena, s->err, "%s/" RECEIPTS_FOLDER "/%s", folder, hash), NULL);
 }
 
-static bool add_prepared(struct sweep *s, const char *path)
+static bool add_prepared(struct removal_plan *s, const char *path)
 {
     const char *name = strrchr(path, '/') + 1;
 
     if (strcmp(name, SAFETENSORS_FILE) == 0 || strcmp(name, SAFETENSORS_INDEX) == 0)
         path = arena_str(s->arena, (struct str){path, (size_t)(name - path)}, s->err);
-    else if (!is_gguf_model(name))
+    else if (!listing_is_gguf_model(name))
         return true;
     return path && hub_prepared_files(path, s->cache_dir, &s->prepared, s->arena, s->err);
 }
 
-static bool add_link(struct sweep *s, const char *link)
+static bool add_link(struct removal_plan *s, const char *link)
 {
     char target[PATH_MAX] = "";
 
@@ -85,16 +85,16 @@ static bool add_link(struct sweep *s, const char *link)
 }
 
 /* Lists one of the repository's folders, and gives its path. */
-static const char *list(const struct sweep *s, const char *name, struct listing *out)
+static const char *list(const struct removal_plan *s, const char *name, struct listing *out)
 {
-    const char *folder = path_printf(s->arena, s->err, "%s/%s", s->source->folder, name);
+    const char *folder = hub_path(s->arena, s->err, "%s/%s", s->source->folder, name);
 
     *out = (struct listing){0};
     return folder && listing_of_folder(out, folder, SNAPSHOT_DEPTH + 1, s->arena, s->err) ? folder
                                                                                           : NULL;
 }
 
-static bool find_downloads(struct sweep *s)
+static bool find_downloads(struct removal_plan *s)
 {
     struct listing links, receipts;
     const char *snapshots = list(s, "snapshots", &links);
@@ -105,7 +105,7 @@ static bool find_downloads(struct sweep *s)
         const char *path = links.files[i].path, *after_commit = strchr(path, '/');
 
         if (after_commit && is_wanted(s, after_commit + 1) &&
-            !add_link(s, path_printf(s->arena, s->err, "%s/%s", snapshots, path)))
+            !add_link(s, hub_path(s->arena, s->err, "%s/%s", snapshots, path)))
             return false;
     }
     for (size_t i = 0; i < receipts.count; i++) { /* a pull that was cut short left no link */
@@ -117,14 +117,14 @@ static bool find_downloads(struct sweep *s)
     return true;
 }
 
-static bool remove_files(const struct sweep *s, const struct listing *files, uint64_t *freed)
+static bool remove_files(const struct removal_plan *s, const struct listing *files, uint64_t *freed)
 {
     for (size_t i = 0; i < files->count; i++) {
         const struct listed *file = &files->files[i];
-        CLEANUP(blob_lock) struct blob_lock lock = {-1};
+        CLEANUP(cache_lock) struct cache_lock lock = {-1};
         struct stat status;
 
-        if (file->hash && !blob_lock_take(&lock, s->source, file->hash, s->arena, s->err))
+        if (file->hash && !cache_lock_take(&lock, s->source, file->hash, s->arena, s->err))
             return false;
         if (lstat(file->path, &status) != 0)
             continue;
@@ -141,8 +141,8 @@ static int remove_item(const char *path, const struct stat *status, int kind, st
     return remove(path);
 }
 
-/* Without files, all that is left is references and notes on them. */
-static bool remove_if_empty(const struct sweep *s, bool whatever_blobs)
+/* Removes the repository's folder once it holds only refs and receipts. */
+static bool remove_if_empty(const struct removal_plan *s, bool whatever_blobs)
 {
     struct listing links, blobs;
 
@@ -158,12 +158,13 @@ static bool remove_if_empty(const struct sweep *s, bool whatever_blobs)
 bool hub_remove(const char *model, const struct hub_options *options, bool force,
                 struct removal *out, struct arena *arena, struct error *err)
 {
-    struct source source;
-    struct sweep s = {&source, hub_prepared_dir(options, arena, err), .arena = arena, .err = err};
+    struct hub_source source;
+    struct removal_plan s = {&source, hub_prepared_dir(options, arena, err), .arena = arena,
+                             .err = err};
     struct located found;
 
     *out = (struct removal){0};
-    if (!s.cache_dir || !source_of(model, options, &source, arena, err))
+    if (!s.cache_dir || !hub_source_of(model, options, &source, arena, err))
         return false;
     if (source.path) {
         out->own_files = source.path;

@@ -1,17 +1,15 @@
 #include "hub/source.h"
 
 #include "base/file.h"
-#include "hub/catalogue.h"
-#include "hub/places.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
-bool is_hex(const char *text, size_t length)
+bool hub_is_hex(const char *text, size_t length)
 {
     return strlen(text) == length && strspn(text, "0123456789abcdef") == length;
 }
 
-bool is_safe_path(const char *path)
+bool hub_is_safe_path(const char *path)
 {
     for (;; path++) {
         size_t length = strspn(path, NAME_CHARACTERS "+");
@@ -29,7 +27,7 @@ static bool is_repository(const char *id)
 {
     const char *slash = strchr(id, '/');
 
-    return slash && !strchr(slash + 1, '/') && is_safe_path(id) && !strstr(id, "--");
+    return slash && !strchr(slash + 1, '/') && hub_is_safe_path(id) && !strstr(id, "--");
 }
 
 /* Ends `text` at `mark`, and gives what followed; NULL if there is no mark. */
@@ -42,17 +40,17 @@ static const char *cut_at(char *text, char mark)
     return place;
 }
 
-static bool set_folder(struct source *source, struct arena *arena, struct error *err)
+static bool set_folder(struct hub_source *source, struct arena *arena, struct error *err)
 {
     const char *id = source->repository, *slash = strchr(id, '/');
 
-    source->folder = path_printf(arena, err, "%s/models--%.*s--%s", source->models_dir,
-                                 (int)(slash - id), id, slash + 1);
+    source->folder = hub_path(arena, err, "%s/models--%.*s--%s", source->models_dir,
+                              (int)(slash - id), id, slash + 1);
     return source->folder;
 }
 
-static bool parse_id(struct source *source, const struct catalogue *catalogue, struct arena *arena,
-                     struct error *err)
+static bool parse_id(struct hub_source *source, const struct catalogue *catalogue,
+                     struct arena *arena, struct error *err)
 {
     const char *name = source->name;
     char *id = arena_str(arena, str_of(name), err);
@@ -71,8 +69,8 @@ static bool parse_id(struct source *source, const struct catalogue *catalogue, s
             "\"%s\" is not a catalogue name (`umpire models` lists them), a folder, a .gguf "
             "file or a hub id such as OWNER/NAME[:QUANTISATION][@REVISION]",
             name);
-    if ((source->revision && !is_safe_path(source->revision)) ||
-        (source->quantisation && !is_safe_path(source->quantisation)))
+    if ((source->revision && !hub_is_safe_path(source->revision)) ||
+        (source->quantisation && !hub_is_safe_path(source->quantisation)))
         return fail(err, ERR_MODEL,
                     "\"%s\" is not of the form OWNER/NAME[:QUANTISATION][@REVISION]", name);
 
@@ -89,16 +87,16 @@ static bool exists(const char *path)
     return folder_exists(path) || file_exists(path);
 }
 
-bool source_of(const char *name, const struct hub_options *options, struct source *out,
-               struct arena *arena, struct error *err)
+bool hub_source_of(const char *name, const struct hub_options *options, struct hub_source *out,
+                   struct arena *arena, struct error *err)
 {
     const struct catalogue *catalogue = catalogue_get(err);
 
-    *out = (struct source){.name = name};
+    *out = (struct hub_source){.name = name};
     out->models_dir = catalogue ? hub_models_dir(options, arena, err) : NULL;
 
     const char *placed =
-        out->models_dir ? path_printf(arena, err, "%s/%s", out->models_dir, name) : NULL;
+        out->models_dir ? hub_path(arena, err, "%s/%s", out->models_dir, name) : NULL;
     if (!placed)
         return false;
 

@@ -1,9 +1,10 @@
 /* What a model's name refers to: a path, or a repository on the hub. */
 #pragma once
 
-#include "hub/hub.h"
+#include "hub/catalogue.h"
+#include "hub/places.h"
 
-struct source {
+struct hub_source {
     const char *name; /* as the user gave it */
     const char *models_dir;
     const char *path;         /* a folder or file of the user's; if set, the next four are NULL */
@@ -16,13 +17,13 @@ struct source {
 
 /* Tries a catalogue name, a path, a name in the models' folder, then
  * OWNER/NAME[:QUANTISATION][@REVISION]. */
-bool source_of(const char *name, const struct hub_options *options, struct source *out,
-               struct arena *arena, struct error *err);
+bool hub_source_of(const char *name, const struct hub_options *options, struct hub_source *out,
+                   struct arena *arena, struct error *err);
 
 /* Whether the text is `length` lower-case hex digits. */
-bool is_hex(const char *text, size_t length);
+bool hub_is_hex(const char *text, size_t length);
 
 enum { COMMIT_LENGTH = 40 };
 
 /* Whether a path from the hub is relative and stays below where it starts. */
-bool is_safe_path(const char *path);
+bool hub_is_safe_path(const char *path);

@@ -1,4 +1,4 @@
-/* OpenAI's chat API: a request per question and order, for one token and its rivals. */
+/* OpenAI's chat API: a request per question and order, for the likeliest first tokens. */
 #include "api/jev.h"
 #include "remote/prompt.h"
 #include "remote/protocol.h"
@@ -16,7 +16,8 @@ struct post {
     double weight; /* in its question's mean */
 };
 
-static bool plan(struct exchange *x, size_t *post_count, struct arena *arena, struct error *err)
+static bool plan(struct protocol_call *x, size_t *post_count, struct arena *arena,
+                 struct error *err)
 {
     x->posts = arena_alloc(arena, 2 * x->count, sizeof *x->posts, err);
     *post_count = 0;
@@ -39,7 +40,7 @@ static bool write_request(void *context, size_t index, struct buffer *body, stru
         {"temperature", "0"},
         {"chat_template_kwargs", "{\"enable_thinking\":false}"},
     };
-    const struct exchange *x = context;
+    const struct protocol_call *x = context;
     const struct post *post = &x->posts[index];
     CLEANUP(buffer) struct buffer prompt = {0};
 
@@ -55,7 +56,7 @@ static bool write_request(void *context, size_t index, struct buffer *body, stru
     for (size_t i = 0; i < COUNT_OF(defaults); i++)
         if (!json_object_get(x->phrasing->extra_body, defaults[i][0]))
             buffer_printf(body, ",\"%s\":%s", defaults[i][0], defaults[i][1]);
-    exchange_close_body(x, body);
+    protocol_close_body(x, body);
     return true;
 }
 
@@ -100,7 +101,7 @@ static bool tally_tokens(const json_t *tokens, const struct question *q, bool re
 
 static bool read_reply(void *context, size_t index, const json_t *reply, struct error *err)
 {
-    struct exchange *x = context;
+    struct protocol_call *x = context;
     const struct post *post = &x->posts[index];
     const struct question *q = &x->questions[post->question];
     struct remote_answer *answer = &x->answers[post->question];
@@ -122,7 +123,7 @@ static bool read_reply(void *context, size_t index, const json_t *reply, struct 
             (tally.options[i] == 0 && tally.unseen > most_unseen * tally.mass))
             answer->reasons |= REASON_BIT(REASON_OFF_FORMAT);
     }
-    exchange_note_reply(x, reply, "prompt_tokens");
+    protocol_note_reply(x, reply, "prompt_tokens");
     return true;
 }
 

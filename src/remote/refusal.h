@@ -1,4 +1,4 @@
-/* Words an HTTP error from another server. */
+/* Turns another server's HTTP error into ours. */
 #pragma once
 
 #include "base/json.h"

@@ -18,7 +18,7 @@ enum {
 struct remote {
     char *name;
     struct digest identity;
-    json_t *settings; /* which the phrasing borrows from */
+    json_t *settings; /* keeps the strings in `phrasing` alive */
     const struct protocol *protocol;
     struct phrasing phrasing;
     size_t max_options;
@@ -123,8 +123,8 @@ static bool configure(struct remote *r, struct error *err)
     return r->transport;
 }
 
-/* Only the first check asks what is served. */
-static bool run(struct remote *r, struct exchange *x, struct arena *arena, struct error *err)
+/* `x->served` is set only for the trial question. */
+static bool run(struct remote *r, struct protocol_call *x, struct arena *arena, struct error *err)
 {
     struct posts posts = {
         .write = r->protocol->write,
@@ -162,7 +162,7 @@ static bool check(struct remote *r, struct buffer *served, struct error *err)
     const struct content state = {.text = STR("The cat sleeps.")};
     struct remote_answer answer;
     const struct remote_call call = {0};
-    struct exchange x = {&r->phrasing, &state, &question, 1, &answer, &call, .served = served};
+    struct protocol_call x = {&r->phrasing, &state, &question, 1, &answer, &call, .served = served};
     CLEANUP(arena) struct arena arena = {0};
 
     if (!run(r, &x, &arena, err))
@@ -230,7 +230,7 @@ bool remote_ask(struct remote *remote, const struct content *state,
                 const struct question *questions, size_t count, struct remote_call *call,
                 struct remote_answer *answers, struct arena *arena, struct error *err)
 {
-    struct exchange x = {&remote->phrasing, state, questions, count, answers, call};
+    struct protocol_call x = {&remote->phrasing, state, questions, count, answers, call};
 
     if (!run(remote, &x, arena, err))
         return fail_within(err, "remote model \"%s\"", remote->name);

@@ -2,9 +2,9 @@
  * come from many threads at once. */
 #pragma once
 
-#include "api/answer.h"
 #include "base/arena.h"
 #include "base/mem.h"
+#include "remote/call.h"
 
 /* From a model's entry in the config file, which has a "url". Checks that the server answers. */
 struct remote *remote_create(const char *name, const json_t *settings, struct error *err);
@@ -16,21 +16,6 @@ const char *remote_identity(const struct remote *remote);
 
 /* The most options in one question; more go in rounds. */
 size_t remote_max_options(const struct remote *remote);
-
-struct remote_answer {
-    double *probabilities; /* [options]; 0 for an option that the server did not return */
-    unsigned reasons;
-    size_t windows, tokens_dropped; /* as another umpire reports them */
-};
-
-struct remote_call {
-    double deadline;                  /* on clock_seconds(); 0: only the remote's own timeout */
-    bool (*abandoned)(void *context); /* optional, polled */
-    void *context;
-    enum long_state long_state; /* these two are passed on to another umpire */
-    struct str language;
-    size_t input_tokens; /* set to what the server reports */
-};
 
 /* Fills in an answer for each question, in the arena. It fails with ERR_REMOTE, with ERR_TOO_LONG
  * if the server says so, or with the call's own ERR_DEADLINE or ERR_CANCELLED. */

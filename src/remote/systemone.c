@@ -14,11 +14,11 @@ static const unsigned own_reasons = REASON_BIT(REASON_LOW_CONFIDENCE) |
  * to 1 then makes it look surer than the server was. */
 static const double least_sum = 0.95;
 
-static bool plan(struct exchange *exchange, size_t *post_count, struct arena *arena,
+static bool plan(struct protocol_call *x, size_t *post_count, struct arena *arena,
                  struct error *err)
 {
     (void)arena, (void)err;
-    *post_count = exchange->count > 0;
+    *post_count = x->count > 0;
     return true;
 }
 
@@ -71,7 +71,7 @@ static void write_terms(struct buffer *out, const struct remote_call *call)
 
 static bool write_request(void *context, size_t index, struct buffer *body, struct error *err)
 {
-    const struct exchange *x = context;
+    const struct protocol_call *x = context;
 
     (void)index;
     buffer_add(body, STR("{\"model\":"));
@@ -86,7 +86,7 @@ static bool write_request(void *context, size_t index, struct buffer *body, stru
     buffer_add_char(body, '}');
     if (x->phrasing->to_umpire && !json_object_get(x->phrasing->extra_body, "x_umpire"))
         write_terms(body, x->call);
-    exchange_close_body(x, body);
+    protocol_close_body(x, body);
     return buffer_check(body, err);
 }
 
@@ -156,7 +156,7 @@ static void read_our_fields(const json_t *ours, struct remote_answer *out)
 
 static bool read_reply(void *context, size_t index, const json_t *reply, struct error *err)
 {
-    struct exchange *x = context;
+    struct protocol_call *x = context;
     char id[24];
 
     (void)index;
@@ -170,7 +170,7 @@ static bool read_reply(void *context, size_t index, const json_t *reply, struct 
                         STR_BRIEF(x->questions[i].id));
         read_our_fields(json_object_get(answer, "x_umpire"), &x->answers[i]);
     }
-    exchange_note_reply(x, reply, "input_tokens");
+    protocol_note_reply(x, reply, "input_tokens");
     return true;
 }
 

@@ -13,8 +13,8 @@ enum {
     REPLY_PER_REQUEST = 8, /* and this many more for each byte of its request */
 };
 
-/* Each request in flight holds a slot. A call holds its first until it ends, and with it one of
- * the multi handles, in which connections stay open for later calls. */
+/* Each request in flight holds one of `max_in_flight` slots. A call keeps one slot and one multi
+ * handle until it ends. Idle multi handles keep their connections open for later calls. */
 struct transport {
     char *key;
     CURL *pattern; /* has the options that all requests share */
@@ -27,7 +27,7 @@ struct transport {
     CURLM *idle[];
 };
 
-struct transfer {
+struct open_post {
     CURL *easy; /* NULL when not in use */
     size_t index;
     struct buffer body, reply;
@@ -35,19 +35,19 @@ struct transfer {
 };
 
 /* One call of transport_post(). */
-struct flight {
+struct transport_call {
     struct transport *transport;
     const struct posts *posts;
     const struct remote_call *call;
     double timeout_at;
     CURLM *multi;
-    struct transfer *transfers; /* [max_in_flight] */
+    struct open_post *transfers; /* [max_in_flight] */
     size_t slots, started, finished;
 };
 
 static size_t take_reply(char *bytes, size_t size, size_t count, void *context)
 {
-    struct transfer *t = context;
+    struct open_post *t = context;
 
     t->too_large =
         t->reply.length + size * count > REPLY_BYTES + REPLY_PER_REQUEST * t->body.length;
@@ -116,7 +116,7 @@ void transport_destroy(struct transport *transport)
     mem_free(transport);
 }
 
-static bool may_go_on(const struct flight *f, struct error *err)
+static bool may_go_on(const struct transport_call *f, struct error *err)
 {
     double now = clock_seconds();
 
@@ -130,7 +130,7 @@ static bool may_go_on(const struct flight *f, struct error *err)
 }
 
 /* Waits a little for the call's first slot. */
-static void seek_first_slot(struct flight *f)
+static void seek_first_slot(struct transport_call *f)
 {
     struct transport *t = f->transport;
     struct timespec until;
@@ -154,7 +154,7 @@ static void seek_first_slot(struct flight *f)
 }
 
 /* Holds a slot for each request in flight, and for more of them only if no other call waits. */
-static void balance_slots(struct flight *f)
+static void balance_slots(struct transport_call *f)
 {
     struct transport *t = f->transport;
     size_t needed = max_size(f->started - f->finished, 1);
@@ -170,17 +170,17 @@ static void balance_slots(struct flight *f)
     pthread_mutex_unlock(&t->lock);
 }
 
-static void end_transfer(struct flight *f, struct transfer *t)
+static void end_transfer(struct transport_call *f, struct open_post *t)
 {
     if (t->easy)
         curl_multi_remove_handle(f->multi, t->easy);
     curl_easy_cleanup(t->easy);
     buffer_cleanup(&t->body);
     buffer_cleanup(&t->reply);
-    *t = (struct transfer){0};
+    *t = (struct open_post){0};
 }
 
-static void flight_cleanup(struct flight *f)
+static void transport_call_cleanup(struct transport_call *f)
 {
     struct transport *t = f->transport;
 
@@ -195,9 +195,9 @@ static void flight_cleanup(struct flight *f)
     pthread_mutex_unlock(&t->lock);
 }
 
-static bool start_transfer(struct flight *f, struct error *err)
+static bool start_transfer(struct transport_call *f, struct error *err)
 {
-    struct transfer *t = f->transfers;
+    struct open_post *t = f->transfers;
 
     while (t->easy)
         t++;
@@ -216,7 +216,7 @@ static bool start_transfer(struct flight *f, struct error *err)
     return true;
 }
 
-static bool read_reply(struct flight *f, const struct transfer *t, CURLcode result,
+static bool read_reply(struct transport_call *f, const struct open_post *t, CURLcode result,
                        struct error *err)
 {
     long status = 0;
@@ -239,7 +239,7 @@ static bool read_reply(struct flight *f, const struct transfer *t, CURLcode resu
 }
 
 /* Reads the replies that have come, or else waits a little for one. */
-static bool collect(struct flight *f, struct error *err)
+static bool collect(struct transport_call *f, struct error *err)
 {
     size_t before = f->finished;
     const CURLMsg *done;
@@ -247,7 +247,7 @@ static bool collect(struct flight *f, struct error *err)
     CURLMcode code = curl_multi_perform(f->multi, &ignored);
 
     while (code == CURLM_OK && (done = curl_multi_info_read(f->multi, &ignored))) {
-        struct transfer *t = f->transfers;
+        struct open_post *t = f->transfers;
 
         while (t->easy != done->easy_handle)
             t++;
@@ -266,7 +266,8 @@ static bool collect(struct flight *f, struct error *err)
 bool transport_post(struct transport *transport, const struct posts *posts,
                     const struct remote_call *call, struct error *err)
 {
-    CLEANUP(flight) struct flight f = {transport, posts, call, clock_seconds() + posts->timeout};
+    CLEANUP(transport_call)
+    struct transport_call f = {transport, posts, call, clock_seconds() + posts->timeout};
 
     f.transfers = mem_alloc(transport->max_in_flight, sizeof *f.transfers, err);
     if (!f.transfers)

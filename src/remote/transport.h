@@ -1,9 +1,9 @@
 /* JSON posted to one URL, from many threads, with a bound on the requests in flight. */
 #pragma once
 
-#include "remote/remote.h"
-
 #include "base/buffer.h"
+#include "base/mem.h"
+#include "remote/call.h"
 
 struct transport_options {
     const char *url;
