@@ -4,7 +4,6 @@
 #include "hub/places.h"
 
 #include <stdlib.h>
-#include <strings.h>
 #include <time.h>
 
 enum { REPLY_LIMIT = 32 << 20, MOST_PAGES = 100, MOST_TRIES = 4, DEFAULT_PATIENCE = 60 };
@@ -66,16 +65,6 @@ static CURLcode trust_certificates(CURL *request)
     return CURLE_OK;
 }
 
-static CURLcode limit_redirects(CURL *request, bool secure)
-{
-#if CURL_AT_LEAST_VERSION(7, 85, 0)
-    return curl_easy_setopt(request, CURLOPT_REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
-#else
-    return curl_easy_setopt(request, CURLOPT_REDIR_PROTOCOLS,
-                            (long)(CURLPROTO_HTTPS | (secure ? 0 : CURLPROTO_HTTP)));
-#endif
-}
-
 CURL *client_request(const struct client *client, const char *url, struct error *err)
 {
     const char *timeout = hub_getenv("HF_HUB_DOWNLOAD_TIMEOUT");
@@ -87,7 +76,8 @@ CURL *client_request(const struct client *client, const char *url, struct error 
     if (!request || curl_easy_setopt(request, CURLOPT_URL, url) ||
         curl_easy_setopt(request, CURLOPT_USERAGENT, "umpire/" UMPIRE_VERSION) ||
         trust_certificates(request) ||
-        limit_redirects(request, str_starts_with(str_of(url), STR("https:")))) {
+        curl_easy_setopt(request, CURLOPT_REDIR_PROTOCOLS_STR,
+                         str_starts_with(str_of(url), STR("https:")) ? "https" : "http,https")) {
         curl_easy_cleanup(request);
         return fail(err, ERR_MEMORY, "libcurl could not set up a request");
     }
@@ -194,19 +184,19 @@ static size_t take_body(char *bytes, size_t one, size_t size, void *context)
 }
 
 /* Of `Link: <URL?QUERY>; rel="next"` only the query is kept, so the token stays with our host. */
-static size_t take_header(char *line, size_t one, size_t size, void *context)
+static void read_next_page(CURL *request, struct buffer *next)
 {
-    const char *end = memmem(line, one * size, ">; rel=\"next\"", 13), *query = end;
+    struct curl_header *link;
 
-    if (!end || strncasecmp(line, "link:", 5) != 0)
-        return size;
-    while (query > line && *query != '?' && *query != '<')
-        query--;
-    if (*query == '?') {
-        buffer_clear(context);
-        buffer_add(context, (struct str){query, (size_t)(end - query)});
+    buffer_clear(next);
+    for (size_t i = 0; !curl_easy_header(request, "Link", i, CURLH_HEADER, -1, &link); i++) {
+        const char *end = strstr(link->value, ">; rel=\"next\""), *query = end;
+
+        while (end && query > link->value && *query != '?' && *query != '<')
+            query--;
+        if (end && *query == '?' && next->length == 0)
+            buffer_add(next, (struct str){query, (size_t)(end - query)});
     }
-    return size;
 }
 
 static json_t *get_json(struct client *client, const char *url, struct page *page,
@@ -220,13 +210,11 @@ static json_t *get_json(struct client *client, const char *url, struct page *pag
         return NULL;
     curl_easy_setopt(request, CURLOPT_WRITEFUNCTION, take_body);
     curl_easy_setopt(request, CURLOPT_WRITEDATA, &page->body);
-    curl_easy_setopt(request, CURLOPT_HEADERFUNCTION, take_header);
-    curl_easy_setopt(request, CURLOPT_HEADERDATA, &page->next);
     do {
         buffer_clear(&page->body);
-        buffer_clear(&page->next);
         outcome = client_outcome(client, request, curl_easy_perform(request), err);
     } while (outcome == CLIENT_BROKEN && client_back_off(++failures));
+    read_next_page(request, &page->next);
     curl_easy_cleanup(request);
 
     if (!buffer_check(&page->body, err) || !buffer_check(&page->next, err) ||
