@@ -146,10 +146,10 @@ static bool make_plan(struct host_plan *plan, const struct arguments *arguments,
     const char *models_dir = hub_models_dir(&s->hub, &s->arena, err);
     plan->cache_dir = hub_prepared_dir(&s->hub, &s->arena, err);
     plan->models = arena_alloc(&s->arena, s->count, sizeof *plan->models, err);
-    plan->engine = engine_create(&s->engine, err);
+    plan->engine = engine_create(&s->options.engine, err);
     if (!models_dir || !plan->cache_dir || !plan->models || !plan->engine)
         return false;
-    if (s->no_cache)
+    if (s->options.no_cache)
         plan->cache_dir = NULL;
     plan->room = footprint_headroom(models_dir);
     plan->total.other = host_resident() + DAEMON_BYTES;

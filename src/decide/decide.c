@@ -1,52 +1,17 @@
+/* A request's way: resolve; then, for each state, prepare, plan, run, pool and judge. */
 #include "base/numbers.h"
-#include "decide/hearing.h"
+#include "decide/decider.h"
+#include "decide/run.h"
+#include "decide/verdict.h"
 
-/* Many states are heard a sitting at a time, which bounds their memory and their place in the
- * queue. A sitting fills a few passes. */
-enum { SITTING_TOKENS = 4096, SITTING_STATES = 256 };
+/* Many states are answered a chunk at a time, which bounds their memory and their place in the
+ * queue. A chunk fills a few passes. */
+enum { CHUNK_TOKENS = 4096 };
 
-static bool find_rules(struct rules *out, const struct decider *d, const struct request *request,
-                       struct arena *arena, struct error *err)
+static struct run run_for(const struct decider *d, const struct resolved *request,
+                          struct call *call)
 {
-    out->profile = roster_find(d, request->model, arena, err);
-    if (!out->profile)
-        return false;
-    out->thresholds = thresholds_strictest(
-        request->thresholds,
-        thresholds_strictest(out->profile->policy.thresholds, d->options.thresholds));
-    return true;
-}
-
-static bool hearing_open(struct hearing *h, struct arena *arena, struct error *err)
-{
-    const struct request *request = h->request;
-    struct route *routes = arena_alloc(arena, request->question_count, sizeof *routes, err);
-
-    if (!routes || !find_rules(&h->rules, h->decider, request, arena, err))
-        return false;
-    for (size_t i = 0; i < request->question_count; i++) {
-        const struct question *question = &request->questions[i];
-
-        if (!route_find(&routes[i], h->rules.profile, question, arena, err))
-            return false;
-        if (!h->exhaustive && !routes[i].asked[0] && !routes[i].asked[1])
-            return fail(
-                err, ERR_REQUEST,
-                "question \"%.*s\": %s is an embedding model, which measures what a text is "
-                "about and cannot tell yes from no; fit this noul to labelled rows with "
-                "`umpire calibrate`, or ask another model",
-                STR_BRIEF(question->id), h->rules.profile->members[0]->name);
-    }
-    h->routes = routes;
-    return true;
-}
-
-bool decider_accepts(const struct decider *decider, const struct request *request,
-                     struct error *err)
-{
-    CLEANUP(arena) struct arena arena = {0};
-
-    return hearing_open(&(struct hearing){decider, request}, &arena, err);
+    return (struct run){request, d->scheduler, d->roster->options.max_queue_tokens, call};
 }
 
 static bool check_refusals(const struct profile *profile, const struct answer *answer,
@@ -60,46 +25,54 @@ static bool check_refusals(const struct profile *profile, const struct answer *a
                 reason_names[__builtin_ctz(refused)]);
 }
 
-static bool conclude(struct reply *reply, const struct hearing *h, const struct matter *m,
-                     struct arena *arena)
+static bool pool_and_judge(struct answer *out, const struct resolved_question *q,
+                           const struct evidence *evidence, struct arena *arena, struct error *err)
 {
-    const struct profile *profile = h->rules.profile;
-    size_t count = h->request->question_count;
-    struct answer *answers = arena_alloc(arena, count, sizeof *answers, m->error);
+    struct pooled pooled;
+
+    pooling_run(&pooled, q, evidence);
+    return verdict_judge(out, q, evidence, &pooled, arena, err);
+}
+
+static bool make_reply(struct reply *reply, const struct resolved *request,
+                       const struct state_run *s, struct arena *arena)
+{
+    const struct profile *profile = request->profile;
+    size_t count = request->question_count;
+    struct answer *answers = arena_alloc(arena, count, sizeof *answers, s->error);
 
     for (size_t i = 0; answers && i < count; i++)
-        if (!verdict_reach(&answers[i], &h->rules, &h->routes[i], &m->evidence[i], arena,
-                           m->error) ||
-            !check_refusals(profile, &answers[i], m->error))
+        if (!pool_and_judge(&answers[i], &request->questions[i], &s->evidence[i], arena,
+                            s->error) ||
+            !check_refusals(profile, &answers[i], s->error))
             return false;
     *reply = (struct reply){profile->served.name, profile->fingerprint, answers, count,
-                            matter_input_tokens(m)};
+                            run_state_input_tokens(s)};
     return answers != NULL;
 }
 
-/* Answers as many of the states as fill a sitting, and gives their number, or 0 on failure. */
-static size_t sit(struct hearing *h, const struct content *states, size_t count,
-                  struct outcome *outcomes, struct arena *arena, struct error *err)
+/* Answers as many of the states as fill a chunk, and gives their number, or 0 on failure. */
+static size_t answer_chunk(struct run *run, const struct content *states, size_t count,
+                           struct outcome *outcomes, struct arena *arena, struct error *err)
 {
     CLEANUP(arena) struct arena scratch = {0};
-    /* A remote takes them in turn, and the deadline must not undo those that it has answered. */
-    size_t most = h->rules.profile->members[0]->remote ? 1 : min_size(count, SITTING_STATES);
-    size_t taken = 0;
-    struct matter *matters = arena_alloc(&scratch, most, sizeof *matters, err);
+    size_t most = min_size(count, run_most_states(run)), taken = 0;
+    struct state_run *chunk = arena_alloc(&scratch, most, sizeof *chunk, err);
 
-    if (!matters)
+    if (!chunk)
         return 0;
-    for (size_t tokens = 0; taken < most && tokens < SITTING_TOKENS; taken++) {
-        matters[taken] = (struct matter){&states[taken], &outcomes[taken].error};
+    for (size_t tokens = 0; taken < most && tokens < CHUNK_TOKENS; taken++) {
+        struct state_run *s = &chunk[taken];
+
+        *s = (struct state_run){&states[taken], &outcomes[taken].error};
         /* A state that is refused has taken memory too. */
-        tokens += matter_open(&matters[taken], h, &scratch) ? matter_cost(&matters[taken])
-                                                            : SITTING_TOKENS;
+        tokens += run_plan_state(s, run, &scratch) ? run_state_cost(s) : CHUNK_TOKENS;
     }
-    if (!hearing_run(h, matters, taken, &scratch, err))
+    if (!run_states(run, chunk, taken, &scratch, err))
         return 0;
     for (size_t i = 0; i < taken; i++)
         if (outcomes[i].error.kind == ERR_NONE)
-            conclude(&outcomes[i].reply, h, &matters[i], arena);
+            make_reply(&outcomes[i].reply, run->request, &chunk[i], arena);
     return taken;
 }
 
@@ -107,17 +80,20 @@ void decide_many(const struct decider *decider, const struct request *request,
                  const struct content *states, size_t count, struct call *call,
                  struct outcome *outcomes, struct arena *arena)
 {
-    struct hearing h = {.decider = decider, .request = request, .call = call};
+    struct resolved resolved;
+    struct run run = run_for(decider, &resolved, call);
     struct error err;
     size_t done = 0;
 
     for (size_t i = 0; i < count; i++)
         outcomes[i].error.kind = ERR_NONE;
-    for (bool ok = hearing_open(&h, arena, &err); ok && done < count;) {
-        size_t taken = sit(&h, states + done, count - done, outcomes + done, arena, &err);
+    for (bool ok = resolve_request(&resolved, decider->roster, request, arena, &err);
+         ok && done < count;) {
+        size_t taken =
+            answer_chunk(&run, states + done, count - done, outcomes + done, arena, &err);
 
         done += taken;
-        ok = taken > 0 && (done == count || call_may_go_on(call, &err));
+        ok = taken > 0 && (done == count || call_check(call, &err));
     }
     for (; done < count; done++)
         outcomes[done].error = err;
@@ -137,23 +113,33 @@ bool decide(const struct decider *decider, const struct request *request, struct
     return true;
 }
 
+bool decider_accepts(const struct decider *decider, const struct request *request,
+                     struct error *err)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    struct resolved resolved;
+
+    return resolve_request(&resolved, decider->roster, request, &arena, err);
+}
+
 bool decide_evidence(const struct decider *decider, const struct request *request,
                      const size_t *readouts, struct evidence *evidence, struct arena *arena,
                      struct error *err)
 {
+    struct resolved resolved;
     struct call call = {0};
-    struct hearing h = {decider, request, .call = &call, .exhaustive = true, .readouts = readouts};
+    struct run run = run_for(decider, &resolved, &call);
     struct error problem = {0};
-    struct matter m = {&request->state, &problem};
+    struct state_run s = {&request->state, &problem};
 
-    if (!hearing_open(&h, arena, err) ||
-        (matter_open(&m, &h, arena) && !hearing_run(&h, &m, 1, arena, err)))
+    if (!resolve_for_evidence(&resolved, decider->roster, request, readouts, arena, err) ||
+        (run_plan_state(&s, &run, arena) && !run_states(&run, &s, 1, arena, err)))
         return false;
     if (problem.kind != ERR_NONE) {
         *err = problem;
         return false;
     }
-    memcpy(evidence, m.evidence, request->question_count * sizeof *evidence);
+    memcpy(evidence, s.evidence, request->question_count * sizeof *evidence);
     return true;
 }
 
@@ -161,11 +147,13 @@ bool decide_verdict(const struct decider *decider, const struct request *request
                     const struct evidence *evidence, const struct fit *fit, struct answer *answer,
                     struct arena *arena, struct error *err)
 {
-    struct rules rules;
+    struct resolved_question q;
+    struct evidence asked = *evidence;
 
-    if (!find_rules(&rules, decider, request, arena, err))
+    if (!resolve_with_fit(&q, decider->roster, request, evidence->question, fit, arena, err))
         return false;
-
-    struct route route = route_with_fit(rules.profile, evidence->question, fit);
-    return verdict_reach(answer, &rules, &route, evidence, arena, err);
+    for (size_t v = 0; v < MAX_VIEWS; v++)
+        if (!q.views[v].asked || (v > 0 && verdict_needs_no_check(&q, &asked)))
+            asked.views[v].status = VIEW_SKIPPED;
+    return pool_and_judge(answer, &q, &asked, arena, err);
 }

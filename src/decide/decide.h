@@ -5,7 +5,10 @@
 
 #include "base/arena.h"
 #include "calibration/evidence.h"
+#include "decide/call.h"
 #include "roster/options.h"
+
+struct fit;
 
 /* With a `previous` decider, as on a reload, the engine, the queue and all unchanged models are
  * shared with it; either may then be destroyed first. */
@@ -16,32 +19,11 @@ DEFINE_CLEANUP(decider)
 
 /* The names that a request may choose, the default first: those given, in order, and then the
  * models behind them. */
-struct served {
-    const char *name, *description, *release_date;
-};
-
 const struct served *decider_served(const struct decider *decider, size_t *count);
 
 struct engine *decider_engine(const struct decider *decider);
 
-struct queue_stats {
-    size_t requests, tokens;   /* admitted and not yet answered */
-    size_t waiting;            /* of those, the ones that wait for a pass or are in one */
-    uint64_t passes, computed; /* passes run, and their tokens */
-    double tokens_per_second;  /* recently, while busy; 0 before the first pass */
-    double slowness;           /* recent passes' time, over what their models' shapes predict */
-};
-
 struct queue_stats decider_queue_stats(const struct decider *decider);
-
-/* One caller's terms, and where its time went. */
-struct call {
-    double deadline;                  /* on clock_seconds(); 0: none */
-    bool (*abandoned)(void *context); /* optional; polled between passes, from any thread */
-    void *context;
-    double tokenize_seconds, queue_seconds, compute_seconds;
-    struct error check_error; /* why a second model failed, if an answer has check_failed */
-};
 
 /* The reply lives in the arena, and borrows from the request and the decider. */
 bool decide(const struct decider *decider, const struct request *request, struct call *call,
@@ -76,7 +58,6 @@ bool decide_evidence(const struct decider *decider, const struct request *reques
 
 /* For learn/: the answer that decide() would give on evidence from decide_evidence() if `fit` were
  * the only calibration, or with NULL if there were none. A profile's refuse_on is not applied. */
-struct fit;
 bool decide_verdict(const struct decider *decider, const struct request *request,
                     const struct evidence *evidence, const struct fit *fit, struct answer *answer,
                     struct arena *arena, struct error *err);

@@ -1,56 +1,33 @@
 #include "decide/decider.h"
 
-static struct roster_options merge_options(const struct roster_options *given,
-                                           const struct roster_options *file)
-{
-    struct roster_options o = *given;
-
-    if (!o.engine.threads)
-        o.engine.threads = file->engine.threads;
-    if (!o.hub.models_dir)
-        o.hub.models_dir = file->hub.models_dir;
-    if (!o.max_request_tokens)
-        o.max_request_tokens = file->max_request_tokens;
-    if (!o.max_request_tokens)
-        o.max_request_tokens = o.default_request_tokens;
-    o.hub.offline |= file->hub.offline;
-    o.thresholds = file->thresholds;
-    if (given->thresholds.min_confidence.set)
-        o.thresholds.min_confidence = given->thresholds.min_confidence;
-    return o;
-}
-
 struct decider *decider_create(const struct roster_options *options, const struct decider *previous,
                                struct error *err)
 {
     CLEANUP(decider) struct decider *d = mem_alloc(1, sizeof *d, err);
 
-    if (!d || !(d->config = config_load(options->config_path, err)))
+    if (!d || !(d->roster = roster_create(options, err)))
         return NULL;
-    d->options = merge_options(options, &d->config->options);
     d->scheduler = previous ? scheduler_retain(previous->scheduler)
-                            : scheduler_create(&d->options.engine, err);
-    return d->scheduler && roster_load(d, previous, err) ? TAKE(d) : NULL;
+                            : scheduler_create(&d->roster->options.engine, err);
+    if (!d->scheduler ||
+        !roster_load(d->roster, decider_engine(d), previous ? previous->roster : NULL, err))
+        return NULL;
+    return TAKE(d);
 }
 
 void decider_destroy(struct decider *d)
 {
     if (!d)
         return;
-    for (struct member *m = d->members; m; m = m->next)
-        member_release(m);
-    for (struct loaded_calibration *c = d->calibrations; c; c = c->next)
-        calibration_destroy(c->calibration);
+    roster_destroy(d->roster);
     scheduler_release(d->scheduler);
-    config_destroy(d->config);
-    arena_cleanup(&d->arena);
     mem_free(d);
 }
 
 const struct served *decider_served(const struct decider *d, size_t *count)
 {
-    *count = d->profile_count;
-    return d->served;
+    *count = d->roster->profile_count;
+    return d->roster->served;
 }
 
 struct engine *decider_engine(const struct decider *d)
@@ -67,7 +44,7 @@ size_t decider_identify(const struct decider *d, struct str name, struct identit
                         struct error *err)
 {
     CLEANUP(arena) struct arena arena = {0};
-    const struct profile *profile = roster_find(d, name, &arena, err);
+    const struct profile *profile = roster_find(d->roster, name, &arena, err);
 
     if (!profile)
         return 0;
@@ -78,7 +55,7 @@ size_t decider_identify(const struct decider *d, struct str name, struct identit
 
 const struct calibration *decider_calibration(const struct decider *d, const char *id)
 {
-    for (const struct loaded_calibration *c = d->calibrations; c; c = c->next)
+    for (const struct loaded_calibration *c = d->roster->calibrations; c; c = c->next)
         if (strcmp(calibration_id(c->calibration), id) == 0)
             return c->calibration;
     return NULL;

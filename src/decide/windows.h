@@ -1,4 +1,4 @@
-/* A state that does not fit is read in overlapping windows, whose answers are blended into one. */
+/* A state that does not fit is read in overlapping windows, whose answers are combined into one. */
 #pragma once
 
 #include "family/family.h"
@@ -6,24 +6,24 @@
 /* With less room than this, windows could not overlap by a whole character. */
 enum { LEAST_WINDOW = 16 };
 
-/* The stretch of a state that is read, and its division. Equal layouts give equal windows. */
-struct layout {
+/* The stretch of a state that is read, and its division. Equal structs give equal windows. */
+struct windows {
     size_t first, length;
     size_t count, overlap;
 };
 
 /* Covers a state of `length` tokens with the fewest windows, of even size and at most `room`. */
-struct layout layout_whole(size_t length, size_t room);
+struct windows windows_cover(size_t length, size_t room);
 
 /* One window of at most `room` tokens: the state's start, or its end. */
-struct layout layout_cut(const struct tokenizer *tokenizer, struct window state, size_t room,
-                         bool keep_end);
+struct windows windows_cut(const struct tokenizer *tokenizer, struct window state, size_t room,
+                           bool keep_end);
 
 /* A window's edges are drawn in to where characters start. */
-struct window layout_window(const struct layout *layout, const struct tokenizer *tokenizer,
-                            struct window state, size_t index);
+struct window windows_at(const struct windows *windows, const struct tokenizer *tokenizer,
+                         struct window state, size_t index);
 
-struct blend {
+struct combiner {
     const struct question *question;
     enum combine rule;
     size_t windows, added, feature_count;
@@ -32,6 +32,6 @@ struct blend {
 };
 
 /* `logits` is the room for the result. */
-bool blend_begin(struct blend *blend, const struct question *question, size_t windows,
-                 size_t feature_count, float *logits, struct arena *arena, struct error *err);
-void blend_add(struct blend *blend, const float *logits, const float *features);
+bool combiner_begin(struct combiner *combiner, const struct question *question, size_t windows,
+                    size_t feature_count, float *logits, struct arena *arena, struct error *err);
+void combiner_add(struct combiner *combiner, const float *logits, const float *features);

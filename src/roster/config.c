@@ -352,3 +352,34 @@ const struct profile_spec *config_profile(const struct config *config, const cha
             return &config->profiles[i];
     return NULL;
 }
+
+struct model_spec config_resolve_model(const struct config *config, const char *name,
+                                       const char *forced_precision)
+{
+    const struct model_spec *listed = config_model(config, name);
+    struct model_spec spec = listed ? *listed : (struct model_spec){.name = name, .source = name};
+
+    if (forced_precision || !spec.precision)
+        spec.precision = forced_precision ? forced_precision : config->options.precision;
+    return spec;
+}
+
+struct roster_options config_merge_options(const struct config *config, const struct roster_options *given)
+{
+    const struct roster_options *file = &config->options;
+    struct roster_options o = *given;
+
+    if (!o.engine.threads)
+        o.engine.threads = file->engine.threads;
+    if (!o.hub.models_dir)
+        o.hub.models_dir = file->hub.models_dir;
+    if (!o.max_request_tokens)
+        o.max_request_tokens = file->max_request_tokens;
+    if (!o.max_request_tokens)
+        o.max_request_tokens = o.default_request_tokens;
+    o.hub.offline |= file->hub.offline;
+    o.thresholds = file->thresholds;
+    if (given->thresholds.min_confidence.set)
+        o.thresholds.min_confidence = given->thresholds.min_confidence;
+    return o;
+}

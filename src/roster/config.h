@@ -60,3 +60,12 @@ const char *config_path(const struct config *config, const char *path, struct ar
 /* NULL if there is none of that name. */
 const struct model_spec *config_model(const struct config *config, const char *name);
 const struct profile_spec *config_profile(const struct config *config, const char *name);
+
+/* The file's model of that name, else one with the name as its source; with its precision settled.
+ */
+struct model_spec config_resolve_model(const struct config *config, const char *name,
+                                       const char *forced_precision);
+
+/* The command line's options over the file's. */
+struct roster_options config_merge_options(const struct config *config,
+                                           const struct roster_options *given);

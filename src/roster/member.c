@@ -13,24 +13,27 @@
 #define BUDGET_SECONDS 6.0
 enum { LEAST_BUDGET = 1024, MOST_BUDGET = 1 << 18 };
 
-/* A loaded model and what it was loaded from. It can outlive a decider. */
-struct weights {
+/* A remote's 0 only says that it rounded or left an option out, and must not veto it in a pool. */
+#define REMOTE_FLOOR 1e-3
+
+/* A loaded model and what it was loaded from. It can outlive a roster. */
+struct shared_model {
     atomic_size_t users;
     struct model *model;
     char *path;
     json_t *settings;
 };
 
-static void weights_destroy(struct weights *w)
+static void shared_model_destroy(struct shared_model *shared)
 {
-    if (!w || atomic_fetch_sub(&w->users, 1) > 1)
+    if (!shared || atomic_fetch_sub(&shared->users, 1) > 1)
         return;
-    model_destroy(w->model);
-    mem_free(w->path);
-    json_decref(w->settings);
-    mem_free(w);
+    model_destroy(shared->model);
+    mem_free(shared->path);
+    json_decref(shared->settings);
+    mem_free(shared);
 }
-DEFINE_CLEANUP(weights)
+DEFINE_CLEANUP(shared_model)
 
 /* The catalogue's settings under the user's, copied. */
 json_t *member_settings(const struct model_spec *spec, const struct catalogue_entry *entry,
@@ -44,52 +47,51 @@ json_t *member_settings(const struct model_spec *spec, const struct catalogue_en
     return TAKE(merged);
 }
 
-static bool is_unchanged_on_disk(const struct weights *w, const char *cache_dir)
+static bool is_unchanged_on_disk(const struct shared_model *shared, const char *cache_dir)
 {
     struct error ignored; /* loading afresh will report it */
-    CLEANUP(checkpoint) struct checkpoint *checkpoint = checkpoint_open(w->path, &ignored);
+    CLEANUP(checkpoint) struct checkpoint *checkpoint = checkpoint_open(shared->path, &ignored);
     struct digest digest;
 
     return checkpoint && checkpoint_digest(checkpoint, cache_dir, &digest, &ignored) &&
-           strcmp(digest.hex, w->model->weights_digest.hex) == 0;
+           strcmp(digest.hex, shared->model->weights_digest.hex) == 0;
 }
 
-static struct weights *share_weights(const struct member *list, const char *path,
-                                     const struct model_options *options)
+static struct shared_model *find_loaded(const struct member *list, const char *path,
+                                        const struct model_options *options)
 {
     for (; list; list = list->next) {
-        struct weights *w = list->weights;
+        struct shared_model *shared = list->shared;
 
-        if (w && strcmp(w->path, path) == 0 && w->model->precision == options->precision &&
-            json_equal(w->settings, options->settings) &&
-            is_unchanged_on_disk(w, options->cache_dir)) {
-            atomic_fetch_add(&w->users, 1);
-            return w;
+        if (shared && strcmp(shared->path, path) == 0 &&
+            shared->model->precision == options->precision &&
+            json_equal(shared->settings, options->settings) &&
+            is_unchanged_on_disk(shared, options->cache_dir)) {
+            atomic_fetch_add(&shared->users, 1);
+            return shared;
         }
     }
     return NULL;
 }
 
-static struct weights *load_weights(const char *name, const char *path,
-                                    const struct model_options *options,
-                                    const struct member_context *context, struct error *err)
+static struct shared_model *load_model(const char *name, const char *path,
+                                       const struct model_options *options,
+                                       const struct member_context *context, struct error *err)
 {
-    CLEANUP(weights) struct weights *w = mem_alloc(1, sizeof *w, err);
+    CLEANUP(shared_model) struct shared_model *shared = mem_alloc(1, sizeof *shared, err);
     const struct roster_options *given = context->options;
 
-    if (!w)
+    if (!shared)
         return NULL;
-    atomic_init(&w->users, 1);
-    w->settings = json_incref((json_t *)options->settings);
-    w->path = mem_strdup(path, err);
-    if (!w->path)
+    atomic_init(&shared->users, 1);
+    shared->settings = json_incref((json_t *)options->settings);
+    shared->path = mem_strdup(path, err);
+    if (!shared->path)
         return NULL;
 
-    scheduler_pause(context->scheduler);
     if (!given->check_memory || footprint_check(name, path, options, err))
-        w->model = model_load(path, options, err);
-    scheduler_resume(context->scheduler);
-    return w->model ? TAKE(w) : NULL;
+        shared->model = model_load(path, options, err);
+    return shared->model ? TAKE(shared) : NULL;
 }
 
 enum precision member_precision(const struct model_spec *spec, const struct engine *engine)
@@ -138,7 +140,7 @@ static bool load_local(struct member *m, const struct model_spec *spec,
                        const struct member_context *context, struct error *err)
 {
     const struct roster_options *given = context->options;
-    struct engine *engine = scheduler_engine(context->scheduler);
+    struct engine *engine = context->engine;
     struct located found;
 
     if (!hub_locate(spec->source, &given->hub, &found, context->arena, err))
@@ -153,12 +155,13 @@ static bool load_local(struct member *m, const struct model_spec *spec,
     if (!settings || (!given->no_cache &&
                       !(options.cache_dir = hub_prepared_dir(&given->hub, context->arena, err))))
         return false;
-    for (size_t i = 0; i < COUNT_OF(context->loaded) && !m->weights; i++)
-        m->weights = share_weights(context->loaded[i], found.path, &options);
-    if (!m->weights && !(m->weights = load_weights(m->name, found.path, &options, context, err)))
+    for (size_t i = 0; i < COUNT_OF(context->loaded) && !m->shared; i++)
+        m->shared = find_loaded(context->loaded[i], found.path, &options);
+    if (!m->shared && !(m->shared = load_model(m->name, found.path, &options, context, err)))
         return false;
-    m->model = m->weights->model;
+    m->model = m->shared->model;
     m->identity = identity_of(m->name, m->model);
+    m->max_options = m->model->traits.max_options;
     m->token_seconds = token_seconds(m->model, engine);
     return true;
 }
@@ -173,6 +176,8 @@ static bool load_remote(struct member *m, const struct model_spec *spec, struct 
                                     .family = "remote",
                                     .variant = "",
                                     .precision = "remote"};
+    m->max_options = remote_max_options(m->remote);
+    m->least_probability = REMOTE_FLOOR;
     return true;
 }
 
@@ -188,7 +193,7 @@ bool member_load(struct member *m, const struct model_spec *spec,
 
 void member_release(struct member *m)
 {
-    weights_destroy(m->weights);
+    shared_model_destroy(m->shared);
     remote_destroy(m->remote);
 }
 

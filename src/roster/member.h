@@ -1,7 +1,7 @@
-/* One model of a decider, local or remote, with what is known about it. */
+/* One model of a roster, local or remote, with what is known about it. */
 #pragma once
 
-#include "decide/scheduler.h"
+#include "family/family.h"
 #include "remote/remote.h"
 #include "roster/config.h"
 
@@ -12,14 +12,16 @@ struct member {
     struct identity identity;
     const json_t *languages, *temperatures; /* or NULL */
     double token_seconds;                   /* on slow cores; 0 for a remote */
+    size_t max_options;                     /* in one question; more go in rounds */
+    double least_probability;               /* what its zeros count as in a pool */
 
-    struct weights *weights; /* owns the model, which other members may share */
+    struct shared_model *shared; /* owns the model, which other members may share */
     struct member *next;
 };
 
 struct member_context {
     const struct roster_options *options;
-    struct scheduler *scheduler;
+    struct engine *engine;
     const struct member *loaded[2]; /* lists whose models are shared, not loaded again */
     struct arena *arena;
 };

@@ -1,2 +1,2 @@
 sources += files(
-  'config.c', 'footprint.c', 'member.c', 'profile.c', 'roster.c', 'selection.c')
+  'config.c', 'footprint.c', 'member.c', 'names.c', 'profile.c', 'roster.c', 'selection.c')

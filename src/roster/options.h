@@ -34,3 +34,8 @@ struct roster_options {
     size_t max_queue_tokens;       /* beyond it, ERR_BUSY; 0: no bound */
     bool check_memory; /* refuse a model that would run out of memory, and warn of paging */
 };
+
+/* As `GET /v1/models` lists a name. */
+struct served {
+    const char *name, *description, *release_date;
+};

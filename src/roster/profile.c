@@ -30,7 +30,7 @@ struct profile profile_of(const struct member *member)
 static bool attach(struct profile *profile, const struct calibration *calibration, size_t scope,
                    struct arena *arena, struct error *err)
 {
-    for (const struct attachment *old = profile->calibrations; old; old = old->next) {
+    for (const struct profile_calibration *old = profile->calibrations; old; old = old->next) {
         if (old->scope != scope)
             continue;
         if (strcmp(calibration_id(old->calibration), calibration_id(calibration)) == 0)
@@ -39,8 +39,8 @@ static bool attach(struct profile *profile, const struct calibration *calibratio
             return false;
     }
 
-    struct attachment link = {calibration, scope, profile->calibrations};
-    const struct attachment *first = arena_copy(arena, &link, 1, sizeof link, err);
+    struct profile_calibration link = {calibration, scope, profile->calibrations};
+    const struct profile_calibration *first = arena_copy(arena, &link, 1, sizeof link, err);
 
     if (first)
         profile->calibrations = first;
@@ -50,7 +50,7 @@ static bool attach(struct profile *profile, const struct calibration *calibratio
 bool profile_pair(struct profile *out, const struct profile *a, const struct profile *b,
                   struct arena *arena, struct error *err)
 {
-    const struct profile *sides[MAX_VIEWS] = {a, b};
+    const struct profile *halves[MAX_VIEWS] = {a, b};
     size_t size = strlen(a->served.name) + strlen(b->served.name) + sizeof "+";
     char *name = arena_alloc(arena, size, 1, err);
 
@@ -67,11 +67,11 @@ bool profile_pair(struct profile *out, const struct profile *a, const struct pro
         .policy.refused_reasons = a->policy.refused_reasons | b->policy.refused_reasons,
     };
     for (size_t v = 0; v < MAX_VIEWS; v++) {
-        if (sides[v]->member_count > 1)
+        if (halves[v]->member_count > 1)
             return fail(err, ERR_REQUEST, "%s: %s is a pair already (%s and %s); name one of them",
-                        name, sides[v]->served.name, sides[v]->members[0]->name,
-                        sides[v]->members[1]->name);
-        for (const struct attachment *own = sides[v]->calibrations; own; own = own->next)
+                        name, halves[v]->served.name, halves[v]->members[0]->name,
+                        halves[v]->members[1]->name);
+        for (const struct profile_calibration *own = halves[v]->calibrations; own; own = own->next)
             if (!attach(out, own->calibration, v, arena, err))
                 return false;
     }
@@ -88,8 +88,8 @@ bool profile_suits(const struct profile *profile, const struct calibration *cali
     return calibration_suits(calibration, models, profile->member_count, err);
 }
 
-bool profile_offer(struct profile *profile, const struct calibration *calibration, bool *taken,
-                   struct arena *arena, struct error *err)
+bool profile_add_calibration(struct profile *profile, const struct calibration *calibration,
+                             bool *taken, struct arena *arena, struct error *err)
 {
     struct error unsuited;
 
@@ -119,7 +119,7 @@ static void describe_member(struct buffer *out, const struct member *member)
             json_number_value(json_object_get(member->temperatures, question_type_names[type])));
 }
 
-bool profile_seal(struct profile *profile, struct error *err)
+bool profile_finish(struct profile *profile, struct error *err)
 {
     CLEANUP(buffer) struct buffer text = {0};
     struct digest digest;
@@ -129,7 +129,7 @@ bool profile_seal(struct profile *profile, struct error *err)
     for (size_t v = 0; v < profile->member_count; v++)
         describe_member(&text, profile->members[v]);
     buffer_printf(&text, "%d %u\n", profile->policy.mode, profile->policy.unchecked_types);
-    for (const struct attachment *a = profile->calibrations; a; a = a->next)
+    for (const struct profile_calibration *a = profile->calibrations; a; a = a->next)
         buffer_printf(&text, "%zu %s\n", a->scope, calibration_id(a->calibration));
     if (!buffer_check(&text, err))
         return false;

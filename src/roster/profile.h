@@ -7,10 +7,10 @@
 /* What a calibration was fitted for: one view alone, by its index, or both together. */
 enum { SCOPE_PAIR = MAX_VIEWS };
 
-struct attachment {
+struct profile_calibration {
     const struct calibration *calibration;
     size_t scope;
-    const struct attachment *next;
+    const struct profile_calibration *next;
 };
 
 struct profile {
@@ -18,7 +18,7 @@ struct profile {
     const struct member *members[MAX_VIEWS];
     size_t member_count;
     struct policy policy;
-    const struct attachment *calibrations;
+    const struct profile_calibration *calibrations;
     char fingerprint[17];
 };
 
@@ -30,14 +30,14 @@ bool profile_pair(struct profile *out, const struct profile *a, const struct pro
 
 /* Takes a calibration if it was fitted for the profile or for one of its models, and then sets
  * `taken`. Fails if it has a question in common with one taken earlier. */
-bool profile_offer(struct profile *profile, const struct calibration *calibration, bool *taken,
-                   struct arena *arena, struct error *err);
+bool profile_add_calibration(struct profile *profile, const struct calibration *calibration,
+                             bool *taken, struct arena *arena, struct error *err);
 
 /* Fails, saying what differs, unless the calibration was fitted for all the profile's models. */
 bool profile_suits(const struct profile *profile, const struct calibration *calibration,
                    struct error *err);
 
 /* Checks a complete profile and sets its fingerprint. */
-bool profile_seal(struct profile *profile, struct error *err);
+bool profile_finish(struct profile *profile, struct error *err);
 
 struct thresholds thresholds_strictest(struct thresholds a, struct thresholds b);

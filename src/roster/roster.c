@@ -1,70 +1,41 @@
-/* From the names on the command line and in the config file to members and profiles. */
-#include "decide/decider.h"
+#include "roster/roster.h"
 
-#include "base/file.h"
+#include "base/buffer.h"
+#include "roster/names.h"
 
-#define DEFAULT_MODEL "starter"
 #define UNKNOWN_DATE "1970-01-01"
 
-struct roster {
-    struct decider *d;
-    const struct decider *previous;
+struct loading {
+    struct roster *roster;
+    const struct roster *previous;
+    struct engine *engine;
     struct arena *arena;
     struct error *err;
 };
 
-static bool is_path(const char *text)
+static const struct member *find_member(const struct roster *roster, const char *name)
 {
-    return file_exists(text) || folder_exists(text);
-}
-
-static struct str last_part(struct str path)
-{
-    size_t start = path.length;
-
-    while (start > 0 && path.data[start - 1] != '/')
-        start--;
-    return (struct str){path.data + start, path.length - start};
-}
-
-/* A path is served by its last part, so that no reply shows where files lie. */
-static const char *name_for(struct roster *r, const char *source)
-{
-    struct str name = str_of(source);
-
-    if (is_path(source)) {
-        while (name.length > 1 && name.data[name.length - 1] == '/')
-            name.length--;
-        name = last_part(name);
-        if (str_ends_with(name, STR(".gguf")))
-            name.length -= strlen(".gguf");
-    }
-    return arena_str(r->arena, name, r->err);
-}
-
-static const struct member *find_member(const struct decider *d, const char *name)
-{
-    const struct member *m = d->members;
+    const struct member *m = roster->members;
 
     while (m && strcmp(m->name, name) != 0)
         m = m->next;
     return m;
 }
 
-static const struct profile *find_profile(const struct decider *d, struct str name)
+static const struct profile *find_profile(const struct roster *roster, struct str name)
 {
-    for (size_t i = 0; i < d->profile_count; i++)
-        if (d->profiles[i].served.name && str_is(name, d->profiles[i].served.name))
-            return &d->profiles[i];
+    for (size_t i = 0; i < roster->profile_count; i++)
+        if (roster->profiles[i].served.name && str_is(name, roster->profiles[i].served.name))
+            return &roster->profiles[i];
     return NULL;
 }
 
-static const struct member *load_member(struct roster *r, const char *name, const char *source)
+static const struct member *load_member(struct loading *l, const char *name, const char *source)
 {
-    struct decider *d = r->d;
-    const struct model_spec *listed = config_model(d->config, source);
-    struct model_spec spec = listed ? *listed : (struct model_spec){.source = source};
-    struct member *m = arena_alloc(r->arena, 1, sizeof *m, r->err), **end = &d->members;
+    struct roster *roster = l->roster;
+    struct model_spec spec =
+        config_resolve_model(roster->config, source, roster->options.precision);
+    struct member *m = arena_alloc(l->arena, 1, sizeof *m, l->err), **end = &roster->members;
 
     if (!m)
         return NULL;
@@ -73,261 +44,192 @@ static const struct member *load_member(struct roster *r, const char *name, cons
     *end = m;
     m->source = source;
     spec.name = name;
-    if (d->options.precision || !spec.precision)
-        spec.precision = d->options.precision ? d->options.precision : d->config->options.precision;
 
-    struct member_context context = {&d->options,
-                                     d->scheduler,
-                                     {d->members, r->previous ? r->previous->members : NULL},
-                                     r->arena};
-    if (member_load(m, &spec, &context, r->err))
+    struct member_context context = {&roster->options,
+                                     l->engine,
+                                     {roster->members, l->previous ? l->previous->members : NULL},
+                                     l->arena};
+    if (member_load(m, &spec, &context, l->err))
         return m;
-    return listed && listed->source ? fail_within(r->err, "model %s", source) : NULL;
+    return spec.source && config_model(roster->config, source)
+               ? fail_within(l->err, "model %s", source)
+               : NULL;
 }
 
 /* `name` is NULL unless the user chose one. */
-static const struct member *get_member(struct roster *r, const char *name, const char *source)
+static const struct member *get_member(struct loading *l, const char *name, const char *source)
 {
-    const struct member *known = name ? NULL : find_member(r->d, source);
+    const struct member *known = name ? NULL : find_member(l->roster, source);
 
     if (known)
         return known;
-    if (!name && !(name = config_model(r->d->config, source) ? source : name_for(r, source)))
+    if (!name && !(name = config_model(l->roster->config, source)
+                              ? source
+                              : names_for_source(source, l->arena, l->err)))
         return NULL;
-    known = find_member(r->d, name);
+    known = find_member(l->roster, name);
     if (known && strcmp(known->source, source) != 0)
-        return fail(r->err, ERR_INPUT, "%s and %s would both be named \"%s\"; give each a name",
+        return fail(l->err, ERR_INPUT, "%s and %s would both be named \"%s\"; give each a name",
                     known->source, source, name);
-    return known ? known : load_member(r, name, source);
+    return known ? known : load_member(l, name, source);
 }
 
-static const struct loaded_calibration *load_calibration(struct roster *r, const char *path,
+static const struct loaded_calibration *load_calibration(struct loading *l, const char *path,
                                                          bool shared)
 {
-    const struct roster_options *o = &r->d->options;
-    struct loaded_calibration *c = arena_alloc(r->arena, 1, sizeof *c, r->err);
+    const struct roster_options *o = &l->roster->options;
+    struct loaded_calibration *c = arena_alloc(l->arena, 1, sizeof *c, l->err);
 
-    if (!c || !(c->calibration = calibration_load(path, r->err)))
+    if (!c || !(c->calibration = calibration_load(path, l->err)))
         return NULL;
-    *c = (struct loaded_calibration){c->calibration, path, shared, r->d->calibrations};
-    r->d->calibrations = c;
+    *c = (struct loaded_calibration){c->calibration, shared, l->roster->calibrations};
+    l->roster->calibrations = c;
     for (size_t i = 0; i < o->renamed_label_count; i++) {
         const char *before = o->renamed_labels[i], *sign = strchr(before, '=');
 
         if (!calibration_map_label(c->calibration, (struct str){before, (size_t)(sign - before)},
-                                   str_of(sign + 1), r->err))
+                                   str_of(sign + 1), l->err))
             return NULL;
     }
     return c;
 }
 
-static bool profile_from_spec(struct roster *r, struct profile *out,
+static bool profile_from_spec(struct loading *l, struct profile *out,
                               const struct profile_spec *spec)
 {
     *out = (struct profile){.served = {spec->name, spec->description, spec->release_date},
                             .member_count = spec->model_count,
                             .policy = spec->policy};
     for (size_t v = 0; v < spec->model_count; v++)
-        if (!(out->members[v] = get_member(r, NULL, spec->models[v])))
-            return fail_within(r->err, "profile %s", spec->name);
+        if (!(out->members[v] = get_member(l, NULL, spec->models[v])))
+            return fail_within(l->err, "profile %s", spec->name);
     for (size_t i = 0; i < spec->calibration_count; i++) {
-        const struct loaded_calibration *c = load_calibration(r, spec->calibrations[i], false);
+        const struct loaded_calibration *c = load_calibration(l, spec->calibrations[i], false);
         bool taken = false;
 
-        if (!c || !profile_offer(out, c->calibration, &taken, r->arena, r->err) ||
-            (!taken && !profile_suits(out, c->calibration, r->err)))
-            return fail_within(r->err, "profile %s", spec->name);
+        if (!c || !profile_add_calibration(out, c->calibration, &taken, l->arena, l->err) ||
+            (!taken && !profile_suits(out, c->calibration, l->err)))
+            return fail_within(l->err, "profile %s", spec->name);
     }
     return true;
 }
 
 /* `text` is a name that is served already, a profile or a model. */
-static bool resolve_one(struct roster *r, struct profile *out, const char *name, const char *text)
+static bool resolve_one(struct loading *l, struct profile *out, const char *name, const char *text)
 {
-    const struct profile *served = find_profile(r->d, str_of(text));
-    const struct profile_spec *spec = config_profile(r->d->config, text);
+    const struct profile *served = find_profile(l->roster, str_of(text));
+    const struct profile_spec *spec = config_profile(l->roster->config, text);
 
     if (served) {
         *out = *served;
         return true;
     }
     if (spec)
-        return profile_from_spec(r, out, spec);
+        return profile_from_spec(l, out, spec);
 
-    const struct member *member = get_member(r, name, text);
+    const struct member *member = get_member(l, name, text);
     if (member)
         *out = profile_of(member);
     return member != NULL;
 }
 
-/* "[NAME=]FIRST[+SECOND]", in parts. */
-struct entry {
-    const char *name, *first, *second;
-};
-
-static bool parse_entry(struct roster *r, struct entry *out, const char *given)
-{
-    char *text = arena_str(r->arena, str_of(given), r->err);
-
-    if (!text)
-        return false;
-    *out = (struct entry){.first = text};
-
-    char *sign = text + strcspn(text, "=/+");
-    if (*sign == '=' && !is_path(text)) {
-        *sign = '\0';
-        *out = (struct entry){.name = text, .first = sign + 1};
-    }
-    if (!is_path(out->first) && (sign = strchr(out->first, '+'))) {
-        *sign = '\0';
-        out->second = sign + 1;
-    }
-    if ((out->name && !*out->name) || !*out->first ||
-        (out->second && (!*out->second || (strchr(out->second, '+') && !is_path(out->second)))))
-        return fail(r->err, ERR_USAGE, "\"%s\" is not MODEL, MODEL+MODEL or NAME=MODEL", given);
-    return true;
-}
-
-static bool resolve_entry(struct roster *r, struct profile *out, const struct entry *entry)
+static bool resolve_entry(struct loading *l, struct profile *out, const struct name_parts *entry)
 {
     struct profile first, second, made;
 
-    if (entry->second ? !resolve_one(r, &first, NULL, entry->first) ||
-                            !resolve_one(r, &second, NULL, entry->second) ||
-                            !profile_pair(&made, &first, &second, r->arena, r->err)
-                      : !resolve_one(r, &made, entry->name, entry->first))
+    if (entry->second ? !resolve_one(l, &first, NULL, entry->first) ||
+                            !resolve_one(l, &second, NULL, entry->second) ||
+                            !profile_pair(&made, &first, &second, l->arena, l->err)
+                      : !resolve_one(l, &made, entry->name, entry->first))
         return false;
     if (entry->name)
         made.served.name = entry->name;
-    if (find_profile(r->d, str_of(made.served.name)))
-        return fail(r->err, ERR_USAGE, "the name \"%s\" is given twice", made.served.name);
+    if (find_profile(l->roster, str_of(made.served.name)))
+        return fail(l->err, ERR_USAGE, "the name \"%s\" is given twice", made.served.name);
     *out = made;
     return true;
 }
 
-/* Such as "", "jev-latest" or "typesafe-ai/jev". */
-static bool means_default(struct str name)
+static bool load_profiles(struct loading *l)
 {
-    struct str last = last_part(name);
-
-    return name.length == 0 || str_is(last, "jev") || str_starts_with(last, STR("jev-"));
-}
-
-/* Keeps only the name that `wanted` stands for, if it is one of them. */
-static const char *const *narrow(const char *const *names, size_t *count, struct str wanted)
-{
-    size_t index = 0;
-
-    while (index < *count && !str_is(wanted, names[index]))
-        index++;
-    if (index == *count && !means_default(wanted))
-        return names;
-    names += index < *count ? index : 0;
-    *count = 1;
-    return names;
-}
-
-/* The command line's models, else all that the file has with its default first. */
-static const char *const *names_to_serve(struct roster *r, size_t *count)
-{
-    const struct config *c = r->d->config;
-    size_t listed = c->own_profile_count + c->model_count;
-
-    *count = r->d->options.model_count;
-    if (*count > 0)
-        return r->d->options.models;
-
-    const char **names = arena_alloc(r->arena, 1 + listed, sizeof *names, r->err);
-    if (!names)
-        return NULL;
-    if (c->default_name || listed == 0)
-        names[(*count)++] = c->default_name ? c->default_name : DEFAULT_MODEL;
-    for (size_t i = 0; i < listed; i++) {
-        const char *name = i < c->own_profile_count ? c->profiles[i].name
-                                                    : c->models[i - c->own_profile_count].name;
-
-        if (!c->default_name || strcmp(name, c->default_name) != 0)
-            names[(*count)++] = name;
-    }
-    return r->d->options.sole_name.data ? narrow(names, count, r->d->options.sole_name) : names;
-}
-
-static bool load_profiles(struct roster *r)
-{
-    struct decider *d = r->d;
+    struct roster *roster = l->roster;
     size_t count;
-    const char *const *names = names_to_serve(r, &count);
-    struct entry *entries = arena_alloc(r->arena, count, sizeof *entries, r->err);
+    const char *const *names =
+        names_to_serve(&count, &roster->options, roster->config, l->arena, l->err);
+    struct name_parts *entries = arena_alloc(l->arena, count, sizeof *entries, l->err);
 
-    d->profiles = arena_alloc(r->arena, count, (1 + MAX_VIEWS) * sizeof *d->profiles, r->err);
-    if (!names || !entries || !d->profiles)
+    roster->profiles =
+        arena_alloc(l->arena, count, (1 + MAX_VIEWS) * sizeof *roster->profiles, l->err);
+    if (!names || !entries || !roster->profiles)
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!parse_entry(r, &entries[i], names[i]))
+        if (!names_parse(&entries[i], names[i], l->arena, l->err))
             return false;
-    d->profile_count = count;
+    roster->profile_count = count;
 
     /* NAME=MODEL goes first, so that any other entry can use the name. */
     for (size_t i = 0; i < count; i++)
         if (entries[i].name && !entries[i].second &&
-            !resolve_entry(r, &d->profiles[i], &entries[i]))
+            !resolve_entry(l, &roster->profiles[i], &entries[i]))
             return false;
     for (size_t i = 0; i < count; i++)
-        if (!d->profiles[i].served.name && !resolve_entry(r, &d->profiles[i], &entries[i]))
+        if (!roster->profiles[i].served.name &&
+            !resolve_entry(l, &roster->profiles[i], &entries[i]))
             return false;
-    for (const struct member *m = d->members; m; m = m->next)
-        if (!find_profile(d, str_of(m->name)))
-            d->profiles[d->profile_count++] = profile_of(m);
+    for (const struct member *m = roster->members; m; m = m->next)
+        if (!find_profile(roster, str_of(m->name)))
+            roster->profiles[roster->profile_count++] = profile_of(m);
     return true;
 }
 
-static bool make_pair(const struct decider *d, struct profile *out, const struct profile *a,
+static bool make_pair(const struct roster *roster, struct profile *out, const struct profile *a,
                       const struct profile *b, struct arena *arena, struct error *err)
 {
     bool taken;
 
     if (!profile_pair(out, a, b, arena, err))
         return false;
-    for (const struct loaded_calibration *c = d->calibrations; c; c = c->next)
-        if (c->shared && !profile_offer(out, c->calibration, &taken, arena, err))
+    for (const struct loaded_calibration *c = roster->calibrations; c; c = c->next)
+        if (c->shared && !profile_add_calibration(out, c->calibration, &taken, arena, err))
             return false;
     return true;
 }
 
 /* Any pair can be asked for later, so what is wrong with its calibrations must show now. */
-static bool offer_to_pairs(const struct decider *d, const struct calibration *calibration,
-                           bool *taken, struct error *err)
+static bool add_to_pairs(const struct roster *roster, const struct calibration *calibration,
+                         bool *taken, struct error *err)
 {
     CLEANUP(arena) struct arena arena = {0};
-    const struct profile *end = d->profiles + d->profile_count;
+    const struct profile *end = roster->profiles + roster->profile_count;
     struct profile pair;
 
-    for (const struct profile *a = d->profiles; a < end; a++)
-        for (const struct profile *b = d->profiles; b < end; b++)
+    for (const struct profile *a = roster->profiles; a < end; a++)
+        for (const struct profile *b = roster->profiles; b < end; b++)
             if (a->member_count == 1 && b->member_count == 1 && a != b &&
-                (!make_pair(d, &pair, a, b, &arena, err) ||
-                 !profile_offer(&pair, calibration, taken, &arena, err)))
+                (!make_pair(roster, &pair, a, b, &arena, err) ||
+                 !profile_add_calibration(&pair, calibration, taken, &arena, err)))
                 return false;
     return true;
 }
 
-static bool share_calibration(struct roster *r, const char *path)
+static bool share_calibration(struct loading *l, const char *path)
 {
-    struct decider *d = r->d;
-    const struct loaded_calibration *c = load_calibration(r, path, true);
+    struct roster *roster = l->roster;
+    const struct loaded_calibration *c = load_calibration(l, path, true);
     bool taken = false;
 
     if (!c)
         return false;
-    for (size_t i = 0; i < d->profile_count; i++)
-        if (!profile_offer(&d->profiles[i], c->calibration, &taken, r->arena, r->err))
+    for (size_t i = 0; i < roster->profile_count; i++)
+        if (!profile_add_calibration(&roster->profiles[i], c->calibration, &taken, l->arena,
+                                     l->err))
             return false;
-    return offer_to_pairs(d, c->calibration, &taken, r->err) &&
-           (taken || profile_suits(&d->profiles[0], c->calibration, r->err));
+    return add_to_pairs(roster, c->calibration, &taken, l->err) &&
+           (taken || profile_suits(&roster->profiles[0], c->calibration, l->err));
 }
 
 /* Jev's clients need a description and a date for every name. */
-static bool describe(struct roster *r, struct served *out, const struct profile *profile)
+static bool describe(struct loading *l, struct served *out, const struct profile *profile)
 {
     const struct member *const *members = profile->members;
     CLEANUP(buffer) struct buffer text = {0};
@@ -341,52 +243,79 @@ static bool describe(struct roster *r, struct served *out, const struct profile 
         buffer_printf(&text, "%s, cross-checked by %s", members[0]->name, members[1]->name);
     else
         buffer_printf(&text, "A model of the %s family", members[0]->identity.family);
-    return buffer_check(&text, r->err) &&
-           (out->description = arena_str(r->arena, buffer_str(&text), r->err));
+    return buffer_check(&text, l->err) &&
+           (out->description = arena_str(l->arena, buffer_str(&text), l->err));
 }
 
-bool roster_load(struct decider *d, const struct decider *previous, struct error *err)
+struct roster *roster_create(const struct roster_options *options, struct error *err)
 {
-    struct roster r = {d, previous, &d->arena, err};
+    CLEANUP(mem) struct roster *roster = mem_alloc(1, sizeof *roster, err);
 
-    if (!load_profiles(&r))
+    if (!roster || !(roster->config = config_load(options->config_path, err)))
+        return NULL;
+    roster->options = config_merge_options(roster->config, options);
+    return TAKE(roster);
+}
+
+void roster_destroy(struct roster *roster)
+{
+    if (!roster)
+        return;
+    for (struct member *m = roster->members; m; m = m->next)
+        member_release(m);
+    for (struct loaded_calibration *c = roster->calibrations; c; c = c->next)
+        calibration_destroy(c->calibration);
+    config_destroy(roster->config);
+    arena_cleanup(&roster->arena);
+    mem_free(roster);
+}
+
+bool roster_load(struct roster *roster, struct engine *engine, const struct roster *previous,
+                 struct error *err)
+{
+    struct loading l = {roster, previous, engine, &roster->arena, err};
+
+    if (!load_profiles(&l))
         return false;
-    for (size_t i = 0; i < d->options.calibration_count; i++)
-        if (!share_calibration(&r, d->options.calibrations[i]))
+    for (size_t i = 0; i < roster->options.calibration_count; i++)
+        if (!share_calibration(&l, roster->options.calibrations[i]))
             return false;
-    d->served = arena_alloc(r.arena, d->profile_count, sizeof *d->served, err);
-    for (size_t i = 0; d->served && i < d->profile_count; i++)
-        if (!profile_seal(&d->profiles[i], err) || !describe(&r, &d->served[i], &d->profiles[i]))
+    roster->served = arena_alloc(l.arena, roster->profile_count, sizeof *roster->served, err);
+    for (size_t i = 0; roster->served && i < roster->profile_count; i++)
+        if (!profile_finish(&roster->profiles[i], err) ||
+            !describe(&l, &roster->served[i], &roster->profiles[i]))
             return false;
-    return d->served != NULL;
+    return roster->served != NULL;
 }
 
-static const struct profile *find_named(const struct decider *d, struct str name, struct error *err)
+static const struct profile *find_named(const struct roster *roster, struct str name,
+                                        struct error *err)
 {
-    const struct profile *found = find_profile(d, name);
+    const struct profile *found = find_profile(roster, name);
     char names[sizeof err->message / 2] = "";
 
-    if (found || means_default(name))
-        return found ? found : &d->profiles[0];
-    for (size_t i = 0, used = 0; i < d->profile_count && used < sizeof names; i++)
+    if (found || names_means_default(name))
+        return found ? found : &roster->profiles[0];
+    for (size_t i = 0, used = 0; i < roster->profile_count && used < sizeof names; i++)
         used += (size_t)snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "",
-                                 d->served[i].name);
+                                 roster->served[i].name);
     return fail(err, ERR_UNKNOWN_MODEL, "Unknown model: %.*s (loaded: %s)", STR_BRIEF(name), names);
 }
 
-const struct profile *roster_find(const struct decider *d, struct str name, struct arena *arena,
+const struct profile *roster_find(const struct roster *roster, struct str name, struct arena *arena,
                                   struct error *err)
 {
     const char *sign = name.length > 2 ? memchr(name.data + 1, '+', name.length - 2) : NULL;
 
-    if (!sign || find_profile(d, name))
-        return find_named(d, name, err);
+    if (!sign || find_profile(roster, name))
+        return find_named(roster, name, err);
 
     size_t length = (size_t)(sign - name.data);
-    const struct profile *a = find_named(d, (struct str){name.data, length}, err);
+    const struct profile *a = find_named(roster, (struct str){name.data, length}, err);
     const struct profile *b =
-        a ? find_named(d, (struct str){sign + 1, name.length - length - 1}, err) : NULL;
+        a ? find_named(roster, (struct str){sign + 1, name.length - length - 1}, err) : NULL;
     struct profile *pair = b ? arena_alloc(arena, 1, sizeof *pair, err) : NULL;
 
-    return pair && make_pair(d, pair, a, b, arena, err) && profile_seal(pair, err) ? pair : NULL;
+    return pair && make_pair(roster, pair, a, b, arena, err) && profile_finish(pair, err) ? pair
+                                                                                          : NULL;
 }

@@ -7,12 +7,8 @@ struct selection {
     struct model_spec *models; /* each once, with its precision settled; no remotes */
     size_t count, capacity;
 
-    /* The flags', over the config file's: */
+    struct roster_options options; /* the flags', over the config file's */
     struct hub_options hub;
-    struct engine_options engine;
-    bool no_cache;
-
-    const char *forced_precision; /* by the flag; or NULL */
     struct config *config;
     struct arena arena;
 };

@@ -9,25 +9,25 @@
 
 /* Plays a round with a model whose odds do not depend on the company, though its logits' level
  * does. Gives the groups that it was asked. */
-static size_t play(struct bracket *b, const float *worth, uint64_t *seed)
+static size_t play(struct rounds *r, const float *worth, uint64_t *seed)
 {
     size_t asked = 0, next = 0;
 
-    for (size_t g = 0; g < b->group_count; g++) {
-        struct group group = bracket_group(b, g);
+    for (size_t g = 0; g < r->group_count; g++) {
+        struct option_group group = rounds_group(r, g);
         float level = (float)random_below(seed, 20);
 
         assert_int_equal(group.first, next);
-        assert_in_range(group.count, 1, b->max_group);
+        assert_in_range(group.count, 1, r->max_group);
         next += group.count;
-        if (!bracket_contests(b, g))
+        if (!rounds_group_is_asked(r, g))
             continue;
         asked++;
         for (size_t i = group.first; i < next; i++)
-            b->scores[i] = worth[b->entrants[i].option] + level;
+            r->scores[i] = worth[r->remaining[i].option] + level;
     }
-    assert_int_equal(next, b->entrant_count);
-    bracket_advance(b);
+    assert_int_equal(next, r->remaining_count);
+    rounds_advance(r);
     return asked;
 }
 
@@ -41,21 +41,21 @@ static void test_rounds_give_the_odds_of_one_round(void **unused)
         size_t count = 1 + trial % MAX_OPTIONS, asked = 0;
         bool crowded = trial % 2;
         float worth[MAX_OPTIONS];
-        struct bracket b;
+        struct rounds r;
 
         for (size_t i = 0; i < count; i++)
             worth[i] = (float)(10 * random_unit(&seed));
         assert_true(
-            bracket_begin(&b, count, 2 + random_below(&seed, 30), &arena, &(struct error){0}));
+            rounds_begin(&r, count, 2 + random_below(&seed, 30), &arena, &(struct error){0}));
 
-        size_t foreseen = b.group_count + bracket_later_groups(&b);
-        while (b.group_count > 0) {
-            while (crowded && random_below(&seed, 2) && bracket_split(&b))
+        size_t foreseen = r.group_count + rounds_later_groups(&r);
+        while (r.group_count > 0) {
+            while (crowded && random_below(&seed, 2) && rounds_split(&r))
                 ;
-            asked += play(&b, worth, &seed);
+            asked += play(&r, worth, &seed);
         }
         for (size_t i = 0; i < count; i++)
-            assert_true(fabsf((b.logits[i] - b.logits[0]) - (worth[i] - worth[0])) < 1e-4f);
+            assert_true(fabsf((r.logits[i] - r.logits[0]) - (worth[i] - worth[0])) < 1e-4f);
         assert_true(asked > 0 && (crowded || asked <= foreseen));
     }
 }
@@ -63,13 +63,13 @@ static void test_rounds_give_the_odds_of_one_round(void **unused)
 static void test_splitting_ends_at_pairs(void **unused)
 {
     CLEANUP(arena) struct arena arena = {0};
-    struct bracket b;
+    struct rounds r;
 
     (void)unused;
-    assert_true(bracket_begin(&b, MAX_OPTIONS, MAX_OPTIONS, &arena, &(struct error){0}));
-    for (size_t before = b.group_count; bracket_split(&b); before = b.group_count)
-        assert_true(b.group_count > before);
-    assert_int_equal(b.group_count, 128);
+    assert_true(rounds_begin(&r, MAX_OPTIONS, MAX_OPTIONS, &arena, &(struct error){0}));
+    for (size_t before = r.group_count; rounds_split(&r); before = r.group_count)
+        assert_true(r.group_count > before);
+    assert_int_equal(r.group_count, 128);
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* The scheduler with real threads, over a model that only notes what each pass holds. Callers line
- * up while it is paused, so the order of passes does not depend on timing. */
+ * up behind a pass that is held up, so the order of passes does not depend on timing. */
 #include "unit.h"
 
 #include "decide/scheduler.h"
@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 
 /* At a second for each token, a pass aims at its least size: PER_PASS sequences of LENGTH. */
 enum { LENGTH = 64, PER_PASS = 8, PASS_LIMIT = 1024, MOST_SEQUENCES = 80, MOST_CALLERS = 40 };
@@ -25,18 +26,25 @@ struct caller {
 
 static const struct model MODEL = {.limits.tokens = PASS_LIMIT};
 static const struct model OTHER_MODEL = {.limits.tokens = PASS_LIMIT};
+static const struct model BLOCKER = {.limits.tokens = PASS_LIMIT};
 
 static struct {
     struct scheduler *scheduler;
     struct caller callers[MOST_CALLERS];
     size_t caller_count, passes;
-    bool unsound; /* cmocka's assertions work only on its own thread */
+    atomic_bool hold; /* keeps the blocker in its pass */
+    bool unsound;     /* cmocka's assertions work only on its own thread */
 } scene;
 
 void model_run(const struct model *model, const struct sequence *const *sequences, size_t count)
 {
     size_t tokens = 0;
 
+    if (model == &BLOCKER) {
+        while (scene.hold)
+            sched_yield();
+        return;
+    }
     scene.passes++;
     for (size_t i = 0; i < count; i++) {
         struct caller *c = (struct caller *)sequences[i]->detail;
@@ -60,7 +68,7 @@ static void *make_call(void *caller)
 
     for (size_t i = 0; i < c->count; i++)
         list[i] = &c->sequences[i];
-    scheduler_run(scene.scheduler, &(struct work){c->model, 1, list, c->count}, &c->call,
+    scheduler_run(scene.scheduler, &(struct scheduler_work){c->model, 1, list, c->count}, &c->call,
                   &c->error);
     return NULL;
 }
@@ -78,19 +86,26 @@ static struct caller *add_caller(size_t count)
 
 static void run_all(void)
 {
-    scheduler_pause(scene.scheduler);
+    struct caller blocker = {.model = &BLOCKER, .count = 1, .sequences[0].length = 1};
+
+    make_call(&blocker); /* two passes in all, so that the next is the longest waiter's turn */
+    scene.hold = true;
+    assert_int_equal(pthread_create(&blocker.thread, NULL, make_call, &blocker), 0);
+    while (scheduler_stats(scene.scheduler).waiting == 0)
+        sched_yield();
     for (size_t i = 0; i < scene.caller_count; i++) {
         struct caller *c = &scene.callers[i];
 
         assert_int_equal(pthread_create(&c->thread, NULL, make_call, c), 0);
-        while (scheduler_stats(scene.scheduler).waiting <= i)
+        while (scheduler_stats(scene.scheduler).waiting <= i + 1)
             sched_yield();
     }
-    scheduler_resume(scene.scheduler);
+    scene.hold = false;
+    pthread_join(blocker.thread, NULL);
     for (size_t i = 0; i < scene.caller_count; i++)
         pthread_join(scene.callers[i].thread, NULL);
     assert_false(scene.unsound);
-    assert_int_equal(scheduler_stats(scene.scheduler).passes, scene.passes);
+    assert_int_equal(scheduler_stats(scene.scheduler).passes, scene.passes + 2);
     assert_int_equal(scheduler_stats(scene.scheduler).waiting, 0);
 }
 
@@ -184,7 +199,7 @@ static void test_work_is_dropped_when_its_caller_or_its_time_has_gone(void **unu
 
 static void test_a_full_queue_refuses_only_newcomers(void **unused)
 {
-    struct ticket first = {0}, second = {0}, third = {0};
+    struct queue_place first = {0}, second = {0}, third = {0};
     struct error err = {0};
 
     (void)unused;
@@ -201,14 +216,14 @@ static void test_a_full_queue_refuses_only_newcomers(void **unused)
 
 static void test_a_full_queue_keeps_bounded_room_for_shorter_requests(void **unused)
 {
-    struct ticket tickets[200] = {0};
+    struct queue_place places[200] = {0};
     struct error err = {0};
 
     (void)unused;
     for (size_t i = 0; i < 100; i++)
-        assert_int_equal(scheduler_admit(scene.scheduler, &tickets[i], 16, 0.125, &err), i < 9);
+        assert_int_equal(scheduler_admit(scene.scheduler, &places[i], 16, 0.125, &err), i < 9);
     for (size_t i = 0; i < 100; i++)
-        assert_int_equal(scheduler_admit(scene.scheduler, &tickets[100 + i], 1, 0.125 / 16, &err),
+        assert_int_equal(scheduler_admit(scene.scheduler, &places[100 + i], 1, 0.125 / 16, &err),
                          i < 15);
     assert_int_equal(scheduler_stats(scene.scheduler).tokens, 9 * 16 + 15);
 }

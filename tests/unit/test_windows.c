@@ -44,12 +44,12 @@ static void test_windows_cover_every_token_and_split_no_character(void **unused)
     for (int round = 0; round < ROUNDS; round++) {
         struct window state = random_state(ids, &seed);
         size_t room = LEAST_WINDOW + random_below(&seed, round % 2 ? 20 : 600);
-        struct layout layout = layout_whole(state.count, room);
+        struct windows windows = windows_cover(state.count, room);
         size_t covered = 0, read = 0;
 
-        assert_int_equal(layout.count == 1, state.count <= room);
-        for (size_t i = 0; i < layout.count; i++) {
-            struct window window = layout_window(&layout, NULL, state, i);
+        assert_int_equal(windows.count == 1, state.count <= room);
+        for (size_t i = 0; i < windows.count; i++) {
+            struct window window = windows_at(&windows, NULL, state, i);
             size_t first = (size_t)(window.ids - ids);
 
             assert_whole_characters(state, window, room);
@@ -74,11 +74,11 @@ static void test_a_cut_keeps_all_the_characters_that_fit(void **unused)
         struct window state = random_state(ids, &seed);
         size_t room = LEAST_WINDOW + random_below(&seed, 600);
         bool keep_end = round % 2;
-        struct layout layout = layout_cut(NULL, state, room, keep_end);
-        struct window kept = layout_window(&layout, NULL, state, 0);
+        struct windows windows = windows_cut(NULL, state, room, keep_end);
+        struct window kept = windows_at(&windows, NULL, state, 0);
 
-        assert_int_equal(layout.count, 1);
-        assert_int_equal(layout.length, kept.count);
+        assert_int_equal(windows.count, 1);
+        assert_int_equal(windows.length, kept.count);
         assert_whole_characters(state, kept, room);
         assert_true(state.count <= room ? kept.count == state.count : kept.count + 3 >= room);
         assert_ptr_equal(kept.ids, keep_end ? ids + state.count - kept.count : ids);
@@ -92,21 +92,22 @@ static void expect_blend(enum question_type type, enum combine rule, const doubl
     struct question question = {
         .type = type, .option_count = type == QUESTION_NOUL ? 2 : 3, .combine = rule};
     CLEANUP(arena) struct arena arena = {0};
-    struct blend blend;
+    struct combiner combiner;
     float result[3], logits[3];
     double p[3];
 
-    assert_true(blend_begin(&blend, &question, WINDOWS, 1, result, &arena, &(struct error){0}));
+    assert_true(
+        combiner_begin(&combiner, &question, WINDOWS, 1, result, &arena, &(struct error){0}));
     for (size_t w = 0; w < WINDOWS; w++) {
         for (size_t i = 0; i < question.option_count; i++)
             logits[i] =
                 distribution_logit(windows[w][i]) + (float)w; /* logits have no fixed level */
-        blend_add(&blend, logits, &(float){(float)w});
+        combiner_add(&combiner, logits, &(float){(float)w});
     }
     distribution_softmax(p, result, question.option_count);
     for (size_t i = 0; i < question.option_count; i++)
         assert_true(fabs(p[i] - expected[i]) < 1e-6);
-    assert_true(fabs(blend.features[0] - feature) < 1e-6);
+    assert_true(fabs(combiner.features[0] - feature) < 1e-6);
 }
 
 static void test_a_noul_takes_its_highest_lowest_or_mean_window(void **unused)

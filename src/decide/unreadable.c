@@ -1,4 +1,4 @@
-#include "decide/legibility.h"
+#include "decide/unreadable.h"
 
 #include "base/buffer.h"
 #include "text/script.h"
@@ -41,8 +41,8 @@ static bool is_blank(struct str text)
     return true;
 }
 
-bool check_state(unsigned *reasons, const struct content *state, struct str hint,
-                 const json_t *languages, struct error *err)
+bool unreadable_check_state(unsigned *reasons, const struct content *state, struct str hint,
+                            const json_t *languages, struct error *err)
 {
     CLEANUP(buffer) struct buffer values = {0};
     struct str text = state->text;
@@ -59,8 +59,8 @@ bool check_state(unsigned *reasons, const struct content *state, struct str hint
     return buffer_check(&values, err);
 }
 
-bool check_question(unsigned *reasons, const struct question *question, const json_t *languages,
-                    struct error *err)
+bool unreadable_check_question(unsigned *reasons, const struct question *question,
+                               const json_t *languages, struct error *err)
 {
     CLEANUP(buffer) struct buffer text = {0};
 
@@ -79,7 +79,8 @@ bool check_question(unsigned *reasons, const struct question *question, const js
 
 /* One emoji among words is no sign. A tenth of the tokens is, and so is a lone one that makes up
  * half the text, since an unknown token can stand for a whole run of characters. */
-void check_tokens(unsigned *reasons, const struct tokenizer *tokenizer, struct window state)
+void unreadable_check_tokens(unsigned *reasons, const struct tokenizer *tokenizer,
+                             struct window state)
 {
     int32_t unknown = tokenizer_unknown(tokenizer);
     size_t count = 0;

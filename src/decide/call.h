@@ -1,0 +1,23 @@
+/* What a caller asks of the queue, and what it can learn of it. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+/* One caller's terms, and where its time went. */
+struct call {
+    double deadline;                  /* on clock_seconds(); 0: none */
+    bool (*abandoned)(void *context); /* optional; polled between passes, from any thread */
+    void *context;
+    double tokenize_seconds, queue_seconds, compute_seconds;
+    struct error check_error; /* why a second model failed, if an answer has check_failed */
+};
+
+struct queue_stats {
+    size_t requests, tokens;   /* admitted and not yet answered */
+    size_t waiting;            /* of those, the ones that wait for a pass or are in one */
+    uint64_t passes, computed; /* passes run, and their tokens */
+    double tokens_per_second;  /* recently, while busy; 0 before the first pass */
+    double slowness;           /* recent passes' time, over what their models' shapes predict */
+};

@@ -1,0 +1,37 @@
+/* Steps 2 to 4: prepare, plan and run. A profile's models answer one set of questions about some
+ * states, one model after the other, each in passes that all the states share. */
+#pragma once
+
+#include "decide/task.h"
+
+/* One request's way through the queue. */
+struct run {
+    const struct resolved *request;
+    struct scheduler *scheduler;
+    size_t max_queue_tokens;
+    struct call *call;
+    struct queue_place place;
+};
+
+/* One state's part in it. */
+struct state_run {
+    const struct content *state;
+    struct error *error;       /* once it is set, the state is passed over */
+    struct evidence *evidence; /* the result, for each question */
+    struct task tasks[MAX_VIEWS];
+};
+
+/* The most states that are worth running together. */
+size_t run_most_states(const struct run *run);
+
+/* Prepares and plans a state for every model, so that its cost is known before any of them runs. */
+bool run_plan_state(struct state_run *s, const struct run *run, struct arena *arena);
+
+/* The tokens that it is foreseen to cost, and those that it has cost. */
+size_t run_state_cost(const struct state_run *s);
+size_t run_state_input_tokens(const struct state_run *s);
+
+/* Fills in the states' evidence or errors. It fails only for what would fail any state: a full
+ * queue, the deadline, or a caller who has gone. */
+bool run_states(struct run *run, struct state_run *states, size_t count, struct arena *arena,
+                struct error *err);

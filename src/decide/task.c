@@ -1,0 +1,174 @@
+#include "decide/task.h"
+
+#include "base/numbers.h"
+#include "decide/unreadable.h"
+
+#include <math.h>
+
+/* Later rounds have other options from state to state, so their features would not compare. */
+static size_t wanted_features(const struct task *task, const struct task_question *q)
+{
+    return q->how->wants_features && task->round == 0 ? task->member->identity.feature_count : 0;
+}
+
+static bool prepare_question(struct task *task, struct task_question *q, unsigned reasons)
+{
+    const struct member *m = task->member;
+
+    *q->view = (struct view){.status = VIEW_PRESENT,
+                             .temperature = member_temperature(m, q->question),
+                             .mute = member_is_mute(m, q->question),
+                             .reasons = reasons,
+                             .windows = 1};
+    q->features =
+        arena_alloc(task->arena, wanted_features(task, q), sizeof *q->features, task->error);
+    return q->features &&
+           unreadable_check_question(&q->view->reasons, q->question, m->languages, task->error) &&
+           rounds_begin(&q->rounds, q->question->option_count, m->max_options, task->arena,
+                        task->error);
+}
+
+bool task_prepare(struct task *task)
+{
+    unsigned reasons = 0;
+
+    if (task->question_count == 0)
+        return true;
+    if ((task->runner->prepare && !task->runner->prepare(task, &reasons, task->error)) ||
+        !unreadable_check_state(&reasons, task->state, task->request->language,
+                                task->member->languages, task->error))
+        return false;
+    for (size_t i = 0; i < task->question_count; i++)
+        if (!prepare_question(task, &task->questions[i], reasons))
+            return false;
+    return true;
+}
+
+static bool add_part(struct task *task, struct task_question *q, struct option_group group)
+{
+    struct task_part *part = &task->parts[task->part_count];
+    struct question_option *options =
+        arena_alloc(task->arena, group.count, sizeof *options, task->error);
+
+    if (!options)
+        return false;
+    for (size_t i = 0; i < group.count; i++)
+        options[i] = q->question->options[q->rounds.remaining[group.first + i].option];
+    *part = (struct task_part){q, *q->question, q->rounds.scores + group.first, .windows.count = 1};
+    part->question.options = options;
+    part->question.option_count = group.count;
+    if (q->view->mute) /* it could not tell which window to take */
+        part->question.combine = COMBINE_MEAN;
+    task->queries[task->part_count++] =
+        (struct query){.question = &part->question, .readout = q->how->readout};
+    return true;
+}
+
+/* One for each group of options, as the groups now stand. */
+static bool make_parts(struct task *task)
+{
+    struct task_question *end = task->questions + task->question_count;
+    size_t groups = 0;
+
+    for (const struct task_question *q = task->questions; q < end; q++)
+        groups += q->rounds.group_count;
+    task->part_count = task->plan_count = 0;
+    task->parts = arena_alloc(task->arena, groups, sizeof *task->parts, task->error);
+    task->queries = arena_alloc(task->arena, groups, sizeof *task->queries, task->error);
+    if (!task->parts || !task->queries)
+        return false;
+    for (struct task_question *q = task->questions; q < end; q++)
+        for (size_t i = 0; i < q->rounds.group_count; i++)
+            if (rounds_group_is_asked(&q->rounds, i) &&
+                !add_part(task, q, rounds_group(&q->rounds, i)))
+                return false;
+    return true;
+}
+
+bool task_plan(struct task *task)
+{
+    for (bool regrouped = task->question_count > 0; regrouped;) {
+        regrouped = false;
+        if (!make_parts(task) ||
+            (task->runner->plan && !task->runner->plan(task, &regrouped, task->error)))
+            return false;
+    }
+    for (struct task_part *p = task->parts; p && p < task->parts + task->part_count; p++)
+        if (!combiner_begin(&p->combiner, &p->question, p->windows.count,
+                            wanted_features(task, p->whole), p->scores, task->arena, task->error))
+            return false;
+    return true;
+}
+
+bool task_add_reading(const struct task *task, struct task_part *part,
+                      const struct reading *reading)
+{
+    double temperature = member_temperature(task->member, &part->question);
+    struct view *view = part->whole->view;
+    bool finite = true;
+
+    for (size_t i = 0; i < part->question.option_count; i++) {
+        reading->logits[i] = view->mute ? 0 : (float)(reading->logits[i] / temperature);
+        finite &= isfinite(reading->logits[i]) != 0;
+    }
+    for (size_t i = 0; i < part->combiner.feature_count; i++)
+        finite &= isfinite(reading->features[i]) != 0;
+    if (!finite)
+        return fail(task->error, ERR_MODEL,
+                    "%s computed a value that is not finite; are its weights sound?",
+                    task->member->name);
+    view->reasons |= reading->reasons;
+    combiner_add(&part->combiner, reading->logits, reading->features);
+    return true;
+}
+
+static void finish_part(const struct task *task, const struct task_part *part)
+{
+    struct task_question *q = part->whole;
+    struct view *view = q->view;
+
+    for (size_t i = 0; i < part->combiner.feature_count; i++)
+        q->features[i] += part->combiner.features[i] / (float)q->rounds.group_count;
+    if (part->combiner.feature_count > 0) {
+        view->features = q->features;
+        view->feature_count = part->combiner.feature_count;
+    }
+    view->windows = max_size(view->windows, part->windows.count);
+    view->tokens_dropped =
+        max_size(view->tokens_dropped, task->tokens.count - part->windows.length);
+    if (part->windows.count > 1)
+        view->reasons |= REASON_BIT(REASON_WINDOWED);
+    if (part->windows.length < task->tokens.count)
+        view->reasons |= REASON_BIT(REASON_TRUNCATED);
+}
+
+static void finish_round(struct task_question *q)
+{
+    const size_t *order = q->how->match.order; /* a fit's options may be in another one */
+    struct rounds *r = &q->rounds;
+
+    rounds_advance(r);
+    if (r->group_count > 0)
+        return;
+    for (size_t i = 0; i < q->question->option_count; i++) /* the scores' room is free now */
+        r->scores[order ? order[i] : i] = r->logits[i];
+    q->view->logits = r->scores;
+}
+
+bool task_next_round(struct task *task)
+{
+    for (size_t i = 0; i < task->part_count; i++)
+        if (task_part_is_wanted(&task->parts[i]))
+            finish_part(task, &task->parts[i]);
+    for (size_t i = 0; i < task->question_count; i++)
+        if (task->questions[i].rounds.group_count > 0)
+            finish_round(&task->questions[i]);
+    task->round++;
+    return task_plan(task);
+}
+
+void task_drop_question(struct task_question *question, enum view_status status)
+{
+    *question->view = (struct view){.status = status};
+    question->rounds.group_count = 0;
+}
