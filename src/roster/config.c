@@ -317,6 +317,7 @@ struct config *config_load(const char *path, struct error *err)
 
     if (!config)
         return NULL;
+    atomic_init(&config->users, 1);
     config->remotes = json_array(); /* if this fails, so does adding to it */
     if (path) {
         config->path = arena_str(&config->arena, str_of(path), err);
@@ -327,9 +328,15 @@ struct config *config_load(const char *path, struct error *err)
     return read_config(config, err) ? TAKE(config) : NULL;
 }
 
+struct config *config_retain(struct config *config)
+{
+    atomic_fetch_add(&config->users, 1);
+    return config;
+}
+
 void config_destroy(struct config *config)
 {
-    if (!config)
+    if (!config || atomic_fetch_sub(&config->users, 1) > 1)
         return;
     json_decref(config->root);
     json_decref(config->remotes);
@@ -364,7 +371,8 @@ struct model_spec config_resolve_model(const struct config *config, const char *
     return spec;
 }
 
-struct roster_options config_merge_options(const struct config *config, const struct roster_options *given)
+struct roster_options config_merge_options(const struct config *config,
+                                           const struct roster_options *given)
 {
     const struct roster_options *file = &config->options;
     struct roster_options o = *given;

@@ -4,6 +4,8 @@
 #include "calibration/evidence.h"
 #include "roster/options.h"
 
+#include <stdatomic.h>
+
 enum pair_mode { MODE_CROSS_CHECK, MODE_CASCADE };
 
 /* How a profile's models are asked, and their answers judged. */
@@ -34,6 +36,7 @@ struct profile_spec {
 };
 
 struct config {
+    atomic_size_t users;
     const json_t *server; /* the daemon's own section, unchecked; or NULL */
     const char *default_name;
     struct roster_options options; /* those that a file can set */
@@ -50,6 +53,9 @@ struct config {
 
 /* With no path, the config holds only the built-in profiles. */
 struct config *config_load(const char *path, struct error *err);
+
+/* Each load or retain needs a destroy. */
+struct config *config_retain(struct config *config);
 void config_destroy(struct config *config);
 DEFINE_CLEANUP(config)
 

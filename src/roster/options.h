@@ -16,6 +16,7 @@ enum { MAX_THREADS = 1024, MAX_BUDGET = 1 << 24 };
 /* The command line's part. It overrides the config file. Zeroed, all is default. */
 struct roster_options {
     const char *config_path;
+    struct config *config;     /* optional: that file, if the caller has loaded it already */
     const char *const *models; /* each "[NAME=]MODEL"; with none, the config's or "starter" */
     size_t model_count;
     struct str sole_name; /* if it has data, the one that requests will give, so load no more */

@@ -251,7 +251,11 @@ struct roster *roster_create(const struct roster_options *options, struct error 
 {
     CLEANUP(mem) struct roster *roster = mem_alloc(1, sizeof *roster, err);
 
-    if (!roster || !(roster->config = config_load(options->config_path, err)))
+    if (!roster)
+        return NULL;
+    roster->config =
+        options->config ? config_retain(options->config) : config_load(options->config_path, err);
+    if (!roster->config)
         return NULL;
     roster->options = config_merge_options(roster->config, options);
     return TAKE(roster);
