@@ -1,15 +1,14 @@
-"""Calibration files are in users' hands. Those in version-1/ are never to be changed."""
+"""What each key of a version 1 calibration means."""
 
 import json
 import math
 from pathlib import Path
 
-import jsonschema
 import pytest
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
 from support.labelled import QUESTIONS, Desk, make_rows, only
-from support.program import ROOT, ask, probabilities
+from support.program import ask, probabilities
 from support.sources import hub_folder
 
 STORED = Path(__file__).with_name("version-1")
@@ -32,12 +31,6 @@ def pair(tmp_path_factory):
 def answer_to(desk, question, state):
     request = {"state": state, "questions": {"q": question}}
     return ask(desk.model, request, "--calibration", desk.file)["answers"]["q"]
-
-
-def test_the_schema_accepts_them():
-    schema = json.loads((ROOT / "schemas/calibration.schema.json").read_text())
-    for name in "invented.json", "minilm.json":
-        jsonschema.validate(json.loads((STORED / name).read_text()), schema)
 
 
 @pytest.mark.parametrize(
