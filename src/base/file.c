@@ -123,39 +123,114 @@ bool mapping_copy(const struct mapping *mapping, const void *bytes, size_t size,
     return pread(mapping->fd, out, size, offset) == (ssize_t)size;
 }
 
-bool draft_open(struct draft *draft, const char *path, struct error *err)
+/* The permissions that a file of `group` may have, if it is to let in nobody whom `like` keeps out.
+ * A folder lets in whoever may search it. */
+static mode_t mode_within(const struct stat *like, gid_t group)
+{
+    mode_t members = like->st_mode >> 3 & 7, others = like->st_mode & 7;
+
+    if (S_ISDIR(like->st_mode)) {
+        members = members & 1 ? 7 : 0;
+        others = others & 1 ? 7 : 0;
+    }
+    if (like->st_gid != group)
+        members = others = members & others;
+    return S_IRWXU | members << 3 | others;
+}
+
+/* An input is also guarded by the folders above it, except those that guard the output too. */
+static mode_t mode_within_input(const char *input, const char *output, gid_t group)
+{
+    char from[PATH_MAX], to[PATH_MAX];
+    struct stat status;
+
+    /* The folders above a redirected standard input are unknown. */
+    if (strcmp(input, "-") == 0 || !realpath(input, from) || !realpath(output, to) ||
+        stat(from, &status) != 0 || !S_ISREG(status.st_mode))
+        return S_IRWXU;
+
+    mode_t mode = mode_within(&status, group);
+    for (char *slash; (slash = strrchr(from, '/')) && strncmp(from, to, slash - from + 1) != 0;) {
+        *slash = '\0';
+        mode &= stat(from, &status) == 0 ? mode_within(&status, group) : S_IRWXU;
+    }
+    return mode;
+}
+
+/* `old` is the file that the draft replaces. Either it or `input` may be NULL. */
+static mode_t final_mode(const struct draft *draft, const struct stat *old, const char *input)
+{
+    int fd = fileno(draft->stream);
+    struct stat own;
+    mode_t mode;
+
+    if (fstat(fd, &own) != 0)
+        return 0600;
+    if (old) {
+        if (fchown(fd, (uid_t)-1, old->st_gid) == 0)
+            own.st_gid = old->st_gid;
+        mode = old->st_mode & mode_within(old, own.st_gid);
+    } else {
+        mode_t mask = umask(077);
+
+        umask(mask);
+        mode = 0666 & ~mask;
+    }
+    return input ? mode & mode_within_input(input, draft->temporary, own.st_gid) : mode;
+}
+
+static bool create_temporary(struct draft *draft, mode_t mode, struct error *err)
 {
     static atomic_uint serial;
+    CLEANUP(mem)
+    char *name = mem_printf(err, "%s.%ld-%u.tmp", draft->path, (long)getpid(), serial++);
+
+    if (!name)
+        return false;
+
+    int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0)
+        return fail_to("write", draft->path, err);
+    draft->temporary = TAKE(name);
+    draft->stream = fdopen(fd, "w+b");
+    if (!draft->stream)
+        close(fd);
+    return draft->stream || fail_to("write", draft->path, err);
+}
+
+bool draft_open_private(struct draft *draft, const char *path, const char *input, struct error *err)
+{
     char target[PATH_MAX];
     struct stat old;
     bool exists = stat(path, &old) == 0;
 
     /* Replace what a link points to, not the link. */
-    *draft = (struct draft){.path = mem_strdup(realpath(path, target) ? target : path, err)};
+    *draft =
+        (struct draft){.path = mem_strdup(realpath(path, target) ? target : path, err), .mode = -1};
     if (!draft->path)
         return false;
     if (exists && !S_ISREG(old.st_mode)) {
         draft->stream = fopen(path, "wbe");
         return draft->stream || fail_to("write", path, err);
     }
-    draft->temporary = mem_printf(err, "%s.%ld-%u.tmp", draft->path, (long)getpid(), serial++);
-    if (!draft->temporary)
+    if (!create_temporary(draft, exists || input ? 0600 : 0666, err))
         return false;
-    draft->stream = fopen(draft->temporary, "w+bxe");
-    if (!draft->stream) {
-        fail_to("write", path, err);
-        mem_free(TAKE(draft->temporary));
-        return false;
-    }
-    if (exists && fchmod(fileno(draft->stream), old.st_mode & 0777) != 0)
-        return fail_to("write", path, err);
+    if (exists || input)
+        draft->mode = (int)final_mode(draft, exists ? &old : NULL, input);
     return true;
+}
+
+bool draft_open(struct draft *draft, const char *path, struct error *err)
+{
+    return draft_open_private(draft, path, NULL, err);
 }
 
 bool draft_commit(struct draft *draft, struct error *err)
 {
     if (fflush(draft->stream) != 0 || ferror(draft->stream))
         return fail_to("write", draft->path, err);
+    if (draft->mode >= 0) /* where this fails, as on FAT, the file stays its owner's */
+        fchmod(fileno(draft->stream), (mode_t)draft->mode);
     if (draft->temporary &&
         (fsync(fileno(draft->stream)) != 0 || rename(draft->temporary, draft->path) != 0))
         return fail_to("write", draft->path, err);
@@ -165,21 +240,27 @@ bool draft_commit(struct draft *draft, struct error *err)
 
 void draft_cleanup(struct draft *draft)
 {
-    if (draft->stream)
-        fclose(draft->stream);
     if (draft->temporary)
         unlink(draft->temporary);
+    if (draft->stream)
+        fclose(draft->stream);
     mem_free(draft->temporary);
     mem_free(draft->path);
     *draft = (struct draft){0};
 }
 
-bool file_write(const char *path, struct str content, struct error *err)
+bool file_write_private(const char *path, struct str content, const char *input, struct error *err)
 {
     CLEANUP(draft) struct draft draft = {0};
 
-    if (!draft_open(&draft, path, err))
+    if (!draft_open_private(&draft, path, input, err))
         return false;
-    fwrite(content.data, 1, content.length, draft.stream);
+    if (fwrite(content.data, 1, content.length, draft.stream) != content.length)
+        return fail_to("write", path, err);
     return draft_commit(&draft, err);
+}
+
+bool file_write(const char *path, struct str content, struct error *err)
+{
+    return file_write_private(path, content, NULL, err);
 }

@@ -31,6 +31,7 @@ bool mapping_copy(const struct mapping *mapping, const void *bytes, size_t size,
 struct draft {
     FILE *stream;
     char *path, *temporary;
+    int mode; /* that it gets when committed, or -1 for the one that it has */
 };
 
 bool draft_open(struct draft *draft, const char *path, struct error *err);
@@ -39,3 +40,9 @@ void draft_cleanup(struct draft *draft);
 
 /* Writes `content` through a draft. */
 bool file_write(const char *path, struct str content, struct error *err);
+
+/* The same two, for output that holds text from the file `input`. Nobody
+ * can read the output who cannot read that file; if it is "-" or a pipe, only the owner can. */
+bool draft_open_private(struct draft *draft, const char *path, const char *input,
+                        struct error *err);
+bool file_write_private(const char *path, struct str content, const char *input, struct error *err);

@@ -45,7 +45,7 @@ static bool answer_rows(const struct arguments *arguments, struct error *err)
         return false;
 
     CLEANUP(decider) struct decider *decider = decider_for_rows(arguments, err);
-    if (!decider || (path && !draft_open(&draft, path, err)))
+    if (!decider || (path && !draft_open_private(&draft, path, labelled_input(arguments), err)))
         return false;
 
     struct batch_job job = {.decider = decider,

@@ -84,6 +84,11 @@ void labelled_cleanup(struct labelled *files)
     arena_cleanup(&files->arena);
 }
 
+const char *labelled_input(const struct arguments *arguments)
+{
+    return arguments->word_count > 0 ? arguments->words[0] : flag_value(arguments, "replay");
+}
+
 struct decider *decider_for_rows(const struct arguments *arguments, struct error *err)
 {
     struct roster_options options = arguments->decider;

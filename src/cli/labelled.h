@@ -32,6 +32,9 @@ bool labelled_open(struct labelled *files, const struct arguments *arguments, st
 bool labelled_read(struct labelled *files, const struct arguments *arguments, struct error *err);
 void labelled_cleanup(struct labelled *files);
 
+/* The file that the users' texts come from, for file_write_private(). */
+const char *labelled_input(const struct arguments *arguments);
+
 /* Loads the models. Which rows they answer does not depend on the speed of the machine. */
 struct decider *decider_for_rows(const struct arguments *arguments, struct error *err);
 
