@@ -14,6 +14,7 @@ static const char DELIMITERS[] = ",;\t|";
 struct record {
     json_t *cells;
     bool ended;
+    bool bare_quote; /* the cell at hand has a quote, and did not open with one */
     const char *problem;
     bool out_of_memory;
 };
@@ -27,6 +28,7 @@ static void add_cell(void *bytes, size_t size, void *context)
 {
     struct record *record = context;
 
+    record->bare_quote = false;
     if (json_array_size(record->cells) == MAX_COLUMNS)
         record->problem = "it has more than 16384 cells";
     else if (utf8proc_decompose(bytes, (utf8proc_ssize_t)size, NULL, 0, 0) < 0)
@@ -54,6 +56,13 @@ static void record_begin(struct record *record, struct table *table, char delimi
     csv_set_delim(&table->parser, delimiter ? (unsigned char)delimiter : 0xff /* not in UTF-8 */);
 }
 
+/* Whether the byte that libcsv refused is the first quote of a cell that did not open with one. */
+static bool is_bare_quote(struct str bytes, size_t at)
+{
+    return bytes.data[at] == '"' &&
+           !str_ends_with(str_trimmed((struct str){bytes.data, at}), STR("\""));
+}
+
 /* Strict parsing stops a stray quote from swallowing rows unseen. It also refuses a quote inside a
  * cell that did not open with one, as in `a 5" screen`; that is harmless, so it is let through. */
 static void feed(struct csv_parser *parser, struct record *record, struct str bytes)
@@ -65,10 +74,11 @@ static void feed(struct csv_parser *parser, struct record *record, struct str by
             return;
         if (csv_error(parser) != CSV_EPARSE) {
             record->out_of_memory = true;
-        } else if (parser->quoted) {
+        } else if (!record->bare_quote && !is_bare_quote(bytes, used)) {
             record->problem = "text follows a closing quote; a quoted cell must double its quotes";
             record->ended = true;
         } else {
+            record->bare_quote = true;
             csv_set_opts(parser, 0);
             used += csv_parse(parser, bytes.data + used, 1, add_cell, end_record, record);
             csv_set_opts(parser, CSV_STRICT);
@@ -289,20 +299,23 @@ static bool runs_as_formula(struct str text)
 
 void table_write_cell(struct buffer *out, struct str text, char delimiter)
 {
+    CLEANUP(buffer) struct buffer cell = {0};
+
     /* Any delimiter is quoted, since a spreadsheet may split on another than the file's. */
     bool quoted = str_trimmed(text).length != text.length;
 
     for (size_t i = 0; i < text.length; i++)
         quoted |= text.data[i] == delimiter || str_has(STR(",;\t\"\n\r"), text.data[i]);
-    if (quoted)
-        buffer_add_char(out, '"');
     if (runs_as_formula(text))
-        buffer_add_char(out, '\'');
-    for (size_t i = 0; i < text.length; i++) {
-        if (text.data[i] == '"')
-            buffer_add_char(out, '"');
-        buffer_add_char(out, text.data[i]);
-    }
-    if (quoted)
-        buffer_add_char(out, '"');
+        buffer_add_char(&cell, '\'');
+    buffer_add(&cell, text);
+
+    size_t room = 2 * cell.length + 2;
+    CLEANUP(mem) char *in_quotes = quoted ? mem_alloc(room, 1, &(struct error){0}) : NULL;
+
+    text = buffer_str(&cell);
+    if (in_quotes)
+        text = (struct str){in_quotes, csv_write(in_quotes, room, text.data, text.length)};
+    buffer_add(out, text);
+    out->failed |= cell.failed || (quoted && !in_quotes);
 }
