@@ -26,23 +26,24 @@ static const struct flag flags[] = {
     {0},
 };
 
-static struct rule *read_rules(const struct arguments *arguments, struct parsed *p, size_t *count,
-                               struct error *err)
+static struct ask_rule *read_rules(const struct arguments *arguments, struct parsed *p,
+                                   size_t *count, struct error *err)
 {
     const char *const *texts = flag_values(arguments, "fail-if", count, &p->arena, err);
-    struct rule *rules = texts ? arena_alloc(&p->arena, *count, sizeof *rules, err) : NULL;
+    struct ask_rule *rules = texts ? arena_alloc(&p->arena, *count, sizeof *rules, err) : NULL;
 
     for (size_t i = 0; rules && i < *count; i++)
-        if (!rule_parse(&rules[i], texts[i], &p->request, err))
+        if (!ask_rule_parse(&rules[i], texts[i], &p->request, err))
             return fail_within(err, "--fail-if '%s'", texts[i]);
     return rules;
 }
 
 /* A rule that holds comes before a doubt, however unsure its answer is. */
-static enum exit_code apply_rules(const struct rule *rules, size_t count, const struct reply *reply)
+static enum exit_code apply_rules(const struct ask_rule *rules, size_t count,
+                                  const struct reply *reply)
 {
     for (size_t i = 0; i < count; i++)
-        if (rule_holds(&rules[i], reply)) {
+        if (ask_rule_holds(&rules[i], reply)) {
             log_info("the rule '%s' holds", rules[i].text);
             return EXIT_RULE_HOLDS;
         }
@@ -92,7 +93,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
     if (p.request.model.length > 0)
         options.sole_name = p.request.model;
 
-    const struct rule *rules = read_rules(arguments, &p, &rule_count, err);
+    const struct ask_rule *rules = read_rules(arguments, &p, &rule_count, err);
     CLEANUP(decider) struct decider *decider = rules ? decider_create(&options, NULL, err) : NULL;
     struct call call = {0};
     struct reply reply;

@@ -10,7 +10,7 @@
 bool ask_read_request(struct parsed *out, const struct arguments *arguments, struct error *err);
 
 /* A --fail-if rule, such as "risk>=0.7" or "desk=legal". */
-struct rule {
+struct ask_rule {
     const char *text;
     size_t question;
     enum { RULE_ON_VALUE, RULE_ON_PROBABILITY, RULE_ON_WINNER } subject;
@@ -19,9 +19,9 @@ struct rule {
     double number;
 };
 
-bool rule_parse(struct rule *out, const char *text, const struct request *request,
-                struct error *err);
-bool rule_holds(const struct rule *rule, const struct reply *reply);
+bool ask_rule_parse(struct ask_rule *out, const char *text, const struct request *request,
+                    struct error *err);
+bool ask_rule_holds(const struct ask_rule *rule, const struct reply *reply);
 
 /* The reply as bars, for people. */
 void ask_print_bars(FILE *stream, const struct reply *reply, double seconds);

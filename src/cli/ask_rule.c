@@ -22,7 +22,7 @@ static struct str trim(const char *start, const char *end)
 }
 
 /* By its name, a level also by its text, and a noul's also as yes or no. */
-static bool find_option(struct rule *rule, const struct question *question, struct str name,
+static bool find_option(struct ask_rule *rule, const struct question *question, struct str name,
                         struct error *err)
 {
     for (size_t i = 0; i < question->option_count; i++) {
@@ -39,7 +39,7 @@ static bool find_option(struct rule *rule, const struct question *question, stru
 }
 
 /* "ID" or "ID.OPTION", where an id may have dots of its own. */
-static bool read_subject(struct rule *rule, struct str subject, const struct request *request,
+static bool read_subject(struct ask_rule *rule, struct str subject, const struct request *request,
                          struct error *err)
 {
     for (rule->question = 0; rule->question < request->question_count; rule->question++)
@@ -58,7 +58,7 @@ static bool read_subject(struct rule *rule, struct str subject, const struct req
                 STR_BRIEF(subject), STR_BRIEF(request->questions[0].id));
 }
 
-static bool read_operand(struct rule *rule, const struct question *question, struct str operand,
+static bool read_operand(struct ask_rule *rule, const struct question *question, struct str operand,
                          struct error *err)
 {
     bool on_value = rule->subject == RULE_ON_VALUE;
@@ -80,8 +80,8 @@ static bool read_operand(struct rule *rule, const struct question *question, str
     return true;
 }
 
-bool rule_parse(struct rule *out, const char *text, const struct request *request,
-                struct error *err)
+bool ask_rule_parse(struct ask_rule *out, const char *text, const struct request *request,
+                    struct error *err)
 {
     const char *sign = text + strcspn(text, "<>=!");
 
@@ -90,10 +90,10 @@ bool rule_parse(struct rule *out, const char *text, const struct request *reques
 
         if (strncmp(sign, comparisons[i].sign, length) != 0)
             continue;
-        *out = (struct rule){.text = text,
-                             .below = comparisons[i].below,
-                             .equal = comparisons[i].equal,
-                             .above = comparisons[i].above};
+        *out = (struct ask_rule){.text = text,
+                                 .below = comparisons[i].below,
+                                 .equal = comparisons[i].equal,
+                                 .above = comparisons[i].above};
         return read_subject(out, trim(text, sign), request, err) &&
                read_operand(out, &request->questions[out->question],
                             trim(sign + length, sign + strlen(sign)), err);
@@ -101,7 +101,7 @@ bool rule_parse(struct rule *out, const char *text, const struct request *reques
     return fail(err, ERR_USAGE, "a rule is like 'risk>=0.7' or 'desk=legal', in quotes");
 }
 
-bool rule_holds(const struct rule *rule, const struct reply *reply)
+bool ask_rule_holds(const struct ask_rule *rule, const struct reply *reply)
 {
     const struct answer *answer = &reply->answers[rule->question];
     const double *p = answer->probabilities;

@@ -57,7 +57,7 @@ bool labelled_open(struct labelled *files, const struct arguments *arguments, st
         return fail(err, ERR_USAGE, "the questions and the rows cannot both be standard input");
     return read_options(files, arguments, err) &&
            (files->questions_json =
-                questions_load(&files->questions, questions, &files->arena, err)) &&
+                dataset_load_questions(&files->questions, questions, &files->arena, err)) &&
            (files->rows = rows_open(arguments->words[0], &files->options.rows, err));
 }
 

@@ -30,8 +30,8 @@ bool state_mark(uint64_t *mark, struct str state, struct error *err)
     return true;
 }
 
-json_t *questions_load(struct request *request, const char *path, struct arena *arena,
-                       struct error *err)
+json_t *dataset_load_questions(struct request *request, const char *path, struct arena *arena,
+                               struct error *err)
 {
     CLEANUP(json) json_t *json = json_read(path, ERR_INPUT, err);
     const json_t *inner = json_object_get(json, "questions");

@@ -51,8 +51,8 @@ struct dataset_options {
 
 /* Reads a `questions` object, or a whole request that has one. `request` borrows from the result,
  * which the caller releases. */
-json_t *questions_load(struct request *request, const char *path, struct arena *arena,
-                       struct error *err);
+json_t *dataset_load_questions(struct request *request, const char *path, struct arena *arena,
+                               struct error *err);
 
 /* Bad rows are logged, each with its line, and then it fails. */
 bool dataset_read(struct dataset *dataset, const struct request *questions, struct rows *rows,

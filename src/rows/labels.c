@@ -37,7 +37,7 @@ static bool fold(struct folded *out, struct str name)
     return true;
 }
 
-bool names_alike(struct str a, struct str b)
+bool label_names_alike(struct str a, struct str b)
 {
     struct folded x, y;
 
@@ -47,7 +47,7 @@ bool names_alike(struct str a, struct str b)
 
 static bool is_one_of(struct str text, const char *const *words)
 {
-    while (*words && !names_alike(text, str_of(*words)))
+    while (*words && !label_names_alike(text, str_of(*words)))
         words++;
     return *words;
 }
@@ -89,7 +89,7 @@ static size_t option_named(const struct question *question, struct str text)
 
         if (question->type == QUESTION_CHOICE && str_equal(name, text))
             return i;
-        if (names_alike(name, text)) {
+        if (label_names_alike(name, text)) {
             found = i;
             matches++;
         }
@@ -156,7 +156,7 @@ static bool map_applies(const struct label_map *map, struct str text,
     bool shifts_a_noul = question->type == QUESTION_NOUL && whole_number(map->before) <= 1 &&
                          whole_number(map->now) != NO_LABEL;
 
-    return names_alike(text, map->before) && !shifts_a_noul;
+    return label_names_alike(text, map->before) && !shifts_a_noul;
 }
 
 bool label_read(size_t *option, const json_t *value, const struct question *question,

@@ -8,7 +8,7 @@
 #define NO_LABEL SIZE_MAX
 
 /* Equal but for case, Unicode form, outer spaces, and a space, _ or - between words. */
-bool names_alike(struct str a, struct str b);
+bool label_names_alike(struct str a, struct str b);
 
 /* --map-label BEFORE=NOW */
 struct label_map {

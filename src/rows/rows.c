@@ -60,7 +60,7 @@ bool rows_find_column(const struct rows *rows, struct str name, struct column *o
     for (size_t i = 0; i < json_array_size(header); i++) {
         struct str title = json_str(json_array_get(header, i));
 
-        if (!names_alike(title, name))
+        if (!label_names_alike(title, name))
             continue;
         if (exact == 0)
             out->index = i;
@@ -166,7 +166,7 @@ struct rows *rows_open_stream(FILE *stream, const char *name, const struct row_o
 {
     CLEANUP(rows) struct rows *rows = mem_alloc(1, sizeof *rows, err);
     bool named = options->text_column_count > 0;
-    const char *const *names = named ? options->terminal_columns : USUAL_TEXT_COLUMNS;
+    const char *const *names = named ? options->text_columns : USUAL_TEXT_COLUMNS;
     size_t count = named ? options->text_column_count : COUNT_OF(USUAL_TEXT_COLUMNS);
 
     if (!rows || !(rows->name = mem_strdup(name, err)))

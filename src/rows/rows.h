@@ -13,7 +13,7 @@
 struct row_options {
     /* With none, it is "state", "text", "message" or "body". With several,
      * the state is an object of them. */
-    const char *const *terminal_columns;
+    const char *const *text_columns;
     size_t text_column_count;
     bool stateless; /* the rows are JSON Lines of any shape */
 };

@@ -99,7 +99,7 @@ static bool has_name(const json_t *cells, const char *const *names, size_t count
 {
     for (size_t i = 0; i < json_array_size(cells); i++)
         for (size_t n = 0; n < count; n++)
-            if (names_alike(json_str(json_array_get(cells, i)), str_of(names[n])))
+            if (label_names_alike(json_str(json_array_get(cells, i)), str_of(names[n])))
                 return true;
     return false;
 }
@@ -114,7 +114,7 @@ static size_t filled_width(const json_t *cells)
 }
 
 /* The search for the header. */
-struct search {
+struct header_search {
     const char *const *names;
     size_t name_count;
     struct buffer text;              /* the lines of the record at hand */
@@ -124,13 +124,13 @@ struct search {
     const char *problem;
 };
 
-static void search_cleanup(struct search *search)
+static void header_search_cleanup(struct header_search *search)
 {
     buffer_cleanup(&search->text);
     json_decref(search->widest);
 }
 
-static bool try_delimiter(struct table *table, struct search *search, size_t which,
+static bool try_delimiter(struct table *table, struct header_search *search, size_t which,
                           struct error *err)
 {
     CLEANUP(record) struct record record;
@@ -157,7 +157,7 @@ static bool try_delimiter(struct table *table, struct search *search, size_t whi
     return true;
 }
 
-static bool fail_without_header(const struct search *search, struct error *err)
+static bool fail_without_header(const struct header_search *search, struct error *err)
 {
     CLEANUP(buffer) struct buffer wanted = {0}, found = {0};
 
@@ -175,7 +175,7 @@ static bool fail_without_header(const struct search *search, struct error *err)
 bool table_open(struct table *table, struct lines *lines, const char *const *names, size_t count,
                 struct error *err)
 {
-    CLEANUP(search) struct search search = {names, count};
+    CLEANUP(header_search) struct header_search search = {names, count};
 
     csv_init(&table->parser, CSV_STRICT);
     csv_set_realloc_func(&table->parser, reallocate);
