@@ -1,5 +1,8 @@
 #include "base/log.h"
 
+#include "base/log_output.h"
+
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -110,7 +113,7 @@ static void write_line(const char *level, const char *message, const struct log_
     for (size_t i = 0; i < count; i++)
         add_field(&line, &fields[i]);
     add(&line, "%s\n", line.json ? "}" : "");
-    fwrite(line.text, 1, line.length, stderr);
+    log_output_write((struct str){line.text, line.length});
 }
 
 PRINTF_LIKE(2, 0) static void write_message(const char *level, const char *format, va_list args)
@@ -151,4 +154,14 @@ void log_error(const char *format, ...)
 void log_event(const char *event, const struct log_field *fields, size_t count)
 {
     write_line("info", event, fields, count);
+}
+
+static void report_dropped(uint64_t lines)
+{
+    log_warning("dropped %" PRIu64 " lines while the log could not be written", lines);
+}
+
+bool log_never_wait(struct error *err)
+{
+    return log_output_start_queue(report_dropped, err);
 }

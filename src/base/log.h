@@ -9,6 +9,10 @@ enum log_format { LOG_TEXT, LOG_JSON };
 /* For the whole process, as standard error is. */
 void log_set_format(enum log_format format);
 
+/* For the daemon: from now on, lines that standard error cannot take are dropped and counted.
+ * Starts a thread. */
+bool log_never_wait(struct error *err);
+
 void log_info(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_error(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,6 +1,7 @@
 /* `umpire serve`. The main thread only waits for signals, so it can act on one during a load. */
 #include "base/host.h"
 #include "base/log.h"
+#include "base/log_output.h"
 #include "cli/command.h"
 #include "server/notify.h"
 #include "server/server.h"
@@ -161,6 +162,12 @@ static void block_signals(sigset_t *signals)
     pthread_sigmask(SIG_BLOCK, signals, NULL);
 }
 
+static _Noreturn void exit_without_cleanup(void)
+{
+    log_output_flush();
+    _Exit(EXIT_DONE);
+}
+
 static void stop(struct server_loader *loader)
 {
     sigset_t interrupt;
@@ -173,7 +180,7 @@ static void stop(struct server_loader *loader)
     server_drain(loader->server);
     log_info("stopped");
     if (loader->is_running) /* it may be a long download, which is safe to cut off */
-        _Exit(EXIT_DONE);
+        exit_without_cleanup();
 }
 
 static enum exit_code run(const struct arguments *arguments, struct error *err)
@@ -189,6 +196,8 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
     options.decider.check_memory = true;
     host_heap_keep_little();
     block_signals(&signals);
+    if (!log_never_wait(err))
+        return EXIT_ERROR;
 
     CLEANUP(server) struct server *server = server_start(&options, err);
     struct server_loader loader = {server, .main_thread = pthread_self()};

@@ -1,6 +1,7 @@
 #include "cli/terminal.h"
 
 #include "base/clock.h"
+#include "base/log_output.h"
 #include "base/mem.h"
 
 #include <inttypes.h>
@@ -107,16 +108,14 @@ static bool report_due(bool terminal, bool finished)
     return true;
 }
 
-static void report(const char *label, uint64_t done, uint64_t total, const char *amount)
+static void print_progress(FILE *line, bool terminal, const char *label, uint64_t done,
+                           uint64_t total, const char *amount)
 {
     enum { BAR = 20, BESIDE_BAR = 10 };
-    bool terminal = isatty(STDERR_FILENO), known = total >= done && total > 0;
+    bool known = total >= done && total > 0;
     double share = known ? (double)done / (double)total : 0;
     struct winsize window = {0};
 
-    if (!report_due(terminal, done == total))
-        return;
-    flockfile(stderr);
     if (terminal) {
         ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
 
@@ -124,19 +123,32 @@ static void report(const char *label, uint64_t done, uint64_t total, const char 
         size_t width = window.ws_col ? window.ws_col : 80, rest = BAR + BESIDE_BAR + strlen(amount);
         size_t room = width > rest ? width - rest : 1;
 
-        fputc('\r', stderr);
-        terminal_print(stderr, str_of(label), terminal_columns(str_of(label)) > room ? room : 0);
+        fputc('\r', line);
+        terminal_print(line, str_of(label), terminal_columns(str_of(label)) > room ? room : 0);
         if (known && width > rest) {
-            fputs(" ▕", stderr);
-            terminal_print_bar(stderr, share, BAR);
-            fprintf(stderr, "▏%3d%%", (int)(100 * share));
+            fputs(" ▕", line);
+            terminal_print_bar(line, share, BAR);
+            fprintf(line, "▏%3d%%", (int)(100 * share));
         }
-        fprintf(stderr, "  %s\033[K%s", amount, done == total ? "\n" : "");
+        fprintf(line, "  %s\033[K%s", amount, done == total ? "\n" : "");
     } else {
-        terminal_print(stderr, str_of(label), 0);
-        fprintf(stderr, ": %s\n", amount);
+        terminal_print(line, str_of(label), 0);
+        fprintf(line, ": %s\n", amount);
     }
-    funlockfile(stderr);
+}
+
+/* Goes the way of the log, so that the daemon's download never waits for a reader. */
+static void report(const char *label, uint64_t done, uint64_t total, const char *amount)
+{
+    bool terminal = isatty(STDERR_FILENO);
+    char text[8192] = "";
+    FILE *line = report_due(terminal, done == total) ? fmemopen(text, sizeof text - 1, "w") : NULL;
+
+    if (!line)
+        return;
+    print_progress(line, terminal, label, done, total, amount);
+    fclose(line);
+    log_output_write(str_of(text));
 }
 
 void terminal_progress_bytes(const char *label, uint64_t done, uint64_t total)

@@ -1,6 +1,7 @@
 #include "server/metrics.h"
 
 #include "base/host.h"
+#include "base/log_output.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -291,6 +292,10 @@ static void write_process(struct buffer *out, const struct server *server, bool 
                  (double)server->working);
     write_single(out, "gauge", "umpire_buffered_bytes", "Memory that requests and replies hold.",
                  (double)server->buffered);
+    write_single(out, "gauge", "umpire_log_queued_bytes", "Log lines that wait to be written.",
+                 (double)log_output_queued_bytes());
+    write_single(out, "counter", "umpire_log_dropped_lines_total", "Log lines that were lost.",
+                 (double)log_output_dropped_lines());
     write_single(out, "gauge", "umpire_heap_blocks", "Blocks allocated and not yet freed.",
                  (double)mem_live_blocks());
     write_single(out, "gauge", "process_resident_memory_bytes", "Resident memory.",

@@ -52,8 +52,9 @@ def free_port():
 
 
 class Daemon:
-    def __init__(self, args, key, env, program):
+    def __init__(self, args, key, env, program, stderr=None):
         self.key = key
+        self.url = None
         self.log_path = scratch("daemon") / "log"
         ours = ("UMPIRE_API_KEY", "NOTIFY_SOCKET")
         inherited = {name: value for name, value in os.environ.items() if name not in ours}
@@ -63,19 +64,26 @@ class Daemon:
                 env={**inherited, **({"UMPIRE_API_KEY": key} if key else {}), **(env or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
-                stderr=log,
+                stderr=stderr or log,
             )
+
+    def written(self):
+        return self.log_path.read_text(encoding="utf-8")
 
     @property
     def log(self):
-        return self.log_path.read_text(encoding="utf-8")
+        """All that has been logged, once the daemon's queue of lines is empty."""
+        if self.url and self.process.poll() is None:
+            with contextlib.suppress(ConnectionError):
+                wait_until(lambda: not self.metrics().get("umpire_log_queued_bytes"), "the log")
+        return self.written()
 
     def wait_for_log(self, pattern, count=1, seconds=600):
         """What the pattern matched when it came for the `count`th time."""
 
         def matches():
             has_exited = self.process.poll() is not None
-            found = re.findall(pattern, self.log)[count - 1 :]
+            found = re.findall(pattern, self.written())[count - 1 :]
             assert found or not has_exited, f"the daemon exited:\n{self.log}"
             return found
 
@@ -122,7 +130,7 @@ class Daemon:
     def reload(self):
         """Sends SIGHUP, and gives whether the reload succeeded."""
         outcome = "reloaded|the reload failed"
-        count = len(re.findall(outcome, self.log)) + 1
+        count = len(re.findall(outcome, self.written())) + 1
         self.process.send_signal(signal.SIGHUP)
         return self.wait_for_log(outcome, count) == "reloaded"
 
