@@ -204,7 +204,7 @@ static void work(void *connection)
 
     c->exchange.route->answer(&c->exchange);
 
-    bool was_large = c->exchange.held > LARGE_BYTES;
+    bool was_large = c->exchange.most_held > LARGE_BYTES;
     connections_hand_back(c->all, c);
     if (was_large)
         host_heap_trim();

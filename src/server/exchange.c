@@ -1,5 +1,7 @@
 #include "server/exchange.h"
 
+#include "base/numbers.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdarg.h>
@@ -118,12 +120,24 @@ bool exchange_hold(struct http_exchange *x, size_t bytes)
                                "The request and its reply need more memory than the %zu bytes "
                                "that max_buffered_bytes allows. Send less at a time.",
                                limit);
-    x->held += bytes;
-    if (atomic_fetch_add(&x->server->buffered, bytes) + bytes > limit && x->held > ALLOWANCE)
-        return exchange_refuse(x, STATUS_OVERLOADED, "system_overloaded",
-                               "Other requests fill the %zu bytes that max_buffered_bytes allows.",
-                               limit);
-    return true;
+
+    /* A refused request gives up its share in the same step. Otherwise several that come together
+     * would each be refused for memory that the others are about to free. */
+    size_t total = x->server->buffered;
+    bool fits;
+
+    do
+        fits = total + bytes <= limit || x->held + bytes <= ALLOWANCE;
+    while (!atomic_compare_exchange_weak(&x->server->buffered, &total,
+                                         fits ? total + bytes : total - x->held));
+    x->held = fits ? x->held + bytes : 0;
+    x->most_held = max_size(x->most_held, x->held);
+    if (fits)
+        return true;
+    buffer_cleanup(&x->body);
+    return exchange_refuse(x, STATUS_OVERLOADED, "system_overloaded",
+                           "Other requests fill the %zu bytes that max_buffered_bytes allows.",
+                           limit);
 }
 
 void exchange_drop_body(struct http_exchange *x, size_t bytes)

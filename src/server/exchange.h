@@ -68,7 +68,7 @@ struct http_exchange {
 
     enum body_encoding encoding;
     struct buffer body;
-    size_t held; /* bytes counted in server->buffered */
+    size_t held, most_held; /* bytes counted in server->buffered */
 
     enum http_status status; /* 0 until there is a response */
     const char *content_type, *error_type;
@@ -94,7 +94,7 @@ bool exchange_fail(struct http_exchange *x, const struct fault *fault, const str
 /* Appends the body that exchange_fail() would send, as for one state of a batch. */
 void exchange_write_failure(struct buffer *out, const struct fault *fault, const struct error *err);
 
-/* Counts memory against max_buffered_bytes, or refuses the request. */
+/* Counts memory against max_buffered_bytes, or refuses the request and may free its body. */
 bool exchange_hold(struct http_exchange *x, size_t bytes);
 
 /* Frees the body, and from here on holds only `bytes`. */

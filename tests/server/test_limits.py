@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import select
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -61,6 +62,27 @@ def test_large_uploads_share_a_budget_that_cannot_shut_out_small_ones(start):
         daemon.ask(REQUEST)
     wait_for(daemon, "umpire_buffered_bytes", 0)
     assert daemon.post("/v1/systemone", large).status == 200
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_of_many_large_uploads_at_once_those_that_fit_are_answered(start, chunked):
+    """Each needs four times its size, so two of the eight fit."""
+    daemon = start("--max-buffered-bytes", 32 << 20)
+    body = encoded().ljust(30 << 17)
+    if chunked:
+        whole = head(Transfer_Encoding="chunked") + b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
+    else:
+        whole = head(Content_Length=len(body)) + body
+    for _ in range(3):
+        clients = [send(daemon, whole[:-100]) for _ in range(8)]
+        wait_until(lambda: daemon.metrics()["umpire_buffered_bytes"] > 8 * (len(body) - 101), "all")
+        daemon.process.send_signal(signal.SIGSTOP)  # so that all end at the same moment
+        for client in clients:
+            client.sendall(whole[-100:])
+        daemon.process.send_signal(signal.SIGCONT)
+        statuses = [receive(client).status for client in clients]
+        assert statuses.count(200) >= 2 and set(statuses) <= {200, 529}
+        wait_for(daemon, "umpire_buffered_bytes", 0)
 
 
 @pytest.mark.full  # a sanitizer keeps what is freed
