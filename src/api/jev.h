@@ -42,8 +42,9 @@ struct parsed {
     struct request request;
     json_t *json;
     struct arena arena;
-    size_t state_count; /* of a batch */
-    struct fault fault; /* after an ERR_REQUEST */
+    size_t state_count;               /* of a batch */
+    const struct str *invalid_states; /* NULL, or for each state its text if that is not JSON */
+    struct fault fault;               /* after an ERR_REQUEST */
 };
 
 bool request_parse(struct parsed *out, struct str bytes, struct error *err);

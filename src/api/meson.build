@@ -1,2 +1,3 @@
 sources += files(
-  'answer.c', 'dumps.c', 'fault.c', 'questions.c', 'reader.c', 'reply.c', 'request.c')
+  'answer.c', 'batch_split.c', 'dumps.c', 'fault.c', 'questions.c', 'reader.c', 'reply.c',
+  'request.c')

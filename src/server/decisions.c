@@ -144,16 +144,19 @@ static bool read_states(struct batch_states *batch, struct parsed *p, struct err
 /* An error that is about the whole request rather than one state, or NULL. */
 static const struct error *shared_failure(const struct batch_states *batch)
 {
+    const struct error *busy = NULL;
     bool has_answers = false;
 
     for (size_t i = 0; i < batch->count; i++) {
-        enum error_kind kind = batch->outcomes[i].error.kind;
+        const struct error *err = &batch->outcomes[i].error;
 
-        if (kind == ERR_CANCELLED || (kind == ERR_BUSY && !has_answers))
-            return &batch->outcomes[i].error;
-        has_answers |= kind == ERR_NONE;
+        if (err->kind == ERR_CANCELLED)
+            return err;
+        if (err->kind == ERR_BUSY)
+            busy = err;
+        has_answers |= err->kind == ERR_NONE;
     }
-    return NULL;
+    return has_answers ? NULL : busy;
 }
 
 static void write_results(struct http_exchange *x, struct parsed *p,
@@ -171,9 +174,9 @@ static void write_results(struct http_exchange *x, struct parsed *p,
 
         buffer_add(&x->reply, i > 0 ? STR(",") : STR(""));
         if (!was_read && !request_read_batch_state(&unused, p, i, &err)) /* again, for its fault */
-            exchange_write_failure(&x->reply, &p->fault, &err);
+            exchange_fail_state(x, i, &p->fault, &err);
         else if (outcome->error.kind != ERR_NONE)
-            exchange_write_failure(&x->reply, NULL, &outcome->error);
+            exchange_fail_state(x, i, NULL, &outcome->error);
         else
             add_reply(x, &outcome->reply);
         next += was_read;

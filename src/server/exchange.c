@@ -89,7 +89,7 @@ bool exchange_refuse(struct http_exchange *x, enum http_status status, const cha
                               &err);
 }
 
-void exchange_write_failure(struct buffer *out, const struct fault *fault, const struct error *err)
+static void write_failure(struct buffer *out, const struct fault *fault, const struct error *err)
 {
     struct refusal refusal = refusal_for(fault, err->kind);
     const struct fault typed = {FAULT_TYPED, refusal.type};
@@ -97,15 +97,33 @@ void exchange_write_failure(struct buffer *out, const struct fault *fault, const
     fault_write(out, fault && err->kind == ERR_REQUEST ? fault : &typed, refusal.status, err);
 }
 
+/* Other errors' messages may quote the request, which is not for the log. */
+static bool is_logged(enum http_status status)
+{
+    return status == STATUS_INTERNAL || status == STATUS_BAD_GATEWAY;
+}
+
+void exchange_fail_state(struct http_exchange *x, size_t index, const struct fault *fault,
+                         const struct error *err)
+{
+    struct refusal refusal = refusal_for(fault, err->kind);
+
+    if (is_logged(refusal.status))
+        log_error("%s: states[%zu]: %s", x->id, index, err->message);
+    if (refusal.status >= STATUS_INTERNAL)
+        x->error_type = refusal.type;
+    x->failed_states++;
+    write_failure(&x->reply, fault, err);
+}
+
 bool exchange_fail(struct http_exchange *x, const struct fault *fault, const struct error *err)
 {
     struct refusal refusal = refusal_for(fault, err->kind);
 
-    /* Other messages may quote the request, which is not for the log. */
-    if (refusal.status == STATUS_INTERNAL || refusal.status == STATUS_BAD_GATEWAY)
+    if (is_logged(refusal.status))
         log_error("%s: %s", x->id, err->message);
     buffer_cleanup(&x->reply);
-    exchange_write_failure(&x->reply, fault, err);
+    write_failure(&x->reply, fault, err);
     x->error_type = refusal.type;
     exchange_reply(x, refusal.status, "application/json");
     return false;
@@ -171,6 +189,7 @@ void exchange_log(const struct http_exchange *x, double seconds)
         {"error", str_of(x->error_type ? x->error_type : "")},
         {"model", str_of(x->model)},
         {"states", .number = (double)x->states},
+        {"failed", .number = (double)x->failed_states},
         {"questions", .number = (double)x->questions},
         {"review", .number = (double)x->reviews},
         {"tokens", .number = (double)x->tokens},

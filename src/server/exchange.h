@@ -77,7 +77,7 @@ struct http_exchange {
     /* For the log and the metrics. */
     double start, seconds[STAGE_COUNT];
     char model[96];
-    size_t questions, states, tokens, reviews;
+    size_t questions, states, failed_states, tokens, reviews;
     struct buffer state; /* only with log_states */
 };
 
@@ -91,8 +91,9 @@ bool exchange_refuse_as(struct http_exchange *x, enum http_status status, const 
                         const struct error *err);
 bool exchange_fail(struct http_exchange *x, const struct fault *fault, const struct error *err);
 
-/* Appends the body that exchange_fail() would send, as for one state of a batch. */
-void exchange_write_failure(struct buffer *out, const struct fault *fault, const struct error *err);
+/* For one state of a batch: appends to x->reply the body that exchange_fail() would send. */
+void exchange_fail_state(struct http_exchange *x, size_t index, const struct fault *fault,
+                         const struct error *err);
 
 /* Counts memory against max_buffered_bytes, or refuses the request and may free its body. */
 bool exchange_hold(struct http_exchange *x, size_t bytes);

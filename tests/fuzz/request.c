@@ -1,6 +1,7 @@
 /* A request's body, single or batch. Whatever comes of it, the body sent back is JSON. */
 #include "fuzz.h"
 
+#include "api/batch_split.h"
 #include "api/jev.h"
 
 static void expect_json(const struct buffer *body)
@@ -46,10 +47,14 @@ void fuzz(struct str input)
     else
         for (size_t i = 0; i < single.request.question_count; i++)
             answer(&single.request.questions[i]);
-    if (!request_parse_batch(&batch, input, &err))
+    if (!request_parse_batch(&batch, input, &err)) {
         refuse(&batch, &err);
-    else
-        for (size_t i = 0; i < batch.state_count; i++)
-            if (!request_read_batch_state(&state, &batch, i, &err))
-                refuse(&batch, &err);
+        return;
+    }
+    for (size_t i = 0; i < batch.state_count; i++)
+        if (!request_read_batch_state(&state, &batch, i, &err))
+            refuse(&batch, &err);
+
+    size_t split = batch_split(input, NULL);
+    assert(split == 0 || split == batch.state_count);
 }

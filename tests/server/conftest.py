@@ -33,6 +33,7 @@ def start_held(daemon, start, tmp_path):
             model = {"url": remote.url, "api": "systemone", "model": "laya"}
             config.write_text(json.dumps({"version": 1, "models": {"held": model}}))
             held = start("held", "--config", config, *flags)
+            held.remote = remote
             held.gate = remote.open
             held.gate.clear()
             return held

@@ -70,7 +70,8 @@ def check(response, expected):
     return True
 
 
-SMALL = {"state": {"note": "My parcel is late again."}, "questions": {"desk": QUESTIONS["desk"]}}
+ONE_QUESTION = {"questions": {"desk": QUESTIONS["desk"]}}
+SMALL = {"state": {"note": "My parcel is late again."}, **ONE_QUESTION}
 WINDOWED = {"state": "My parcel is late again. " * 50, "questions": {"late": QUESTIONS["late"]}}
 full = pytest.mark.full
 
@@ -86,6 +87,7 @@ full = pytest.mark.full
         pytest.param("/v1/systemone", {**SMALL, "model": "gliner"}, marks=full),
         pytest.param("/v1/systemone", WINDOWED, marks=full),
         pytest.param("/v1/batch", {**SMALL, "states": ["late", None, ["b"]]}, marks=full),
+        pytest.param("/v1/batch", {"states": ["\ud83d", "late"], **ONE_QUESTION}, marks=full),
     ],
 )
 def test_each_failure_gives_an_error_and_no_leak(starved, path, request_, persistently):

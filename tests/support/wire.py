@@ -74,13 +74,17 @@ def refusal(response, status):
 @contextlib.contextmanager
 def gate(upstream):
     """A server that passes requests to a daemon only while `.open` is set. As a remote model, it
-    keeps requests under way for exactly as long as a test needs."""
+    keeps requests under way for exactly as long as a test needs. `.refuse(body)` may give a status
+    to answer with instead."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             server.open.wait()
-            response = upstream.request(self.command, self.path, body or None)
+            if status := server.refuse(body):
+                response = Response(status, None, b'{"error": {"message": "refused"}}')
+            else:
+                response = upstream.request(self.command, self.path, body or None)
             with contextlib.suppress(ConnectionError):
                 self.send_response(response.status)
                 self.end_headers()
@@ -94,6 +98,7 @@ def gate(upstream):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.open = threading.Event()
         server.open.set()
+        server.refuse = lambda body: None
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
