@@ -1,10 +1,7 @@
 #include "family/chat_template.h"
 
-#include "base/file.h"
 #include "family/config_file.h"
 #include "weights/gguf.h"
-
-enum { LONGEST_TEMPLATE = 1 << 20 };
 
 /* A string, or a list of named ones. */
 static struct str template_in(const json_t *value)
@@ -18,13 +15,6 @@ static struct str template_in(const json_t *value)
     return json_str(value);
 }
 
-static bool read_jinja(struct buffer *out, const char *folder, struct error *err)
-{
-    CLEANUP(mem) char *path = mem_printf(err, "%s/chat_template.jinja", folder);
-
-    return path && (!file_exists(path) || file_read(path, LONGEST_TEMPLATE, out, err));
-}
-
 bool chat_template_read(struct buffer *out, const struct model_files *files, struct error *err)
 {
     static const char *const configs[] = {"tokenizer_config.json", "chat_template.json"};
@@ -32,7 +22,7 @@ bool chat_template_read(struct buffer *out, const struct model_files *files, str
 
     if (gguf)
         buffer_add(out, json_str(json_object_get(gguf_metadata(gguf), "tokenizer.chat_template")));
-    else if (!read_jinja(out, files->path, err))
+    else if (!config_file_read_text(files->path, "chat_template.jinja", out, err))
         return false;
     for (size_t i = 0; !gguf && out->length == 0 && i < COUNT_OF(configs); i++) {
         CLEANUP(config_file)

@@ -14,6 +14,7 @@
 #include "family/wording.h"
 #include "ops/pass.h"
 #include "text/tokenizer.h"
+#include "weights/file_record.h"
 #include "weights/loader.h"
 
 /* A question as a model is asked it. In a round it holds only some of the user's options. */
@@ -89,6 +90,10 @@ struct model {
     struct wordings wordings; /* ready before the family's load */
     enum precision precision;
     struct digest weights_digest;
+    /* Of all else that it was loaded from. Stored calibrations hold it, so a family must go on
+     * reading the same files. */
+    struct digest files_digest;
+    struct file_record files;
     struct checkpoint *checkpoint;
     struct loader *loader;
     struct pass *pass;
@@ -100,6 +105,7 @@ struct model_files {
     const char *path; /* a folder or a .gguf file */
     const struct checkpoint *checkpoint;
     const json_t *config;   /* the folder's config.json, or NULL */
+    const json_t *modules;  /* sentence-transformers' modules.json, or NULL */
     const json_t *settings; /* the catalogue's, under the user's; an unknown key is an error */
 };
 

@@ -2,7 +2,9 @@
 
 #include "base/file.h"
 #include "base/numbers.h"
+#include "family/config_file.h"
 #include "family/sample_pass.h"
+#include "weights/gguf.h"
 
 #include <assert.h>
 
@@ -37,39 +39,87 @@ static bool load_family(struct model *m, struct model_files files, struct error 
     return true;
 }
 
-static bool read_config(const char *folder, json_t **config, struct error *err)
+/* `searches` gets the number of tensors that were looked for in vain in a checkpoint without any,
+ * and whose absence may be the cause of a failure. */
+static bool read_files(struct model *m, const char *path, const struct model_options *options,
+                       size_t *searches, struct error *err)
 {
-    CLEANUP(mem) char *path = mem_printf(err, "%s/config.json", folder);
+    CLEANUP(json) json_t *config = NULL;
+    CLEANUP(json) json_t *modules = NULL;
 
-    if (!path)
+    if (!config_file_read_json(path, "config.json", &config, err) ||
+        !config_file_read_json(path, "modules.json", &modules, err))
         return false;
-    return !file_exists(path) || (*config = json_read(path, ERR_MODEL, err));
+
+    struct model_files files = {path, m->checkpoint, config, modules, options->settings};
+
+    m->family = family_recognise(&files, err);
+
+    /* Only Laya is recognised by its tensors, and it takes nothing from the two files above. */
+    CLEANUP(mem) char *laya_config = mem_printf(err, "%s/rl_agent_config.json", path);
+
+    if (!laya_config)
+        return false;
+
+    size_t idle = file_exists(laya_config) ? 0 : checkpoint_searches(m->checkpoint);
+
+    if (m->family == &family_laya)
+        file_record_cleanup(&m->files);
+    if (m->family)
+        m->loader = loader_create(m->checkpoint, options->engine, options->precision, err);
+
+    bool ok = m->loader && load_family(m, files, err);
+
+    *searches = checkpoint_searches(m->checkpoint) - idle;
+    return ok;
 }
 
 struct model *model_inspect(const char *path, const struct model_options *options,
                             struct error *err)
 {
     CLEANUP(model) struct model *m = mem_alloc(1, sizeof *m, err);
-    CLEANUP(json) json_t *config = NULL;
 
     if (!m)
         return NULL;
     m->precision = options->precision;
     m->checkpoint = checkpoint_open(path, err);
-    if (!m->checkpoint || !read_config(path, &config, err))
+    if (!m->checkpoint)
         return NULL;
+    file_record_use(&m->files);
 
-    struct model_files files = {path, m->checkpoint, config, options->settings};
-    m->family = family_recognise(&files, err);
-    if (!m->family)
-        return NULL;
-    m->loader = loader_create(m->checkpoint, options->engine, options->precision, err);
-    if (!m->loader || !load_family(m, files, err))
+    bool loaded = read_files(m, path, options, &(size_t){0}, err);
+    const struct gguf *gguf = checkpoint_gguf(m->checkpoint);
+
+    file_record_use(NULL);
+    if (!loaded || !file_record_digest(&m->files, path, gguf ? gguf_metadata_bytes(gguf) : STR(""),
+                                       &m->files_digest, err))
         return NULL;
     m->limits.tokens = max_size(PASS_TOKENS, m->traits.longest_path);
     m->limits.widest_input =
         max_size(m->limits.widest_input, loader_totals(m->loader).widest_input);
     return TAKE(m);
+}
+
+/* Loads the model without tensors. What goes wrong before one is asked for would with them too. */
+bool model_check_supported(const char *path, const json_t *settings, struct error *err)
+{
+    CLEANUP(model) struct model *m = mem_alloc(1, sizeof *m, err);
+
+    if (!m)
+        return false;
+    m->checkpoint = checkpoint_open_empty(path, err);
+    if (!m->checkpoint)
+        return false;
+
+    const struct gguf *gguf = checkpoint_gguf(m->checkpoint);
+    size_t searches = 0;
+    bool tells_nothing =
+        gguf ? json_integer_value(json_object_get(gguf_metadata(gguf), "split.no")) > 0
+             : !folder_exists(path);
+
+    return tells_nothing ||
+           read_files(m, path, &(struct model_options){.settings = settings}, &searches, err) ||
+           searches > 0;
 }
 
 static bool reserve_packing(struct model *m, struct error *err)
@@ -130,9 +180,27 @@ struct model *model_load(const char *path, const struct model_options *options, 
         !checkpoint_digest(m->checkpoint, options->cache_dir, &m->weights_digest, err))
         return NULL;
     m->pass = pass_create(options->engine, &m->limits, err);
-    if (!m->pass || !prepare_weights(m, options->cache_dir, err) || !warm(m, err))
+    if (!m->pass || !prepare_weights(m, options->cache_dir, err) || !warm(m, err) ||
+        !model_check_intact(m, err))
         return NULL;
     return TAKE(m);
+}
+
+bool model_check_intact(const struct model *model, struct error *err)
+{
+    return loader_check_intact(model->loader, err);
+}
+
+bool model_is_unchanged(const struct model *model, const char *cache_dir)
+{
+    struct error ignored; /* loading afresh will report it */
+    CLEANUP(checkpoint)
+    struct checkpoint *now = checkpoint_open(checkpoint_path(model->checkpoint), &ignored);
+    struct digest digest;
+
+    return now && file_record_is_unchanged(&model->files) && model_check_intact(model, &ignored) &&
+           checkpoint_digest(now, cache_dir, &digest, &ignored) &&
+           strcmp(digest.hex, model->weights_digest.hex) == 0;
 }
 
 void model_destroy(struct model *model)
@@ -145,6 +213,7 @@ void model_destroy(struct model *model)
     tokenizer_destroy(model->tokenizer);
     loader_destroy(model->loader);
     checkpoint_destroy(model->checkpoint);
+    file_record_cleanup(&model->files);
     wordings_cleanup(&model->wordings);
     mem_free(model);
 }

@@ -19,6 +19,21 @@ DEFINE_CLEANUP(model)
 struct model *model_inspect(const char *path, const struct model_options *options,
                             struct error *err);
 
+/* Refuses, by name, a model that could not be loaded, before its weights are downloaded. `path` is
+ * a folder with all of the model's small files, or a file with the first MODEL_GGUF_HEADER_BYTES of
+ * a GGUF or of one of its parts. `settings` may be NULL. True is no promise: tensors can still be
+ * missing, and a header that is longer than the bytes given is not judged. */
+bool model_check_supported(const char *path, const json_t *settings, struct error *err);
+enum { MODEL_GGUF_HEADER_BYTES = 16 << 20 };
+
+/* For a reload: whether loading its path again would give the same model. False too once it is no
+ * longer intact. Safe beside a pass. */
+bool model_is_unchanged(const struct model *model, const char *cache_dir);
+
+/* Fails, from then on, if a mapped weights or prepared file was truncated or overwritten where it
+ * lies; the last pass's results are then worthless. Costs an fstat() for each file. */
+bool model_check_intact(const struct model *model, struct error *err);
+
 /* Packs sequences, of at most model->limits.tokens in all, and runs them as one pass. Each one's
  * parent must be earlier in the list. One thread at a time for each engine. */
 void model_run(const struct model *model, const struct sequence *const *sequences, size_t count);

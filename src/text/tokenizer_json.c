@@ -1,7 +1,8 @@
 /* Reads the tokenizer.json of the `tokenizers` library. */
-#include "base/file.h"
 #include "text/pipeline.h"
 #include "text/scanner.h"
+#include "weights/file_record.h"
+#include "weights/mapped_file.h"
 
 /* The file, but for the model's two long lists, which stay where they lie. */
 struct outline {
@@ -266,9 +267,12 @@ struct tokenizer *tokenizer_parse(struct str json, const char *name, struct erro
 struct tokenizer *tokenizer_load(const char *folder, struct error *err)
 {
     CLEANUP(mem) char *path = mem_printf(err, "%s/tokenizer.json", folder);
-    CLEANUP(mapping) struct mapping file = {0};
+    CLEANUP(mapped_file) struct mapped_file file = {0};
 
-    if (!path || !file_map(path, &file, err))
+    if (!path || !mapped_file_open(&file, path, err))
         return NULL;
-    return tokenizer_parse((struct str){file.data, file.size}, path, err);
+
+    struct str text = mapped_file_bytes(&file);
+
+    return file_record_note(path, &text, err) ? tokenizer_parse(text, path, err) : NULL;
 }

@@ -1,8 +1,8 @@
 #include "weights/checkpoint.h"
 
-#include "base/file.h"
 #include "weights/digest.h"
 #include "weights/gguf.h"
+#include "weights/mapped_file.h"
 #include "weights/safetensors.h"
 #include "weights/shards.h"
 
@@ -11,7 +11,8 @@
 struct shard {
     const char *path;
     struct digest_file_stamp stamp;
-    struct mapping mapping;
+    struct digest digest;
+    struct mapped_file file;
     struct gguf *gguf;
     struct tensor_list tensors;
 };
@@ -23,6 +24,7 @@ struct checkpoint {
     size_t shard_count;
     const struct tensor **by_name;
     size_t tensor_count;
+    size_t *searches; /* only in an empty one */
 };
 
 static bool list_folder(const char *folder, struct shards *out, struct arena *arena,
@@ -57,10 +59,10 @@ static bool shard_open(struct shard *shard, const char *folder, const char *name
 
     shard->path = path ? arena_str(arena, str_of(path), err) : NULL;
     if (!shard->path || !digest_file_stamp(path, &shard->stamp, err) ||
-        !file_map(path, &shard->mapping, err))
+        !mapped_file_open(&shard->file, path, err))
         return false;
 
-    struct str bytes = {shard->mapping.data, shard->mapping.size};
+    struct str bytes = mapped_file_bytes(&shard->file);
     if (str_starts_with(bytes, STR("version https://git-lfs")))
         return fail(err, ERR_MODEL, "%s is only a Git LFS pointer; run `git lfs pull` there", path);
     if (folder)
@@ -91,7 +93,7 @@ static bool index_tensors(struct checkpoint *c, struct error *err)
         for (size_t j = 0; j < c->shards[i].tensors.count; j++) {
             struct tensor *tensor = &c->shards[i].tensors.items[j];
 
-            tensor->file = &c->shards[i].mapping;
+            tensor->file = &c->shards[i].file.mapping;
             c->by_name[c->tensor_count++] = tensor;
         }
     }
@@ -124,13 +126,48 @@ struct checkpoint *checkpoint_open(const char *path, struct error *err)
     return index_tensors(c, err) ? TAKE(c) : NULL;
 }
 
+static bool read_header(struct shard *shard, const char *path, struct error *err)
+{
+    if (!mapped_file_open(&shard->file, path, err) ||
+        !gguf_parse_header(mapped_file_bytes(&shard->file), path, &shard->gguf, err))
+        return false;
+
+    struct tensor_list list = shard->gguf ? gguf_tensors(shard->gguf) : (struct tensor_list){0};
+
+    for (size_t i = 0; i < list.count; i++)
+        if (list.items[i].type == TENSOR_OTHER)
+            return fail(err, ERR_MODEL, "%s: the tensor %s is of type %s, which is not supported",
+                        path, list.items[i].name, list.items[i].type_name);
+    return true;
+}
+
+struct checkpoint *checkpoint_open_empty(const char *path, struct error *err)
+{
+    CLEANUP(checkpoint) struct checkpoint *c = mem_alloc(1, sizeof *c, err);
+
+    if (!c)
+        return NULL;
+    c->path = arena_str(&c->arena, str_of(path), err);
+    c->shards = arena_alloc(&c->arena, 1, sizeof *c->shards, err);
+    c->searches = arena_alloc(&c->arena, 1, sizeof *c->searches, err);
+    if (!c->path || !c->shards || !c->searches)
+        return NULL;
+    c->shard_count = 1;
+    return folder_exists(path) || read_header(c->shards, path, err) ? TAKE(c) : NULL;
+}
+
+size_t checkpoint_searches(const struct checkpoint *checkpoint)
+{
+    return checkpoint->searches ? *checkpoint->searches : 0;
+}
+
 void checkpoint_destroy(struct checkpoint *checkpoint)
 {
     if (!checkpoint)
         return;
     for (size_t i = 0; i < checkpoint->shard_count; i++) {
         gguf_destroy(checkpoint->shards[i].gguf);
-        mapping_cleanup(&checkpoint->shards[i].mapping);
+        mapped_file_cleanup(&checkpoint->shards[i].file);
     }
     arena_cleanup(&checkpoint->arena);
     mem_free(checkpoint);
@@ -146,12 +183,17 @@ size_t checkpoint_size(const struct checkpoint *checkpoint)
     size_t size = 0;
 
     for (size_t i = 0; i < checkpoint->shard_count; i++)
-        size += checkpoint->shards[i].mapping.size;
+        size += checkpoint->shards[i].file.mapping.size;
     return size;
 }
 
 const struct tensor *checkpoint_find(const struct checkpoint *checkpoint, const char *name)
 {
+    if (checkpoint->searches) {
+        ++*checkpoint->searches;
+        return NULL;
+    }
+
     const struct tensor *wanted = &(struct tensor){.name = name};
     const struct tensor *const *found =
         bsearch(&wanted, checkpoint->by_name, checkpoint->tensor_count, sizeof wanted, by_name);
@@ -164,17 +206,40 @@ const struct gguf *checkpoint_gguf(const struct checkpoint *checkpoint)
     return checkpoint->shards[0].gguf;
 }
 
-bool checkpoint_digest(const struct checkpoint *checkpoint, const char *cache_dir,
-                       struct digest *out, struct error *err)
+bool checkpoint_digest(struct checkpoint *checkpoint, const char *cache_dir, struct digest *out,
+                       struct error *err)
 {
     CLEANUP(sha256) struct sha256 all = sha256_begin();
 
     for (size_t i = 0; i < checkpoint->shard_count; i++) {
-        const struct shard *shard = &checkpoint->shards[i];
+        struct shard *shard = &checkpoint->shards[i];
 
         if (!digest_file(shard->path, &shard->stamp, cache_dir, out, err))
             return false;
+        shard->digest = *out;
         sha256_add_field(&all, str_of(out->hex));
     }
     return checkpoint->shard_count == 1 || sha256_end(&all, out, err);
+}
+
+static bool has_its_digest(const void *context)
+{
+    const struct shard *shard = context;
+    struct sha256 hash = sha256_begin();
+    struct digest now;
+    struct error ignored;
+
+    sha256_add(&hash, shard->file.mapping.data, shard->file.mapping.size);
+    return sha256_end(&hash, &now, &ignored) && strcmp(now.hex, shard->digest.hex) == 0;
+}
+
+bool checkpoint_check_intact(const struct checkpoint *checkpoint, struct error *err)
+{
+    for (size_t i = 0; i < checkpoint->shard_count; i++) {
+        const struct shard *shard = &checkpoint->shards[i];
+
+        if (!mapped_file_is_intact(&shard->file, has_its_digest, shard))
+            return fail(err, ERR_MODEL, "%s " MAPPED_FILE_DAMAGED, shard->path);
+    }
+    return true;
 }

@@ -65,17 +65,20 @@ struct gguf {
     json_t *array_places; /* each array's key, with its index in `arrays` or null if it is nested */
     struct gguf_array *arrays;
     struct tensor_list tensors;
+    struct str metadata_bytes;
 };
 
 /* What is still unread. */
 struct cursor {
     struct str rest;
     struct error *err;
+    bool header_only, ran_out;
 };
 
-static bool check_room(const struct cursor *c, uint64_t count, size_t size)
+static bool check_room(struct cursor *c, uint64_t count, size_t size)
 {
-    if (count > c->rest.length / size)
+    c->ran_out = count > c->rest.length / size;
+    if (c->ran_out)
         return fail(c->err, ERR_MODEL, "the file is truncated, or a length in it is damaged");
     return true;
 }
@@ -332,42 +335,55 @@ static bool take_tensors(struct gguf *gguf, struct cursor *c, size_t count, size
     size_t header = file_size - c->rest.length;
 
     /* A file of metadata alone may end without the padding. */
-    return f.ok &&
-           (count == 0 || (take(c, round_up(header, alignment) - header, 1) &&
-                           place_tensors(gguf->tensors, offsets, c->rest, alignment, c->err)));
+    return f.ok && (count == 0 || c->header_only ||
+                    (take(c, round_up(header, alignment) - header, 1) &&
+                     place_tensors(gguf->tensors, offsets, c->rest, alignment, c->err)));
 }
 
-static bool take_file(struct gguf *gguf, struct str bytes, struct error *err)
+static bool take_file(struct gguf *gguf, struct cursor *c)
 {
-    struct cursor c = {bytes, err};
+    struct str bytes = c->rest;
+    struct error *err = c->err;
     uint64_t magic, version, tensors, keys;
 
-    if (!take_unsigned(&c, 4, &magic))
+    if (!take_unsigned(c, 4, &magic))
         return false;
     if (memcmp(&magic, "GGUF", 4) != 0)
         return fail(err, ERR_MODEL, "it is not a GGUF file");
-    if (!take_unsigned(&c, 4, &version))
+    if (!take_unsigned(c, 4, &version))
         return false;
     if (version == 2 << 24 || version == 3 << 24)
         return fail(err, ERR_MODEL, "it is big-endian; only little-endian GGUF files are read");
     if (version != 2 && version != 3)
         return fail(err, ERR_MODEL, "it is GGUF version %u; versions 2 and 3 are read",
                     (unsigned)version);
-    if (!take_unsigned(&c, 8, &tensors) || !take_unsigned(&c, 8, &keys) ||
-        !check_room(&c, tensors, LEAST_TENSOR_BYTES) || !check_room(&c, keys, LEAST_KEY_BYTES))
+    if (!take_unsigned(c, 8, &tensors) || !take_unsigned(c, 8, &keys) ||
+        !check_room(c, tensors, LEAST_TENSOR_BYTES) || !check_room(c, keys, LEAST_KEY_BYTES))
         return false;
     if (tensors > MOST_ENTRIES || keys > MOST_ENTRIES)
         return fail(err, ERR_MODEL, "it claims more than %d keys or tensors", MOST_ENTRIES);
-    return take_metadata(gguf, &c, keys) && take_tensors(gguf, &c, tensors, bytes.length);
+    if (!take_metadata(gguf, c, keys))
+        return false;
+    gguf->metadata_bytes = (struct str){bytes.data, bytes.length - c->rest.length};
+    return take_tensors(gguf, c, tensors, bytes.length);
 }
 
 struct gguf *gguf_parse(struct str bytes, const char *name, struct error *err)
 {
     CLEANUP(gguf) struct gguf *gguf = mem_alloc(1, sizeof *gguf, err);
 
-    if (!gguf || !take_file(gguf, bytes, err))
+    if (!gguf || !take_file(gguf, &(struct cursor){bytes, err}))
         return fail_within(err, "%s", name);
     return TAKE(gguf);
+}
+
+bool gguf_parse_header(struct str bytes, const char *name, struct gguf **out, struct error *err)
+{
+    CLEANUP(gguf) struct gguf *gguf = mem_alloc(1, sizeof *gguf, err);
+    struct cursor c = {bytes, err, .header_only = true};
+
+    *out = gguf && take_file(gguf, &c) ? TAKE(gguf) : NULL;
+    return *out || c.ran_out || fail_within(err, "%s", name);
 }
 
 void gguf_destroy(struct gguf *gguf)
@@ -383,6 +399,11 @@ void gguf_destroy(struct gguf *gguf)
 struct tensor_list gguf_tensors(const struct gguf *gguf)
 {
     return gguf->tensors;
+}
+
+struct str gguf_metadata_bytes(const struct gguf *gguf)
+{
+    return gguf->metadata_bytes;
 }
 
 const json_t *gguf_metadata(const struct gguf *gguf)

@@ -13,10 +13,18 @@
 
 /* `bytes` must outlive the result. `name` opens each error message. */
 struct gguf *gguf_parse(struct str bytes, const char *name, struct error *err);
+
+/* From a file's first bytes: the tensors have no data. False if the bytes are damaged; `*out` stays
+ * NULL if they end too early to tell. */
+bool gguf_parse_header(struct str bytes, const char *name, struct gguf **out, struct error *err);
+
 void gguf_destroy(struct gguf *gguf);
 DEFINE_CLEANUP(gguf)
 
 struct tensor_list gguf_tensors(const struct gguf *gguf);
+
+/* The bytes before the list of tensors. */
+struct str gguf_metadata_bytes(const struct gguf *gguf);
 
 /* Every value but the arrays, as one flat JSON object. A float that is not finite is null.
  * Strings are as the file has them, so they may not be UTF-8. */

@@ -281,9 +281,14 @@ bool loader_finish(struct loader *l, const char *cache_dir, const struct digest 
                    const struct balancing_pass *balancing, struct error *err)
 {
     struct preparation job = {l->engine, l->linears, l->linear_count, l->precision,
-                              cache_dir, identity,   balancing};
+                              cache_dir, identity,   balancing,       l->checkpoint};
 
     return loader_check(l, err) && (job.count == 0 || prepared_open(&l->prepared, &job, err));
+}
+
+bool loader_check_intact(const struct loader *l, struct error *err)
+{
+    return checkpoint_check_intact(l->checkpoint, err) && prepared_check_intact(&l->prepared, err);
 }
 
 struct loader_totals loader_totals(const struct loader *l)

@@ -87,6 +87,9 @@ void loader_slice(struct loader *l, struct linear *w, const char *name, struct s
 bool loader_finish(struct loader *l, const char *cache_dir, const struct digest *identity,
                    const struct balancing_pass *balancing, struct error *err);
 
+/* Fails if the checkpoint or the prepared file was truncated or overwritten where it lies. */
+bool loader_check_intact(const struct loader *l, struct error *err);
+
 struct loader_totals {
     size_t prepared_bytes; /* held in memory or mapped from the cache */
     size_t streamed_bytes; /* of the checkpoint, read in every pass */

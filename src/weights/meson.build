@@ -1,3 +1,3 @@
 sources += files(
-  'checkpoint.c', 'digest.c', 'gguf.c', 'loader.c', 'prepared.c', 'safetensors.c', 'shards.c',
+  'checkpoint.c', 'digest.c', 'file_record.c', 'gguf.c', 'loader.c', 'mapped_file.c', 'prepared.c', 'safetensors.c', 'shards.c',
   'source.c', 'tensor.c')

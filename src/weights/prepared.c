@@ -13,19 +13,16 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-struct item {
+struct prepared_item {
     struct linear *linear;
     size_t offset, size;
     bool ok;
 };
 
-struct layout {
+/* A job, and the block that is being built or checked for it. */
+struct block_work {
     const struct preparation *job;
-    struct item *items;
-    size_t panels_size, size; /* without the checksums, and with them */
-    struct digest digest;
-    uint64_t seed;
-    char *block; /* what is being built or checked */
+    struct prepared_block *block;
 };
 
 static void describe_linear(struct sha256 *hash, const struct linear *w)
@@ -44,9 +41,13 @@ static void describe_linear(struct sha256 *hash, const struct linear *w)
     }
 }
 
-static bool lay_out(struct layout *layout, struct error *err)
+static bool lay_out(struct prepared_block *block, const struct preparation *job,
+                    struct digest *layout, struct error *err)
 {
-    const struct preparation *job = layout->job;
+    block->items = mem_alloc(job->count, sizeof *block->items, err);
+    if (!block->items)
+        return false;
+
     struct sha256 hash = sha256_begin();
     int version = LAYOUT_VERSION;
 
@@ -58,71 +59,83 @@ static bool lay_out(struct layout *layout, struct error *err)
     for (size_t i = 0; i < job->count; i++) {
         struct linear *w = job->linears[i];
 
-        layout->items[i] = (struct item){w, layout->panels_size, linear_size(job->engine, w)};
-        layout->panels_size += layout->items[i].size;
+        block->items[i] =
+            (struct prepared_item){w, block->panels_size, linear_size(job->engine, w)};
+        block->panels_size += block->items[i].size;
         describe_linear(&hash, w);
     }
-    layout->size = layout->panels_size + job->count * sizeof(uint64_t);
-    if (!sha256_end(&hash, &layout->digest, err))
+    block->count = job->count;
+    block->size = block->panels_size + job->count * sizeof(uint64_t);
+    if (!sha256_end(&hash, layout, err))
         return false;
-    layout->seed = XXH3_64bits(layout->digest.hex, sizeof layout->digest.hex);
+    block->seed = XXH3_64bits(layout->hex, sizeof layout->hex);
     return true;
 }
 
-static uint64_t *stored_checksum(const struct layout *layout, size_t i)
+static uint64_t *stored_checksum(const struct prepared_block *block, size_t i)
 {
-    return (uint64_t *)(layout->block + layout->panels_size) + i;
+    return (uint64_t *)(block->bytes + block->panels_size) + i;
 }
 
-static uint64_t checksum(const struct layout *layout, size_t i)
+static uint64_t checksum(const struct prepared_block *block, size_t i)
 {
-    const struct item *item = &layout->items[i];
+    const struct prepared_item *item = &block->items[i];
 
-    return XXH3_64bits_withSeed(layout->block + item->offset, item->size, layout->seed + i);
+    return XXH3_64bits_withSeed(block->bytes + item->offset, item->size, block->seed + i);
 }
 
 static void check_item(void *context, size_t i)
 {
-    const struct layout *layout = context;
+    const struct prepared_block *block = ((const struct block_work *)context)->block;
 
-    layout->items[i].ok = checksum(layout, i) == *stored_checksum(layout, i);
+    block->items[i].ok = checksum(block, i) == *stored_checksum(block, i);
 }
 
 static void build_item(void *context, size_t i)
 {
-    const struct layout *layout = context;
-    struct item *item = &layout->items[i];
+    const struct block_work *work = context;
+    const struct prepared_block *block = work->block;
+    struct prepared_item *item = &block->items[i];
     struct error ignored;
 
     item->ok =
-        linear_prepare(layout->job->engine, item->linear, layout->block + item->offset, &ignored);
-    *stored_checksum(layout, i) = checksum(layout, i);
+        linear_prepare(work->job->engine, item->linear, block->bytes + item->offset, &ignored);
+    *stored_checksum(block, i) = checksum(block, i);
     source_release(item->linear->source.context);
 }
 
-static bool all_items(struct layout *layout, const void *block, void (*work)(void *, size_t))
+static bool all_items(struct prepared_block *block, const struct preparation *job,
+                      void (*each)(void *, size_t))
 {
-    layout->block = (char *)block;
-    engine_share(layout->job->engine, layout->job->count, work, layout);
-    for (size_t i = 0; i < layout->job->count; i++)
-        if (!layout->items[i].ok)
+    engine_share(job->engine, block->count, each, &(struct block_work){job, block});
+    for (size_t i = 0; i < block->count; i++)
+        if (!block->items[i].ok)
             return false;
     return true;
 }
 
-static bool map_cached(struct prepared *prepared, struct layout *layout, const char *path)
+/* Points the block at the file, if that has the right size. */
+static bool use_file(struct prepared *prepared)
+{
+    const struct mapping *file = &prepared->file.mapping;
+
+    if (file->size != prepared->block.size)
+        return false;
+    host_pages_prefer_huge(file->data, file->size);
+    prepared->block.bytes = (char *)file->data;
+    return true;
+}
+
+static bool map_cached(struct prepared *prepared, const struct preparation *job)
 {
     struct error ignored;
 
-    if (!file_map(path, &prepared->file, &ignored))
-        return false;
-    if (prepared->file.size == layout->size) {
-        host_pages_prefer_huge(prepared->file.data, prepared->file.size);
-        if (all_items(layout, prepared->file.data, check_item))
+    if (mapped_file_open(&prepared->file, prepared->path, &ignored)) {
+        if (use_file(prepared) && all_items(&prepared->block, job, check_item))
             return true;
+        log_warning("%s is damaged; preparing the weights again", prepared->path);
     }
-    log_warning("%s is damaged; preparing the weights again", path);
-    mapping_cleanup(&prepared->file);
+    mapped_file_cleanup(&prepared->file);
     return false;
 }
 
@@ -139,68 +152,82 @@ static bool measure_inputs(const struct preparation *job, struct arena *arena, s
     return job->balancing->run(job->balancing->context, err);
 }
 
-static bool build(struct prepared *prepared, struct layout *layout, struct error *err)
+static bool build(struct prepared *prepared, const struct preparation *job, struct error *err)
 {
-    const struct preparation *job = layout->job;
     CLEANUP(arena) struct arena censuses = {0};
 
-    prepared->size = layout->size;
-    prepared->pages = host_pages_alloc(layout->size, err);
+    prepared->block.bytes = prepared->pages = host_pages_alloc(prepared->block.size, err);
 
     bool ok = prepared->pages && (!job->balancing || measure_inputs(job, &censuses, err));
 
-    if (ok && !all_items(layout, prepared->pages, build_item))
+    if (ok && !all_items(&prepared->block, job, build_item))
         ok = fail(err, ERR_MEMORY, "out of memory while preparing the weights");
     for (size_t i = 0; i < job->count; i++)
         job->linears[i]->census = NULL;
-    return ok;
+    /* Weights that changed meanwhile must not be cached under the old ones' digest. */
+    return ok && checkpoint_check_intact(job->checkpoint, err);
 }
 
 /* Once the file is there it replaces our own pages, so that the first replica shares too. */
-static void save(struct prepared *prepared, struct layout *layout, const char *path)
+static void save(struct prepared *prepared, const char *cache_dir)
 {
     struct error problem;
 
-    if (!folder_create(layout->job->cache_dir, &problem) ||
-        !file_write(path, (struct str){prepared->pages, layout->size}, &problem)) {
+    if (!folder_create(cache_dir, &problem) ||
+        !file_write(prepared->path, (struct str){prepared->pages, prepared->block.size}, &problem))
         log_warning("prepared weights are not kept, so the next start is no quicker: %s",
                     problem.message);
-        return;
-    }
-    if (file_map(path, &prepared->file, &problem) && prepared->file.size == layout->size) {
-        host_pages_free(TAKE(prepared->pages), prepared->size);
-        host_pages_prefer_huge(prepared->file.data, prepared->file.size);
-        layout->block = (char *)prepared->file.data;
-    }
+    else if (mapped_file_open(&prepared->file, prepared->path, &problem) && use_file(prepared))
+        host_pages_free(TAKE(prepared->pages), prepared->block.size);
+    else
+        mapped_file_cleanup(&prepared->file);
 }
 
 bool prepared_open(struct prepared *prepared, const struct preparation *job, struct error *err)
 {
-    CLEANUP(mem) struct item *items = mem_alloc(job->count, sizeof *items, err);
-    CLEANUP(mem) char *path = NULL;
-    struct layout layout = {job, items};
+    struct prepared_block *block = &prepared->block;
+    struct digest layout;
 
-    if (!items || !lay_out(&layout, err))
+    if (!lay_out(block, job, &layout, err))
         return false;
     if (job->cache_dir) {
-        path = mem_printf(err, "%s/%s-%s-%.16s.prepared", job->cache_dir, job->identity->hex,
-                          precision_names[job->precision], layout.digest.hex);
-        if (!path)
+        prepared->path =
+            mem_printf(err, "%s/%s-%s-%.16s.prepared", job->cache_dir, job->identity->hex,
+                       precision_names[job->precision], layout.hex);
+        if (!prepared->path)
             return false;
     }
-    if (!path || !map_cached(prepared, &layout, path)) {
-        if (!build(prepared, &layout, err))
+    if (!prepared->path || !map_cached(prepared, job)) {
+        if (!build(prepared, job, err))
             return false;
-        if (path)
-            save(prepared, &layout, path);
+        if (prepared->path)
+            save(prepared, job->cache_dir);
     }
-    for (size_t i = 0; i < job->count; i++)
-        linear_attach(items[i].linear, layout.block + items[i].offset);
+    for (size_t i = 0; i < block->count; i++)
+        linear_attach(block->items[i].linear, block->bytes + block->items[i].offset);
     return true;
+}
+
+static bool has_its_checksums(const void *context)
+{
+    const struct prepared_block *block = context;
+
+    for (size_t i = 0; i < block->count; i++)
+        if (checksum(block, i) != *stored_checksum(block, i))
+            return false;
+    return true;
+}
+
+bool prepared_check_intact(const struct prepared *prepared, struct error *err)
+{
+    return mapped_file_is_intact(&prepared->file, has_its_checksums, &prepared->block) ||
+           fail(err, ERR_MODEL, "%s " MAPPED_FILE_DAMAGED, prepared->path);
 }
 
 void prepared_cleanup(struct prepared *prepared)
 {
-    mapping_cleanup(&prepared->file);
-    host_pages_free(TAKE(prepared->pages), prepared->size);
+    mapped_file_cleanup(&prepared->file);
+    host_pages_free(TAKE(prepared->pages), prepared->block.size);
+    mem_free(prepared->block.items);
+    mem_free(prepared->path);
 }

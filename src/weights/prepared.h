@@ -2,14 +2,22 @@
  * an earlier start wrote, so that starts are quick and replicas share the memory. */
 #pragma once
 
-#include "base/file.h"
 #include "base/sha256.h"
 #include "ops/ops.h"
+#include "weights/checkpoint.h"
+#include "weights/mapped_file.h"
 
 struct prepared {
-    struct mapping file;
-    void *pages;
-    size_t size;
+    struct mapped_file file;
+    char *path;
+    void *pages; /* where there is no file */
+    struct prepared_block {
+        struct prepared_item *items; /* one for each linear */
+        size_t count;
+        size_t panels_size, size; /* without the checksums, and with them */
+        uint64_t seed;
+        char *bytes;
+    } block;
 };
 
 /* The pass on which int8 linears measure their inputs. It runs only if nothing is cached. */
@@ -27,7 +35,11 @@ struct preparation {
     const char *cache_dir; /* or NULL. One that cannot be written is no error. */
     const struct digest *identity;
     const struct balancing_pass *balancing; /* or NULL */
+    const struct checkpoint *checkpoint;
 };
 
 bool prepared_open(struct prepared *prepared, const struct preparation *job, struct error *err);
 void prepared_cleanup(struct prepared *prepared);
+
+/* Fails if the cache file was truncated or overwritten where it lies. */
+bool prepared_check_intact(const struct prepared *prepared, struct error *err);

@@ -2,7 +2,13 @@
  *
  * Reads a Jev request a line and prints, for each, what the model's family makes of it in f32: the
  * sequences of one plan, the operations and allocations of its passes, and each question's room and
- * reading. A state that is too long is cut, and a question without room is left out of the plan. */
+ * reading. A state that is too long is cut, and a question without room is left out of the plan.
+ * The line "state" prints instead what the model says of its files. Prepared weights go to
+ * $PROBE_CACHE, if that is set.
+ *
+ * family MODEL SETTINGS supported
+ *
+ * Only calls model_check_supported(). */
 #include "api/jev.h"
 #include "base/numbers.h"
 #include "family/model.h"
@@ -138,6 +144,19 @@ static bool report(const struct model *model, struct parsed *parsed, struct erro
            json_dumpf(out, stdout, JSON_COMPACT) == 0 && putchar('\n') != EOF;
 }
 
+static bool report_state(const struct model *model)
+{
+    struct error damage = {0};
+
+    model_check_intact(model, &damage);
+
+    CLEANUP(json)
+    json_t *out = json_pack("{ss sb ss}", "files", model->files_digest.hex, "unchanged",
+                            model_is_unchanged(model, NULL), "damage", damage.message);
+
+    return json_dumpf(out, stdout, JSON_COMPACT) == 0 && putchar('\n') != EOF;
+}
+
 static bool report_lines(const struct model *model, struct error *err)
 {
     char *line = NULL;
@@ -147,7 +166,11 @@ static bool report_lines(const struct model *model, struct error *err)
     while (ok && getline(&line, &capacity, stdin) > 0) {
         CLEANUP(parsed) struct parsed parsed = {0};
 
-        ok = request_parse(&parsed, str_of(line), err) && report(model, &parsed, err);
+        if (strcmp(line, "state\n") == 0)
+            ok = report_state(model);
+        else
+            ok = request_parse(&parsed, str_of(line), err) && report(model, &parsed, err);
+        fflush(stdout);
     }
     free(line);
     return ok;
@@ -157,15 +180,23 @@ int main(int argc, char **argv)
 {
     struct error err;
 
-    if (argc != 3)
+    if (argc != 3 && argc != 4)
         return 2;
     json_setup();
 
     CLEANUP(json) json_t *settings = json_parse(str_of(argv[2]), "settings", ERR_INPUT, &err);
+
+    if (settings && argc == 4) {
+        bool supported = model_check_supported(argv[1], settings, &err);
+
+        fprintf(stderr, "%s", supported ? "" : err.message);
+        return !supported;
+    }
+
     CLEANUP(engine)
     struct engine *engine =
         settings ? engine_create(&(struct engine_options){.threads = 1}, &err) : NULL;
-    struct model_options options = {engine, PRECISION_F32, .settings = settings};
+    struct model_options options = {engine, PRECISION_F32, getenv("PROBE_CACHE"), settings};
     CLEANUP(model) struct model *model = engine ? model_load(argv[1], &options, &err) : NULL;
     bool ok = model && report_lines(model, &err);
 
