@@ -15,5 +15,6 @@ struct remote_call {
     void *context;
     enum long_state long_state; /* these two are passed on to another umpire */
     struct str language;
-    size_t input_tokens; /* set to what the server reports */
+    size_t input_tokens;    /* set to what the server reports */
+    const size_t *wordings; /* [questions], indexes into remote_wordings(); NULL: all 0 */
 };

@@ -42,9 +42,11 @@ static bool write_request(void *context, size_t index, struct buffer *body, stru
     };
     const struct protocol_call *x = context;
     const struct post *post = &x->posts[index];
+    size_t wording = x->call->wordings ? x->call->wordings[post->question] : 0;
     CLEANUP(buffer) struct buffer prompt = {0};
 
-    if (!prompt_write(&prompt, x->state, &x->questions[post->question], post->reversed, err))
+    if (!prompt_write(&prompt, x->phrasing->wordings.items[wording], x->state,
+                      &x->questions[post->question], post->reversed, err))
         return false;
     buffer_add(body, STR("{\"messages\":[{\"role\":\"user\",\"content\":"));
     dumps_string(body, buffer_str(&prompt));

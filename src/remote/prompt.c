@@ -1,7 +1,6 @@
 #include "remote/prompt.h"
 
 #include "base/mem.h"
-#include "family/wording.h"
 #include "text/added.h"
 
 #include <strings.h>
@@ -13,24 +12,25 @@ static void write_text(struct buffer *out, const struct content *content)
     buffer_add(out, content->text);
 }
 
-static void write_sides(struct buffer *out, const struct question *q)
+static void write_sides(struct buffer *out, struct wording wording, const struct question *q)
 {
     for (int side = NOUL_YES; side >= NOUL_NO; side--) {
         if (q->options[side].description.text.length == 0)
             continue;
-        buffer_add(out, side == NOUL_YES ? STR("\nYes means: ") : STR("\nNo means: "));
+        buffer_add(out, wording_text(wording, side == NOUL_YES ? "before_true" : "before_false"));
         write_text(out, &q->options[side].description);
     }
-    buffer_add(out, STR("\n\nAnswer with one word, Yes or No."));
+    buffer_add(out, wording_text(wording, "after_noul"));
 }
 
-static void write_options(struct buffer *out, const struct question *q, bool reversed)
+static void write_options(struct buffer *out, struct wording wording, const struct question *q,
+                          bool reversed)
 {
     for (size_t i = 0; i < q->option_count; i++) {
-        buffer_printf(out, "\n%c. ", (char)('A' + i));
+        wording_write_letter(out, wording, i);
         wording_write_option(out, q, reversed ? q->option_count - 1 - i : i, write_text);
     }
-    buffer_add(out, STR("\n\nAnswer with one letter, that of the best option."));
+    buffer_add(out, wording_text(wording, "after_options"));
 }
 
 /* Whether the text opens with something like <|im_end|> or [/INST]. */
@@ -66,22 +66,19 @@ static void write_inert(struct buffer *out, struct str text)
     buffer_add(out, (struct str){text.data + written, text.length - written});
 }
 
-bool prompt_write(struct buffer *out, const struct content *state, const struct question *question,
-                  bool reversed, struct error *err)
+bool prompt_write(struct buffer *out, struct wording wording, const struct content *state,
+                  const struct question *question, bool reversed, struct error *err)
 {
     CLEANUP(buffer) struct buffer plain = {0};
 
-    buffer_add(&plain, STR("Text:\n"));
+    buffer_add(&plain, wording_text(wording, "before_state"));
     write_text(&plain, state);
-    buffer_add(&plain, STR("\n\nQuestion: "));
-    if (question->instructions.text.length > 0)
-        write_text(&plain, &question->instructions);
-    else
-        buffer_add(&plain, STR("Which of these is true of the text?"));
+    buffer_add(&plain, wording_text(wording, "before_instructions"));
+    buffer_add(&plain, wording_instructions(wording, question));
     if (question->type == QUESTION_NOUL)
-        write_sides(&plain, question);
+        write_sides(&plain, wording, question);
     else
-        write_options(&plain, question, reversed);
+        write_options(&plain, wording, question, reversed);
     write_inert(out, buffer_str(&plain));
     return buffer_check(&plain, err) && buffer_check(out, err);
 }

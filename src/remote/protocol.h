@@ -4,12 +4,14 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/mem.h"
+#include "family/wording.h"
 #include "remote/call.h"
 
 /* The settings that shape a request. */
 struct phrasing {
     const char *model;        /* or NULL */
     const json_t *extra_body; /* or NULL */
+    struct wordings wordings;
     size_t top_logprobs;
     bool both_orders;
     bool to_umpire; /* hosted Jev would refuse a request that has x_umpire */
@@ -32,7 +34,7 @@ struct protocol_call {
 /* `write` and `read` are those of struct posts, with a protocol_call as their context. */
 struct protocol {
     const char *path; /* after /v1 */
-    int version;      /* raised whenever a change here moves probabilities */
+    int version;      /* part of the identity; a changed prompt is a new wording instead */
     size_t max_options;
     bool (*plan)(struct protocol_call *x, size_t *post_count, struct arena *arena,
                  struct error *err);

@@ -118,7 +118,9 @@ static bool configure(struct remote *r, struct error *err)
     options.url = url.data;
     options.ca_file = field_string_or(&f, "ca_file", NULL);
     options.max_in_flight = field_size_or(&f, "max_in_flight", 1, 256, 8);
-    if (read_key(&f, &key, &options.key))
+    if (read_key(&f, &key, &options.key) &&
+        wordings_load(&r->phrasing.wordings,
+                      r->protocol == &protocol_openai ? "remote" : "systemone", NULL, err))
         r->transport = transport_create(options, err);
     return r->transport;
 }
@@ -211,6 +213,7 @@ void remote_destroy(struct remote *remote)
         return;
     transport_destroy(remote->transport);
     curl_global_cleanup();
+    wordings_cleanup(&remote->phrasing.wordings);
     json_decref(remote->settings);
     mem_free(remote->name);
     mem_free(remote);
@@ -219,6 +222,11 @@ void remote_destroy(struct remote *remote)
 const char *remote_identity(const struct remote *remote)
 {
     return remote->identity.hex;
+}
+
+const struct wordings *remote_wordings(const struct remote *remote)
+{
+    return &remote->phrasing.wordings;
 }
 
 size_t remote_max_options(const struct remote *remote)

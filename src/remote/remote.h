@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/mem.h"
+#include "family/wording.h"
 #include "remote/call.h"
 
 /* From a model's entry in the config file, which has a "url". Checks that the server answers. */
@@ -11,8 +12,12 @@ struct remote *remote_create(const char *name, const json_t *settings, struct er
 void remote_destroy(struct remote *remote);
 DEFINE_CLEANUP(remote)
 
-/* Names the protocol, the remote's model and our prompt, as a weights' digest would. No key. */
+/* A digest of the protocol, the remote's model and the settings that move probabilities. */
 const char *remote_identity(const struct remote *remote);
+
+/* The wordings that it can be asked in, with their names and the default. A systemone server words
+ * its own prompts, and has only "1". */
+const struct wordings *remote_wordings(const struct remote *remote);
 
 /* The most options in one question; more go in rounds. */
 size_t remote_max_options(const struct remote *remote);
