@@ -31,7 +31,7 @@ def schema(name):
 def serve_config(folder, *names):
     """A copy of the config, with a mock as its remote model."""
     config = shutil.copytree(STORED, folder / "stored") / "config.json"
-    with mock(completion({"A": 0.5, "B": 0.5})) as remote:
+    with mock(completion({"Yes": 0.5, "No": 0.5})) as remote:
         config.write_text(config.read_text().replace("http://127.0.0.1:8000", remote.url))
         with serve(*names, "--config", config) as daemon:
             yield daemon, remote
@@ -93,7 +93,7 @@ def test_the_config_sets_up_the_daemon_and_a_remote(tmp_path):
     request = {"state": "late", "questions": {"q": NOUL}}
     too_many = {"state": "late", "questions": dict.fromkeys("abcd", NOUL)}
     with serve_config(tmp_path, "big") as (daemon, remote):
-        assert daemon.post("/v1/systemone", request).status == 401
+        assert daemon.post("/v1/systemone", request).status == 403
         assert daemon.post("/v1/systemone", too_many, KEY).status == 400
         assert daemon.post("/v1/systemone", request, KEY).json["answers"]["q"]["noul"] == 0.5
     _, headers, body, _ = remote.seen[0]
