@@ -22,6 +22,15 @@ const struct identity *calibration_models(const struct calibration *calibration,
     return calibration->models;
 }
 
+size_t identity_readout_count(const struct identity *model)
+{
+    size_t count = 1;
+
+    while (model->readouts && model->readouts[count])
+        count++;
+    return count;
+}
+
 const char *identity_wording(const struct identity *model, char number[WORDING_NUMBER_BYTES])
 {
     snprintf(number, WORDING_NUMBER_BYTES, "%u", model->prompt_version);

@@ -42,6 +42,8 @@ struct identity {
     size_t default_readout;
 };
 
+size_t identity_readout_count(const struct identity *model);
+
 enum { WORDING_NUMBER_BYTES = 12 };
 
 /* A model that names no wording has just one, which its prompt_version numbers. */

@@ -3,10 +3,12 @@
 #include "cli/calibrate_summary.h"
 #include "cli/labelled.h"
 #include "cli/terminal.h"
+#include "report/report.h"
 
-static bool read_flags(struct course *course, const struct arguments *arguments, struct error *err)
+static bool read_flags(struct calibrator *calibrator, const struct arguments *arguments,
+                       struct error *err)
 {
-    struct targets *targets = &course->targets;
+    struct targets *targets = &calibrator->targets;
 
     if (!flag_given(arguments, "output"))
         return fail(err, ERR_USAGE, "-o FILE is missing");
@@ -16,7 +18,7 @@ static bool read_flags(struct course *course, const struct arguments *arguments,
     return flag_number(arguments, "max-error", 0.0001, 0.9, &targets->max_error, err) &&
            flag_number(arguments, "max-miss", 0.0001, 0.9, &targets->max_miss, err) &&
            flag_number(arguments, "confidence", 0.5, 0.9999, &targets->confidence, err) &&
-           flag_number(arguments, "holdout", 0.05, 0.95, &course->holdout, err) &&
+           flag_number(arguments, "holdout", 0.05, 0.95, &calibrator->holdout, err) &&
            flag_check_one_model(arguments, err) && check_output(arguments, "output", err);
 }
 
@@ -30,13 +32,13 @@ static bool check_targets(const struct targets *targets, const struct dataset *d
            fail(err, ERR_USAGE, "--max-miss is for nouls, and none of the questions is one");
 }
 
-static bool save_and_report(const struct course *course, bool replayed,
+static bool save_and_report(const struct calibrator *calibrator, bool replayed,
                             const struct arguments *arguments, struct error *err)
 {
     const char *path = flag_value(arguments, "output");
     CLEANUP(buffer) struct buffer text = {0};
 
-    if (!course_write(&text, course, err))
+    if (!calibrator_write(&text, calibrator, err))
         return false;
 
     /* Never replace a good file with one that would not load. */
@@ -45,12 +47,12 @@ static bool save_and_report(const struct course *course, bool replayed,
         return false;
     if (flag_given(arguments, "json")) {
         buffer_clear(&text);
-        if (!course_write_json(&text, course, calibration_id(read), err))
+        if (!report_calibration_json(&text, calibrator, calibration_id(read), err))
             return false;
         fputs(text.data, stdout);
         return true;
     }
-    print_course(course, replayed);
+    calibrate_summary_print(calibrator, replayed);
     printf("Wrote calibration %s. Use it with: --calibration ", calibration_id(read));
     terminal_print(stdout, str_of(path), 0);
     putchar('\n');
@@ -60,24 +62,25 @@ static bool save_and_report(const struct course *course, bool replayed,
 static bool calibrate(const struct arguments *arguments, struct error *err)
 {
     CLEANUP(labelled) struct labelled files = {0};
-    CLEANUP(course) struct course course = {0};
+    CLEANUP(calibrator) struct calibrator calibrator = {0};
     size_t count;
 
-    if (!read_flags(&course, arguments, err) || !labelled_read(&files, arguments, err) ||
-        !check_targets(&course.targets, &files.dataset, err) || !course_check(&files.dataset, err))
+    if (!read_flags(&calibrator, arguments, err) || !labelled_read(&files, arguments, err) ||
+        !check_targets(&calibrator.targets, &files.dataset, err) ||
+        !calibrator_check(&files.dataset, err))
         return false;
 
     CLEANUP(decider) struct decider *decider = decider_for_rows(arguments, err);
     if (!decider)
         return false;
 
-    struct survey survey = {decider, decider_served(decider, &count)->name, &files.dataset,
-                            terminal_progress_rows};
-    return course_run(&course, &survey, err) &&
-           save_and_report(&course, files.dataset.replayed, arguments, err);
+    struct dataset_run run = {decider, decider_served(decider, &count)->name, &files.dataset,
+                              terminal_progress_rows};
+    return calibrator_run(&calibrator, &run, err) &&
+           save_and_report(&calibrator, files.dataset.replayed, arguments, err);
 }
 
-static enum exit_code run(const struct arguments *arguments, struct error *err)
+static enum exit_code run_command(const struct arguments *arguments, struct error *err)
 {
     return calibrate(arguments, err) ? EXIT_DONE : EXIT_ERROR;
 }
@@ -104,5 +107,5 @@ const struct command command_calibrate = {
                "--max-error 0.05 -o tickets.calibration.json",
     .flags = flags,
     .flag_sets = FLAGS_MODEL | FLAGS_DECIDE | FLAGS_ENGINE | FLAGS_HUB,
-    .run = run,
+    .run = run_command,
 };

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static void print_method(const struct lesson *lesson, const struct course *course, size_t view)
+static void print_method(const struct question_fit *result, const struct calibrator *c, size_t view)
 {
     static const char *const descriptions[] = {
         [METHOD_NONE] = "left as it was, since nothing did clearly better",
@@ -13,9 +13,9 @@ static void print_method(const struct lesson *lesson, const struct course *cours
         [METHOD_FIELDS] = "a linear head on the state's numbers",
         [METHOD_HEAD] = "a linear head on its features",
     };
-    const struct fit *fit = &lesson->trained.fit;
-    const struct identity *model = &course->models[view];
-    enum method method = lesson->trained.methods[view];
+    const struct fit *fit = &result->trained.fit;
+    const struct identity *model = &c->models[view];
+    enum method method = result->trained.methods[view];
 
     fputs("  ", stdout);
     terminal_print(stdout, str_of(model->name), 0);
@@ -48,23 +48,16 @@ static void print_fields(const struct fit *fit)
 
 static void print_change(const char *name, double before, double after)
 {
-    const double values[] = {before, after};
-
     if (isnan(before) && isnan(after))
         return;
     printf("  %-22s", name);
-    for (size_t i = 0; i < COUNT_OF(values); i++) {
-        if (isnan(values[i]))
-            printf("%8s", "-");
-        else
-            printf("%8.3f", values[i]);
-    }
-    putchar('\n');
+    printf(isnan(before) ? "       -" : "%8.3f", before);
+    printf(isnan(after) ? "       -\n" : "%8.3f\n", after);
 }
 
-static void print_changes(const struct lesson *lesson, bool replayed)
+static void print_changes(const struct question_fit *result, bool replayed)
 {
-    const struct metrics *a = &lesson->before, *b = &lesson->after;
+    const struct metrics *a = &result->before, *b = &result->after;
 
     printf("  %-22s%8s%8s\n", "", "before", "after");
     print_change(replayed ? "agreement" : "accuracy", a->accuracy, b->accuracy);
@@ -72,52 +65,53 @@ static void print_changes(const struct lesson *lesson, bool replayed)
     print_change("mean absolute error", a->mean_absolute_error, b->mean_absolute_error);
     print_change("log loss", a->log_loss, b->log_loss);
     print_change("ECE", a->ece, b->ece);
-    print_change("confident", share_of(a->confident, a->count), share_of(b->confident, b->count));
-    print_change("  of those, wrong", share_of(a->confident_wrong, a->confident),
-                 share_of(b->confident_wrong, b->confident));
-    if (lesson->trained.fit.question.type == QUESTION_NOUL)
-        print_change("true cases missed", share_of(a->missed, a->options[NOUL_YES].labelled),
-                     share_of(b->missed, b->options[NOUL_YES].labelled));
+    print_change("confident", metrics_share(a->confident, a->count),
+                 metrics_share(b->confident, b->count));
+    print_change("  of those, wrong", metrics_share(a->confident_wrong, a->confident),
+                 metrics_share(b->confident_wrong, b->confident));
+    if (result->trained.fit.question.type == QUESTION_NOUL)
+        print_change("true cases missed", metrics_share(a->missed, a->options[NOUL_YES].labelled),
+                     metrics_share(b->missed, b->options[NOUL_YES].labelled));
 }
 
-static void print_shortfall(const struct lesson *lesson, enum side side,
+static void print_shortfall(const struct question_fit *result, enum side side,
                             const struct targets *targets)
 {
-    const struct threshold_search *search = &lesson->searches[side];
+    const struct threshold_search *search = &result->searches[side];
 
     puts("none reaches the target, so these answers get no_threshold.");
     if (search->true_cases_needed > 0)
         printf(
             "    Showing a miss rate of %g%% takes at least %zu true cases, and there are %zu.\n",
             100 * targets->max_miss, search->true_cases_needed,
-            lesson->after.options[NOUL_YES].labelled);
+            result->after.options[NOUL_YES].labelled);
     else if (search->passed == 0)
         puts("    No row got such an answer that was free of other reasons for review.");
     else
         printf("    The nearest passes %zu rows, with %zu wrong.\n", search->passed, search->wrong);
-    if (lesson->more_labels[side] > 0)
+    if (result->more_labels[side] > 0)
         printf("    About %zu more labelled rows like these should give one.\n",
-               lesson->more_labels[side]);
+               result->more_labels[side]);
     else
         puts("    More labels would help only by making the answers better: try many more, another "
              "model or a looser target.");
 }
 
-static void print_thresholds(const struct lesson *lesson, const struct targets *targets)
+static void print_thresholds(const struct question_fit *result, const struct targets *targets)
 {
-    struct thresholds thresholds = lesson->trained.fit.thresholds;
+    struct thresholds thresholds = result->trained.fit.thresholds;
 
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        const struct threshold_search *search = &lesson->searches[side];
+        const struct threshold_search *search = &result->searches[side];
 
-        if (!lesson->searched[side])
+        if (!result->searched[side])
             continue;
         printf("  %s: ", fit_threshold_name(side));
         if (search->found)
             printf("%g passes %zu rows, with %zu wrong\n", fit_threshold(&thresholds, side)->value,
                    search->passed, search->wrong);
         else
-            print_shortfall(lesson, side, targets);
+            print_shortfall(result, side, targets);
     }
 }
 
@@ -130,33 +124,34 @@ static void print_other_reasons(const struct metrics *m)
                    reason_names[reason]);
 }
 
-static void print_lesson(const struct lesson *lesson, const struct course *course, bool replayed)
+static void print_question(const struct question_fit *result, const struct calibrator *c,
+                           bool replayed)
 {
-    const struct fit *fit = &lesson->trained.fit;
+    const struct fit *fit = &result->trained.fit;
 
     terminal_print(stdout, fit->question.id, 0);
-    printf(" (%s): fitted on %zu rows, ", question_type_names[fit->question.type], lesson->fitted);
-    if (course->holdout > 0)
-        printf("judged on %zu others\n", lesson->after.count);
+    printf(" (%s): fitted on %zu rows, ", question_type_names[fit->question.type], result->fitted);
+    if (c->holdout > 0)
+        printf("judged on %zu others\n", result->after.count);
     else
-        printf("judged by %zu-fold cross-validation\n", lesson->trained.folds);
-    if (lesson->repeats > 0)
-        printf("  %zu more rows repeat others, and are left out\n", lesson->repeats);
-    if (lesson->unlabelled_options > 0)
+        printf("judged by %zu-fold cross-validation\n", result->trained.folds);
+    if (result->repeats > 0)
+        printf("  %zu more rows repeat others, and are left out\n", result->repeats);
+    if (result->unlabelled_options > 0)
         printf("  %zu of the %zu options have no label, and will seldom be answered\n",
-               lesson->unlabelled_options, fit->question.option_count);
-    for (size_t v = 0; v < course->model_count; v++)
-        print_method(lesson, course, v);
+               result->unlabelled_options, fit->question.option_count);
+    for (size_t v = 0; v < c->model_count; v++)
+        print_method(result, c, v);
     print_fields(fit);
-    print_changes(lesson, replayed);
-    print_other_reasons(&lesson->after);
-    print_thresholds(lesson, &course->targets);
+    print_changes(result, replayed);
+    print_other_reasons(&result->after);
+    print_thresholds(result, &c->targets);
     putchar('\n');
 }
 
-static void print_promise(const struct course *course)
+static void print_promise(const struct calibrator *c)
 {
-    const struct targets *targets = &course->targets;
+    const struct targets *targets = &c->targets;
 
     printf("On rows like these, each threshold has %g%% confidence of keeping\n",
            100 * targets->confidence);
@@ -166,21 +161,21 @@ static void print_promise(const struct course *course)
     if (targets->max_miss > 0)
         printf("  true cases passed as a confident no to at most %g%% of all true cases\n",
                100 * targets->max_miss);
-    if (course->holdout == 0)
+    if (c->holdout == 0)
         puts("The bound is approximate, since it rests on cross-validation; see --holdout.");
 }
 
-void print_course(const struct course *course, bool replayed)
+void calibrate_summary_print(const struct calibrator *c, bool replayed)
 {
     bool promised = false;
 
-    for (size_t i = 0; i < course->lesson_count; i++) {
-        print_lesson(&course->lessons[i], course, replayed);
+    for (size_t i = 0; i < c->question_count; i++) {
+        print_question(&c->questions[i], c, replayed);
         for (enum side side = 0; side < SIDE_COUNT; side++)
-            promised |= course->lessons[i].searches[side].found;
+            promised |= c->questions[i].searches[side].found;
     }
     if (promised)
-        print_promise(course);
-    else if (course->targets.max_error == 0 && course->targets.max_miss == 0)
+        print_promise(c);
+    else if (c->targets.max_error == 0 && c->targets.max_miss == 0)
         puts("No threshold was asked for; --max-error 0.05 would fit one.");
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "learn/calibrate.h"
+#include "learn/calibrator.h"
 
 /* Prints what was chosen for each question, and how it does before and after. */
-void print_course(const struct course *course, bool replayed);
+void calibrate_summary_print(const struct calibrator *c, bool replayed);

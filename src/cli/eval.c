@@ -20,13 +20,13 @@ static void evaluations_cleanup(struct evaluations *all)
 static void warn_of_fitted_rows(const struct evaluation *evaluation, const struct dataset *dataset)
 {
     for (size_t t = 0; t < dataset->topic_count; t++) {
-        const struct finding *finding = &evaluation->findings[t];
+        const struct question_figures *figures = &evaluation->questions[t];
 
-        if (finding->fitted_on > 0)
+        if (figures->fitted_on > 0)
             log_warning("the calibration of \"%.*s\" was fitted on %zu of these %zu rows, so the "
                         "figures are better than new rows will give",
-                        STR_BRIEF(finding->question->id), finding->fitted_on,
-                        finding->metrics.count);
+                        STR_BRIEF(figures->question->id), figures->fitted_on,
+                        figures->metrics.count);
     }
 }
 
@@ -40,7 +40,7 @@ static bool write_reports(const struct report *report, const struct arguments *a
         !(report_write_html(&text, report, err) && file_write(page, buffer_str(&text), err)))
         return false;
     if (!flag_given(arguments, "json"))
-        return print_summary(report, err);
+        return eval_summary_print(report, err);
     buffer_clear(&text);
     if (!report_write_json(&text, report, err))
         return false;
@@ -64,9 +64,9 @@ static bool evaluate_all(const struct arguments *arguments, struct error *err)
     all.count = min_size(all.count, max_size(arguments->decider.model_count, 1));
     all.each = mem_alloc(all.count, sizeof *all.each, err);
     for (size_t i = 0; all.each && i < all.count; i++) {
-        struct survey survey = {decider, served[i].name, &files.dataset, terminal_progress_rows};
+        struct dataset_run run = {decider, served[i].name, &files.dataset, terminal_progress_rows};
 
-        if (!evaluate(&all.each[i], &survey, err))
+        if (!evaluation_run(&all.each[i], &run, err))
             return false;
         warn_of_fitted_rows(&all.each[i], &files.dataset);
     }
@@ -74,7 +74,7 @@ static bool evaluate_all(const struct arguments *arguments, struct error *err)
            write_reports(&(struct report){&files.dataset, all.each, all.count}, arguments, err);
 }
 
-static enum exit_code run(const struct arguments *arguments, struct error *err)
+static enum exit_code run_command(const struct arguments *arguments, struct error *err)
 {
     return evaluate_all(arguments, err) ? EXIT_DONE : EXIT_ERROR;
 }
@@ -95,5 +95,5 @@ const struct command command_eval = {
                "umpire eval --replay jev-traffic.jsonl --html report.html",
     .flags = flags,
     .flag_sets = FLAGS_MODEL | FLAGS_DECIDE | FLAGS_ENGINE | FLAGS_HUB,
-    .run = run,
+    .run = run_command,
 };

@@ -25,9 +25,9 @@ static void print_figure(const char *name, double value)
         printf("%s %.3f   ", name, value);
 }
 
-static void print_figures(const struct finding *finding, bool replayed)
+static void print_figures(const struct question_figures *figures, bool replayed)
 {
-    const struct metrics *m = &finding->metrics;
+    const struct metrics *m = &figures->metrics;
 
     heading(replayed ? "agreement" : "accuracy");
     printf("%.3f   (95%%: %.3f to %.3f; the commonest label gets %.3f)\n", m->accuracy,
@@ -38,7 +38,7 @@ static void print_figures(const struct finding *finding, bool replayed)
     print_figure("mean absolute error", m->mean_absolute_error);
     print_figure("Brier", m->brier);
     printf("ECE %.3f\n", m->ece);
-    if (finding->question->type == QUESTION_NOUL) {
+    if (figures->question->type == QUESTION_NOUL) {
         heading("");
         print_figure("precision", m->options[NOUL_YES].precision);
         print_figure("recall", m->options[NOUL_YES].recall);
@@ -51,10 +51,10 @@ static void print_verdicts(const struct metrics *m)
     const char *joint = "";
 
     heading("confident");
-    printf("%.1f%% of answers", 100 * share_of(m->confident, m->count));
+    printf("%.1f%% of answers", 100 * metrics_share(m->confident, m->count));
     if (m->confident > 0)
         printf("; %zu of those %zu are wrong (%.1f%%)", m->confident_wrong, m->confident,
-               100 * share_of(m->confident_wrong, m->confident));
+               100 * metrics_share(m->confident_wrong, m->confident));
     putchar('\n');
     if (m->confident == m->count)
         return;
@@ -76,7 +76,7 @@ static void print_coverage(const struct metrics *m)
     putchar('\n');
     heading("  are right");
     for (size_t i = 0; i < COUNT_OF(COVERAGES); i++)
-        printf("%s%.3f", i ? "   " : "", accuracy_at_coverage(m, COVERAGES[i]));
+        printf("%s%.3f", i ? "   " : "", metrics_accuracy_at(m, COVERAGES[i]));
     putchar('\n');
 }
 
@@ -87,25 +87,25 @@ static void print_mix_up(const struct question *question, size_t label, size_t a
     print_brief(option_title(question, answer), NAME_COLUMNS);
 }
 
-static void print_mistakes(const struct finding *finding, const struct dataset *dataset)
+static void print_mistakes(const struct question_figures *figures, const struct dataset *dataset)
 {
-    const struct metrics *m = &finding->metrics;
+    const struct metrics *m = &figures->metrics;
     const struct ranked *mistake;
 
     for (size_t i = 0; i < min_size(m->confusion_count, LISTED); i++) {
         heading(i ? "" : "confusions");
         printf("%zu × ", m->confusions[i].count);
-        print_mix_up(finding->question, m->confusions[i].label, m->confusions[i].answer);
+        print_mix_up(figures->question, m->confusions[i].label, m->confusions[i].answer);
         putchar('\n');
     }
-    for (size_t i = 0, place = 0; i < LISTED && (mistake = next_mistake(m, &place)); i++) {
+    for (size_t i = 0, place = 0; i < LISTED && (mistake = metrics_next_mistake(m, &place)); i++) {
         const struct prediction *prediction = mistake->prediction;
         const struct example *example = &dataset->examples[prediction->example];
-        size_t answer = answer_top_option(prediction->p, finding->question->option_count);
+        size_t answer = answer_top_option(prediction->p, figures->question->option_count);
 
         heading(i ? "" : "worst");
         printf("line %zu: ", example->line);
-        print_mix_up(finding->question, prediction->label, answer);
+        print_mix_up(figures->question, prediction->label, answer);
         printf(" at %.2f\n", prediction->p[answer]);
         heading("");
         fputs("  ", stdout);
@@ -114,34 +114,31 @@ static void print_mistakes(const struct finding *finding, const struct dataset *
     }
 }
 
-static bool print_finding(const struct finding *finding, const struct dataset *dataset,
-                          struct error *err)
+static bool print_question(const struct question_figures *figures, const struct dataset *dataset,
+                           struct error *err)
 {
     CLEANUP(buffer) struct buffer sentence = {0};
 
     putchar('\n');
-    terminal_print(stdout, finding->question->id, 0);
-    printf(" (%s), %zu labels, calibration: %s\n", question_type_names[finding->question->type],
-           finding->metrics.count, finding->calibration);
-    print_figures(finding, dataset->replayed);
-    print_verdicts(&finding->metrics);
-    print_coverage(&finding->metrics);
-    if (finding->pair.result != PAIR_NONE) {
-        pair_describe(&sentence, finding);
+    terminal_print(stdout, figures->question->id, 0);
+    printf(" (%s), %zu labels, calibration: %s\n", question_type_names[figures->question->type],
+           figures->metrics.count, figures->calibration);
+    print_figures(figures, dataset->replayed);
+    print_verdicts(&figures->metrics);
+    print_coverage(&figures->metrics);
+    if (figures->pair.result != PAIR_NONE) {
+        report_describe_pair(&sentence, figures);
         heading("pair");
         terminal_print(stdout, buffer_str(&sentence), 0);
         putchar('\n');
     }
-    print_mistakes(finding, dataset);
+    print_mistakes(figures, dataset);
     return buffer_check(&sentence, err);
 }
 
 static void print_cell(double value)
 {
-    if (isnan(value))
-        printf("%10s", "-");
-    else
-        printf("%10.3f", value);
+    printf(isnan(value) ? "         -" : "%10.3f", value);
 }
 
 static void print_comparison(const struct report *report, size_t t)
@@ -152,7 +149,7 @@ static void print_comparison(const struct report *report, size_t t)
            "AUROC", "ECE", "confident", "wrong", "ms");
     for (size_t i = 0; i < report->count; i++) {
         const struct evaluation *e = &report->evaluations[i];
-        const struct metrics *m = &e->findings[t].metrics;
+        const struct metrics *m = &e->questions[t].metrics;
 
         if (m->count == 0)
             continue;
@@ -161,8 +158,8 @@ static void print_comparison(const struct report *report, size_t t)
         print_cell(m->accuracy);
         print_cell(m->auroc);
         print_cell(m->ece);
-        print_cell(share_of(m->confident, m->count));
-        print_cell(share_of(m->confident_wrong, m->confident));
+        print_cell(metrics_share(m->confident, m->count));
+        print_cell(metrics_share(m->confident_wrong, m->confident));
         printf("%10.1f\n", e->median_seconds * 1e3);
     }
 }
@@ -182,7 +179,7 @@ static void print_title(const struct evaluation *e, const struct dataset *datase
     putchar('\n');
 }
 
-bool print_summary(const struct report *report, struct error *err)
+bool eval_summary_print(const struct report *report, struct error *err)
 {
     const struct dataset *dataset = report->dataset;
 
@@ -193,7 +190,8 @@ bool print_summary(const struct report *report, struct error *err)
             putchar('\n');
         print_title(e, dataset);
         for (size_t t = 0; t < dataset->topic_count; t++)
-            if (e->findings[t].metrics.count > 0 && !print_finding(&e->findings[t], dataset, err))
+            if (e->questions[t].metrics.count > 0 &&
+                !print_question(&e->questions[t], dataset, err))
                 return false;
     }
     for (size_t t = 0; report->count > 1 && t < dataset->topic_count; t++)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "learn/evaluate.h"
+#include "report/report.h"
 
 /* Prints a report for a terminal. */
-bool print_summary(const struct report *report, struct error *err);
+bool eval_summary_print(const struct report *report, struct error *err);

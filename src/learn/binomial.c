@@ -1,3 +1,5 @@
+#define _REENTRANT 1 /* macOS declares lgamma_r() only then */
+
 #include "learn/binomial.h"
 
 #include <math.h>
@@ -34,20 +36,20 @@ double binomial_at_most(size_t failures, size_t trials, double rate)
     return lower_tail(failures, trials, rate);
 }
 
-bool rate_is_below(size_t failures, size_t trials, double limit, double confidence)
+bool binomial_is_below(size_t failures, size_t trials, double limit, double confidence)
 {
     return binomial_at_most(failures, trials, limit) <= 1 - confidence;
 }
 
-size_t trials_to_show(double rate, double limit, double confidence)
+size_t binomial_trials_needed(double rate, double limit, double confidence)
 {
     for (size_t n = 1; rate < limit && n <= MOST_TRIALS; n += 1 + n / 4096)
-        if (rate_is_below((size_t)ceil(rate * (double)n), n, limit, confidence))
+        if (binomial_is_below((size_t)ceil(rate * (double)n), n, limit, confidence))
             return n;
     return 0;
 }
 
-struct interval share_interval(size_t part, size_t whole)
+struct interval binomial_interval(size_t part, size_t whole)
 {
     const double z = 1.959963984540054;
     double n = (double)whole, k = (double)part;

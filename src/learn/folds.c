@@ -5,13 +5,12 @@
 
 #include <stdlib.h>
 
-/* Below this many rows, each one left out of a fit costs more than the time for twice the folds. */
+/* Fewer rows than this get twice the folds, so that each fit loses fewer of them. */
 enum { FEW_ROWS = 200 };
 
-/* The rows that have one mark. */
-struct group {
+struct marked_row {
     uint64_t mark;
-    size_t label, row; /* the label is the group's least */
+    size_t label, row; /* rows with one mark all take their lowest label */
 };
 
 static int order_of(uint64_t a, uint64_t b)
@@ -21,41 +20,41 @@ static int order_of(uint64_t a, uint64_t b)
 
 static int by_mark(const void *a, const void *b)
 {
-    const struct group *x = a, *y = b;
+    const struct marked_row *x = a, *y = b;
 
     return x->mark != y->mark ? order_of(x->mark, y->mark) : order_of(x->label, y->label);
 }
 
 static int by_label(const void *a, const void *b)
 {
-    const struct group *x = a, *y = b;
+    const struct marked_row *x = a, *y = b;
 
     return x->label != y->label ? order_of(x->label, y->label) : order_of(x->mark, y->mark);
 }
 
 /* A mark is a hash, so sorting by it shuffles the rows, whatever their order in the file. */
-size_t folds_deal(uint8_t *folds, const struct observation *rows, size_t count, struct error *err)
+size_t folds_assign(uint8_t *folds, const struct observation *rows, size_t count, struct error *err)
 {
-    CLEANUP(mem) struct group *members = mem_alloc(count, sizeof *members, err);
-    size_t fold_count = count < FEW_ROWS ? MOST_FOLDS : MOST_FOLDS / 2, dealt = 0;
+    CLEANUP(mem) struct marked_row *sorted = mem_alloc(count, sizeof *sorted, err);
+    size_t fold_count = count < FEW_ROWS ? MOST_FOLDS : MOST_FOLDS / 2, distinct = 0;
 
-    if (!members)
+    if (!sorted)
         return 0;
     for (size_t i = 0; i < count; i++)
-        members[i] = (struct group){rows[i].mark, rows[i].label, i};
-    qsort(members, count, sizeof *members, by_mark);
+        sorted[i] = (struct marked_row){rows[i].mark, rows[i].label, i};
+    qsort(sorted, count, sizeof *sorted, by_mark);
     for (size_t i = 1; i < count; i++)
-        if (members[i].mark == members[i - 1].mark)
-            members[i].label = members[i - 1].label;
-    qsort(members, count, sizeof *members, by_label);
+        if (sorted[i].mark == sorted[i - 1].mark)
+            sorted[i].label = sorted[i - 1].label;
+    qsort(sorted, count, sizeof *sorted, by_label);
     for (size_t i = 0; i < count; i++) {
-        dealt += i > 0 && members[i].mark != members[i - 1].mark;
-        folds[members[i].row] = (uint8_t)(dealt % fold_count);
+        distinct += i > 0 && sorted[i].mark != sorted[i - 1].mark;
+        folds[sorted[i].row] = (uint8_t)(distinct % fold_count);
     }
     return fold_count;
 }
 
-struct job {
+struct fold_task {
     float *logits;
     const struct regression *r;
     float *parameters;
@@ -63,22 +62,22 @@ struct job {
 
 static bool fit_fold(void *context, size_t fold, struct error *err)
 {
-    const struct job *job = context;
-    float *parameters = job->parameters + fold * regression_size(job->r);
+    const struct fold_task *task = context;
+    float *parameters = task->parameters + fold * regression_size(task->r);
 
-    if (!regression_fit(job->r, fold, parameters, err))
+    if (!regression_fit(task->r, fold, parameters, err))
         return false;
-    regression_predict(job->r, fold, parameters, job->logits);
+    regression_predict(task->r, fold, parameters, task->logits);
     return true;
 }
 
-bool cross_validate(float *logits, const struct regression *r, struct fold_fits *fits,
-                    struct error *err)
+bool folds_predict(float *logits, const struct regression *r, struct fold_fits *fits,
+                   struct error *err)
 {
     if (!fits->parameters)
         fits->parameters = mem_alloc(fits->count, regression_size(r) * sizeof(float), err);
     return fits->parameters && parallel_for(fits->count, fits->threads, fit_fold,
-                                            &(struct job){logits, r, fits->parameters}, err);
+                                            &(struct fold_task){logits, r, fits->parameters}, err);
 }
 
 void fold_fits_cleanup(struct fold_fits *fits)

@@ -6,8 +6,9 @@
 
 enum { MOST_FOLDS = 10 };
 
-/* Deals the rows into folds, evenly by label, and gives the number of folds; 0 on failure. */
-size_t folds_deal(uint8_t *folds, const struct observation *rows, size_t count, struct error *err);
+/* Assigns the rows to folds, evenly by label, and gives the number of folds; 0 on failure. */
+size_t folds_assign(uint8_t *folds, const struct observation *rows, size_t count,
+                    struct error *err);
 
 /* One set of parameters for each fold, kept so that the next penalty starts from them. Starts with
  * `count` and `threads` set and the rest 0. */
@@ -17,6 +18,6 @@ struct fold_fits {
 };
 
 /* Sets each row's logits, [rows, options], from a fit on the other folds. */
-bool cross_validate(float *logits, const struct regression *r, struct fold_fits *fits,
-                    struct error *err);
+bool folds_predict(float *logits, const struct regression *r, struct fold_fits *fits,
+                   struct error *err);
 void fold_fits_cleanup(struct fold_fits *fits);

@@ -9,16 +9,16 @@
 /* A field must be in this share of the rows. An answer on a state that lacks it is uncalibrated. */
 static const double FIELD_PRESENCE = 0.95;
 
-/* A field that nearly all states have is in one of the first few, and they have only so many. */
+/* A field that nearly all states have is in one of the first few, so only those are searched. */
 enum { STATES_SEARCHED = 20, MAX_CANDIDATES = 4 * MAX_STATE_FIELDS };
 
 /* The prior's standard deviations, in logits: of a bias, and of a standardised field's weight. */
 static const double BIAS_SPREAD = 1, FIELD_SPREAD = 0.5;
 
-/* Small columns keep these weights as stiff as the features', which makes the search short. */
+/* Scaled down so that the loss curves alike in every weight, and L-BFGS needs few steps. */
 static const double CONSTANT = 0.5, FIELD_SIZE = 0.2;
 
-struct candidates {
+struct field_list {
     struct state_field fields[MAX_CANDIDATES];
     size_t count;
 };
@@ -36,7 +36,7 @@ static bool same_path(const struct state_field *a, const struct state_field *b)
     return a->depth == b->depth;
 }
 
-static void collect(struct candidates *found, const json_t *value, struct state_field at)
+static void collect(struct field_list *found, const json_t *value, struct state_field at)
 {
     const char *key;
     json_t *inner;
@@ -55,8 +55,8 @@ static void collect(struct candidates *found, const json_t *value, struct state_
     }
 }
 
-/* Gives whether the field is of any use. */
-static bool survey(struct state_field *field, const struct training *t)
+/* Sets the field's range and typical value. Gives false if it is rare or constant. */
+static bool measure_field(struct state_field *field, const struct training *t)
 {
     double sum = 0, present = 0, value;
 
@@ -78,16 +78,16 @@ static bool survey(struct state_field *field, const struct training *t)
     return true;
 }
 
-bool fields_discover(struct fit *fit, const struct training *training, struct arena *arena,
-                     struct error *err)
+bool inputs_find_fields(struct fit *fit, const struct training *training, struct arena *arena,
+                        struct error *err)
 {
-    struct candidates found = {.count = 0};
+    struct field_list found = {.count = 0};
 
     for (size_t row = 0; row < min_size(training->count, STATES_SEARCHED); row++)
         collect(&found, state_of(training, row), (struct state_field){0});
     fit->field_count = 0;
     for (size_t i = 0; i < found.count && fit->field_count < MAX_STATE_FIELDS; i++)
-        if (survey(&found.fields[i], training))
+        if (measure_field(&found.fields[i], training))
             found.fields[fit->field_count++] = found.fields[i];
     fit->fields = arena_copy(arena, found.fields, fit->field_count, sizeof *fit->fields, err);
     return fit->fields;

@@ -5,8 +5,8 @@
 #include "learn/train.h"
 
 /* Finds the numbers and booleans that nearly all the states have, and that vary. */
-bool fields_discover(struct fit *fit, const struct training *training, struct arena *arena,
-                     struct error *err);
+bool inputs_find_fields(struct fit *fit, const struct training *training, struct arena *arena,
+                        struct error *err);
 
 /* The columns are in three groups, each padded with zeros, so that a prefix is a simpler model. */
 struct inputs {

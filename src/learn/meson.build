@@ -1,4 +1,4 @@
 sources += files(
-  'binomial.c', 'calibrate.c', 'calibration_text.c', 'evaluate.c', 'folds.c', 'inputs.c',
-  'lesson.c', 'metrics.c', 'minimise.c', 'parallel.c', 'regression.c', 'survey.c', 'threshold.c',
-  'train.c')
+  'binomial.c', 'calibrator.c', 'calibrator_write.c', 'dataset_run.c', 'evaluation.c', 'folds.c',
+  'inputs.c', 'metrics.c', 'minimise.c', 'parallel.c', 'question_fit.c', 'regression.c',
+  'threshold.c', 'train.c')

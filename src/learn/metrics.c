@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-double share_of(size_t part, size_t whole)
+double metrics_share(size_t part, size_t whole)
 {
     return whole > 0 ? (double)part / (double)whole : NAN;
 }
@@ -80,18 +80,18 @@ static bool measure_options(struct metrics *m, const struct prediction *predicti
         each[answer].right += answer == predictions[i].label;
     }
     for (struct option_metrics *o = each; o < each + options; o++) {
-        o->precision = share_of(o->right, o->chosen);
-        o->recall = share_of(o->right, o->labelled);
-        o->f1 = share_of(2 * o->right, o->labelled + o->chosen);
+        o->precision = metrics_share(o->right, o->chosen);
+        o->recall = metrics_share(o->right, o->labelled);
+        o->f1 = metrics_share(2 * o->right, o->labelled + o->chosen);
         m->right += o->right;
-        m->majority = fmax(m->majority, share_of(o->labelled, m->count));
+        m->majority = fmax(m->majority, metrics_share(o->labelled, m->count));
         m->macro_f1 += isnan(o->f1) ? 0 : o->f1;
         seen += !isnan(o->f1);
     }
     m->options = each;
     m->macro_f1 /= (double)seen;
-    m->accuracy = share_of(m->right, m->count);
-    m->accuracy_interval = share_interval(m->right, m->count);
+    m->accuracy = metrics_share(m->right, m->count);
+    m->accuracy_interval = binomial_interval(m->right, m->count);
     return true;
 }
 
@@ -209,9 +209,20 @@ bool metrics_measure(struct metrics *out, const struct question *question,
     return true;
 }
 
-double accuracy_at_coverage(const struct metrics *metrics, double share)
+double metrics_accuracy_at(const struct metrics *metrics, double share)
 {
     size_t taken = max_size(1, (size_t)lround(share * (double)metrics->count));
 
-    return 1 - share_of(metrics->ranking[taken - 1].wrong, taken);
+    return 1 - metrics_share(metrics->ranking[taken - 1].wrong, taken);
+}
+
+const struct ranked *metrics_next_mistake(const struct metrics *metrics, size_t *place)
+{
+    for (size_t i = *place; i < metrics->count; i++) {
+        if (metrics->ranking[i].wrong > (i > 0 ? metrics->ranking[i - 1].wrong : 0)) {
+            *place = i + 1;
+            return &metrics->ranking[i];
+        }
+    }
+    return NULL;
 }

@@ -66,9 +66,12 @@ bool metrics_measure(struct metrics *out, const struct question *question,
                      struct error *err);
 
 /* The accuracy of the surest `share` of the answers. */
-double accuracy_at_coverage(const struct metrics *metrics, double share);
+double metrics_accuracy_at(const struct metrics *metrics, double share);
+
+/* Walks through the mistakes, the surest first. `*place` starts at 0. NULL after the last. */
+const struct ranked *metrics_next_mistake(const struct metrics *metrics, size_t *place);
 
 bool prediction_is_wrong(const struct prediction *prediction, size_t options);
 
 /* part / whole, or NaN. */
-double share_of(size_t part, size_t whole);
+double metrics_share(size_t part, size_t whole);

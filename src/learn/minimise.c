@@ -8,7 +8,7 @@
 
 enum { HISTORY = 8, MAX_STEPS = 200, MAX_HALVINGS = 20 };
 
-struct search {
+struct lbfgs {
     size_t size;
     float *gradient, *direction, *trial, *trial_gradient;
     float *moves, *changes;     /* [HISTORY, size]: of x, and of the gradient */
@@ -24,7 +24,7 @@ static void add_scaled(float *out, const float *a, double factor, const float *b
 }
 
 /* direction = H gradient, where H estimates the inverse Hessian. */
-static void find_direction(struct search *s)
+static void find_direction(struct lbfgs *s)
 {
     size_t kept = min_size(s->remembered, HISTORY), n = s->size;
     double shares[HISTORY], scale = 1 / fmax(1, sqrt(dot(s->gradient, s->gradient, n)));
@@ -49,7 +49,7 @@ static void find_direction(struct search *s)
     }
 }
 
-static void move_to_trial(struct search *s, float *x)
+static void move_to_trial(struct lbfgs *s, float *x)
 {
     size_t h = s->remembered % HISTORY, n = s->size;
 
@@ -61,8 +61,8 @@ static void move_to_trial(struct search *s, float *x)
     memcpy(s->gradient, s->trial_gradient, n * sizeof *x);
 }
 
-/* Lowers `value` by a step along -direction, if one is long enough to tell. */
-static bool step_down(const struct objective *f, struct search *s, const float *x, double slope,
+/* Halves a step along -direction until it lowers `value` enough. Gives false if none does. */
+static bool step_down(const struct objective *f, struct lbfgs *s, const float *x, double slope,
                       double *value)
 {
     for (int halvings = 0; halvings < MAX_HALVINGS; halvings++) {
@@ -87,13 +87,13 @@ bool minimise(const struct objective *objective, float *x, struct error *err)
     if (!room)
         return false;
 
-    struct search s = {.size = n,
-                       .gradient = room,
-                       .direction = room + n,
-                       .trial = room + 2 * n,
-                       .trial_gradient = room + 3 * n,
-                       .moves = room + 4 * n,
-                       .changes = room + (4 + HISTORY) * n};
+    struct lbfgs s = {.size = n,
+                      .gradient = room,
+                      .direction = room + n,
+                      .trial = room + 2 * n,
+                      .trial_gradient = room + 3 * n,
+                      .moves = room + 4 * n,
+                      .changes = room + (4 + HISTORY) * n};
     double value = objective->evaluate(objective->context, x, s.gradient);
     for (size_t steps = 0, slight = 0; steps < MAX_STEPS && slight < 2; steps++) {
         find_direction(&s);

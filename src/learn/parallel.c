@@ -7,7 +7,7 @@
 
 enum { MAX_THREADS = 64, STACK_BYTES = 4 << 20 };
 
-struct loop {
+struct parallel_loop {
     size_t count;
     bool (*task)(void *, size_t, struct error *);
     void *context;
@@ -18,7 +18,7 @@ struct loop {
 
 static void *work(void *argument)
 {
-    struct loop *loop = argument;
+    struct parallel_loop *loop = argument;
     struct error err = {0};
 
     for (size_t i; !loop->failed && (i = loop->next++) < loop->count;)
@@ -30,7 +30,7 @@ static void *work(void *argument)
 bool parallel_for(size_t count, size_t threads, bool (*task)(void *, size_t, struct error *),
                   void *context, struct error *err)
 {
-    struct loop loop = {count, task, context, err};
+    struct parallel_loop loop = {count, task, context, err};
     size_t wanted = min_size(min_size(threads, count), MAX_THREADS), started = 0;
     pthread_t others[MAX_THREADS];
     pthread_attr_t attributes;

@@ -11,15 +11,15 @@ enum { BLOCK = 4 };
 /* The prior's standard deviation for the logarithm of a scale. */
 static const double SCALE_SPREAD = 1.5;
 
-/* Of the mean loss. */
+/* The fit stops when the mean loss would fall by less than this. */
 static const double TOLERANCE = 1e-5;
 
-struct block {
+struct row_block {
     size_t rows[BLOCK], count; /* the last row is repeated to fill it */
     float z[BLOCK][MAX_OPTIONS];
 };
 
-struct fitting {
+struct regression_task {
     const struct regression *r;
     size_t fold;
     double smoothing;
@@ -30,7 +30,7 @@ size_t regression_size(const struct regression *r)
     return r->options * r->width + LANES;
 }
 
-/* A scale touches every row, so its parameter is stretched to be as stiff as a weight. */
+/* A scale affects every row, so its parameter is rescaled for the loss to curve as in a weight. */
 static double scale_unit(const struct regression *r)
 {
     return 3 / sqrt((double)r->rows + 9);
@@ -47,7 +47,7 @@ double regression_scale(const struct regression *r, const float *parameters, siz
 }
 
 /* Takes the next rows from `*next` on that are inside the fold, or those that are not. */
-static bool next_block(struct block *b, const struct regression *r, size_t fold, bool inside,
+static bool next_block(struct row_block *b, const struct regression *r, size_t fold, bool inside,
                        size_t *next)
 {
     for (b->count = 0; b->count < BLOCK && *next < r->rows; ++*next)
@@ -63,7 +63,7 @@ static const lanes *inputs_of(const struct regression *r, size_t row)
     return (const lanes *)(r->inputs + row * r->stride);
 }
 
-static void weigh_inputs(struct block *b, const struct regression *r, const float *weights)
+static void weigh_inputs(struct row_block *b, const struct regression *r, const float *weights)
 {
     const lanes *x0 = inputs_of(r, b->rows[0]), *x1 = inputs_of(r, b->rows[1]),
                 *x2 = inputs_of(r, b->rows[2]), *x3 = inputs_of(r, b->rows[3]);
@@ -85,7 +85,7 @@ static void weigh_inputs(struct block *b, const struct regression *r, const floa
     }
 }
 
-static void forward(struct block *b, const struct regression *r, const float *parameters)
+static void forward(struct row_block *b, const struct regression *r, const float *parameters)
 {
     for (size_t i = 0; i < BLOCK; i++)
         memset(b->z[i], 0, r->options * sizeof(float));
@@ -120,7 +120,7 @@ static double cross_entropy(float *z, size_t options, size_t label, double smoot
 }
 
 /* b->z holds the gradient of the logits. */
-static void backward(float *gradient, const struct block *b, const struct regression *r)
+static void backward(float *gradient, const struct row_block *b, const struct regression *r)
 {
     const lanes *x0 = inputs_of(r, b->rows[0]), *x1 = inputs_of(r, b->rows[1]),
                 *x2 = inputs_of(r, b->rows[2]), *x3 = inputs_of(r, b->rows[3]);
@@ -151,10 +151,10 @@ static double penalise(float *gradient, const struct regression *r, const float 
 
 static double evaluate(void *context, const float *parameters, float *gradient)
 {
-    const struct fitting *f = context;
+    const struct regression_task *f = context;
     const struct regression *r = f->r;
     double loss = penalise(gradient, r, parameters), by_scale[MAX_VIEWS] = {0};
-    struct block b;
+    struct row_block b;
 
     for (size_t next = 0; next_block(&b, r, f->fold, false, &next);) {
         forward(&b, r, parameters);
@@ -181,9 +181,8 @@ static double evaluate(void *context, const float *parameters, float *gradient)
 bool regression_fit(const struct regression *r, size_t fold, float *parameters, struct error *err)
 {
     /* As if one label in all were drawn at random, so that few rows never give certainty. */
-    struct fitting fitting = {r, fold, .smoothing = 1 / ((double)r->rows + 1)};
-    struct objective objective = {regression_size(r), evaluate, &fitting,
-                                  TOLERANCE * (double)r->rows};
+    struct regression_task task = {r, fold, .smoothing = 1 / ((double)r->rows + 1)};
+    struct objective objective = {regression_size(r), evaluate, &task, TOLERANCE * (double)r->rows};
 
     return minimise(&objective, parameters, err);
 }
@@ -191,7 +190,7 @@ bool regression_fit(const struct regression *r, size_t fold, float *parameters, 
 void regression_predict(const struct regression *r, size_t fold, const float *parameters,
                         float *logits)
 {
-    struct block b;
+    struct row_block b;
 
     for (size_t next = 0; next_block(&b, r, fold, true, &next);) {
         forward(&b, r, parameters);

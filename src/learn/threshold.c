@@ -13,8 +13,8 @@ static const double GRID = 10000;
 /* Labels are never perfect, so expect this share of the limit even from the surest answers. */
 static const double NOISE = 0.2;
 
-/* A threshold, with the contenders at or above it. */
-struct step {
+/* A threshold, with the answers at or above it. */
+struct cutoff {
     double strength;
     size_t passed, wrong;
     double expected; /* the sum of their risks */
@@ -23,26 +23,27 @@ struct step {
 
 static int by_strength(const void *a, const void *b)
 {
-    double x = ((const struct contender *)a)->strength, y = ((const struct contender *)b)->strength;
+    double x = ((const struct threshold_answer *)a)->strength,
+           y = ((const struct threshold_answer *)b)->strength;
 
     return (x < y) - (x > y);
 }
 
-static size_t list_steps(struct step *steps, struct contender *contenders, size_t count)
+static size_t list_cutoffs(struct cutoff *cutoffs, struct threshold_answer *answers, size_t count)
 {
-    struct step step = {0};
+    struct cutoff cutoff = {0};
     size_t listed = 0;
 
-    qsort(contenders, count, sizeof *contenders, by_strength);
+    qsort(answers, count, sizeof *answers, by_strength);
     for (size_t i = 0; i < count; i++) {
-        double strength = fmin(floor(contenders[i].strength * GRID), GRID - 1) / GRID;
+        double strength = fmin(floor(answers[i].strength * GRID), GRID - 1) / GRID;
 
-        listed += i == 0 || strength < step.strength;
-        step.strength = strength;
-        step.passed++;
-        step.wrong += contenders[i].wrong;
-        step.expected += contenders[i].risk;
-        steps[listed - 1] = step;
+        listed += i == 0 || strength < cutoff.strength;
+        cutoff.strength = strength;
+        cutoff.passed++;
+        cutoff.wrong += answers[i].wrong;
+        cutoff.expected += answers[i].risk;
+        cutoffs[listed - 1] = cutoff;
     }
     return listed;
 }
@@ -52,7 +53,7 @@ static size_t too_many(size_t from, size_t trials, double limit, double confiden
 {
     if (limit == 0)
         return SIZE_MAX;
-    while (rate_is_below(from, trials, limit, confidence))
+    while (binomial_is_below(from, trials, limit, confidence))
         from++;
     return from;
 }
@@ -63,17 +64,17 @@ static double headroom(size_t failing, double expected)
     return failing == 0 ? -INFINITY : ((double)failing - 0.5 - expected) / sqrt(expected + 0.25);
 }
 
-/* Neither this nor is_tested() looks at which are wrong: that would spend the confidence. */
-static size_t choose_start(const struct step *steps, size_t count, size_t failing_misses,
+/* Neither this nor is_tested() may look at the labels, or the tests would not be valid. */
+static size_t choose_start(const struct cutoff *cutoffs, size_t count, size_t failing_misses,
                            const struct targets *t)
 {
     double best = -INFINITY;
     size_t start = 0;
 
     for (size_t i = 0; t->max_error > 0 && i < count; i++) {
-        double noise = NOISE * t->max_error * (double)steps[i].passed;
-        double room = fmin(headroom(steps[i].failing, steps[i].expected + noise),
-                           headroom(failing_misses, steps[i].expected));
+        double noise = NOISE * t->max_error * (double)cutoffs[i].passed;
+        double room = fmin(headroom(cutoffs[i].failing, cutoffs[i].expected + noise),
+                           headroom(failing_misses, cutoffs[i].expected));
 
         if (room > best) {
             best = room;
@@ -85,25 +86,25 @@ static size_t choose_start(const struct step *steps, size_t count, size_t failin
 
 /* A test of the error rate is easiest just where one more error becomes allowed. Testing only
  * there keeps an error that comes a few rows early from ending the search. */
-static bool is_tested(const struct step *steps, size_t i, size_t count, const struct targets *t)
+static bool is_tested(const struct cutoff *cutoffs, size_t i, size_t count, const struct targets *t)
 {
-    return t->max_miss > 0 || i + 1 == count || steps[i].failing > steps[i - 1].failing;
+    return t->max_miss > 0 || i + 1 == count || cutoffs[i].failing > cutoffs[i - 1].failing;
 }
 
-/* The step that the fewest more labels would prove, if its rate of errors stayed as it is. */
-static void advise(struct threshold_search *out, const struct step *steps, size_t count,
+/* The cutoff that the fewest more labels would prove, if its rate of errors stayed as it is. */
+static void advise(struct threshold_search *out, const struct cutoff *cutoffs, size_t count,
                    size_t true_cases, const struct targets *t)
 {
-    const struct step *nearest = NULL;
+    const struct cutoff *nearest = NULL;
     double best = -INFINITY;
 
     for (size_t i = 0; i < count; i++) {
-        double n = (double)steps[i].passed;
-        double margin = (t->max_error * n - (double)steps[i].wrong) / sqrt(n);
+        double n = (double)cutoffs[i].passed;
+        double margin = (t->max_error * n - (double)cutoffs[i].wrong) / sqrt(n);
 
         if (margin > best) {
             best = margin;
-            nearest = &steps[i];
+            nearest = &cutoffs[i];
         }
     }
     if (nearest) {
@@ -111,36 +112,37 @@ static void advise(struct threshold_search *out, const struct step *steps, size_
         out->wrong = nearest->wrong;
     }
     if (nearest && t->max_error > 0)
-        out->answers_needed = trials_to_show((double)nearest->wrong / (double)nearest->passed,
-                                             t->max_error, t->confidence);
-    if (t->max_miss > 0 && !rate_is_below(0, true_cases, t->max_miss, t->confidence))
-        out->true_cases_needed = trials_to_show(0, t->max_miss, t->confidence);
+        out->answers_needed = binomial_trials_needed(
+            (double)nearest->wrong / (double)nearest->passed, t->max_error, t->confidence);
+    if (t->max_miss > 0 && !binomial_is_below(0, true_cases, t->max_miss, t->confidence))
+        out->true_cases_needed = binomial_trials_needed(0, t->max_miss, t->confidence);
 }
 
-bool threshold_find(struct threshold_search *out, struct contender *contenders, size_t count,
+bool threshold_find(struct threshold_search *out, struct threshold_answer *answers, size_t count,
                     size_t true_cases, const struct targets *targets, struct error *err)
 {
-    CLEANUP(mem) struct step *steps = mem_alloc(count, sizeof *steps, err);
+    CLEANUP(mem) struct cutoff *cutoffs = mem_alloc(count, sizeof *cutoffs, err);
 
-    if (!steps)
+    if (!cutoffs)
         return false;
 
-    size_t step_count = list_steps(steps, contenders, count);
-    for (size_t i = 0; i < step_count; i++)
-        steps[i].failing = too_many(i > 0 ? steps[i - 1].failing : 0, steps[i].passed,
-                                    targets->max_error, targets->confidence);
+    size_t cutoff_count = list_cutoffs(cutoffs, answers, count);
+    for (size_t i = 0; i < cutoff_count; i++)
+        cutoffs[i].failing = too_many(i > 0 ? cutoffs[i - 1].failing : 0, cutoffs[i].passed,
+                                      targets->max_error, targets->confidence);
 
     size_t failing_misses = too_many(0, true_cases, targets->max_miss, targets->confidence);
-    size_t start = choose_start(steps, step_count, failing_misses, targets);
+    size_t start = choose_start(cutoffs, cutoff_count, failing_misses, targets);
     *out = (struct threshold_search){0};
-    for (size_t i = start; i < step_count; i++) {
-        if (i > start && !is_tested(steps, i, step_count, targets))
+    for (size_t i = start; i < cutoff_count; i++) {
+        if (i > start && !is_tested(cutoffs, i, cutoff_count, targets))
             continue;
-        if (steps[i].wrong >= steps[i].failing || steps[i].wrong >= failing_misses)
+        if (cutoffs[i].wrong >= cutoffs[i].failing || cutoffs[i].wrong >= failing_misses)
             break;
-        *out = (struct threshold_search){true, steps[i].strength, steps[i].passed, steps[i].wrong};
+        *out = (struct threshold_search){true, cutoffs[i].strength, cutoffs[i].passed,
+                                         cutoffs[i].wrong};
     }
     if (!out->found)
-        advise(out, steps, step_count, true_cases, targets);
+        advise(out, cutoffs, cutoff_count, true_cases, targets);
     return true;
 }

@@ -14,10 +14,10 @@ struct targets {
     double confidence;
 };
 
-/* An answer that nothing but a threshold would hold back. */
-struct contender {
+/* An answer with no other reason for review, so that the threshold decides its verdict. */
+struct threshold_answer {
     double strength; /* what the threshold is compared with; it passes at or above it */
-    double risk;     /* the probability that it is wrong, by its own account */
+    double risk;     /* 1 minus its top probability */
     bool wrong;
 };
 
@@ -29,6 +29,6 @@ struct threshold_search {
     size_t true_cases_needed; /* if there are too few for max_miss: how many it takes */
 };
 
-/* With max_miss every wrong contender is one of the `true_cases`. Reorders the contenders. */
-bool threshold_find(struct threshold_search *out, struct contender *contenders, size_t count,
+/* With max_miss every wrong answer is one of the `true_cases`. Reorders the answers. */
+bool threshold_find(struct threshold_search *out, struct threshold_answer *answers, size_t count,
                     size_t true_cases, const struct targets *targets, struct error *err);

@@ -8,12 +8,12 @@
 
 #include <math.h>
 
-const char *const method_names[] = {"none", "temperature", "bias", "fields", "head", NULL};
+const char *const train_method_names[] = {"none", "temperature", "bias", "fields", "head", NULL};
 
 /* On the weights of features whose rows have length 1. Tried in turn while they do better. */
 static const double PENALTIES[] = {1, 0.3, 0.1, 0.03, 0.01, 0.003};
 
-/* What a weaker penalty must take off the loss to be worth trying a weaker one still. */
+/* The next penalty is tried only if this one lowered the loss by this share. */
 static const double WORTHWHILE = 0.005;
 
 /* All that the candidates for one question share. */
@@ -36,8 +36,8 @@ struct candidate {
     double loss;
 };
 
-/* Keeps the best candidate among those that are clearly no worse than the start. */
-struct contest {
+/* The uncalibrated start, and the best candidate so far that clearly improves on it. */
+struct comparison {
     struct candidate start, best;
     bool start_is_mute;
 };
@@ -45,15 +45,6 @@ struct contest {
 static void trainer_cleanup(struct trainer *t)
 {
     arena_cleanup(&t->scratch);
-}
-
-size_t readout_count(const struct identity *model)
-{
-    size_t count = 1;
-
-    while (model->readouts && model->readouts[count])
-        count++;
-    return count;
 }
 
 static float *new_logits(struct trainer *t)
@@ -82,13 +73,14 @@ static double mean_loss(const struct trainer *t, const float *logits)
 
 /* Whether the log loss is lower than the start's by a standard error, with no more mistakes. A
  * noul is acted on at its thresholds, not at 0.5, so its mistakes may be more by chance. */
-static bool improves(const struct trainer *t, const struct contest *contest, const float *logits)
+static bool improves(const struct trainer *t, const struct comparison *comparison,
+                     const float *logits)
 {
     double n = (double)t->rows, gain = 0, squares = 0, more_mistakes = 0, changed = 0;
 
     for (size_t row = 0; row < t->rows; row++) {
         bool was_wrong, is_wrong;
-        double difference = row_loss(t, contest->start.logits, row, &was_wrong) -
+        double difference = row_loss(t, comparison->start.logits, row, &was_wrong) -
                             row_loss(t, logits, row, &is_wrong);
 
         gain += difference;
@@ -99,21 +91,22 @@ static bool improves(const struct trainer *t, const struct contest *contest, con
 
     double tolerated = t->training->question->type == QUESTION_NOUL ? sqrt(changed) : 0;
     return gain > sqrt(fmax(0, squares - gain * gain / n)) &&
-           (more_mistakes <= tolerated || contest->start_is_mute);
+           (more_mistakes <= tolerated || comparison->start_is_mute);
 }
 
-static struct contest contest_from(const struct trainer *t, struct candidate start, bool mute)
+static struct comparison comparison_from(const struct trainer *t, struct candidate start, bool mute)
 {
     start.loss = mean_loss(t, start.logits);
-    return (struct contest){start, start, mute};
+    return (struct comparison){start, start, mute};
 }
 
 /* Gives the candidate's loss. */
-static double enter(const struct trainer *t, struct contest *contest, struct candidate candidate)
+static double consider(const struct trainer *t, struct comparison *comparison,
+                       struct candidate candidate)
 {
     candidate.loss = mean_loss(t, candidate.logits);
-    if (candidate.loss < contest->best.loss && improves(t, contest, candidate.logits))
-        contest->best = candidate;
+    if (candidate.loss < comparison->best.loss && improves(t, comparison, candidate.logits))
+        comparison->best = candidate;
     return candidate.loss;
 }
 
@@ -139,7 +132,7 @@ static const float *rescale(struct trainer *t, const float *a, const float *b, d
     CLEANUP(fold_fits) struct fold_fits fits = no_fits_yet(t);
     float *logits = new_logits(t), parameters[LANES] = {0};
 
-    if (!logits || !cross_validate(logits, &r, &fits, t->err) ||
+    if (!logits || !folds_predict(logits, &r, &fits, t->err) ||
         !regression_fit(&r, NO_FOLD, parameters, t->err))
         return NULL;
     for (size_t s = 0; s < r.source_count; s++)
@@ -173,8 +166,8 @@ static struct regression regression_for(const struct trainer *t, const float *lo
     return r;
 }
 
-/* The penalty that predicts best leaves a head too timid, so a temperature follows it. */
-static bool try_heads(struct trainer *t, struct contest *contest, const float *logits,
+/* The best penalty leaves a head underconfident, so a temperature is fitted after it. */
+static bool try_heads(struct trainer *t, struct comparison *comparison, const float *logits,
                       struct inputs *inputs, size_t readout)
 {
     struct regression r = regression_for(t, logits, inputs, METHOD_HEAD);
@@ -186,11 +179,11 @@ static bool try_heads(struct trainer *t, struct contest *contest, const float *l
         struct candidate head = {METHOD_HEAD, readout, PENALTIES[i]};
 
         inputs_set_feature_penalty(inputs, head.penalty);
-        if (!cross_validate(unseen, &r, &fits, t->err) ||
+        if (!folds_predict(unseen, &r, &fits, t->err) ||
             !(head.logits = rescale(t, unseen, NULL, &head.sharpness)))
             return false;
 
-        double loss = enter(t, contest, head);
+        double loss = consider(t, comparison, head);
         if (loss > previous * (1 - WORTHWHILE))
             break;
         previous = loss;
@@ -198,7 +191,7 @@ static bool try_heads(struct trainer *t, struct contest *contest, const float *l
     return unseen;
 }
 
-static bool try_readout(struct trainer *t, struct contest *contest, const struct fit *fit,
+static bool try_readout(struct trainer *t, struct comparison *comparison, const struct fit *fit,
                         size_t view, size_t readout)
 {
     CLEANUP(inputs) struct inputs inputs = {0};
@@ -214,11 +207,11 @@ static bool try_readout(struct trainer *t, struct contest *contest, const struct
             break;
 
         float *unseen = new_logits(t);
-        if (!unseen || !cross_validate(unseen, &r, &fits, t->err))
+        if (!unseen || !folds_predict(unseen, &r, &fits, t->err))
             return false;
-        enter(t, contest, (struct candidate){m, readout, .sharpness = 1, .logits = unseen});
+        consider(t, comparison, (struct candidate){m, readout, .sharpness = 1, .logits = unseen});
     }
-    return inputs.feature_count == 0 || try_heads(t, contest, logits, &inputs, readout);
+    return inputs.feature_count == 0 || try_heads(t, comparison, logits, &inputs, readout);
 }
 
 /* Fits the chosen method on all the rows. */
@@ -247,8 +240,8 @@ static bool finish_view(struct trainer *t, struct fit *fit, size_t view,
                          t->err);
 }
 
-static bool hold_view_contest(struct trainer *t, struct contest *contest, const struct fit *fit,
-                              size_t view)
+static bool compare_methods(struct trainer *t, struct comparison *comparison, const struct fit *fit,
+                            size_t view)
 {
     const struct identity *model = &t->training->models[view];
     size_t usual = model->default_readout;
@@ -256,9 +249,9 @@ static bool hold_view_contest(struct trainer *t, struct contest *contest, const 
 
     if (!start.logits)
         return false;
-    *contest = contest_from(t, start, t->training->rows[0].evidence[usual].views[view].mute);
-    for (size_t readout = 0; readout < readout_count(model); readout++)
-        if (!try_readout(t, contest, fit, view, readout))
+    *comparison = comparison_from(t, start, t->training->rows[0].evidence[usual].views[view].mute);
+    for (size_t readout = 0; readout < identity_readout_count(model); readout++)
+        if (!try_readout(t, comparison, fit, view, readout))
             return false;
     return true;
 }
@@ -287,9 +280,9 @@ static const float *pooled(struct trainer *t, const float *a, const float *b, do
     return out;
 }
 
-/* The method of a pool's candidate says whether its views are fitted or left as they were. */
-static bool hold_pool_contest(struct trainer *t, struct contest *contest,
-                              const struct contest views[MAX_VIEWS])
+/* In a pool's candidate, METHOD_NONE leaves both views unfitted; any other takes their best. */
+static bool compare_pools(struct trainer *t, struct comparison *comparison,
+                          const struct comparison views[MAX_VIEWS])
 {
     const float *a = views[0].best.logits, *b = views[1].best.logits;
     double share = t->training->share, scales[MAX_VIEWS];
@@ -297,36 +290,36 @@ static bool hold_pool_contest(struct trainer *t, struct contest *contest,
 
     if (!(start.logits = pooled(t, views[0].start.logits, views[1].start.logits, share)))
         return false;
-    *contest = contest_from(t, start, views[0].start_is_mute && views[1].start_is_mute);
+    *comparison = comparison_from(t, start, views[0].start_is_mute && views[1].start_is_mute);
 
     struct candidate tempered = start;
     if (!(tempered.logits = rescale(t, start.logits, NULL, &tempered.power)))
         return false;
-    enter(t, contest, tempered);
-    enter(t, contest, (struct candidate){METHOD_HEAD, .share = 1, .power = 1, .logits = a});
-    enter(t, contest, (struct candidate){METHOD_HEAD, .share = 0, .power = 1, .logits = b});
+    consider(t, comparison, tempered);
+    consider(t, comparison, (struct candidate){METHOD_HEAD, .share = 1, .power = 1, .logits = a});
+    consider(t, comparison, (struct candidate){METHOD_HEAD, .share = 0, .power = 1, .logits = b});
 
     struct candidate both = {METHOD_HEAD};
     if (!(a = floored(t, a)) || !(b = floored(t, b)) || !(both.logits = rescale(t, a, b, scales)))
         return false;
     both.power = scales[0] + scales[1];
     both.share = scales[0] / both.power;
-    enter(t, contest, both);
+    consider(t, comparison, both);
     return true;
 }
 
 static bool choose(struct trainer *t, struct fit *fit, struct candidate chosen[MAX_VIEWS])
 {
-    struct contest views[MAX_VIEWS], pool;
+    struct comparison views[MAX_VIEWS], pool;
 
     for (size_t v = 0; v < t->training->model_count; v++) {
-        if (!hold_view_contest(t, &views[v], fit, v))
+        if (!compare_methods(t, &views[v], fit, v))
             return false;
         chosen[v] = views[v].best;
     }
     if (t->training->model_count < MAX_VIEWS)
         return true;
-    if (!hold_pool_contest(t, &pool, views))
+    if (!compare_pools(t, &pool, views))
         return false;
     fit->share = pool.best.share;
     fit->power = fmin(fmax(pool.best.power, LEAST_POWER), 1 / LEAST_POWER);
@@ -350,8 +343,8 @@ bool train(struct trained *out, const struct training *training, struct arena *a
         return false;
     for (size_t row = 0; row < t.rows; row++)
         t.labels[row] = training->rows[row].label;
-    out->folds = t.fold_count = folds_deal(t.folds, training->rows, t.rows, err);
-    if (!out->folds || !fields_discover(fit, training, arena, err) || !choose(&t, fit, chosen))
+    out->folds = t.fold_count = folds_assign(t.folds, training->rows, t.rows, err);
+    if (!out->folds || !inputs_find_fields(fit, training, arena, err) || !choose(&t, fit, chosen))
         return false;
 
     /* A second model that was skipped, and that the labels give no weight, is still skipped. */

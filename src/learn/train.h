@@ -27,7 +27,7 @@ struct training {
 /* From simple to rich. */
 enum method { METHOD_NONE, METHOD_TEMPERATURE, METHOD_BIAS, METHOD_FIELDS, METHOD_HEAD };
 
-extern const char *const method_names[];
+extern const char *const train_method_names[];
 
 /* The fewest labelled rows that a question is fitted on. */
 enum { FEWEST_ROWS = 10 };
@@ -42,5 +42,3 @@ struct trained {
 
 bool train(struct trained *out, const struct training *training, struct arena *arena,
            struct error *err);
-
-size_t readout_count(const struct identity *model);

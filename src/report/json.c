@@ -1,6 +1,5 @@
 /* A report for programs. A NULL anywhere makes jansson fail the whole value. */
-#include "learn/calibrate.h"
-#include "learn/evaluate.h"
+#include "report/report.h"
 
 #include <math.h>
 
@@ -52,16 +51,16 @@ static json_t *metrics_json(const struct metrics *m, const struct question *ques
         figure(m->macro_f1), "auroc", figure(m->auroc), "brier", figure(m->brier), "log_loss",
         figure(m->log_loss), "ece", figure(m->ece), "confident", count(m->confident),
         "confident_wrong", count(m->confident_wrong), "coverage",
-        figure(share_of(m->confident, m->count)), "confident_error",
-        figure(share_of(m->confident_wrong, m->confident)));
+        figure(metrics_share(m->confident, m->count)), "confident_error",
+        figure(metrics_share(m->confident_wrong, m->confident)));
 
     if (question->type == QUESTION_SCORE)
         json = put(json, STR("mean_absolute_error"), figure(m->mean_absolute_error));
     if (question->type == QUESTION_NOUL) {
         json = put(json, STR("precision"), figure(m->options[NOUL_YES].precision));
         json = put(json, STR("recall"), figure(m->options[NOUL_YES].recall));
-        json =
-            put(json, STR("miss_rate"), figure(share_of(m->missed, m->options[NOUL_YES].labelled)));
+        json = put(json, STR("miss_rate"),
+                   figure(metrics_share(m->missed, m->options[NOUL_YES].labelled)));
     }
     return json;
 }
@@ -122,22 +121,22 @@ static json_t *coverage_json(const struct metrics *m)
     json_t *json = json_array();
 
     for (size_t step = 1; step <= COVERAGE_STEPS; step++) {
-        double share = share_of(step, COVERAGE_STEPS);
+        double share = metrics_share(step, COVERAGE_STEPS);
 
         json = append(json, json_pack("{so so}", "coverage", figure(share), "accuracy",
-                                      figure(accuracy_at_coverage(m, share))));
+                                      figure(metrics_accuracy_at(m, share))));
     }
     return json;
 }
 
-static json_t *mistakes_json(const struct finding *finding, const struct dataset *dataset)
+static json_t *mistakes_json(const struct question_figures *figures, const struct dataset *dataset)
 {
-    const struct question *question = finding->question;
+    const struct question *question = figures->question;
     const struct ranked *mistake;
     json_t *json = json_array();
 
     for (size_t listed = 0, place = 0;
-         listed < MISTAKES_LISTED && (mistake = next_mistake(&finding->metrics, &place));
+         listed < MISTAKES_LISTED && (mistake = metrics_next_mistake(&figures->metrics, &place));
          listed++) {
         const struct prediction *prediction = mistake->prediction;
         const struct example *example = &dataset->examples[prediction->example];
@@ -153,11 +152,11 @@ static json_t *mistakes_json(const struct finding *finding, const struct dataset
     return json;
 }
 
-static json_t *pair_json(const struct finding *finding)
+static json_t *pair_json(const struct question_figures *figures)
 {
     static const char *const results[] = {
         [PAIR_BETTER] = "better", [PAIR_SAME] = "no_clear_gain", [PAIR_WORSE] = "worse"};
-    const struct pair_comparison *pair = &finding->pair;
+    const struct pair_comparison *pair = &figures->pair;
 
     if (pair->result == PAIR_UNCHECKED)
         return json_pack("{ss}", "result", "unchecked");
@@ -177,32 +176,33 @@ static json_t *pair_json(const struct finding *finding)
                      count(pair->pair_wrong), "alone", alone);
 }
 
-static json_t *finding_json(const struct finding *finding, const struct dataset *dataset)
+static json_t *question_json(const struct question_figures *figures, const struct dataset *dataset)
 {
-    const struct question *question = finding->question;
-    const struct metrics *m = &finding->metrics;
+    const struct question *question = figures->question;
+    const struct metrics *m = &figures->metrics;
     json_t *json = metrics_json(m, question);
 
     json = put(json, STR("type"), json_string(question_type_names[question->type]));
-    json = put(json, STR("calibration"), json_string(finding->calibration));
-    json = put(json, STR("rows_fitted_on"), count(finding->fitted_on));
+    json = put(json, STR("calibration"), json_string(figures->calibration));
+    json = put(json, STR("rows_fitted_on"), count(figures->fitted_on));
     json = put(json, STR("reasons"), reasons_json(m));
-    if (finding->pair.result != PAIR_NONE)
-        json = put(json, STR("pair"), pair_json(finding));
+    if (figures->pair.result != PAIR_NONE)
+        json = put(json, STR("pair"), pair_json(figures));
     json = put(json, STR("options"), options_json(m, question));
     json = put(json, STR("confusions"), confusions_json(m, question));
     json = put(json, STR("reliability"), reliability_json(m));
     json = put(json, STR("accuracy_by_coverage"), coverage_json(m));
-    return put(json, STR("worst_mistakes"), mistakes_json(finding, dataset));
+    return put(json, STR("worst_mistakes"), mistakes_json(figures, dataset));
 }
 
 static json_t *evaluation_json(const struct evaluation *e, const struct dataset *dataset)
 {
     json_t *questions = json_object();
 
-    for (const struct finding *f = e->findings; f < e->findings + dataset->topic_count; f++)
+    for (const struct question_figures *f = e->questions; f < e->questions + dataset->topic_count;
+         f++)
         if (f->metrics.count > 0)
-            questions = put(questions, f->question->id, finding_json(f, dataset));
+            questions = put(questions, f->question->id, question_json(f, dataset));
     return json_pack("{ss ss so s{so so so} so}", "model", e->model, "fingerprint", e->fingerprint,
                      "rows_refused", count(e->refused), "latency", "requests", count(e->timed),
                      "p50_ms", figure(e->timed ? e->median_seconds * 1e3 : NAN), "p95_ms",
@@ -235,52 +235,52 @@ bool report_write_json(struct buffer *out, const struct report *report, struct e
                           err);
 }
 
-static json_t *threshold_json(const struct lesson *lesson, enum side side)
+static json_t *threshold_json(const struct question_fit *result, enum side side)
 {
-    const struct threshold_search *search = &lesson->searches[side];
-    struct thresholds thresholds = lesson->trained.fit.thresholds;
+    const struct threshold_search *search = &result->searches[side];
+    struct thresholds thresholds = result->trained.fit.thresholds;
 
     if (search->found)
         return json_pack("{so so so}", "value", figure(fit_threshold(&thresholds, side)->value),
                          "passed", count(search->passed), "wrong", count(search->wrong));
     return json_pack("{sn so}", "value", "more_labels",
-                     lesson->more_labels[side] ? count(lesson->more_labels[side]) : json_null());
+                     result->more_labels[side] ? count(result->more_labels[side]) : json_null());
 }
 
-static json_t *lesson_json(const struct lesson *lesson, const struct course *course)
+static json_t *question_fit_json(const struct question_fit *result, const struct calibrator *c)
 {
-    const struct fit *fit = &lesson->trained.fit;
+    const struct fit *fit = &result->trained.fit;
     json_t *models = json_array(), *thresholds = json_object();
 
-    for (size_t v = 0; v < course->model_count && fit->views[v].used; v++) {
-        const struct identity *model = &course->models[v];
+    for (size_t v = 0; v < c->model_count && fit->views[v].used; v++) {
+        const struct identity *model = &c->models[v];
 
         models = append(models,
                         json_pack("{ss ss ss* so}", "model", model->name, "method",
-                                  method_names[lesson->trained.methods[v]], "readout",
+                                  train_method_names[result->trained.methods[v]], "readout",
                                   model->readouts ? model->readouts[fit->views[v].readout] : NULL,
                                   "share", figure(v ? 1 - fit->share : fit->share)));
     }
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        if (lesson->searched[side])
+        if (result->searched[side])
             thresholds =
-                put(thresholds, str_of(fit_threshold_name(side)), threshold_json(lesson, side));
-    return json_pack("{so so so so so so}", "rows_fitted", count(lesson->fitted), "rows_repeated",
-                     count(lesson->repeats), "models", models, "thresholds", thresholds, "before",
-                     metrics_json(&lesson->before, &fit->question), "after",
-                     metrics_json(&lesson->after, &fit->question));
+                put(thresholds, str_of(fit_threshold_name(side)), threshold_json(result, side));
+    return json_pack("{so so so so so so}", "rows_fitted", count(result->fitted), "rows_repeated",
+                     count(result->repeats), "models", models, "thresholds", thresholds, "before",
+                     metrics_json(&result->before, &fit->question), "after",
+                     metrics_json(&result->after, &fit->question));
 }
 
-bool course_write_json(struct buffer *out, const struct course *course, const char *id,
-                       struct error *err)
+bool report_calibration_json(struct buffer *out, const struct calibrator *c, const char *id,
+                             struct error *err)
 {
     json_t *questions = json_object();
 
-    for (const struct lesson *l = course->lessons; l < course->lessons + course->lesson_count; l++)
-        questions = put(questions, l->trained.fit.question.id, lesson_json(l, course));
-    return write_document(
-        out,
-        json_pack("{si ss ss so}", "version", REPORT_VERSION, "calibration", id, "judged_on",
-                  course->holdout > 0 ? "holdout" : "cross-validation", "questions", questions),
-        err);
+    for (const struct question_fit *l = c->questions; l < c->questions + c->question_count; l++)
+        questions = put(questions, l->trained.fit.question.id, question_fit_json(l, c));
+    return write_document(out,
+                          json_pack("{si ss ss so}", "version", REPORT_VERSION, "calibration", id,
+                                    "judged_on", c->holdout > 0 ? "holdout" : "cross-validation",
+                                    "questions", questions),
+                          err);
 }

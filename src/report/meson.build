@@ -1,2 +1,1 @@
-sources += files(
-  'evaluation_html.c', 'json.c')
+sources += files('html.c', 'json.c', 'pair.c')

@@ -20,6 +20,6 @@ pytestmark = pytest.mark.full
 def test_minilm(tmp_path, name, flags, floors, ceilings):
     questions = json.loads(reference(f"data/{name}/questions.json").read_text())
     desk = Desk(tmp_path, hub_folder("sentence-transformers/all-MiniLM-L6-v2"), questions)
-    (lesson,) = desk.calibrate(reference(f"data/{name}/dev.jsonl"), *flags).values()
-    assert all(lesson["after"][figure] >= floor for figure, floor in floors.items())
-    assert all(lesson["after"][figure] <= ceiling for figure, ceiling in ceilings.items())
+    (result,) = desk.calibrate(reference(f"data/{name}/dev.jsonl"), *flags).values()
+    assert all(result["after"][figure] >= floor for figure, floor in floors.items())
+    assert all(result["after"][figure] <= ceiling for figure, ceiling in ceilings.items())

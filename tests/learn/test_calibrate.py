@@ -36,9 +36,9 @@ def answer_to(desk, question, *flags, state="late parcel again"):
 def test_unseen_rows_get_what_was_promised(fitted):
     found = fitted.eval(UNSEEN, "--calibration", fitted.file)
     jsonschema.validate(json.loads(fitted.file.read_text()), SCHEMA)
-    for key, lesson in fitted.report.items():
-        assert lesson["after"]["log_loss"] < lesson["before"]["log_loss"]
-        assert found[key]["accuracy"] >= lesson["after"]["accuracy_interval"][0] - 0.05
+    for key, result in fitted.report.items():
+        assert result["after"]["log_loss"] < result["before"]["log_loss"]
+        assert found[key]["accuracy"] >= result["after"]["accuracy_interval"][0] - 0.05
         assert found[key]["rows_fitted_on"] == 0
     for key in "desk", "urgent":
         assert found[key]["coverage"] > 0.7
@@ -111,10 +111,10 @@ def test_a_damaged_file_is_refused(fitted, desk, damage, cause):
 
 def test_thirty_rows_and_an_option_with_no_label(desk):
     rows = [row for row in ROWS if row["labels"]["desk"] != "shipping"][:30]
-    lesson = desk.calibrate(rows, "--max-error", "0.05")["desk"]
-    assert lesson["after"]["accuracy"] >= lesson["before"]["accuracy"]
-    assert lesson["thresholds"]["min_confidence"]["value"] is None
-    assert lesson["thresholds"]["min_confidence"]["more_labels"] >= 29
+    result = desk.calibrate(rows, "--max-error", "0.05")["desk"]
+    assert result["after"]["accuracy"] >= result["before"]["accuracy"]
+    assert result["thresholds"]["min_confidence"]["value"] is None
+    assert result["thresholds"]["min_confidence"]["more_labels"] >= 29
     answer = answer_to(desk, QUESTIONS["desk"])
     assert "no_threshold" in answer["x_umpire"]["reasons"]
     assert answer["probabilities"]["shipping"] > 0.001
@@ -129,19 +129,19 @@ def test_too_few_true_cases_for_a_miss_rate(desk):
 def test_random_labels_teach_no_confidence(desk):
     draw = random.Random(1)
     rows = [{**row, "labels": {"desk": draw.choice(list(DESKS))}} for row in FITTED]
-    lesson = desk.calibrate(rows, "--max-error", "0.3")["desk"]
-    assert lesson["after"]["log_loss"] <= lesson["before"]["log_loss"]
-    assert lesson["after"]["confident"] == 0
+    result = desk.calibrate(rows, "--max-error", "0.3")["desk"]
+    assert result["after"]["log_loss"] <= result["before"]["log_loss"]
+    assert result["after"]["confident"] == 0
 
 
 def test_a_guess_is_not_confident_though_the_average_could_afford_it(desk):
     draw = random.Random(3)
     vague = [" ".join(draw.sample(FILLER, 6)) for _ in range(30)]
     rows = FITTED + [{"state": s, "labels": {"desk": draw.choice(list(DESKS))}} for s in vague]
-    lesson = desk.calibrate(rows, "--max-error", "0.3")["desk"]
+    result = desk.calibrate(rows, "--max-error", "0.3")["desk"]
     even_odds = (0.5 - 1 / 3) / (1 - 1 / 3)  # as Jev's confidence
-    assert lesson["thresholds"]["min_confidence"]["value"] >= even_odds - 1e-4
-    assert 0.9 < lesson["after"]["coverage"] < 1
+    assert result["thresholds"]["min_confidence"]["value"] >= even_odds - 1e-4
+    assert 0.9 < result["after"]["coverage"] < 1
 
 
 def test_a_head_uses_the_numbers_of_a_state(desk):
@@ -157,8 +157,8 @@ def test_a_head_uses_the_numbers_of_a_state(desk):
 
 
 def test_held_out_rows_are_not_fitted(desk):
-    lesson = desk.calibrate(FITTED, "--max-error", "0.1", "--holdout", "0.4")["desk"]
-    assert (lesson["rows_fitted"], lesson["after"]["rows"]) == (180, 120)
+    result = desk.calibrate(FITTED, "--max-error", "0.1", "--holdout", "0.4")["desk"]
+    assert (result["rows_fitted"], result["after"]["rows"]) == (180, 120)
     assert json.loads(desk.file.read_text())["notes"]["bound"] == "exact"
 
 
@@ -167,15 +167,15 @@ def test_held_out_figures_are_what_the_daemon_then_answers(tmp_path, pair):
     """For a chat model, with its readout; for a pair, with its pool and its disagreements."""
     desk = Desk(tmp_path, f"{tiny_t5()}+{tiny_embed()}" if pair else tiny_chat(), only("desk"))
     rows = ROWS[:120]
-    lesson = desk.calibrate(rows, "--max-error", "0.3", "--holdout", "0.5")["desk"]
+    result = desk.calibrate(rows, "--max-error", "0.3", "--holdout", "0.5")["desk"]
     content = json.loads(desk.file.read_text())
     jsonschema.validate(content, SCHEMA)
     held_out = sorted(rows, key=mark)[60:]
     assert content["fitted_states"] == sorted(map(mark, rows))
     found = desk.eval(held_out, "--calibration", desk.file)["desk"]
     for figure in "accuracy", "log_loss", "confident", "confident_wrong":
-        assert found[figure] == pytest.approx(lesson["after"][figure], abs=1e-4)
-    assert pair or lesson["models"][0]["readout"] in content["models"][0]["readouts"]
+        assert found[figure] == pytest.approx(result["after"][figure], abs=1e-4)
+    assert pair or result["models"][0]["readout"] in content["models"][0]["readouts"]
 
 
 def mark(row):

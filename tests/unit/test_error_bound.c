@@ -5,7 +5,7 @@
 #include "base/mem.h"
 #include "base/random.h"
 #include "calibration/distribution.h"
-#include "learn/lesson.h"
+#include "learn/question_fit.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -21,7 +21,7 @@ struct world {
     double gap;        /* between the options' features */
     double label_noise;
     size_t rows, copies; /* of each row */
-    struct lesson_options options;
+    struct question_fit_options options;
 };
 
 struct drawn {
@@ -82,9 +82,9 @@ static void answer_with(double *p, const struct fit *fit, const struct evidence 
     fit_apply(fit, evidence, &(struct calibrated){p, {own}});
 }
 
-static bool plain_judge(const void *context, size_t example, const struct evidence *evidence,
-                        const struct fit *fit, struct answer *answer, struct arena *arena,
-                        struct error *err)
+static bool plain_answer(const void *context, size_t example, const struct evidence *evidence,
+                         const struct fit *fit, struct answer *answer, struct arena *arena,
+                         struct error *err)
 {
     double *p = arena_alloc(arena, OPTIONS, sizeof *p, err);
 
@@ -100,7 +100,8 @@ static bool plain_judge(const void *context, size_t example, const struct eviden
 
 static int surest_first(const void *a, const void *b)
 {
-    double x = ((const struct contender *)a)->strength, y = ((const struct contender *)b)->strength;
+    double x = ((const struct threshold_answer *)a)->strength,
+           y = ((const struct threshold_answer *)b)->strength;
 
     return (x < y) - (x > y);
 }
@@ -109,7 +110,7 @@ static int surest_first(const void *a, const void *b)
 static void audit(struct tally *tally, const struct world *w, const struct fit *fit, enum side side,
                   const struct drawn *unseen)
 {
-    static struct contender all[UNSEEN];
+    static struct threshold_answer all[UNSEEN];
     const struct targets *targets = &w->options.targets;
     size_t count = 0, passed = 0, wrong = 0, true_cases = 0, possible = 0;
 
@@ -122,7 +123,7 @@ static void audit(struct tally *tally, const struct world *w, const struct fit *
             continue;
 
         size_t answer = answer_top_option(p, fit->question.option_count);
-        all[count++] = (struct contender){p[answer], .wrong = answer != row->label};
+        all[count++] = (struct threshold_answer){p[answer], .wrong = answer != row->label};
         passed += passes(fit, p);
         wrong += passes(fit, p) && answer != row->label;
     }
@@ -136,8 +137,8 @@ static void audit(struct tally *tally, const struct world *w, const struct fit *
     }
     tally->found += passed > 0;
     tally->breaches += (double)wrong > (misses > 0 ? misses : targets->max_error * (double)passed);
-    tally->passed += share_of(passed, UNSEEN);
-    tally->possible += share_of(possible, UNSEEN);
+    tally->passed += metrics_share(passed, UNSEEN);
+    tally->possible += metrics_share(possible, UNSEEN);
 }
 
 static struct tally simulate(struct world w, enum side side)
@@ -153,12 +154,12 @@ static struct tally simulate(struct world w, enum side side)
     w.options.targets.confidence = 0.95;
     w.options.models = &MODEL;
     w.options.model_count = w.options.threads = 1;
-    w.options.referee.judge = plain_judge;
+    w.options.answerer.answer = plain_answer;
     for (size_t i = 0; i < UNSEEN; i++)
         draw(&unseen[i], &w, &question, &seed);
     for (size_t trial = 0; trial < TRIALS; trial++) {
         CLEANUP(arena) struct arena arena = {0};
-        struct lesson lesson;
+        struct question_fit result;
         size_t count = 0;
 
         for (size_t i = 0; i < w.rows; i++) {
@@ -168,10 +169,10 @@ static struct tally simulate(struct world w, enum side side)
             for (size_t copy = 0; copy <= w.copies; copy++)
                 rows[count++] = (struct observation){i, sample[i].label, mark, &sample[i].evidence};
         }
-        assert_true(
-            lesson_learn(&lesson, &question, rows, count, &w.options, &arena, &(struct error){0}));
-        assert_true(lesson.after.log_loss <= lesson.before.log_loss || w.options.holdout > 0);
-        audit(&tally, &w, &lesson.trained.fit, side, unseen);
+        assert_true(question_fit_learn(&result, &question, rows, count, &w.options, &arena,
+                                       &(struct error){0}));
+        assert_true(result.after.log_loss <= result.before.log_loss || w.options.holdout > 0);
+        audit(&tally, &w, &result.trained.fit, side, unseen);
     }
     print_message("a threshold in %zu of %d trials, breached in %zu, passing %.0f%% of what the "
                   "best would\n",

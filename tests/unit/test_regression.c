@@ -72,7 +72,7 @@ static void test_folds_are_even_by_label_and_keep_like_states_together(void **st
     for (size_t i = 400; i < COUNT; i++) /* the same state, with another label */
         rows[i] = (struct observation){.label = 2, .mark = rows[i - 100].mark};
 
-    size_t count = folds_deal(folds, rows, COUNT, &(struct error){0});
+    size_t count = folds_assign(folds, rows, COUNT, &(struct error){0});
     for (size_t i = 400; i < COUNT; i++)
         assert_int_equal(folds[i], folds[i - 100]);
     for (size_t i = 0; i < 10; i++)

@@ -12,14 +12,13 @@ static const struct targets MISS = {.max_miss = 0.05, .confidence = 0.95};
 static struct threshold_search search(size_t count, size_t first_wrong, size_t true_cases,
                                       struct targets targets)
 {
-    struct contender contenders[400];
+    struct threshold_answer answers[400];
     struct threshold_search found;
 
     for (size_t i = 0; i < count; i++)
-        contenders[i] = (struct contender){0.99905 - 0.001 * (double)i,
-                                           i < first_wrong ? 0.001 : 0.9, i >= first_wrong};
-    assert_true(
-        threshold_find(&found, contenders, count, true_cases, &targets, &(struct error){0}));
+        answers[i] = (struct threshold_answer){0.99905 - 0.001 * (double)i,
+                                               i < first_wrong ? 0.001 : 0.9, i >= first_wrong};
+    assert_true(threshold_find(&found, answers, count, true_cases, &targets, &(struct error){0}));
     return found;
 }
 
@@ -55,7 +54,7 @@ static void test_it_stops_before_the_errors_are_too_many(void **state)
 
     (void)state;
     assert_in_range(found.passed, 280, 310);
-    assert_true(rate_is_below(found.wrong, found.passed, 0.05, 0.95));
+    assert_true(binomial_is_below(found.wrong, found.passed, 0.05, 0.95));
     assert_float_equal(found.strength, 1 - 0.001 * (double)found.passed, 1e-6);
 
     /* 93 true cases allow one miss, and 124 two. */

@@ -1,6 +1,6 @@
 /* A report for people: one page with no script, that loads nothing. */
 #include "base/numbers.h"
-#include "learn/evaluate.h"
+#include "report/report.h"
 
 #include <math.h>
 
@@ -132,14 +132,14 @@ static void write_reliability(struct buffer *out, const struct metrics *m)
             continue;
 
         struct interval range =
-            share_interval((size_t)lround(bin->accuracy * (double)bin->count), bin->count);
+            binomial_interval((size_t)lround(bin->accuracy * (double)bin->count), bin->count);
         double x = x_of(bin->probability);
         buffer_printf(out,
                       "<polyline class=a opacity=.3 points='%.1f,%.1f %.1f,%.1f' />"
                       "<circle class=a cx=%.1f cy=%.1f r=%.1f><title>%zu rows: %.1f%% said, %.1f%% "
                       "right</title></circle>",
                       x, y_of(range.low), x, y_of(range.high), x, y_of(bin->accuracy),
-                      fmax(2.5, 11 * sqrt(share_of(bin->count, m->count))), bin->count,
+                      fmax(2.5, 11 * sqrt(metrics_share(bin->count, m->count))), bin->count,
                       100 * bin->probability, 100 * bin->accuracy);
     }
     buffer_add(out, STR("</svg></div>\n"));
@@ -158,7 +158,7 @@ static double highest_risk(const struct metrics *m)
     double highest = 0;
 
     for (size_t point = 0; m->count > 0 && point <= CURVE_POINTS; point++)
-        highest = fmax(highest, 1 - accuracy_at_coverage(m, curve_share(point)));
+        highest = fmax(highest, 1 - metrics_accuracy_at(m, curve_share(point)));
     return highest;
 }
 
@@ -167,14 +167,14 @@ static void write_curve(struct buffer *out, const struct metrics *m, char colour
     buffer_printf(out, "<polyline class=%c points='", colour);
     for (size_t point = 0; point <= CURVE_POINTS; point++)
         buffer_printf(out, "%.1f,%.1f ", x_of(curve_share(point)),
-                      y_of((1 - accuracy_at_coverage(m, curve_share(point))) / top));
+                      y_of((1 - metrics_accuracy_at(m, curve_share(point))) / top));
     buffer_add(out, STR("' />"));
 }
 
-static void write_risk_coverage(struct buffer *out, const struct finding *finding)
+static void write_risk_coverage(struct buffer *out, const struct question_figures *figures)
 {
-    const struct metrics *m = &finding->metrics, *alone = finding->pair.alone;
-    double risk = share_of(m->confident_wrong, m->confident);
+    const struct metrics *m = &figures->metrics, *alone = figures->pair.alone;
+    double risk = metrics_share(m->confident_wrong, m->confident);
     double highest =
         fmax(fmax(highest_risk(m), risk), fmax(highest_risk(&alone[0]), highest_risk(&alone[1])));
     double top = fmax(1, ceil(highest * 20)) / 20;
@@ -189,14 +189,14 @@ static void write_risk_coverage(struct buffer *out, const struct finding *findin
     write_curve(out, m, 'a', top);
     if (m->confident > 0)
         buffer_printf(out, "<circle class=a cx=%.1f cy=%.1f r=5 />",
-                      x_of(share_of(m->confident, m->count)), y_of(risk / top));
+                      x_of(metrics_share(m->confident, m->count)), y_of(risk / top));
     buffer_add(out, STR("</svg>"));
-    if (finding->pair.result > PAIR_UNCHECKED)
+    if (figures->pair.result > PAIR_UNCHECKED)
         buffer_add(out, STR("<small class=a>━ the pair</small>"));
     for (size_t v = 0; v < MAX_VIEWS; v++) {
         if (alone[v].count > 0) {
             buffer_printf(out, " &ensp;<small class=%c>", "bc"[v]);
-            element(out, "─ ", str_of(finding->pair.names[v]), " alone</small>");
+            element(out, "─ ", str_of(figures->pair.names[v]), " alone</small>");
         }
     }
     buffer_add(out, STR("</div>\n"));
@@ -208,9 +208,10 @@ static void tile(struct buffer *out, const char *name, double value, const char 
         buffer_printf(out, "<div>%s<b>%.3f</b><small>%s</small></div>", name, value, note);
 }
 
-static void write_tiles(struct buffer *out, const struct finding *finding, const char *accuracy)
+static void write_tiles(struct buffer *out, const struct question_figures *figures,
+                        const char *accuracy)
 {
-    const struct metrics *m = &finding->metrics;
+    const struct metrics *m = &figures->metrics;
 
     buffer_printf(out,
                   "<div class=tiles><div>%s<b>%.1f%%</b><small>95%% interval %.1f–%.1f; the "
@@ -218,17 +219,17 @@ static void write_tiles(struct buffer *out, const struct finding *finding, const
                   "<div>Confident<b>%.1f%%</b><small>%zu answers, of which %zu wrong",
                   accuracy, 100 * m->accuracy, 100 * m->accuracy_interval.low,
                   100 * m->accuracy_interval.high, 100 * m->majority,
-                  100 * share_of(m->confident, m->count), m->confident, m->confident_wrong);
+                  100 * metrics_share(m->confident, m->count), m->confident, m->confident_wrong);
     if (m->confident > 0)
-        buffer_printf(out, " (%.1f%%)", 100 * share_of(m->confident_wrong, m->confident));
+        buffer_printf(out, " (%.1f%%)", 100 * metrics_share(m->confident_wrong, m->confident));
     buffer_add(out, STR("</small></div>"));
-    if (finding->question->type == QUESTION_NOUL && m->options[NOUL_YES].labelled > 0)
+    if (figures->question->type == QUESTION_NOUL && m->options[NOUL_YES].labelled > 0)
         buffer_printf(out,
                       "<div>Missed<b>%.1f%%</b><small>%zu of %zu true cases were a confident "
                       "no</small></div>",
-                      100 * share_of(m->missed, m->options[NOUL_YES].labelled), m->missed,
+                      100 * metrics_share(m->missed, m->options[NOUL_YES].labelled), m->missed,
                       m->options[NOUL_YES].labelled);
-    else if (finding->question->type == QUESTION_SCORE)
+    else if (figures->question->type == QUESTION_SCORE)
         tile(out, "Mean error", m->mean_absolute_error, "levels between score and label");
     else
         tile(out, "Macro-F1", m->macro_f1, "each option counts the same");
@@ -238,19 +239,19 @@ static void write_tiles(struct buffer *out, const struct finding *finding, const
     buffer_add(out, STR("</div>\n"));
 }
 
-static void write_remarks(struct buffer *out, const struct finding *finding)
+static void write_remarks(struct buffer *out, const struct question_figures *figures)
 {
-    const struct metrics *m = &finding->metrics;
+    const struct metrics *m = &figures->metrics;
     CLEANUP(buffer) struct buffer sentence = {0};
     const char *joint = "<p class=soft>Sent to review for: ";
 
-    if (finding->fitted_on > 0)
+    if (figures->fitted_on > 0)
         buffer_printf(out,
                       "<p class=warn>The calibration was fitted on %zu of these %zu rows, so these "
                       "figures are better than new rows will give.</p>\n",
-                      finding->fitted_on, m->count);
-    if (finding->pair.result != PAIR_NONE) {
-        pair_describe(&sentence, finding);
+                      figures->fitted_on, m->count);
+    if (figures->pair.result != PAIR_NONE) {
+        report_describe_pair(&sentence, figures);
         element(out, "<p class=note>", buffer_str(&sentence), "</p>\n");
         out->failed |= sentence.failed;
     }
@@ -262,16 +263,16 @@ static void write_remarks(struct buffer *out, const struct finding *finding)
     }
 }
 
-static void write_confusions(struct buffer *out, const struct finding *finding)
+static void write_confusions(struct buffer *out, const struct question_figures *figures)
 {
-    const struct metrics *m = &finding->metrics;
+    const struct metrics *m = &figures->metrics;
 
     buffer_add(out, STR("<div><h3>Commonest confusions</h3><table>"
                         "<tr><th>Label<th>Answer<th class=n>Rows"));
     for (size_t i = 0; i < m->confusion_count && i < CONFUSIONS_SHOWN; i++) {
         buffer_add(out, STR("\n<tr>"));
-        option_cell(out, finding->question, m->confusions[i].label);
-        option_cell(out, finding->question, m->confusions[i].answer);
+        option_cell(out, figures->question, m->confusions[i].label);
+        option_cell(out, figures->question, m->confusions[i].answer);
         buffer_printf(out, "<td class=n>%zu", m->confusions[i].count);
     }
     buffer_add(out, STR("</table></div>\n"));
@@ -288,10 +289,10 @@ static size_t weakness_rank(const struct metrics *m, size_t options, size_t opti
     return rank;
 }
 
-static void write_options(struct buffer *out, const struct finding *finding)
+static void write_options(struct buffer *out, const struct question_figures *figures)
 {
-    const struct metrics *m = &finding->metrics;
-    size_t options = finding->question->option_count;
+    const struct metrics *m = &figures->metrics;
+    size_t options = figures->question->option_count;
 
     buffer_printf(out,
                   "<div><h3>%s</h3><table><tr><th>Option<th class=n>Labels<th class=n>Precision"
@@ -301,7 +302,7 @@ static void write_options(struct buffer *out, const struct finding *finding)
         if (weakness_rank(m, options, k) >= OPTIONS_SHOWN)
             continue;
         buffer_add(out, STR("\n<tr>"));
-        option_cell(out, finding->question, k);
+        option_cell(out, figures->question, k);
         buffer_printf(out, "<td class=n>%zu", m->options[k].labelled);
         percent_cell(out, m->options[k].precision);
         percent_cell(out, m->options[k].recall);
@@ -309,7 +310,7 @@ static void write_options(struct buffer *out, const struct finding *finding)
     buffer_add(out, STR("</table></div>\n"));
 }
 
-static void write_mistakes(struct buffer *out, const struct finding *finding,
+static void write_mistakes(struct buffer *out, const struct question_figures *figures,
                            const struct dataset *dataset)
 {
     const struct ranked *mistake;
@@ -318,45 +319,46 @@ static void write_mistakes(struct buffer *out, const struct finding *finding,
                         "are often what is wrong.</small><div class=wide><table><tr>"
                         "<th class=n>Line<th>State<th>Label<th>Answer<th class=n>p<th>Verdict"));
     for (size_t shown = 0, place = 0;
-         shown < MISTAKES_SHOWN && (mistake = next_mistake(&finding->metrics, &place)); shown++) {
+         shown < MISTAKES_SHOWN && (mistake = metrics_next_mistake(&figures->metrics, &place));
+         shown++) {
         const struct prediction *prediction = mistake->prediction;
         const struct example *example = &dataset->examples[prediction->example];
-        size_t answer = answer_top_option(prediction->p, finding->question->option_count);
+        size_t answer = answer_top_option(prediction->p, figures->question->option_count);
 
         buffer_printf(out, "\n<tr><td class='n soft'>%zu", example->line);
         shortened(out, example->request.state.text);
-        option_cell(out, finding->question, prediction->label);
-        option_cell(out, finding->question, answer);
+        option_cell(out, figures->question, prediction->label);
+        option_cell(out, figures->question, answer);
         figure_cell(out, prediction->p[answer]);
         buffer_printf(out, "<td class=k>%s", prediction->reasons ? "review" : "confident");
     }
     buffer_add(out, STR("</table></div>\n"));
 }
 
-static void write_finding(struct buffer *out, const struct report *report, size_t model, size_t t)
+static void write_question(struct buffer *out, const struct report *report, size_t model, size_t t)
 {
     const struct evaluation *e = &report->evaluations[model];
-    const struct finding *finding = &e->findings[t];
-    const struct metrics *m = &finding->metrics;
+    const struct question_figures *figures = &e->questions[t];
+    const struct metrics *m = &figures->metrics;
 
     buffer_printf(out, "<section id=q%zu-%zu>", t, model);
-    element(out, "<h2>", finding->question->id, " ");
+    element(out, "<h2>", figures->question->id, " ");
     element(out, "<span class=soft>by ", str_of(e->model), "</span></h2>");
-    element(out, "<p dir=auto>", finding->question->instructions.text, "<br>");
+    element(out, "<p dir=auto>", figures->question->instructions.text, "<br>");
     buffer_printf(out, "<small>%s, %zu labels, calibration: ",
-                  question_type_names[finding->question->type], m->count);
-    element(out, "", str_of(finding->calibration), "</small></p>\n");
-    write_tiles(out, finding, report->dataset->replayed ? "Agreement" : "Accuracy");
-    write_remarks(out, finding);
+                  question_type_names[figures->question->type], m->count);
+    element(out, "", str_of(figures->calibration), "</small></p>\n");
+    write_tiles(out, figures, report->dataset->replayed ? "Agreement" : "Accuracy");
+    write_remarks(out, figures);
     buffer_add(out, STR("<div class=two>"));
     write_reliability(out, m);
-    write_risk_coverage(out, finding);
-    write_options(out, finding);
+    write_risk_coverage(out, figures);
+    write_options(out, figures);
     if (m->right < m->count)
-        write_confusions(out, finding);
+        write_confusions(out, figures);
     buffer_add(out, STR("</div>\n"));
     if (m->right < m->count)
-        write_mistakes(out, finding, report->dataset);
+        write_mistakes(out, figures, report->dataset);
     buffer_add(out, STR("</section>\n"));
 }
 
@@ -364,17 +366,17 @@ static void write_overview_row(struct buffer *out, const struct report *report, 
                                size_t t)
 {
     const struct evaluation *e = &report->evaluations[model];
-    const struct metrics *m = &e->findings[t].metrics;
+    const struct metrics *m = &e->questions[t].metrics;
 
     buffer_printf(out, "\n<tr><td><a href=#q%zu-%zu>", t, model);
-    element(out, "", e->findings[t].question->id, "</a>");
+    element(out, "", e->questions[t].question->id, "</a>");
     element(out, "<td>", str_of(e->model), "");
     percent_cell(out, m->accuracy);
     figure_cell(out, m->macro_f1);
     figure_cell(out, m->auroc);
     figure_cell(out, m->ece);
-    percent_cell(out, share_of(m->confident, m->count));
-    percent_cell(out, share_of(m->confident_wrong, m->confident));
+    percent_cell(out, metrics_share(m->confident, m->count));
+    percent_cell(out, metrics_share(m->confident_wrong, m->confident));
     buffer_printf(out, "<td class=n>%.1f ms", e->median_seconds * 1e3);
 }
 
@@ -383,7 +385,7 @@ static void write_each(struct buffer *out, const struct report *report,
 {
     for (size_t t = 0; t < report->dataset->topic_count; t++)
         for (size_t model = 0; model < report->count; model++)
-            if (report->evaluations[model].findings[t].metrics.count > 0)
+            if (report->evaluations[model].questions[t].metrics.count > 0)
                 write(out, report, model, t);
 }
 
@@ -412,6 +414,6 @@ bool report_write_html(struct buffer *out, const struct report *report, struct e
                   dataset->replayed ? "Agreement" : "Accuracy");
     write_each(out, report, write_overview_row);
     buffer_add(out, STR("</table></section>\n"));
-    write_each(out, report, write_finding);
+    write_each(out, report, write_question);
     return buffer_check(out, err);
 }

@@ -1,7 +1,7 @@
 /* Writes a calibration file, laid out to be read and to make small diffs. */
 #include "api/jev.h"
 #include "calibration/calibration.h"
-#include "learn/calibrate.h"
+#include "learn/calibrator.h"
 
 #include <inttypes.h>
 
@@ -82,7 +82,7 @@ static void write_model(struct buffer *out, const struct identity *model)
     buffer_printf(out, "%zu", model->feature_count);
     if (model->readouts) {
         key(out, 3, "readouts");
-        write_names(out, model->readouts, readout_count(model));
+        write_names(out, model->readouts, identity_readout_count(model));
     }
     end(out, 3, '}');
 }
@@ -112,11 +112,11 @@ static void write_question(struct buffer *out, const struct question *question)
     end(out, 4, ']');
 }
 
-static void write_thresholds(struct buffer *out, const struct lesson *lesson)
+static void write_thresholds(struct buffer *out, const struct question_fit *result)
 {
-    struct fit fit = lesson->trained.fit;
+    struct fit fit = result->trained.fit;
 
-    if (!lesson->searched[SIDE_ALL] && !lesson->searched[SIDE_NO])
+    if (!result->searched[SIDE_ALL] && !result->searched[SIDE_NO])
         return;
     key(out, 3, "thresholds");
     buffer_add_char(out, '{');
@@ -184,34 +184,35 @@ static void write_figures(struct buffer *out, const char *name, const struct met
                   m->accuracy, m->log_loss, m->ece, m->confident, m->confident_wrong);
 }
 
-static void write_lesson_notes(struct buffer *out, const struct lesson *lesson, size_t model_count)
+static void write_fit_notes(struct buffer *out, const struct question_fit *result,
+                            size_t model_count)
 {
     const char *methods[MAX_VIEWS];
 
     for (size_t v = 0; v < model_count; v++)
-        methods[v] = method_names[lesson->trained.methods[v]];
+        methods[v] = train_method_names[result->trained.methods[v]];
     key(out, 3, "notes");
     buffer_add_char(out, '{');
     key(out, 4, "methods");
     write_names(out, methods, model_count);
     key(out, 4, "rows_fitted");
-    buffer_printf(out, "%zu", lesson->fitted);
+    buffer_printf(out, "%zu", result->fitted);
     key(out, 4, "rows_judged");
-    buffer_printf(out, "%zu", lesson->after.count);
-    write_figures(out, "before", &lesson->before);
-    write_figures(out, "after", &lesson->after);
+    buffer_printf(out, "%zu", result->after.count);
+    write_figures(out, "before", &result->before);
+    write_figures(out, "after", &result->after);
     end(out, 4, '}');
 }
 
-static void write_lesson(struct buffer *out, const struct lesson *lesson,
-                         const struct course *course)
+static void write_fit(struct buffer *out, const struct question_fit *result,
+                      const struct calibrator *c)
 {
-    const struct fit *fit = &lesson->trained.fit;
+    const struct fit *fit = &result->trained.fit;
 
     buffer_add_char(out, '{');
     write_question(out, &fit->question);
-    write_lesson_notes(out, lesson, course->model_count);
-    write_thresholds(out, lesson);
+    write_fit_notes(out, result, c->model_count);
+    write_thresholds(out, result);
     write_state_fields(out, fit);
     if (fit->views[1].used) {
         key(out, 3, "pool");
@@ -221,17 +222,17 @@ static void write_lesson(struct buffer *out, const struct lesson *lesson,
         end(out, 4, '}');
     }
     key(out, 3, "views");
-    for (size_t v = 0; v < course->model_count; v++) {
+    for (size_t v = 0; v < c->model_count; v++) {
         item(out, 4, v);
-        write_view(out, fit, &fit->views[v], &course->models[v]);
+        write_view(out, fit, &fit->views[v], &c->models[v]);
     }
     end(out, 4, ']');
     end(out, 3, '}');
 }
 
-static void write_notes(struct buffer *out, const struct course *course)
+static void write_notes(struct buffer *out, const struct calibrator *c)
 {
-    const struct targets *targets = &course->targets;
+    const struct targets *targets = &c->targets;
 
     key(out, 1, "notes");
     buffer_add_char(out, '{');
@@ -242,43 +243,43 @@ static void write_notes(struct buffer *out, const struct course *course)
         real_member(out, 2, "max_miss", targets->max_miss);
     if (targets->max_error > 0 || targets->max_miss > 0) {
         real_member(out, 2, "confidence", targets->confidence);
-        text_member(out, 2, "bound", course->holdout > 0 ? "exact" : "approximate");
+        text_member(out, 2, "bound", c->holdout > 0 ? "exact" : "approximate");
     }
     end(out, 2, '}');
 }
 
-static void write_marks(struct buffer *out, const struct course *course)
+static void write_marks(struct buffer *out, const struct calibrator *c)
 {
     key(out, 1, "fitted_states");
-    for (size_t i = 0; i < course->mark_count; i++) {
+    for (size_t i = 0; i < c->mark_count; i++) {
         if (i % MARKS_PER_LINE == 0)
             item(out, 2, i);
         buffer_printf(out, "%s\"%0*" PRIx64 "\"", i % MARKS_PER_LINE ? ", " : "", STATE_MARK_DIGITS,
-                      course->marks[i]);
+                      c->marks[i]);
     }
     end(out, 2, ']');
 }
 
-bool course_write(struct buffer *out, const struct course *course, struct error *err)
+bool calibrator_write(struct buffer *out, const struct calibrator *c, struct error *err)
 {
     buffer_add_char(out, '{');
     text_member(out, 1, "format", CALIBRATION_FORMAT);
     key(out, 1, "version");
     buffer_printf(out, "%d", CALIBRATION_VERSION);
-    write_notes(out, course);
+    write_notes(out, c);
     key(out, 1, "models");
-    for (size_t v = 0; v < course->model_count; v++) {
+    for (size_t v = 0; v < c->model_count; v++) {
         item(out, 2, v);
-        write_model(out, &course->models[v]);
+        write_model(out, &c->models[v]);
     }
     end(out, 2, ']');
     key(out, 1, "questions");
-    for (size_t i = 0; i < course->lesson_count; i++) {
+    for (size_t i = 0; i < c->question_count; i++) {
         item(out, 2, i);
-        write_lesson(out, &course->lessons[i], course);
+        write_fit(out, &c->questions[i], c);
     }
     end(out, 2, ']');
-    write_marks(out, course);
+    write_marks(out, c);
     buffer_add(out, STR("\n}\n"));
     return buffer_check(out, err);
 }

@@ -1,0 +1,213 @@
+#include "learn/calibrator.h"
+
+#include "base/log.h"
+#include "base/numbers.h"
+#include "calibration/calibration.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+/* The evidence on every label. */
+struct evidence_table {
+    const struct dataset_run *run;
+    struct calibrator *c;
+    size_t readouts; /* the most that one of the models has */
+    struct label_place **places;
+    struct evidence **evidence; /* [topics][samples, readouts] */
+    pthread_mutex_t lock;       /* over the calibrator's arena */
+};
+
+bool calibrator_check(const struct dataset *dataset, struct error *err)
+{
+    size_t order[MAX_OPTIONS], most = 0;
+
+    for (const struct topic *t = dataset->topics; t < dataset->topics + dataset->topic_count; t++) {
+        most = max_size(most, t->count);
+        for (const struct topic *earlier = dataset->topics; earlier < t; earlier++)
+            if (fit_questions_alike(&earlier->question, &t->question, order))
+                return fail(err, ERR_INPUT,
+                            "\"%.*s\" and \"%.*s\" are the same question, and a calibration goes "
+                            "by the wording, not the id; reword or remove one",
+                            STR_BRIEF(earlier->question.id), STR_BRIEF(t->question.id));
+    }
+    if (most < FEWEST_ROWS)
+        return fail(err, ERR_INPUT, "%s has at most %zu labels for a question, and it takes %d",
+                    dataset->name, most, FEWEST_ROWS);
+    return true;
+}
+
+static bool all_finite(const float *values, size_t count)
+{
+    for (size_t i = 0; values && i < count; i++)
+        if (!isfinite(values[i]))
+            return false;
+    return true;
+}
+
+static bool keep_evidence(struct evidence_table *table, struct evidence *kept,
+                          const struct evidence *seen, struct error *err)
+{
+    size_t options = seen->question->option_count;
+    struct arena *arena = &table->c->arena;
+    bool ok = true;
+
+    *kept = *seen;
+    pthread_mutex_lock(&table->lock);
+    for (size_t v = 0; ok && v < table->c->model_count; v++) {
+        struct view *view = &kept->views[v];
+
+        if (view->status != VIEW_PRESENT || !all_finite(view->logits, options) ||
+            !all_finite(view->features, view->feature_count))
+            ok = fail(err, ERR_REMOTE, "%s gave no answer", table->c->models[v].name);
+        else
+            ok = (view->logits = arena_copy(arena, view->logits, options, sizeof(float), err)) &&
+                 (!view->features ||
+                  (view->features =
+                       arena_copy(arena, view->features, view->feature_count, sizeof(float), err)));
+    }
+    pthread_mutex_unlock(&table->lock);
+    return ok;
+}
+
+static bool ask_example(void *context, size_t example, const struct request *request,
+                        struct error *err)
+{
+    struct evidence_table *table = context;
+
+    for (size_t r = 0; r < table->readouts; r++) {
+        CLEANUP(arena) struct arena arena = {0};
+        struct evidence *seen = arena_alloc(&arena, request->question_count, sizeof *seen, err);
+        size_t readouts[MAX_VIEWS] = {0};
+
+        for (size_t v = 0; v < table->c->model_count; v++)
+            readouts[v] = min_size(r, identity_readout_count(&table->c->models[v]) - 1);
+        if (!seen || !decide_evidence(table->run->decider, request, readouts, seen, &arena, err))
+            return false;
+        for (size_t q = 0; q < request->question_count; q++) {
+            const struct label_place *place = &table->places[example][q];
+
+            seen[q].question = &request->questions[q]; /* outlives the arena */
+            if (place->labelled &&
+                !keep_evidence(table,
+                               &table->evidence[place->topic][place->sample * table->readouts + r],
+                               &seen[q], err))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool gather_evidence(struct evidence_table *table, bool *refused, struct error *err)
+{
+    const struct dataset *dataset = table->run->dataset;
+    struct arena *arena = &table->c->arena;
+
+    for (size_t v = 0; v < table->c->model_count; v++)
+        table->readouts = max_size(table->readouts, identity_readout_count(&table->c->models[v]));
+    table->places = dataset_run_places(dataset, arena, err);
+    table->evidence = arena_alloc(arena, dataset->topic_count, sizeof *table->evidence, err);
+    if (!table->places || !table->evidence)
+        return false;
+    for (size_t t = 0; t < dataset->topic_count; t++) {
+        table->evidence[t] = arena_alloc(arena, dataset->topics[t].count,
+                                         table->readouts * sizeof **table->evidence, err);
+        if (!table->evidence[t])
+            return false;
+    }
+    return dataset_run_ask(table->run, 0, ask_example, table, refused, err);
+}
+
+static bool answer_example(const void *context, size_t example, const struct evidence *evidence,
+                           const struct fit *fit, struct answer *answer, struct arena *arena,
+                           struct error *err)
+{
+    const struct dataset_run *run = context;
+    struct request request = run->dataset->examples[example].request;
+
+    request.model = str_of(run->model);
+    return decide_verdict(run->decider, &request, evidence, fit, answer, arena, err);
+}
+
+/* A question with too few rows is left out. */
+static bool fit_question(const struct evidence_table *table, size_t t, const bool *refused,
+                         struct error *err)
+{
+    const struct dataset *dataset = table->run->dataset;
+    const struct topic *topic = &dataset->topics[t];
+    struct calibrator *c = table->c;
+    struct question_fit_options options = {.targets = c->targets,
+                                           .holdout = c->holdout,
+                                           .models = c->models,
+                                           .model_count = c->model_count,
+                                           .threads =
+                                               engine_threads(decider_engine(table->run->decider)),
+                                           .answerer = {answer_example, table->run}};
+    struct observation *rows = arena_alloc(&c->arena, topic->count, sizeof *rows, err);
+    size_t count = 0;
+
+    if (!rows)
+        return false;
+    for (size_t s = 0; s < topic->count; s++) {
+        size_t example = topic->samples[s].example;
+
+        if (!refused[example])
+            rows[count++] = (struct observation){example, topic->samples[s].label,
+                                                 dataset->examples[example].mark,
+                                                 &table->evidence[t][s * table->readouts]};
+    }
+    log_info("fitting \"%.*s\" on %zu labels", STR_BRIEF(topic->question.id), count);
+    if (question_fit_learn(&c->questions[c->question_count], &topic->question, rows, count,
+                           &options, &c->arena, err))
+        c->question_count++;
+    else if (err->kind == ERR_INPUT)
+        log_warning("\"%.*s\" is left out: %s", STR_BRIEF(topic->question.id), err->message);
+    else
+        return false;
+    *err = (struct error){0};
+    return true;
+}
+
+static bool list_marks(struct calibrator *c, const struct dataset *dataset, const bool *refused,
+                       struct error *err)
+{
+    uint64_t *marks = arena_alloc(&c->arena, dataset->example_count, sizeof *marks, err);
+    size_t count = 0;
+
+    if (!marks)
+        return false;
+    for (size_t e = 0; e < dataset->example_count; e++)
+        if (!refused[e])
+            marks[count++] = dataset->examples[e].mark;
+    qsort(marks, count, sizeof *marks, calibration_compare_marks);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || marks[i] != marks[i - 1])
+            marks[c->mark_count++] = marks[i];
+    c->marks = marks;
+    return true;
+}
+
+bool calibrator_run(struct calibrator *c, const struct dataset_run *run, struct error *err)
+{
+    const struct dataset *dataset = run->dataset;
+    struct evidence_table table = {run, c, .lock = PTHREAD_MUTEX_INITIALIZER};
+    bool *refused = arena_alloc(&c->arena, dataset->example_count, sizeof *refused, err);
+
+    c->questions = arena_alloc(&c->arena, dataset->topic_count, sizeof *c->questions, err);
+    if (!refused || !c->questions)
+        return false;
+    c->model_count = decider_identify(run->decider, str_of(run->model), c->models, err);
+
+    bool ok = c->model_count > 0 && gather_evidence(&table, refused, err);
+    pthread_mutex_destroy(&table.lock);
+    for (size_t t = 0; ok && t < dataset->topic_count; t++)
+        ok = fit_question(&table, t, refused, err);
+    if (ok && c->question_count == 0)
+        return fail(err, ERR_INPUT, "no question has enough rows to fit on");
+    return ok && list_marks(c, dataset, refused, err);
+}
+
+void calibrator_cleanup(struct calibrator *c)
+{
+    arena_cleanup(&c->arena);
+}

@@ -1,0 +1,243 @@
+#include "learn/evaluation.h"
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "calibration/calibration.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { TIMED_ROWS = 40 };
+
+/* What is kept of an answer. */
+struct kept_answer {
+    const double *p, *opinions[MAX_VIEWS];
+    unsigned reasons;
+};
+
+struct answer_table {
+    const struct dataset_run *run;
+    struct evaluation *evaluation;
+    struct label_place **places;
+    struct kept_answer **kept; /* [topics][samples] */
+    bool *refused;
+    double seconds[TIMED_ROWS];
+    pthread_mutex_t lock; /* over the evaluation */
+};
+
+static bool keep_text(const char **kept, const char *text, struct arena *arena, struct error *err)
+{
+    return *kept || (*kept = arena_str(arena, str_of(text), err));
+}
+
+static bool keep_answer(struct answer_table *table, const struct label_place *place,
+                        const struct answer *answer, struct error *err)
+{
+    struct question_figures *figures = &table->evaluation->questions[place->topic];
+    struct kept_answer *kept = &table->kept[place->topic][place->sample];
+    struct arena *arena = &table->evaluation->arena;
+    size_t options = figures->question->option_count;
+
+    kept->reasons = answer->reasons;
+    if (answer->check != CHECK_NONE)
+        figures->pair.result = PAIR_UNCHECKED;
+    for (size_t i = 0; i < answer->opinion_count; i++) {
+        const struct opinion *opinion = &answer->opinions[i];
+        size_t v = i == 0 && strcmp(opinion->model, figures->pair.names[0]) == 0 ? 0 : 1;
+
+        if (opinion->probabilities &&
+            !(kept->opinions[v] =
+                  arena_copy(arena, opinion->probabilities, options, sizeof(double), err)))
+            return false;
+    }
+    kept->p = arena_copy(arena, answer->probabilities, options, sizeof(double), err);
+    return kept->p && keep_text(&figures->calibration, answer->calibration, arena, err);
+}
+
+static bool ask(void *context, size_t example, const struct request *request, struct error *err)
+{
+    struct answer_table *table = context;
+    struct evaluation *evaluation = table->evaluation;
+    CLEANUP(arena) struct arena arena = {0};
+    struct reply reply;
+    double start = clock_seconds();
+
+    if (!decide(table->run->decider, request, &(struct call){0}, &reply, &arena, err))
+        return false;
+    if (example < TIMED_ROWS)
+        table->seconds[evaluation->timed++] = clock_seconds() - start;
+
+    pthread_mutex_lock(&table->lock);
+    bool ok = keep_text(&evaluation->fingerprint, reply.fingerprint, &evaluation->arena, err);
+    for (size_t q = 0; ok && q < reply.answer_count; q++)
+        if (table->places[example][q].labelled)
+            ok = keep_answer(table, &table->places[example][q], &reply.answers[q], err);
+    pthread_mutex_unlock(&table->lock);
+    return ok;
+}
+
+/* Measures the answers, or one model's opinions if `view` is below MAX_VIEWS. */
+static bool measure(struct metrics *out, const struct answer_table *table, size_t t, size_t view,
+                    struct error *err)
+{
+    const struct topic *topic = &table->run->dataset->topics[t];
+    struct arena *arena = &table->evaluation->arena;
+    struct prediction *predictions = arena_alloc(arena, topic->count, sizeof *predictions, err);
+    size_t count = 0;
+
+    if (!predictions)
+        return false;
+    for (size_t i = 0; i < topic->count; i++) {
+        const struct sample *sample = &topic->samples[i];
+        const struct kept_answer *kept = &table->kept[t][i];
+        const double *p = view < MAX_VIEWS ? kept->opinions[view] : kept->p;
+
+        if (table->refused[sample->example])
+            continue;
+        if (!p)
+            return true;
+        predictions[count++] =
+            (struct prediction){p, sample->label, kept->reasons, sample->example};
+    }
+    return count == 0 || metrics_measure(out, &topic->question, predictions, count, arena, err);
+}
+
+/* The rows on which just one of the two passes a mistake. Both rank the same rows. */
+static bool count_discordant(size_t *count, const struct question_figures *figures,
+                             size_t example_count, struct error *err)
+{
+    const struct pair_comparison *pair = &figures->pair;
+    const struct metrics *alone = &pair->alone[pair->better], *both = &figures->metrics;
+    size_t options = figures->question->option_count, shared = 0;
+    CLEANUP(mem) bool *wrong_alone = mem_alloc(example_count, sizeof *wrong_alone, err);
+
+    if (!wrong_alone)
+        return false;
+    for (size_t i = 0; i < pair->answers; i++)
+        wrong_alone[alone->ranking[i].prediction->example] =
+            prediction_is_wrong(alone->ranking[i].prediction, options);
+    for (size_t i = 0; i < both->count; i++) {
+        const struct prediction *prediction = both->ranking[i].prediction;
+
+        shared += (prediction->reasons == 0 || both->confident == 0) &&
+                  prediction_is_wrong(prediction, options) && wrong_alone[prediction->example];
+    }
+    *count = pair->pair_wrong + pair->alone_wrong - 2 * min_size(shared, pair->alone_wrong);
+    return true;
+}
+
+/* McNemar's exact test, at 5% on each side. */
+static bool compare_pair(struct question_figures *figures, size_t example_count, struct error *err)
+{
+    struct pair_comparison *pair = &figures->pair;
+    const struct metrics *both = &figures->metrics;
+    size_t discordant;
+
+    pair->answers = both->confident > 0 ? both->confident : both->count;
+    pair->pair_wrong = both->confident > 0 ? both->confident_wrong : both->count - both->right;
+    pair->alone_wrong = SIZE_MAX;
+    for (size_t v = 0; v < MAX_VIEWS; v++) {
+        if (pair->alone[v].count > 0 &&
+            pair->alone[v].ranking[pair->answers - 1].wrong < pair->alone_wrong) {
+            pair->alone_wrong = pair->alone[v].ranking[pair->answers - 1].wrong;
+            pair->better = v;
+        }
+    }
+    if (!count_discordant(&discordant, figures, example_count, err))
+        return false;
+
+    size_t gap = max_size(pair->pair_wrong, pair->alone_wrong) -
+                 min_size(pair->pair_wrong, pair->alone_wrong);
+    if (gap == 0 || !binomial_is_below((discordant - gap) / 2, discordant, 0.5, 0.95))
+        pair->result = PAIR_SAME;
+    else
+        pair->result = pair->pair_wrong < pair->alone_wrong ? PAIR_BETTER : PAIR_WORSE;
+    return true;
+}
+
+static bool was_ever_checked(const struct answer_table *table, size_t t)
+{
+    for (size_t i = 0; i < table->run->dataset->topics[t].count; i++)
+        if (table->kept[t][i].opinions[0] && table->kept[t][i].opinions[1])
+            return true;
+    return false;
+}
+
+static bool measure_question(const struct answer_table *table, size_t t, struct error *err)
+{
+    const struct dataset *dataset = table->run->dataset;
+    struct question_figures *figures = &table->evaluation->questions[t];
+    struct metrics *alone = figures->pair.alone;
+
+    if (!measure(&figures->metrics, table, t, MAX_VIEWS, err))
+        return false;
+    if (figures->metrics.count == 0)
+        return true;
+
+    const struct calibration *used = decider_calibration(table->run->decider, figures->calibration);
+    for (size_t i = 0; used && i < figures->metrics.count; i++)
+        figures->fitted_on += calibration_saw(
+            used, dataset->examples[figures->metrics.ranking[i].prediction->example].mark);
+    if (!was_ever_checked(table, t))
+        return true;
+    return measure(&alone[0], table, t, 0, err) && measure(&alone[1], table, t, 1, err) &&
+           (alone[0].count + alone[1].count == 0 ||
+            compare_pair(figures, dataset->example_count, err));
+}
+
+static int by_value(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+
+    return (x > y) - (x < y);
+}
+
+static bool prepare(struct answer_table *table, struct error *err)
+{
+    const struct dataset *dataset = table->run->dataset;
+    struct arena *arena = &table->evaluation->arena;
+    struct question_figures *questions =
+        arena_alloc(arena, dataset->topic_count, sizeof *questions, err);
+    struct identity models[MAX_VIEWS] = {0};
+
+    table->evaluation->questions = questions;
+    table->places = dataset_run_places(dataset, arena, err);
+    table->kept = arena_alloc(arena, dataset->topic_count, sizeof *table->kept, err);
+    table->refused = arena_alloc(arena, dataset->example_count, sizeof *table->refused, err);
+    if (!questions || !table->places || !table->kept || !table->refused ||
+        !decider_identify(table->run->decider, str_of(table->run->model), models, err))
+        return false;
+    for (size_t t = 0; t < dataset->topic_count; t++) {
+        questions[t] = (struct question_figures){&dataset->topics[t].question,
+                                                 .pair.names = {models[0].name, models[1].name}};
+        if (!(table->kept[t] =
+                  arena_alloc(arena, dataset->topics[t].count, sizeof **table->kept, err)))
+            return false;
+    }
+    return true;
+}
+
+bool evaluation_run(struct evaluation *out, const struct dataset_run *run, struct error *err)
+{
+    const struct dataset *dataset = run->dataset;
+    struct answer_table table = {run, out, .lock = PTHREAD_MUTEX_INITIALIZER};
+    bool ok =
+        prepare(&table, err) && dataset_run_ask(run, min_size(TIMED_ROWS, dataset->example_count),
+                                                ask, &table, table.refused, err);
+
+    pthread_mutex_destroy(&table.lock);
+    out->model = run->model;
+    for (size_t t = 0; ok && t < dataset->topic_count; t++)
+        ok = measure_question(&table, t, err);
+    for (size_t e = 0; ok && e < dataset->example_count; e++)
+        out->refused += table.refused[e];
+    qsort(table.seconds, out->timed, sizeof *table.seconds, by_value);
+    out->median_seconds = table.seconds[out->timed / 2];
+    out->slow_seconds = table.seconds[out->timed * 95 / 101];
+    return ok;
+}
+
+void evaluation_cleanup(struct evaluation *evaluation)
+{
+    arena_cleanup(&evaluation->arena);
+}
