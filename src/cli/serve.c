@@ -6,6 +6,7 @@
 #include "server/notify.h"
 #include "server/server.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -168,10 +169,25 @@ static _Noreturn void exit_without_cleanup(void)
     _Exit(EXIT_DONE);
 }
 
+/* A request may be stuck in a long pass, or behind a model that is loading. */
+static void *exit_when_overdue(void *drain_seconds)
+{
+    const double seconds_for_refusals = 3;
+
+    poll(NULL, 0, (int)((*(const double *)drain_seconds + seconds_for_refusals) * 1e3));
+    log_warning("stopped, with work still under way");
+    exit_without_cleanup();
+}
+
 static void stop(struct server_loader *loader)
 {
+    static double drain_seconds; /* outlives this call, for the thread */
+    pthread_t thread;
     sigset_t interrupt;
 
+    drain_seconds = server_drain_seconds(loader->server);
+    if (pthread_create(&thread, NULL, exit_when_overdue, &drain_seconds) == 0)
+        pthread_detach(thread);
     sigemptyset(&interrupt);
     sigaddset(&interrupt, SIGINT);
     pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL); /* a second Ctrl-C does not wait */

@@ -81,6 +81,13 @@ const char *server_url(const struct server *server)
     return server->address.url;
 }
 
+double server_drain_seconds(struct server *server)
+{
+    CLEANUP(service) struct service *service = server_service(server);
+
+    return service->settings.drain_delay + service->settings.drain_timeout;
+}
+
 void server_drain(struct server *server)
 {
     server->draining = true;

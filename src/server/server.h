@@ -20,7 +20,11 @@ bool server_load(struct server *server, struct error *err);
 /* Such as "http://127.0.0.1:8080", with the port that was really bound. */
 const char *server_url(const struct server *server);
 
-/* Stops listening, and returns once the requests under way are answered or out of time. */
+/* drain_delay and drain_timeout together. */
+double server_drain_seconds(struct server *server);
+
+/* Stops listening, and returns once the requests under way are answered or out of time. One that
+ * is out of time ends at its next pass. */
 void server_drain(struct server *server);
 
 /* Drains, if that has not been done. No load may be running. */

@@ -1,10 +1,16 @@
 """Loading, draining, and what the service manager is told."""
 
+import contextlib
+import fcntl
+import json
+import shutil
 import signal
 import socket
 import tempfile
 
 import pytest
+from support.checkpoints.embed import tiny_embed
+from support.checkpoints.laya import tiny_laya
 from support.daemon import serve, wait_until
 from support.wire import REQUEST, begin, encoded, gate, head, receive, refusal, send
 
@@ -55,6 +61,42 @@ def test_a_drain_that_runs_out_of_time_says_so(start_held):
     daemon.process.terminate()
     assert "shutting down" in refusal(receive(working), 503)
     assert daemon.process.wait(60) == 0
+
+
+@contextlib.contextmanager
+def stalled_file(path):
+    """A lease makes others' open() wait, for 45 s by default. Gives whether one is waiting."""
+    with path.open() as file:
+        try:
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # which is ignored, unlike SIGIO
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        except (AttributeError, OSError):
+            pytest.skip("this file system has no leases")
+        yield lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_WRLCK
+
+
+def test_sigterm_ends_a_reload_that_is_stuck_reading_a_model(tmp_path):
+    config, slow = tmp_path / "config.json", shutil.copytree(tiny_embed(), tmp_path / "slow")
+
+    def use(source):
+        config.write_text(json.dumps({"models": {"main": {"source": str(source)}}}))
+
+    use(tiny_laya())
+    with (
+        stalled_file(slow / "config.json") as is_awaited,
+        serve("--config", config, "--threads", 1, "--drain-timeout", 0) as daemon,
+    ):
+        use(slow)
+        daemon.process.send_signal(signal.SIGHUP)
+        wait_until(is_awaited, "the load", 30)
+        with begin(daemon):
+            seen = (
+                "umpire_queue_tokens",
+                'umpire_requests_total{route="/v1/systemone",status="200"}',
+            )
+            wait_until(lambda: any(map(daemon.metrics().get, seen)), "the request")
+            daemon.process.terminate()
+            assert daemon.process.wait(30) == 0
 
 
 def test_a_drain_delay_gives_a_balancer_time_and_a_second_interrupt_ends_it(start):
