@@ -51,6 +51,7 @@ static struct service *load_service(struct server *server, const struct service 
 
     if (!service || !check_exposure(&server->address, service, err))
         return NULL;
+    options.config = service->config;
     options.max_queue_tokens = service->settings.max_queue_tokens;
     if (service->settings.log_format == LOG_JSON)
         options.hub.progress = NULL; /* every line must be JSON */

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import re
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -76,6 +78,17 @@ def test_a_reload_takes_keys_and_settings_and_a_bad_one_changes_nothing(start, c
     assert not daemon.reload()
     assert daemon.ask(REQUEST) == reply
     assert daemon.metrics()['umpire_reloads_total{result="failed"}'] == 2
+
+
+def test_a_reload_reads_the_config_once(start, config):
+    path = config()
+    daemon = start("--config", path)
+    path.unlink()
+    os.mkfifo(path)  # which gives its text to one reader
+    daemon.process.send_signal(signal.SIGHUP)
+    config({"max_questions": 3}, thresholds={"min_confidence": 0.75})
+    daemon.wait_for_log("reloaded", seconds=30)
+    assert daemon.ask(REQUEST)["answers"]["desk"]["x_umpire"]["min_confidence"] == 0.75
 
 
 def test_a_reload_takes_a_new_calibration(start, tmp_path):
