@@ -2,8 +2,11 @@
 
 import json
 import re
+import shlex
+import subprocess
 
 import pytest
+from support.checkpoints.embed import tiny_embed
 from support.daemon import serve
 from support.host import REQUEST, downloaded
 from support.program import ROOT, UMPIRE, run
@@ -18,6 +21,15 @@ def test_the_systemd_unit(tmp_path):
     unit.write_text((PACKAGING / unit.name).read_text().replace("@bindir@", str(UMPIRE.parent)))
     output("systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit)
     output("systemd-analyze", "security", "--offline=true", "--threshold=15", unit)
+
+
+def test_the_unit_s_reload_needs_nothing_but_a_shell():
+    [command] = re.findall("^ExecReload=(.*)", (PACKAGING / "umpire.service").read_text(), re.M)
+    with serve(tiny_embed()) as daemon:
+        words = shlex.split(command.replace("${MAINPID}", str(daemon.process.pid)))
+        assert words[0] == "/bin/sh"
+        subprocess.run(words, env={"PATH": "/nonexistent"}, check=True)
+        daemon.wait_for_log("reloaded")
 
 
 def test_the_dockerfile():
