@@ -4,7 +4,6 @@
 #include "ops/precision.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 const char *calibration_id(const struct calibration *calibration)
 {
@@ -122,10 +121,15 @@ bool calibration_suits(const struct calibration *calibration, const struct ident
     return true;
 }
 
-bool calibration_saw(const struct calibration *calibration, uint64_t mark)
+const char *calibration_rows_digest(const struct calibration *calibration)
 {
-    return bsearch(&mark, calibration->marks, calibration->mark_count, sizeof mark,
-                   calibration_compare_marks);
+    return calibration->rows_digest;
+}
+
+const uint64_t *calibration_marks(const struct calibration *calibration, size_t *count)
+{
+    *count = calibration->mark_count;
+    return calibration->marks;
 }
 
 bool calibration_map_label(struct calibration *calibration, struct str before, struct str now,

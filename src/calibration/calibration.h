@@ -43,8 +43,11 @@ bool calibration_suits(const struct calibration *calibration, const struct ident
 bool calibrations_disjoint(const struct calibration *a, const struct calibration *b,
                            struct error *err);
 
-/* Whether it was fitted on the state that has this state_mark(). */
-bool calibration_saw(const struct calibration *calibration, uint64_t mark);
+/* One digest of all the rows that it was fitted on, or NULL. */
+const char *calibration_rows_digest(const struct calibration *calibration);
+
+/* The state_mark() of each of those rows, ascending. Only a version 1 file has any. */
+const uint64_t *calibration_marks(const struct calibration *calibration, size_t *count);
 
 /* For qsort(). */
 int calibration_compare_marks(const void *a, const void *b);

@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ID_DIGITS = 12, MAX_FEATURES = 65536, MAX_READOUTS = 16 };
+enum { ID_DIGITS = 12, DIGEST_DIGITS = 64, MAX_FEATURES = 65536, MAX_READOUTS = 16 };
 
 /* Keeps every logit far inside a float's range. */
 static const double LARGEST_WEIGHT = 1e12;
@@ -323,6 +323,11 @@ int calibration_compare_marks(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
+static bool is_hex(struct str text, size_t digits)
+{
+    return text.length == digits && strspn(text.data, "0123456789abcdef") == digits;
+}
+
 static bool read_marks(struct calibration *c, const json_t *list, struct error *err)
 {
     c->mark_count = json_array_size(list);
@@ -332,7 +337,7 @@ static bool read_marks(struct calibration *c, const json_t *list, struct error *
     for (size_t i = 0; i < c->mark_count; i++) {
         struct str hex = json_str(json_array_get(list, i));
 
-        if (hex.length != STATE_MARK_DIGITS || strspn(hex.data, "0123456789abcdef") != hex.length)
+        if (!is_hex(hex, STATE_MARK_DIGITS))
             return fail(err, ERR_INPUT, "\"fitted_states\" must hold strings of %d hex digits",
                         STATE_MARK_DIGITS);
         c->marks[i] = strtoull(hex.data, NULL, 16);
@@ -360,9 +365,6 @@ static bool compute_id(struct calibration *c, struct error *err)
 
 static bool read_document(struct calibration *c, struct error *err)
 {
-    static const char *const keys[] = {"$schema",   "format",        "version", "models",
-                                       "questions", "fitted_states", "notes",   NULL};
-
     if (!str_is(json_str(json_object_get(c->json, "format")), CALIBRATION_FORMAT))
         return fail(err, ERR_INPUT, "not a calibration file; `umpire calibrate` makes those");
 
@@ -371,7 +373,12 @@ static bool read_document(struct calibration *c, struct error *err)
     if (version > CALIBRATION_VERSION)
         return fail(err, ERR_INPUT, "its format is version %zu, which needs a newer umpire",
                     version);
-    fields_allow(&f, keys);
+    fields_allow(&f, (const char *const[]){"$schema", "format", "version", "models", "questions",
+                                           "notes", version == 1 ? "fitted_states" : "rows_digest",
+                                           NULL});
+    c->rows_digest = field_string_or(&f, "rows_digest", NULL);
+    if (c->rows_digest && !is_hex(str_of(c->rows_digest), DIGEST_DIGITS)) /* it names a file */
+        field_reject(&f, "rows_digest", "must be %d hex digits", DIGEST_DIGITS);
 
     const json_t *models = field_list(&f, "models", 1, MAX_VIEWS);
     const json_t *questions = field_list(&f, "questions", 1, MAX_FITS);

@@ -18,6 +18,7 @@ struct calibration {
     size_t model_count;
     struct fit *fits;
     size_t fit_count;
+    const char *rows_digest;
     uint64_t *marks; /* ascending */
     size_t mark_count;
     const struct renamed *renamed;

@@ -43,7 +43,8 @@ static bool save_and_report(const struct calibrator *calibrator, bool replayed,
 
     /* Never replace a good file with one that would not load. */
     CLEANUP(calibration) struct calibration *read = calibration_parse(buffer_str(&text), path, err);
-    if (!read || !file_write(path, buffer_str(&text), err))
+    if (!read || !fitted_rows_save(&calibrator->rows, &arguments->decider, err) ||
+        !file_write(path, buffer_str(&text), err))
         return false;
     if (flag_given(arguments, "json")) {
         buffer_clear(&text);

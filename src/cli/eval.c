@@ -66,7 +66,7 @@ static bool evaluate_all(const struct arguments *arguments, struct error *err)
     for (size_t i = 0; all.each && i < all.count; i++) {
         struct dataset_run run = {decider, served[i].name, &files.dataset, terminal_progress_rows};
 
-        if (!evaluation_run(&all.each[i], &run, err))
+        if (!evaluation_run(&all.each[i], &run, &arguments->decider, err))
             return false;
         warn_of_fitted_rows(&all.each[i], &files.dataset);
     }

@@ -2,11 +2,9 @@
 
 #include "base/log.h"
 #include "base/numbers.h"
-#include "calibration/calibration.h"
 
 #include <math.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 /* The evidence on every label. */
 struct evidence_table {
@@ -168,25 +166,6 @@ static bool fit_question(const struct evidence_table *table, size_t t, const boo
     return true;
 }
 
-static bool list_marks(struct calibrator *c, const struct dataset *dataset, const bool *refused,
-                       struct error *err)
-{
-    uint64_t *marks = arena_alloc(&c->arena, dataset->example_count, sizeof *marks, err);
-    size_t count = 0;
-
-    if (!marks)
-        return false;
-    for (size_t e = 0; e < dataset->example_count; e++)
-        if (!refused[e])
-            marks[count++] = dataset->examples[e].mark;
-    qsort(marks, count, sizeof *marks, calibration_compare_marks);
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 || marks[i] != marks[i - 1])
-            marks[c->mark_count++] = marks[i];
-    c->marks = marks;
-    return true;
-}
-
 bool calibrator_run(struct calibrator *c, const struct dataset_run *run, struct error *err)
 {
     const struct dataset *dataset = run->dataset;
@@ -204,7 +183,7 @@ bool calibrator_run(struct calibrator *c, const struct dataset_run *run, struct 
         ok = fit_question(&table, t, refused, err);
     if (ok && c->question_count == 0)
         return fail(err, ERR_INPUT, "no question has enough rows to fit on");
-    return ok && list_marks(c, dataset, refused, err);
+    return ok && fitted_rows_list(&c->rows, dataset, refused, &c->arena, err);
 }
 
 void calibrator_cleanup(struct calibrator *c)

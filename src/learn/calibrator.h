@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "learn/dataset_run.h"
+#include "learn/fitted_rows.h"
 #include "learn/question_fit.h"
 
 /* Fits each question that has enough labels. Starts as {0}; borrows from the dataset and the
@@ -14,8 +15,7 @@ struct calibrator {
     size_t model_count;
     struct question_fit *questions;
     size_t question_count;
-    uint64_t *marks; /* of the states that were learnt from: ascending, each once */
-    size_t mark_count;
+    struct fitted_rows rows;
     struct arena arena;
 };
 

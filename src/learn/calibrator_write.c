@@ -3,10 +3,6 @@
 #include "calibration/calibration.h"
 #include "learn/calibrator.h"
 
-#include <inttypes.h>
-
-enum { MARKS_PER_LINE = 6 };
-
 /* Opens a member of an object whose members are indented by `depth` steps. */
 static void key(struct buffer *out, int depth, const char *name)
 {
@@ -248,18 +244,6 @@ static void write_notes(struct buffer *out, const struct calibrator *c)
     end(out, 2, '}');
 }
 
-static void write_marks(struct buffer *out, const struct calibrator *c)
-{
-    key(out, 1, "fitted_states");
-    for (size_t i = 0; i < c->mark_count; i++) {
-        if (i % MARKS_PER_LINE == 0)
-            item(out, 2, i);
-        buffer_printf(out, "%s\"%0*" PRIx64 "\"", i % MARKS_PER_LINE ? ", " : "", STATE_MARK_DIGITS,
-                      c->marks[i]);
-    }
-    end(out, 2, ']');
-}
-
 bool calibrator_write(struct buffer *out, const struct calibrator *c, struct error *err)
 {
     buffer_add_char(out, '{');
@@ -279,7 +263,7 @@ bool calibrator_write(struct buffer *out, const struct calibrator *c, struct err
         write_fit(out, &c->questions[i], c);
     }
     end(out, 2, ']');
-    write_marks(out, c);
+    text_member(out, 1, "rows_digest", c->rows.digest.hex);
     buffer_add(out, STR("\n}\n"));
     return buffer_check(out, err);
 }

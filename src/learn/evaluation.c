@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "calibration/calibration.h"
+#include "learn/fitted_rows.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -18,6 +18,8 @@ struct kept_answer {
 struct answer_table {
     const struct dataset_run *run;
     struct evaluation *evaluation;
+    const struct roster_options *options;
+    struct fitted_rows answered;
     struct label_place **places;
     struct kept_answer **kept; /* [topics][samples] */
     bool *refused;
@@ -163,6 +165,22 @@ static bool was_ever_checked(const struct answer_table *table, size_t t)
     return false;
 }
 
+static bool count_fitted(struct question_figures *figures, const struct answer_table *table,
+                         struct error *err)
+{
+    const struct calibration *used = decider_calibration(table->run->decider, figures->calibration);
+    const struct example *examples = table->run->dataset->examples;
+    CLEANUP(arena) struct arena arena = {0};
+    struct fitted_rows fitted;
+
+    if (used && !fitted_rows_find(&fitted, used, &table->answered, table->options, &arena, err))
+        return false;
+    for (size_t i = 0; used && i < figures->metrics.count; i++)
+        figures->fitted_on += fitted_rows_contain(
+            &fitted, examples[figures->metrics.ranking[i].prediction->example].mark);
+    return true;
+}
+
 static bool measure_question(const struct answer_table *table, size_t t, struct error *err)
 {
     const struct dataset *dataset = table->run->dataset;
@@ -173,11 +191,8 @@ static bool measure_question(const struct answer_table *table, size_t t, struct 
         return false;
     if (figures->metrics.count == 0)
         return true;
-
-    const struct calibration *used = decider_calibration(table->run->decider, figures->calibration);
-    for (size_t i = 0; used && i < figures->metrics.count; i++)
-        figures->fitted_on += calibration_saw(
-            used, dataset->examples[figures->metrics.ranking[i].prediction->example].mark);
+    if (!count_fitted(figures, table, err))
+        return false;
     if (!was_ever_checked(table, t))
         return true;
     return measure(&alone[0], table, t, 0, err) && measure(&alone[1], table, t, 1, err) &&
@@ -217,13 +232,15 @@ static bool prepare(struct answer_table *table, struct error *err)
     return true;
 }
 
-bool evaluation_run(struct evaluation *out, const struct dataset_run *run, struct error *err)
+bool evaluation_run(struct evaluation *out, const struct dataset_run *run,
+                    const struct roster_options *options, struct error *err)
 {
     const struct dataset *dataset = run->dataset;
-    struct answer_table table = {run, out, .lock = PTHREAD_MUTEX_INITIALIZER};
-    bool ok =
-        prepare(&table, err) && dataset_run_ask(run, min_size(TIMED_ROWS, dataset->example_count),
-                                                ask, &table, table.refused, err);
+    struct answer_table table = {run, out, options, .lock = PTHREAD_MUTEX_INITIALIZER};
+    bool ok = prepare(&table, err) &&
+              dataset_run_ask(run, min_size(TIMED_ROWS, dataset->example_count), ask, &table,
+                              table.refused, err) &&
+              fitted_rows_list(&table.answered, dataset, table.refused, &out->arena, err);
 
     pthread_mutex_destroy(&table.lock);
     out->model = run->model;

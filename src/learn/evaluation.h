@@ -33,5 +33,6 @@ struct evaluation {
     struct arena arena;
 };
 
-bool evaluation_run(struct evaluation *out, const struct dataset_run *run, struct error *err);
+bool evaluation_run(struct evaluation *out, const struct dataset_run *run,
+                    const struct roster_options *options, struct error *err);
 void evaluation_cleanup(struct evaluation *evaluation);

@@ -55,6 +55,16 @@ static void collect(struct field_list *found, const json_t *value, struct state_
     }
 }
 
+/* Rounds down to the leading digit of the value, or of the range if that is finer. A range's exact
+ * ends would put two rows' own values in the file. */
+static double round_down(double value, double range)
+{
+    double unit = pow(10, floor(log10(fmin(fabs(value), range))));
+    double rounded = floor(value / unit) * unit;
+
+    return isfinite(rounded) ? fmin(rounded, value) : value;
+}
+
 /* Sets the field's range and typical value. Gives false if it is rare or constant. */
 static bool measure_field(struct state_field *field, const struct training *t)
 {
@@ -75,6 +85,10 @@ static bool measure_field(struct state_field *field, const struct training *t)
 
     double mean = copysign(expm1(fabs(sum / present)), sum); /* undoes state_field_input() */
     field->typical = fmin(fmax(mean, field->least), field->most);
+
+    double range = field->most - field->least;
+    field->least = round_down(field->least, range);
+    field->most = -round_down(-field->most, range);
     return true;
 }
 

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import random
+import stat
 
 import jsonschema
 import pytest
@@ -51,6 +52,42 @@ def test_eval_warns_of_rows_that_were_fitted_on(fitted):
     assert "fitted on 7 of these 10 rows" in done.stderr
 
 
+def test_the_file_does_not_tell_which_texts_were_fitted_on(desk, monkeypatch):
+    monkeypatch.setenv("UMPIRE_CACHE", str(desk.folder / "own"))
+    rows, use = FITTED[:20], ["--calibration", desk.file]
+    desk.calibrate(rows)
+    assert not any(mark(row) in desk.file.read_text() for row in rows)
+    (kept,) = (desk.folder / "own/fitted-rows").iterdir()
+    assert stat.S_IMODE(kept.stat().st_mode) == 0o600
+    assert desk.eval(rows[:1], *use)["desk"]["rows_fitted_on"] == 1
+
+    kept.write_bytes(kept.read_bytes()[:-3])
+    assert desk.eval(rows[:-1], *use)["desk"]["rows_fitted_on"] == 0
+
+    monkeypatch.setenv("UMPIRE_CACHE", str(desk.folder / "another's"))
+    assert desk.eval(rows[:-1], *use)["desk"]["rows_fitted_on"] == 0
+    assert desk.eval(rows[::-1], *use)["desk"]["rows_fitted_on"] == 20
+
+
+def test_a_cache_that_cannot_be_written_does_not_lose_the_fit(desk, monkeypatch):
+    monkeypatch.setenv("UMPIRE_CACHE", str(desk.write("a-file", "")))
+    done = desk.run("calibrate", FITTED[:20], "-o", desk.file)
+    assert "exactly the same" in done.stderr
+    assert desk.eval(FITTED[:20], "--calibration", desk.file)["desk"]["rows_fitted_on"] == 20
+
+
+@pytest.mark.parametrize(
+    ("least", "most", "stored"),
+    [(1234, 87654, [1000, 90000]), (-0.37, 0.62, [-0.4, 0.7]), (2011, 2038, [2010, 2040])],
+)
+def test_nor_the_extreme_values_of_a_field(desk, least, most, stored):
+    values = [least, *(least + (most - least) * i / 59 for i in range(1, 59)), most]
+    rows = [{"state": {"pay": v}, "labels": {"urgent": i >= 30}} for i, v in enumerate(values)]
+    desk.calibrate(rows, questions=only("urgent"))
+    (field,) = json.loads(desk.file.read_text())["questions"][0]["state_fields"]
+    assert [field["least"], field["most"]] == pytest.approx(stored)
+
+
 def test_the_file_does_not_depend_on_order_repeats_or_threads(fitted, desk):
     rows = FITTED[::-1] + FITTED[:50]
     report = desk.calibrate(rows, "--max-error", "0.1", "--threads", "1", questions=QUESTIONS)
@@ -92,6 +129,7 @@ def test_the_wrong_model_and_two_files_are_refused(fitted, desk):
     ("damage", "cause"),
     [
         (lambda c: c.update(version=3), "needs a newer umpire"),
+        (lambda c: c.update(rows_digest="../other"), "64 hex digits"),
         (lambda c: c.pop("format"), "not a calibration file"),
         (lambda c: c["models"][0].update(wording="unknown"), 'the wording "unknown"'),
         (lambda c: c["models"][0].update(variant="other"), "settings"),
@@ -171,7 +209,6 @@ def test_held_out_figures_are_what_the_daemon_then_answers(tmp_path, pair):
     content = json.loads(desk.file.read_text())
     jsonschema.validate(content, SCHEMA)
     held_out = sorted(rows, key=mark)[60:]
-    assert content["fitted_states"] == sorted(map(mark, rows))
     found = desk.eval(held_out, "--calibration", desk.file)["desk"]
     for figure in "accuracy", "log_loss", "confident", "confident_wrong":
         assert found[figure] == pytest.approx(result["after"][figure], abs=1e-4)
