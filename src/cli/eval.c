@@ -36,8 +36,8 @@ static bool write_reports(const struct report *report, const struct arguments *a
     const char *page = flag_value(arguments, "html");
     CLEANUP(buffer) struct buffer text = {0};
 
-    if (page &&
-        !(report_write_html(&text, report, err) && file_write(page, buffer_str(&text), err)))
+    if (page && !(report_write_html(&text, report, err) &&
+                  file_write_private(page, buffer_str(&text), labelled_input(arguments), err)))
         return false;
     if (!flag_given(arguments, "json"))
         return eval_summary_print(report, err);
