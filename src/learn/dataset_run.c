@@ -21,9 +21,9 @@ struct dataset_progress {
     struct error causes[REFUSALS_SHOWN];
 };
 
-static bool is_about_the_row(enum error_kind kind)
+bool dataset_run_is_refusal(enum error_kind kind)
 {
-    return kind == ERR_REQUEST || kind == ERR_TOO_LONG || kind == ERR_REFUSED || kind == ERR_REMOTE;
+    return kind == ERR_REQUEST || kind == ERR_TOO_LONG || kind == ERR_REFUSED;
 }
 
 static bool ask_one(void *context, size_t index, struct error *err)
@@ -35,8 +35,10 @@ static bool ask_one(void *context, size_t index, struct error *err)
 
     request.model = str_of(run->model);
     state->refused[example] = !state->ask(state->context, example, &request, err);
-    if (state->refused[example] && !is_about_the_row(err->kind))
+    if (state->refused[example] && !dataset_run_is_refusal(err->kind)) {
+        row_blame(run->dataset->name, run->dataset->examples[example].line, err);
         return false;
+    }
 
     pthread_mutex_lock(&state->lock);
     if (state->refused[example] && state->refusals++ < REFUSALS_SHOWN) {

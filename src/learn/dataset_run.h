@@ -15,8 +15,12 @@ struct dataset_run {
 typedef bool dataset_run_fn(void *context, size_t example, const struct request *request,
                             struct error *err);
 
+/* Whether an error is the row's own, and would come again. */
+bool dataset_run_is_refusal(enum error_kind kind);
+
 /* The first `alone` examples are asked one at a time. One that the daemon would refuse is logged
- * and marked in `refused`, [examples]; that fails the run only if all are. */
+ * and marked in `refused`, [examples]; that fails the run only if all are. Any other failure,
+ * such as a remote's, ends the run, since the rows that are left would not be a fair sample. */
 bool dataset_run_ask(const struct dataset_run *run, size_t alone, dataset_run_fn *ask,
                      void *context, bool *refused, struct error *err);
 

@@ -62,9 +62,16 @@ static bool ask(void *context, size_t example, const struct request *request, st
     struct evaluation *evaluation = table->evaluation;
     CLEANUP(arena) struct arena arena = {0};
     struct reply reply;
+    struct call call = {0};
     double start = clock_seconds();
+    bool answered = decide(table->run->decider, request, &call, &reply, &arena, err);
 
-    if (!decide(table->run->decider, request, &(struct call){0}, &reply, &arena, err))
+    /* The daemon would answer with check_failed, but that would measure the outage. */
+    if (call.check_error.kind != ERR_NONE && !dataset_run_is_refusal(call.check_error.kind)) {
+        *err = call.check_error;
+        return fail_within(err, "the second model failed");
+    }
+    if (!answered)
         return false;
     if (example < TIMED_ROWS)
         table->seconds[evaluation->timed++] = clock_seconds() - start;

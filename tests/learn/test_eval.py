@@ -1,4 +1,5 @@
 import json
+import stat
 from html.parser import HTMLParser
 
 import numpy as np
@@ -7,6 +8,7 @@ from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
 from support.labelled import DESKS, QUESTIONS, Desk, json_lines, make_rows, only
 from support.program import probabilities, run
+from support.remote import completion, config_with, mock
 
 ROWS = make_rows(80)
 
@@ -88,6 +90,33 @@ def test_a_row_that_is_refused_is_counted(desk):
     done = desk.run("eval", rows, "--json", "--long-state", "refuse")
     assert json.loads(done.stdout)["models"][0]["rows_refused"] == 1
     assert "line 6" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["eval", "calibrate"])
+@pytest.mark.parametrize("second", [False, True])
+def test_a_row_that_a_remote_fails_on_fails_the_run(tmp_path, command, second):
+    def script(body):
+        if "unlucky" in str(body):
+            return 500, {"error": {"message": "broken"}}
+        return completion({"A": 0.6, "B": 0.3, "C": 0.1})
+
+    desk = Desk(tmp_path, f"{tiny_t5()}+far" if second else "far", only("desk"))
+    rows = [*ROWS[:20], {**ROWS[0], "state": "unlucky"}]
+    output = ["-o" if command == "calibrate" else "--html", desk.file]
+    with mock(script) as remote:
+        config = ["--config", config_with(far={"url": remote.url})]
+        assert "line 21" in desk.fails(command, rows, *config, *output)
+        assert not desk.file.exists()
+        desk.run(command, rows[:20], *config, *output)
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640])
+def test_the_page_is_no_more_readable_than_the_rows(desk, mode):
+    rows, page = desk.write("private.jsonl", json_lines(ROWS[:5])), desk.write("page.html", "old")
+    rows.chmod(mode)
+    page.chmod(0o644)
+    desk.run("eval", rows, "--html", page)
+    assert stat.S_IMODE(page.stat().st_mode) & ~mode == 0
 
 
 def test_users_text_stays_text(desk):
