@@ -1,8 +1,10 @@
 import re
+import resource
 import shlex
+import subprocess
 
 import pytest
-from support.program import ROOT, run
+from support.program import ROOT, UMPIRE, run
 
 COMMANDS = ["serve", "ask", "batch", "eval", "calibrate", "models", "pull", "rm", "plan", "bench"]
 
@@ -62,3 +64,20 @@ def test_usage_errors(args, cause):
     done = run(*args, check=False)
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr
+
+
+def test_a_file_size_limit_is_an_error_and_not_a_signal(tmp_path):
+    with (tmp_path / "out").open("w") as out:
+        done = subprocess.run(
+            [UMPIRE, "--help"],
+            stdout=out,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10)),
+        )
+    assert done.returncode == 1
+    assert b"cannot write to standard output" in done.stderr
+
+
+@pytest.mark.parametrize("text", ["-5 degrees", "- first item", "--- forwarded"])
+def test_a_text_that_opens_with_a_dash_is_not_a_flag(text):
+    assert "is not MODEL" in run("ask", text, "--noul", "y", "-m", "a+b+c", check=False).stderr

@@ -191,6 +191,10 @@ def test_a_body_past_a_limit_is_400(daemon, body, cause):
     assert cause in refusal(daemon.post("/v1/systemone", body), 400)
 
 
+def test_an_empty_object_counts_as_one_value(daemon):
+    assert daemon.ask({**REQUEST, "user": [{}] * 200_000}) == daemon.ask(REQUEST)
+
+
 def test_content_may_nest_64_deep(daemon):
     assert daemon.ask({**REQUEST, "state": nested(64)})["answers"].keys() == QUESTIONS.keys()
 
