@@ -40,6 +40,8 @@ void fuzz(struct str input)
 
     if (!calibration)
         expect_explained(&err);
+    else
+        assert(calibration_suits(calibration, calibration->models, calibration->model_count, &err));
     for (size_t i = 0; calibration && i < calibration->fit_count; i++)
         apply(calibration, &calibration->fits[i]);
 }
