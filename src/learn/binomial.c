@@ -1,4 +1,5 @@
-#define _REENTRANT 1 /* macOS declares lgamma_r() only then */
+/* macOS declares lgamma_r() only with this. */
+#define _REENTRANT 1 /* NOLINT(bugprone-reserved-identifier) */
 
 #include "learn/binomial.h"
 
