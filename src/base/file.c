@@ -5,15 +5,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { DRAFTS_SWEPT = 8, MAX_DRAFTS = 1000 };
+
 static bool fail_to(const char *verb, const char *path, struct error *err)
 {
-    error_set(err, ERR_IO, "cannot %s %s: %s", verb, path, strerror(errno));
+    error_set(err, ERR_IO, "cannot %s %s: %s%s", verb, path, strerror(errno),
+              errno == EFBIG ? " (see `ulimit -f`)" : "");
     return false;
 }
 
@@ -73,6 +76,13 @@ bool file_read(const char *path, size_t limit, struct buffer *out, struct error 
     bool ok = read_stream(stream, path, limit, out, err);
     fclose(stream);
     return ok;
+}
+
+bool stream_write(FILE *stream, const char *name, struct str content, struct error *err)
+{
+    return (fwrite(content.data, 1, content.length, stream) == content.length &&
+            fflush(stream) == 0) ||
+           fail_to("write", name, err);
 }
 
 static bool map_descriptor(int fd, const char *path, struct mapping *out, struct error *err)
@@ -179,23 +189,67 @@ static mode_t final_mode(const struct draft *draft, const struct stat *old, cons
     return input ? mode & mode_within_input(input, draft->temporary, own.st_gid) : mode;
 }
 
+static bool is_named(int fd, const char *name)
+{
+    struct stat held, named;
+
+    return fstat(fd, &held) == 0 && lstat(name, &named) == 0 && held.st_dev == named.st_dev &&
+           held.st_ino == named.st_ino;
+}
+
+/* A writer holds a lock on its draft, so one that can be locked was left by a killed run. */
+static void remove_if_abandoned(const char *name)
+{
+    int fd = open(name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+    if (fd < 0)
+        return;
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0 && is_named(fd, name))
+        unlink(name);
+    close(fd);
+}
+
+/* Gives -1, with EEXIST if another writer has the name. */
+static int create_locked(const char *name, mode_t mode)
+{
+    int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+
+    if (fd < 0)
+        return -1;
+
+    /* Until it is locked, another writer may take it for abandoned. */
+    bool lost = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (!lost && is_named(fd, name))
+        return fd;
+    close(fd);
+    errno = EEXIST;
+    return -1;
+}
+
+/* Drafts are numbered from 0, so that the next writer knows where to look for leftovers. */
 static bool create_temporary(struct draft *draft, mode_t mode, struct error *err)
 {
-    static atomic_uint serial;
-    CLEANUP(mem)
-    char *name = mem_printf(err, "%s.%ld-%u.tmp", draft->path, (long)getpid(), serial++);
+    for (unsigned number = 0; !draft->stream || number < DRAFTS_SWEPT; number++) {
+        CLEANUP(mem) char *name = mem_printf(err, "%s.umpire-%u.tmp", draft->path, number);
 
-    if (!name)
-        return false;
+        if (!name)
+            return false;
+        remove_if_abandoned(name);
+        if (draft->stream)
+            continue;
 
-    int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (fd < 0)
-        return fail_to("write", draft->path, err);
-    draft->temporary = TAKE(name);
-    draft->stream = fdopen(fd, "w+b");
-    if (!draft->stream)
-        close(fd);
-    return draft->stream || fail_to("write", draft->path, err);
+        int fd = create_locked(name, mode);
+        if (fd < 0 && errno == EEXIST && number < MAX_DRAFTS)
+            continue;
+        if (fd < 0)
+            return fail_to("write", draft->path, err);
+        draft->temporary = TAKE(name);
+        if (!(draft->stream = fdopen(fd, "w+b"))) {
+            close(fd);
+            return fail(err, ERR_MEMORY, "out of memory");
+        }
+    }
+    return true;
 }
 
 bool draft_open_private(struct draft *draft, const char *path, const char *input, struct error *err)
@@ -255,9 +309,7 @@ bool file_write_private(const char *path, struct str content, const char *input,
 
     if (!draft_open_private(&draft, path, input, err))
         return false;
-    if (fwrite(content.data, 1, content.length, draft.stream) != content.length)
-        return fail_to("write", path, err);
-    return draft_commit(&draft, err);
+    return stream_write(draft.stream, path, content, err) && draft_commit(&draft, err);
 }
 
 bool file_write(const char *path, struct str content, struct error *err)

@@ -14,6 +14,9 @@ bool folder_create(const char *path, struct error *err);
 /* Appends a file to `out`, refusing one of more than `limit` bytes. "-" is standard input. */
 bool file_read(const char *path, size_t limit, struct buffer *out, struct error *err);
 
+/* Writes and flushes. `name` goes into the error. */
+bool stream_write(FILE *stream, const char *name, struct str content, struct error *err);
+
 struct mapping {
     const void *data; /* NULL for an empty file */
     size_t size;
@@ -26,8 +29,9 @@ void mapping_cleanup(struct mapping *mapping);
 /* Copies some of its bytes without making them resident. Touching them can map 2 MB. */
 bool mapping_copy(const struct mapping *mapping, const void *bytes, size_t size, void *out);
 
-/* A file that takes its name only when committed; cleanup removes one that was not. A device or
- * a pipe is written directly. */
+/* A file that takes its name only when committed; cleanup removes one that was not, and the
+ * next draft of that name removes one that a killed run left. A device or a pipe is written
+ * directly. */
 struct draft {
     FILE *stream;
     char *path, *temporary;

@@ -52,6 +52,7 @@ static bool answer_rows(const struct arguments *arguments, struct error *err)
                             .questions = &files.questions,
                             .rows = files.rows,
                             .out = path ? draft.stream : stdout,
+                            .out_name = path ? path : "standard output",
                             .json = flag_given(arguments, "json"),
                             .progress =
                                 path || !isatty(STDOUT_FILENO) ? terminal_progress_rows : NULL};

@@ -1,10 +1,9 @@
 #include "rows/batch.h"
 
 #include "api/jev.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "rows/table.h"
-
-#include <errno.h>
 
 enum { CHUNK_ROWS = 64, CHUNK_BYTES = 1 << 20 };
 
@@ -280,15 +279,6 @@ static bool chunk_answer(struct buffer *out, struct chunk *chunk, struct batch_j
     return buffer_check(out, err);
 }
 
-static bool send_out(struct buffer *out, FILE *stream, struct error *err)
-{
-    bool sent = fwrite(buffer_str(out).data, 1, out->length, stream) == out->length;
-
-    buffer_clear(out);
-    return (sent && fflush(stream) == 0) ||
-           fail(err, ERR_IO, "cannot write the answers: %s", strerror(errno));
-}
-
 bool batch_run(struct batch_job *job, struct error *err)
 {
     CLEANUP(mem) struct chunk *chunk = mem_alloc(1, sizeof *chunk, err);
@@ -304,9 +294,11 @@ bool batch_run(struct batch_job *job, struct error *err)
     while (status == READ_OK) {
         status = chunk_fill(chunk, job, err);
         if (status != READ_FAILED &&
-            !(chunk_answer(&out, chunk, job, err) && send_out(&out, job->out, err)))
+            !(chunk_answer(&out, chunk, job, err) &&
+              stream_write(job->out, job->out_name, buffer_str(&out), err)))
             status = READ_FAILED;
         chunk_empty(chunk);
+        buffer_clear(&out);
         if (job->progress && job->done > 0)
             job->progress(rows_name(job->rows), job->done, status == READ_OK ? 0 : job->done);
     }

@@ -9,6 +9,7 @@ struct batch_job {
     const struct request *questions;
     struct rows *rows;
     FILE *out;
+    const char *out_name;
     bool json; /* JSON Lines even if the rows are a table */
     void (*progress)(const char *label, uint64_t done, uint64_t total); /* optional */
 

@@ -2,10 +2,12 @@
 
 import json
 import os
+import resource
+import subprocess
 
 import pytest
 from support.labelled import json_lines, make_rows
-from support.program import run
+from support.program import UMPIRE, run
 
 ROWS = json_lines(make_rows(2))
 
@@ -64,3 +66,45 @@ def test_one_groups_rows_are_not_shown_to_another(desk):
     path.chmod(0o640)
     batch(desk, path, "-o", desk.folder / "out", umask=0o022)
     assert mode_of(desk.folder / "out") == 0o600
+
+
+def start_and_stall(desk, out):
+    """A run that has its draft open, and waits for more rows."""
+    questions = desk.write("questions.json", json.dumps(desk.questions))
+    command = [UMPIRE, "batch", "-m", desk.model, "-q", questions, "-", "-o", out]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    process.stdin.write(json_lines([{"state": None}, *make_rows(64)]))
+    process.stdin.flush()
+    assert "line 1" in process.stderr.readline()
+    return process
+
+
+def test_the_next_run_removes_the_drafts_of_killed_ones(desk):
+    out = desk.folder / "out"
+    with start_and_stall(desk, out) as first, start_and_stall(desk, out) as second:
+        first.kill()
+        second.kill()
+    assert [mode_of(draft) for draft in desk.folder.glob("out*")] == [0o600, 0o600]
+    batch(desk, "-", "-o", out, stdin=ROWS)
+    assert list(desk.folder.glob("out*")) == [out]
+
+
+def test_a_draft_that_is_being_written_is_left_alone(desk):
+    out = desk.folder / "out"
+    with start_and_stall(desk, out) as slow:
+        batch(desk, "-", "-o", out, stdin=ROWS)
+        assert len(out.read_text().splitlines()) == 2
+        slow.communicate()
+    assert len(out.read_text().splitlines()) == 65
+
+
+def test_a_file_size_limit_is_named_and_leaves_the_old_output(desk):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    out = desk.write("out", "old")
+    rows = json_lines(make_rows(20))
+    done = batch(desk, "-", "-o", out, stdin=rows, preexec_fn=limit, check=False)
+    assert done.returncode == 1
+    assert f"cannot write {out}: File too large (see `ulimit -f`)" in done.stderr
+    assert [path.read_text() for path in desk.folder.glob("out*")] == ["old"]
