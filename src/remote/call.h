@@ -6,7 +6,7 @@
 struct remote_answer {
     double *probabilities; /* [options]; 0 for an option that the server did not return */
     unsigned reasons;
-    size_t windows, tokens_dropped; /* as another umpire reports them */
+    size_t windows, tokens_dropped; /* 0 unless the server reports them */
 };
 
 struct remote_call {

@@ -1,2 +1,3 @@
 sources += files(
-  'openai.c', 'prompt.c', 'protocol.c', 'refusal.c', 'remote.c', 'systemone.c', 'transport.c')
+  'control_tokens.c', 'openai.c', 'prompt.c', 'protocol.c', 'refusal.c', 'remote.c',
+  'systemone.c', 'transport.c')

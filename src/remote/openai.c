@@ -14,13 +14,13 @@ struct post {
     size_t question;
     bool reversed;
     double weight; /* in its question's mean */
+    size_t prompt_bytes, prompt_tokens;
+    bool is_follow_up;
 };
 
-static bool plan(struct protocol_call *x, size_t *post_count, struct arena *arena,
-                 struct error *err)
+static bool plan(struct protocol_call *x, struct arena *arena, struct error *err)
 {
     x->posts = arena_alloc(arena, 2 * x->count, sizeof *x->posts, err);
-    *post_count = 0;
     for (size_t i = 0; x->posts && i < x->count; i++) {
         const struct question *q = &x->questions[i];
         int orders = q->type == QUESTION_CHOICE && x->phrasing->both_orders ? 2 : 1;
@@ -28,9 +28,35 @@ static bool plan(struct protocol_call *x, size_t *post_count, struct arena *aren
         if (q->option_count == 1)
             x->answers[i].probabilities[0] = 1;
         for (int order = 0; order < orders && q->option_count > 1; order++)
-            x->posts[(*post_count)++] = (struct post){i, order == 1, 1.0 / orders};
+            x->posts[x->post_count++] = (struct post){i, order == 1, 1.0 / orders};
     }
     return x->posts;
+}
+
+/* Ollama cuts a prompt that does not fit to a fixed count of tokens, and does not say so: its
+ * context size, one fewer, or a little over half. Behind a proxy it may not name itself, so a count
+ * near a round size, or too low for the text, is doubted from any server. */
+static bool may_be_cut(const struct protocol_call *x, const struct post *post)
+{
+    enum { FEWEST_TOKENS = 128, ROUND_SIZE = 256, MOST_BYTES_PER_TOKEN = 6 };
+    size_t tokens = post->prompt_tokens;
+
+    return tokens >= FEWEST_TOKENS &&
+           (x->server == SERVER_OLLAMA || (tokens + 1) % ROUND_SIZE <= 4 ||
+            post->prompt_bytes > MOST_BYTES_PER_TOKEN * tokens);
+}
+
+/* A doubted prompt is sent again, a little longer. It was cut if its count stays the same. */
+static void plan_follow_up(struct protocol_call *x)
+{
+    size_t doubted = 0;
+
+    for (size_t i = 0; i < x->post_count; i++)
+        if (may_be_cut(x, &x->posts[i])) {
+            x->posts[doubted] = x->posts[i];
+            x->posts[doubted++].is_follow_up = true;
+        }
+    x->post_count = doubted;
 }
 
 static bool write_request(void *context, size_t index, struct buffer *body, struct error *err)
@@ -41,13 +67,16 @@ static bool write_request(void *context, size_t index, struct buffer *body, stru
         {"chat_template_kwargs", "{\"enable_thinking\":false}"},
     };
     const struct protocol_call *x = context;
-    const struct post *post = &x->posts[index];
+    struct post *post = &x->posts[index];
     size_t wording = x->call->wordings ? x->call->wordings[post->question] : 0;
     CLEANUP(buffer) struct buffer prompt = {0};
 
     if (!prompt_write(&prompt, x->phrasing->wordings.items[wording], x->state,
                       &x->questions[post->question], post->reversed, err))
         return false;
+    post->prompt_bytes = prompt.length;
+    if (post->is_follow_up)
+        buffer_add(&prompt, STR(" 1 2 3 4"));
     buffer_add(body, STR("{\"messages\":[{\"role\":\"user\",\"content\":"));
     dumps_string(body, buffer_str(&prompt));
     buffer_printf(body, "}],\"logprobs\":true,\"top_logprobs\":%zu", x->phrasing->top_logprobs);
@@ -59,7 +88,7 @@ static bool write_request(void *context, size_t index, struct buffer *body, stru
         if (!json_object_get(x->phrasing->extra_body, defaults[i][0]))
             buffer_printf(body, ",\"%s\":%s", defaults[i][0], defaults[i][1]);
     protocol_close_body(x, body);
-    return true;
+    return buffer_check(&prompt, err);
 }
 
 /* choices[0].logprobs.content[0].top_logprobs */
@@ -104,12 +133,19 @@ static bool tally_tokens(const json_t *tokens, const struct question *q, bool re
 static bool read_reply(void *context, size_t index, const json_t *reply, struct error *err)
 {
     struct protocol_call *x = context;
-    const struct post *post = &x->posts[index];
+    struct post *post = &x->posts[index];
     const struct question *q = &x->questions[post->question];
     struct remote_answer *answer = &x->answers[post->question];
     const json_t *tokens = first_tokens(reply);
+    size_t prompt_tokens = protocol_note_reply(x, reply, "prompt_tokens");
     struct tally tally = {0};
 
+    if (post->is_follow_up) {
+        if (prompt_tokens == post->prompt_tokens)
+            answer->reasons |= REASON_BIT(REASON_TRUNCATED);
+        return true;
+    }
+    post->prompt_tokens = prompt_tokens;
     if (json_array_size(tokens) < 2)
         return fail(err, ERR_REMOTE, "the server did not return top_logprobs");
     if (!tally_tokens(tokens, q, post->reversed, &tally))
@@ -125,9 +161,15 @@ static bool read_reply(void *context, size_t index, const json_t *reply, struct 
             (tally.options[i] == 0 && tally.unseen > most_unseen * tally.mass))
             answer->reasons |= REASON_BIT(REASON_OFF_FORMAT);
     }
-    protocol_note_reply(x, reply, "prompt_tokens");
     return true;
 }
 
-const struct protocol protocol_openai = {"/chat/completions", 1,         LETTER_COUNT, plan,
-                                         write_request,       read_reply};
+const struct protocol protocol_openai = {
+    .path = "/chat/completions",
+    .version = 1,
+    .max_options = LETTER_COUNT,
+    .plan = plan,
+    .write = write_request,
+    .read = read_reply,
+    .plan_follow_up = plan_follow_up,
+};

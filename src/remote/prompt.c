@@ -1,11 +1,9 @@
 #include "remote/prompt.h"
 
 #include "base/mem.h"
-#include "text/added.h"
+#include "remote/control_tokens.h"
 
 #include <strings.h>
-
-enum { MAX_MARKER_BYTES = 64 };
 
 static void write_text(struct buffer *out, const struct content *content)
 {
@@ -33,39 +31,6 @@ static void write_options(struct buffer *out, struct wording wording, const stru
     buffer_add(out, wording_text(wording, "after_options"));
 }
 
-/* Whether the text opens with something like <|im_end|> or [/INST]. */
-static bool opens_marker(struct str text)
-{
-    bool angled = text.data[0] == '<';
-
-    if (!angled && text.data[0] != '[')
-        return false;
-    for (size_t i = 1; i < text.length && i < MAX_MARKER_BYTES; i++) {
-        char c = text.data[i];
-
-        if (c == (angled ? '>' : ']'))
-            return added_looks_like_control((struct str){text.data, i + 1});
-        if (angled ? c == ' ' || c == '<' : !((c >= 'A' && c <= 'Z') || c == '_' || c == '/'))
-            return false;
-    }
-    return false;
-}
-
-/* Servers turn the spelling of a control token into that token, wherever it stands, so a text could
- * end its own turn. We cannot know their tokens: a space after the bracket spoils them all. */
-static void write_inert(struct buffer *out, struct str text)
-{
-    size_t written = 0;
-
-    for (size_t at = 0; at < text.length; at++)
-        if (opens_marker((struct str){text.data + at, text.length - at})) {
-            buffer_add(out, (struct str){text.data + written, at + 1 - written});
-            buffer_add_char(out, ' ');
-            written = at + 1;
-        }
-    buffer_add(out, (struct str){text.data + written, text.length - written});
-}
-
 bool prompt_write(struct buffer *out, struct wording wording, const struct content *state,
                   const struct question *question, bool reversed, struct error *err)
 {
@@ -79,7 +44,7 @@ bool prompt_write(struct buffer *out, struct wording wording, const struct conte
         write_sides(&plain, wording, question);
     else
         write_options(&plain, wording, question, reversed);
-    write_inert(out, buffer_str(&plain));
+    control_tokens_write_inert(out, buffer_str(&plain));
     return buffer_check(&plain, err) && buffer_check(out, err);
 }
 

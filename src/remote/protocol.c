@@ -20,17 +20,24 @@ void protocol_close_body(const struct protocol_call *x, struct buffer *body)
     buffer_add_char(body, '}');
 }
 
-void protocol_note_reply(struct protocol_call *x, const json_t *reply, const char *tokens_key)
+size_t protocol_note_reply(struct protocol_call *x, const json_t *reply, const char *tokens_key)
 {
-    json_int_t tokens =
-        json_integer_value(json_object_get(json_object_get(reply, "usage"), tokens_key));
+    const json_t *usage = json_object_get(reply, "usage");
     const json_t *fingerprint = json_object_get(json_object_get(reply, "x_umpire"), "fingerprint");
+    json_int_t given = json_integer_value(json_object_get(usage, tokens_key));
+    size_t tokens = given > 0 && given <= INT32_MAX ? (size_t)given : 0;
 
-    x->from_umpire = json_is_string(fingerprint);
-    if (tokens > 0 && tokens <= INT32_MAX)
-        x->input_tokens += (size_t)tokens;
+    if (json_is_string(fingerprint))
+        x->server = SERVER_UMPIRE;
+    else if (json_object_get(usage, "state_tokens_dropped") ||
+             str_starts_with(json_str(json_object_get(reply, "model")), STR("laya")))
+        x->server = SERVER_LAYA;
+    else if (str_is(json_str(json_object_get(reply, "system_fingerprint")), "fp_ollama"))
+        x->server = SERVER_OLLAMA;
+    x->input_tokens += tokens;
     if (x->served && x->served->length == 0) {
         buffer_add(x->served, json_str(json_object_get(reply, "model")));
         buffer_add(x->served, json_str(fingerprint));
     }
+    return tokens;
 }

@@ -7,6 +7,8 @@
 #include "family/wording.h"
 #include "remote/call.h"
 
+enum server_kind { SERVER_OTHER, SERVER_UMPIRE, SERVER_LAYA, SERVER_OLLAMA };
+
 /* The settings that shape a request. */
 struct phrasing {
     const char *model;        /* or NULL */
@@ -14,7 +16,7 @@ struct phrasing {
     struct wordings wordings;
     size_t top_logprobs;
     bool both_orders;
-    bool to_umpire; /* hosted Jev would refuse a request that has x_umpire */
+    enum server_kind server; /* as the reply to the trial question showed */
 };
 
 /* One call's questions, and their answers so far. */
@@ -26,8 +28,9 @@ struct protocol_call {
     struct remote_answer *answers; /* zeroed at first */
     const struct remote_call *call;
     size_t input_tokens;
-    bool from_umpire;
-    struct post *posts;    /* for the protocol's own use */
+    enum server_kind server; /* that the last reply came from */
+    struct post *posts;      /* for the protocol's own use */
+    size_t post_count;
     struct buffer *served; /* if set, takes what the server says of its model */
 };
 
@@ -36,10 +39,11 @@ struct protocol {
     const char *path; /* after /v1 */
     int version;      /* part of the identity; a changed prompt is a new wording instead */
     size_t max_options;
-    bool (*plan)(struct protocol_call *x, size_t *post_count, struct arena *arena,
-                 struct error *err);
+    bool (*plan)(struct protocol_call *x, struct arena *arena, struct error *err);
     bool (*write)(void *x, size_t index, struct buffer *body, struct error *err);
     bool (*read)(void *x, size_t index, const json_t *reply, struct error *err);
+    /* Optional: once all replies are read, puts a second set of requests in `posts`. */
+    void (*plan_follow_up)(struct protocol_call *x);
 };
 
 extern const struct protocol protocol_openai, protocol_systemone;
@@ -47,5 +51,6 @@ extern const struct protocol protocol_openai, protocol_systemone;
 /* Appends a request's closing brace, after the keys of `extra_body` that are not null. */
 void protocol_close_body(const struct protocol_call *x, struct buffer *body);
 
-/* Notes a reply's model, and the token count that its `usage` has under `tokens_key`. */
-void protocol_note_reply(struct protocol_call *x, const json_t *reply, const char *tokens_key);
+/* Notes a reply's model and server. Adds up, and gives, the count that its `usage` has under
+ * `tokens_key`. */
+size_t protocol_note_reply(struct protocol_call *x, const json_t *reply, const char *tokens_key);

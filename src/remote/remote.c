@@ -133,7 +133,8 @@ static bool run(struct remote *r, struct protocol_call *x, struct arena *arena, 
         .read = r->protocol->read,
         .context = x,
         .timeout = x->served ? FIRST_TIMEOUTS * r->timeout : r->timeout,
-        .quote_refusals = x->served,
+        .is_trial = x->served,
+        .state = x->served ? STR("") : x->state->text,
     };
 
     for (size_t i = 0; i < x->count; i++) {
@@ -146,8 +147,16 @@ static bool run(struct remote *r, struct protocol_call *x, struct arena *arena, 
         if (!x->answers[i].probabilities)
             return false;
     }
-    return r->protocol->plan(x, &posts.count, arena, err) &&
-           transport_post(r->transport, &posts, x->call, err);
+    if (!r->protocol->plan(x, arena, err))
+        return false;
+    posts.count = x->post_count;
+    if (!transport_post(r->transport, &posts, x->call, err))
+        return false;
+    if (!r->protocol->plan_follow_up)
+        return true;
+    r->protocol->plan_follow_up(x);
+    posts.count = x->post_count;
+    return transport_post(r->transport, &posts, x->call, err);
 }
 
 /* Asks a real question, which tries the address, the key, the model and the reply's form. */
@@ -169,7 +178,7 @@ static bool check(struct remote *r, struct buffer *served, struct error *err)
 
     if (!run(r, &x, &arena, err))
         return false;
-    r->phrasing.to_umpire = x.from_umpire;
+    r->phrasing.server = x.server;
     return true;
 }
 
@@ -234,13 +243,24 @@ size_t remote_max_options(const struct remote *remote)
     return remote->max_options;
 }
 
+/* Another umpire has refused already, unless `extra_body` told it otherwise. */
+static bool check_cut(const struct protocol_call *x, struct error *err)
+{
+    if (x->call->long_state != LONG_STATE_REFUSE || x->phrasing->server == SERVER_UMPIRE)
+        return true;
+    for (size_t i = 0; i < x->count; i++)
+        if (x->answers[i].reasons & REASON_BIT(REASON_TRUNCATED))
+            return fail(err, ERR_TOO_LONG, "the state is too long for the server, which cut it");
+    return true;
+}
+
 bool remote_ask(struct remote *remote, const struct content *state,
                 const struct question *questions, size_t count, struct remote_call *call,
                 struct remote_answer *answers, struct arena *arena, struct error *err)
 {
     struct protocol_call x = {&remote->phrasing, state, questions, count, answers, call};
 
-    if (!run(remote, &x, arena, err))
+    if (!run(remote, &x, arena, err) || !check_cut(&x, err))
         return fail_within(err, "remote model \"%s\"", remote->name);
     call->input_tokens = x.input_tokens;
     return true;

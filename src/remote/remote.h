@@ -22,8 +22,9 @@ const struct wordings *remote_wordings(const struct remote *remote);
 /* The most options in one question; more go in rounds. */
 size_t remote_max_options(const struct remote *remote);
 
-/* Fills in an answer for each question, in the arena. It fails with ERR_REMOTE, with ERR_TOO_LONG
- * if the server says so, or with the call's own ERR_DEADLINE or ERR_CANCELLED. */
+/* Fills in an answer for each question, in the arena. It fails with ERR_REQUEST, ERR_TOO_LONG or
+ * ERR_REFUSED if the server refuses the request; with ERR_BUSY if it stays busy through the
+ * retries; with the call's own ERR_DEADLINE or ERR_CANCELLED; or else with ERR_REMOTE. */
 bool remote_ask(struct remote *remote, const struct content *state,
                 const struct question *questions, size_t count, struct remote_call *call,
                 struct remote_answer *answers, struct arena *arena, struct error *err);

@@ -1,5 +1,6 @@
 /* Jev's own API: all the questions go in one request, under the ids "0", "1", … */
 #include "api/jev.h"
+#include "family/sequences.h"
 #include "remote/protocol.h"
 
 #include <math.h>
@@ -14,11 +15,10 @@ static const unsigned own_reasons = REASON_BIT(REASON_LOW_CONFIDENCE) |
  * to 1 then makes it look surer than the server was. */
 static const double least_sum = 0.95;
 
-static bool plan(struct protocol_call *x, size_t *post_count, struct arena *arena,
-                 struct error *err)
+static bool plan(struct protocol_call *x, struct arena *arena, struct error *err)
 {
     (void)arena, (void)err;
-    *post_count = x->count > 0;
+    x->post_count = x->count > 0;
     return true;
 }
 
@@ -38,12 +38,18 @@ static void write_optional(struct buffer *out, const struct content *content)
         buffer_add(out, STR("null"));
 }
 
-static void write_question(struct buffer *out, const struct question *q, bool to_umpire)
+static void write_question(struct buffer *out, const struct question *q, enum server_kind server)
 {
     bool named = q->type != QUESTION_SCORE;
 
-    buffer_printf(out, "{\"type\":\"%s\",\"instructions\":", question_type_names[q->type]);
-    write_optional(out, &q->instructions);
+    buffer_printf(out, "{\"type\":\"%s\"", question_type_names[q->type]);
+    if (q->instructions.text.length > 0) {
+        buffer_add(out, STR(",\"instructions\":"));
+        write_content(out, &q->instructions);
+    } else if (server == SERVER_LAYA) { /* it demands some, so it gets those of a local Laya */
+        buffer_add(out, STR(",\"instructions\":"));
+        dumps_string(out, sequences_instructions(q));
+    }
     buffer_printf(out, ",\"criteria\":%c", named ? '{' : '[');
     for (size_t i = 0; i < q->option_count; i++) {
         if (i > 0)
@@ -55,7 +61,7 @@ static void write_question(struct buffer *out, const struct question *q, bool to
         write_optional(out, &q->options[i].description);
     }
     buffer_add_char(out, named ? '}' : ']');
-    if (to_umpire && q->combine != COMBINE_DEFAULT)
+    if (server == SERVER_UMPIRE && q->combine != COMBINE_DEFAULT)
         buffer_printf(out, ",\"x_umpire\":{\"combine\":\"%s\"}", combine_names[q->combine]);
     buffer_add_char(out, '}');
 }
@@ -81,10 +87,12 @@ static bool write_request(void *context, size_t index, struct buffer *body, stru
     buffer_add(body, STR(",\"questions\":{"));
     for (size_t i = 0; i < x->count; i++) {
         buffer_printf(body, "%s\"%zu\":", i > 0 ? "," : "", i);
-        write_question(body, &x->questions[i], x->phrasing->to_umpire);
+        write_question(body, &x->questions[i], x->phrasing->server);
     }
     buffer_add_char(body, '}');
-    if (x->phrasing->to_umpire && !json_object_get(x->phrasing->extra_body, "x_umpire"))
+    /* Hosted Jev would refuse a request that has x_umpire. */
+    if (x->phrasing->server == SERVER_UMPIRE &&
+        !json_object_get(x->phrasing->extra_body, "x_umpire"))
         write_terms(body, x->call);
     protocol_close_body(x, body);
     return buffer_check(body, err);
@@ -154,6 +162,31 @@ static void read_our_fields(const json_t *ours, struct remote_answer *out)
     out->tokens_dropped = read_count(ours, "tokens_dropped");
 }
 
+static bool lists(const json_t *ids, const char *id)
+{
+    for (size_t i = 0; i < json_array_size(ids); i++)
+        if (str_is(json_str(json_array_get(ids, i)), id))
+            return true;
+    return false;
+}
+
+/* Laya's server says in `usage` what it cut. `truncated` is a boolean or, where it read in windows,
+ * a count of them, and then `truncated_questions` covers only the last window. */
+static void read_cut(const json_t *usage, const char *id, struct remote_answer *out)
+{
+    const json_t *truncated = json_object_get(usage, "truncated");
+    const json_t *ids = json_object_get(usage, "truncated_questions");
+    size_t dropped = read_count(usage, "state_tokens_dropped");
+    bool cut = json_is_true(truncated) || json_integer_value(truncated) > 0 || dropped > 0;
+
+    if (json_is_true(truncated) && json_array_size(ids) > 0)
+        cut = lists(ids, id);
+    if (cut) {
+        out->reasons |= REASON_BIT(REASON_TRUNCATED);
+        out->tokens_dropped = dropped;
+    }
+}
+
 static bool read_reply(void *context, size_t index, const json_t *reply, struct error *err)
 {
     struct protocol_call *x = context;
@@ -169,10 +202,17 @@ static bool read_reply(void *context, size_t index, const json_t *reply, struct 
             return fail(err, ERR_REMOTE, "the server gave no valid probabilities for \"%.*s\"",
                         STR_BRIEF(x->questions[i].id));
         read_our_fields(json_object_get(answer, "x_umpire"), &x->answers[i]);
+        read_cut(json_object_get(reply, "usage"), id, &x->answers[i]);
     }
     protocol_note_reply(x, reply, "input_tokens");
     return true;
 }
 
-const struct protocol protocol_systemone = {"/systemone",  1,         MAX_OPTIONS, plan,
-                                            write_request, read_reply};
+const struct protocol protocol_systemone = {
+    .path = "/systemone",
+    .version = 1,
+    .max_options = MAX_OPTIONS,
+    .plan = plan,
+    .write = write_request,
+    .read = read_reply,
+};

@@ -1,16 +1,21 @@
 #include "remote/transport.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/numbers.h"
 #include "remote/refusal.h"
 
 #include <curl/curl.h>
+#include <math.h>
 #include <pthread.h>
 
 enum {
-    POLL_MS = 20,          /* how soon an abandoned call ends */
-    REPLY_BYTES = 1 << 20, /* a reply may have this many, */
-    REPLY_PER_REQUEST = 8, /* and this many more for each byte of its request */
+    POLL_MS = 20,           /* how soon an abandoned call ends */
+    REPLY_BYTES = 1 << 20,  /* a reply may have this many, */
+    REPLY_PER_REQUEST = 8,  /* and this many more for each byte of its request */
+    MOST_RETRIES = 4,       /* of a request that has a deadline */
+    PATIENCE_SECONDS = 300, /* for one that has none */
+    LONGEST_BACKOFF_SECONDS = 30,
 };
 
 /* Each request in flight holds one of `max_in_flight` slots. A call keeps one slot and one multi
@@ -23,6 +28,7 @@ struct transport {
 
     pthread_mutex_t lock;
     pthread_cond_t slot_freed;
+    double busy_until; /* when the last request that waits for a retry will be sent */
     size_t free_slots, waiting, idle_count;
     CURLM *idle[];
 };
@@ -32,6 +38,9 @@ struct open_post {
     size_t index;
     struct buffer body, reply;
     bool too_large;
+    double retry_at; /* 0 unless it waits to be sent again */
+    double waited;
+    int retries;
 };
 
 /* One call of transport_post(). */
@@ -145,6 +154,7 @@ static void seek_first_slot(struct transport_call *f)
     while (t->free_slots == 0 && pthread_cond_timedwait(&t->slot_freed, &t->lock, &until) == 0)
         continue;
     t->waiting--;
+    f->timeout_at = fmax(f->timeout_at, t->busy_until + f->posts->timeout);
     if (t->free_slots > 0) {
         t->free_slots--;
         f->slots = 1;
@@ -216,7 +226,50 @@ static bool start_transfer(struct transport_call *f, struct error *err)
     return true;
 }
 
-static bool read_reply(struct transport_call *f, const struct open_post *t, CURLcode result,
+/* Sets the request aside, with its slot, until it is time to send it again. False if that would be
+ * too late. */
+static bool schedule_retry(struct transport_call *f, struct open_post *t, long status)
+{
+    double now = clock_seconds(), deadline = f->call->deadline;
+    double patience = f->posts->is_trial ? f->posts->timeout : PATIENCE_SECONDS;
+    curl_off_t asked = 0;
+
+    curl_easy_getinfo(t->easy, CURLINFO_RETRY_AFTER, &asked);
+
+    double wait =
+        asked > 0 ? (double)asked : fmin(ldexp(0.25, t->retries), LONGEST_BACKOFF_SECONDS);
+    if (deadline > 0 ? t->retries == MOST_RETRIES || now + wait >= deadline
+                     : t->waited + wait > patience)
+        return false;
+    if (deadline == 0 && t->waited < 2 && t->waited + wait >= 2)
+        log_warning("a remote model answered %ld; trying again for up to %g s", status, patience);
+    curl_multi_remove_handle(f->multi, t->easy);
+    buffer_clear(&t->reply);
+    t->retries++;
+    t->waited += wait;
+    t->retry_at = now + wait;
+    f->timeout_at = fmax(f->timeout_at, t->retry_at + f->posts->timeout);
+    pthread_mutex_lock(&f->transport->lock);
+    f->transport->busy_until = fmax(f->transport->busy_until, t->retry_at);
+    pthread_mutex_unlock(&f->transport->lock);
+    return true;
+}
+
+static bool start_retries(struct transport_call *f, struct error *err)
+{
+    for (size_t i = 0; i < f->transport->max_in_flight; i++) {
+        struct open_post *t = &f->transfers[i];
+
+        if (t->retry_at == 0 || t->retry_at > clock_seconds())
+            continue;
+        t->retry_at = 0;
+        if (curl_multi_add_handle(f->multi, t->easy))
+            return fail(err, ERR_MEMORY, "out of memory");
+    }
+    return true;
+}
+
+static bool read_reply(struct transport_call *f, struct open_post *t, CURLcode result,
                        struct error *err)
 {
     long status = 0;
@@ -231,8 +284,11 @@ static bool read_reply(struct transport_call *f, const struct open_post *t, CURL
 
     CLEANUP(json) json_t *reply = json_parse(buffer_str(&t->reply), "reply", ERR_REMOTE, err);
 
+    if (refusal_is_passing(status, reply) && schedule_retry(f, t, status))
+        return true;
     if (status != 200)
-        return refusal_explain(status, reply, f->posts->quote_refusals, f->transport->key, err);
+        return refusal_explain(status, reply, f->posts->is_trial,
+                               (struct refusal_secrets){f->transport->key, f->posts->state}, err);
     if (!reply && err->kind != ERR_MEMORY) /* the parser's message would quote it */
         return fail(err, ERR_REMOTE, "the server's reply is not JSON");
     return reply && f->posts->read(f->posts->context, t->index, reply, err);
@@ -253,6 +309,8 @@ static bool collect(struct transport_call *f, struct error *err)
             t++;
         if (!read_reply(f, t, done->data.result, err))
             return false;
+        if (t->retry_at > 0)
+            continue;
         end_transfer(f, t);
         f->finished++;
     }
@@ -285,7 +343,7 @@ bool transport_post(struct transport *transport, const struct posts *posts,
         while (f.started - f.finished < f.slots)
             if (!start_transfer(&f, err))
                 return false;
-        if (!collect(&f, err))
+        if (!start_retries(&f, err) || !collect(&f, err))
             return false;
     }
     return true;

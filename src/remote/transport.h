@@ -23,10 +23,11 @@ struct posts {
     bool (*write)(void *context, size_t index, struct buffer *body, struct error *err);
     bool (*read)(void *context, size_t index, const json_t *reply, struct error *err);
     void *context;
-    double timeout;      /* seconds for all of them, waiting included */
-    bool quote_refusals; /* a server's message may repeat the request, so only if that is ours */
+    double timeout; /* seconds for all of them; the wait for a busy server is added to it */
+    bool is_trial;
+    struct str state; /* which no message may repeat */
 };
 
-/* Stops at the first failure. */
+/* A request that the server is too busy for is tried again. Any other failure ends them all. */
 bool transport_post(struct transport *transport, const struct posts *posts,
                     const struct remote_call *call, struct error *err);

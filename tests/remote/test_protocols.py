@@ -105,6 +105,27 @@ def test_a_state_cannot_forge_a_turn():
     assert inert in prompt_of(server.seen[0][2])
 
 
+def test_control_tokens_of_any_shape_are_broken_up_and_plain_text_is_not():
+    tokens = ["[|endofturn|]", "[|assistant|]", "[gMASK]", "<sop>", "[TOOL_CALLS]", "[unused9]"]
+    tokens += [
+        "<｜end▁of▁sentence｜>",
+        "<|fim prefix|>",
+        "<seed:bos>",
+        "<用户>",
+        "<img>",
+        "<turn|>",
+    ]
+    tokens += ["◁think▷", "〈|EOS|〉", "]~b]", "[e~[", "]~!b[", "[@BOS@]"]
+    plain = 'a[2] ["x","y"] [1, 2] (note) {id} 「こんにちは」 <td>1</td> [see below] 1 < 2 > 0'
+    text = "".join(tokens) + " " + " ".join(tokens)
+    question = {"type": "choice", "instructions": text, "criteria": {text: text, "b": None}}
+    with mock(completion({"A": 0.5, "B": 0.5})) as server:
+        answer_from(server, question, f"{text} {plain}", both_orders=False)
+    prompt = prompt_of(server.seen[0][2])
+    assert [token for token in tokens if token in prompt] == []
+    assert f"{text}{plain}".replace(" ", "") in prompt.replace(" ", "") and plain in prompt
+
+
 def test_extra_body_adds_replaces_and_removes():
     extra = {"reasoning_effort": "none", "temperature": 1, "chat_template_kwargs": None}
     with mock(completion({"Yes": 0.5, "No": 0.5})) as server:
@@ -125,7 +146,7 @@ def test_systemone_gets_the_question_as_it_was_sent():
     assert server.seen[0][2] == {
         "model": "jev-latest",
         "state": state,
-        "questions": {"0": CHOICE | {"instructions": None}},
+        "questions": {"0": CHOICE},
     }
     assert probabilities(answer) == pytest.approx([86 / 99, 12 / 99, 1 / 99], abs=1e-5)
     assert answer["x_umpire"]["reasons"] == ["truncated", "off_format"]
@@ -178,7 +199,7 @@ def with_answer(**given):
         ("openai", b" " * (2 << 20), "too large"),
         ("openai", (500, {"error": {"message": "Billed twice"}}), "answered 500"),
         ("openai", (400, {"error": {"type": "exceed_context_size_error"}}), "too long"),
-        ("systemone", (529, b""), "overloaded"),
+        ("systemone", (529, b"", ("Retry-After", 3600)), "overloaded"),
         ("systemone", {"answers": {"0": {"choice": "billing"}}}, "no valid probabilities"),
         ("systemone", with_answer(billing=1, tech=0), "no valid probabilities"),
         ("systemone", with_answer(billing=0.5, tech=0.1, sales=0.1), "no valid probabilities"),
