@@ -70,13 +70,16 @@ static bool load_style(struct model *model, const struct model_files *files, str
 {
     struct chat *self = model->self;
     const struct decoder_config *c = &self->net.config;
-    const char *architecture = c->lineage == LFM3 ? "lfm3" : c->lineage == LFM2 ? "lfm2" : "";
+    const char *architecture = c->lineage == LFM3   ? "lfm3"
+                               : c->lineage == LFM2 ? "lfm2"
+                               : c->lineage == GPT2 ? "gpt2"
+                                                    : "";
 
     if (c->begin_token >= 0 && (size_t)c->begin_token >= self->net.vocabulary)
         return fail(err, ERR_MODEL, "its bos_token_id is %d, but it embeds only %zu tokens",
                     (int)c->begin_token, self->net.vocabulary);
     self->style.tokenizer = model->tokenizer;
-    return chat_format_load(&self->style.format, files, architecture, err) &&
+    return chat_format_load(&self->style.format, files, model->tokenizer, architecture, err) &&
            chat_style_init(&self->style, c->begin_token, &self->arena, err);
 }
 
@@ -107,6 +110,7 @@ static bool read_settings(struct model *model, const json_t *settings, struct er
 
     fields_allow(
         &f, (const char *const[]){"readout", "chat_format", "max_tokens", "max_options", NULL});
+    traits->chat_format = self->style.format.name;
     traits->readouts = readout_names;
     traits->default_readout =
         (size_t)field_choice_or(&f, "readout", readout_names,
@@ -117,11 +121,26 @@ static bool read_settings(struct model *model, const json_t *settings, struct er
     return f.ok && describe_variant(model, err);
 }
 
+/* Its config.json can be that of a text generator, but it was trained to give vectors. */
+static bool refuse_embedding_model(const struct model_files *files, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(files->modules); i++) {
+        struct str type = json_str(json_object_get(json_array_get(files->modules, i), "type"));
+
+        if (str_ends_with(type, STR("Pooling")))
+            return fail(err, ERR_MODEL,
+                        "%s: its modules.json makes it an embedding model, and those are not "
+                        "supported on a decoder",
+                        files->path);
+    }
+    return true;
+}
+
 static bool chat_load(struct model *model, const struct model_files *files, struct error *err)
 {
     struct chat *self = model->self = loader_alloc(model->loader, 1, sizeof *self);
 
-    if (!loader_check(model->loader, err) ||
+    if (!loader_check(model->loader, err) || !refuse_embedding_model(files, err) ||
         !decoder_load(&self->net, files->checkpoint, files->config, model->loader, err) ||
         !load_tokenizer(model, files, err) || !load_style(model, files, err) ||
         !read_settings(model, files->settings, err))

@@ -1,5 +1,5 @@
-/* The markup of one turn. A model's Jinja template is never run: it only picks a row of
- * models/chat-formats.json. */
+/* The markup of one turn. It is what the model's template writes, under the name of the row of
+ * models/chat-formats.json that has the same, or else under the name "template". */
 #pragma once
 
 #include "base/buffer.h"
@@ -15,7 +15,8 @@ struct chat_format {
 
 /* The "chat_format" setting, a row's name or a row of the user's own, overrides the template. */
 bool chat_format_load(struct chat_format *format, const struct model_files *files,
-                      const char *architecture, struct error *err);
+                      const struct tokenizer *tokenizer, const char *architecture,
+                      struct error *err);
 void chat_format_cleanup(struct chat_format *format);
 
 /* Copies a user's text, with a space put into each of the format's tags: "[ /INST]". Some

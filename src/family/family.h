@@ -76,6 +76,7 @@ struct traits {
     size_t values_per_sequence; /* of the matrices, those that not every token meets */
     bool needs_noul_labels;     /* its logits say nothing about a noul: only a fitted head can */
     bool cut_keeps_array_end;   /* `cut` drops the start of an array, as of a conversation */
+    const char *chat_format;    /* the name of a chat model's; else NULL */
     char variant[128];          /* the settings in force that move probabilities, as text */
 };
 

@@ -46,16 +46,23 @@ static bool read_files(struct model *m, const char *path, const struct model_opt
 {
     CLEANUP(json) json_t *config = NULL;
     CLEANUP(json) json_t *modules = NULL;
+    CLEANUP(json) json_t *adapter = NULL;
 
     if (!config_file_read_json(path, "config.json", &config, err) ||
-        !config_file_read_json(path, "modules.json", &modules, err))
+        !config_file_read_json(path, "modules.json", &modules, err) ||
+        !config_file_read_json(path, "adapter_config.json", &adapter, err))
         return false;
+    if (adapter)
+        return fail(err, ERR_MODEL,
+                    "%s: the adapter of adapter_config.json would not be applied; merge it with "
+                    "PEFT's merge_and_unload()",
+                    path);
 
     struct model_files files = {path, m->checkpoint, config, modules, options->settings};
 
     m->family = family_recognise(&files, err);
 
-    /* Only Laya is recognised by its tensors, and it takes nothing from the two files above. */
+    /* Only Laya is recognised by its tensors, and it takes nothing from the files above. */
     CLEANUP(mem) char *laya_config = mem_printf(err, "%s/rl_agent_config.json", path);
 
     if (!laya_config)

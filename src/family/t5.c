@@ -65,6 +65,30 @@ static bool load_answers(const struct model *model, struct t5_model *self, struc
            load_answer(model, STR("yes"), mat_row(self->no_yes, NOUL_YES), err);
 }
 
+/* transformers lets the two keys that follow from "feed_forward_proj" override it. */
+static bool refuse_switches(const json_t *config, struct error *err)
+{
+    struct fields f = fields_of(config, "config.json", ERR_MODEL, err);
+    const char *kind = field_string_or(&f, "feed_forward_proj", "relu");
+    bool gated = str_starts_with(str_of(kind), STR("gated-"));
+    const char *activation = strcmp(kind, "gated-gelu") == 0 ? "gelu_new" : gated ? kind + 6 : kind;
+    struct str head = json_str(json_array_get(field_get(&f, "architectures"), 0));
+
+    if (strcmp(field_string_or(&f, "dense_act_fn", activation), activation) != 0)
+        field_reject(&f, "dense_act_fn", "is implemented only as \"%.60s\" here", activation);
+    if (field_bool_or(&f, "is_gated_act", gated) != gated)
+        field_reject(&f, "is_gated_act", "disagrees with \"feed_forward_proj\"");
+    if (head.length > 0 && !str_is(head, "T5ForConditionalGeneration") &&
+        !str_is(head, "T5WithLMHeadModel"))
+        field_reject(&f, "architectures", "names %.*s, which does not generate text",
+                     STR_BRIEF(head));
+    if (field_get(&f, "quantization_config"))
+        field_reject(&f, "quantization_config", "is not implemented");
+    if (field_get(&f, "per_layer_config"))
+        field_reject(&f, "per_layer_config", "is not implemented");
+    return f.ok;
+}
+
 static bool t5_model_load(struct model *model, const struct model_files *files, struct error *err)
 {
     struct fields settings = fields_of(files->settings, "T5's settings", ERR_INPUT, err);
@@ -74,7 +98,7 @@ static bool t5_model_load(struct model *model, const struct model_files *files, 
     fields_allow(&settings, (const char *const[]){"max_tokens", "max_options", NULL});
     traits->longest_path = field_size_or(&settings, "max_tokens", 64, 8192, 512);
     traits->max_options = field_size_or(&settings, "max_options", MAX_LEVELS, LETTERS, LETTERS);
-    if (!settings.ok || !loader_check(model->loader, err) ||
+    if (!settings.ok || !loader_check(model->loader, err) || !refuse_switches(files->config, err) ||
         !t5_load(&self->net, files->config, model->loader, err))
         return false;
 

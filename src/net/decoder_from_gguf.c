@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -11,11 +12,15 @@ struct metadata {
     const struct gguf *gguf;
     const char *architecture;
     char key[96];
+    const char *names_read[48];
+    size_t read_count;
 };
 
-/* "llama." + name, valid until the next call. */
+/* "llama." + name, valid until the next call. The key then counts as understood. */
 static const char *key(struct metadata *m, const char *name)
 {
+    assert(m->read_count < COUNT_OF(m->names_read));
+    m->names_read[m->read_count++] = name;
     snprintf(m->key, sizeof m->key, "%s.%s", m->architecture, name);
     return m->key;
 }
@@ -66,7 +71,8 @@ static void read_sizes(struct decoder_config *c, struct metadata *m)
     c->head_size =
         field_size_or(f, key(m, "attention.key_length"), 2, DECODER_MAX_HEAD, c->width / c->heads);
     c->taps = field_size_or(f, key(m, "shortconv.l_cache"), 1, 64, 3);
-    c->epsilon = (float)field_number(f, key(m, epsilon), 0, 1);
+    c->epsilon = (float)(c->lineage == GEMMA3 ? field_number_or(f, key(m, epsilon), 0, 1, 1e-6)
+                                              : field_number(f, key(m, epsilon), 0, 1));
     read_key_heads(c, m);
     decoder_config_derive(c, f, key(m, "attention.head_count"));
 }
@@ -97,10 +103,17 @@ static void read_rotary(struct decoder_config *c, struct metadata *m)
     static const char *const scalings[] = {"none", "linear", NULL};
     struct fields *f = m->f;
     bool scaled = field_choice_or(f, key(m, "rope.scaling.type"), scalings, 1);
-    double slowdown = field_number_or(f, key(m, "rope.scaling.factor"), 0, 1e6, 0);
-    double base = field_number_or(f, key(m, "rope.freq_base"), 1, 1e12, 1e4);
-    double window_base = field_number_or(f, key(m, "rope.freq_base_swa"), 1, 1e12, 1e4);
+    /* Ollama's Gemma 3 files spell the bases otherwise or not at all, and leave out the scaling
+     * that the models with a long context have. */
+    bool from_ollama = c->lineage == GEMMA3 && !field_get(f, key(m, "rope.freq_base"));
+    double slowdown = field_number_or(f, key(m, "rope.scaling.factor"), 0, 1e6,
+                                      from_ollama && c->context >= 131072 ? 8 : 0);
+    double base =
+        field_number_or(f, key(m, "rope.global.freq_base"), 1, 1e12, from_ollama ? 1e6 : 1e4);
+    double window_base = field_number_or(f, key(m, "rope.local.freq_base"), 1, 1e12, 1e4);
 
+    base = field_number_or(f, key(m, "rope.freq_base"), 1, 1e12, base);
+    window_base = field_number_or(f, key(m, "rope.freq_base_swa"), 1, 1e12, window_base);
     decoder_config_rotate(c, MIXER_FULL_ATTENTION, base, scaled && slowdown > 0 ? slowdown : 1);
     decoder_config_rotate(c, MIXER_WINDOW_ATTENTION, window_base, 1);
 }
@@ -116,15 +129,60 @@ static void expect(struct metadata *m, const char *name, double implemented)
 
 static void refuse_switches(const struct decoder_config *c, struct metadata *m)
 {
-    expect(m, "expert_count", 0);
-    expect(m, "attention.value_length", (double)c->head_size);
-    expect(m, "rope.dimension_count", (double)c->head_size);
+    static const char *const head_sizes[] = {
+        "attention.value_length", "attention.key_length_swa", "attention.value_length_swa",
+        "rope.dimension_count",   "rope.dimension_count_swa",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(head_sizes); i++)
+        expect(m, head_sizes[i], (double)c->head_size);
     expect(m, "rope.scale_linear", 1);
+    expect(m, "rope.freq_scale", 1);
     expect(m, "rope.scaling.attn_factor", 1);
-    expect(m, "attn_logit_softcapping", 0);
-    expect(m, "pooling_type", 0);
+    if (field_size_or(m->f, key(m, "pooling_type"), 0, 16, 0) > 0)
+        field_reject(m->f, m->key, "marks an embedding model or a reranker, not a chat model");
     if (!field_bool_or(m->f, key(m, "attention.causal"), true))
         field_reject(m->f, m->key, "must be true");
+}
+
+static bool is_understood(const struct metadata *m, const char *name)
+{
+    /* The tensors show these, or they bear only on images or on a scaling that is refused. */
+    static const char *const idle[] = {
+        "feed_forward_length",
+        "vocab_size",
+        "tensor_data_layout",
+        "vision.",
+        "mm.",
+        "rope.scaling.original_context_length",
+        "rope.scaling.finetuned",
+        "rope.scaling.yarn_",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(idle); i++)
+        if (str_starts_with(str_of(name), str_of(idle[i])))
+            return true;
+    for (size_t i = 0; i < m->read_count; i++)
+        if (strcmp(name, m->names_read[i]) == 0)
+            return true;
+    return false;
+}
+
+/* llama.cpp gains keys all the time, so one that we did not read is refused, unless it is 0. */
+static void refuse_unread_keys(struct metadata *m, const json_t *keys, bool have_values)
+{
+    size_t length = strlen(m->architecture);
+    const char *name;
+    json_t *value;
+
+    json_object_foreach ((json_t *)keys, name, value) {
+        bool own = strncmp(name, m->architecture, length) == 0 && name[length] == '.';
+        bool rotates_weights = str_starts_with(str_of(name), STR("prism."));
+        bool is_zero = have_values && json_is_number(value) && json_number_value(value) == 0;
+
+        if (!is_zero && (rotates_weights || (own && !is_understood(m, name + length + 1))))
+            field_reject(m->f, name, "is not implemented");
+    }
 }
 
 bool decoder_config_from_gguf(struct decoder_config *c, const struct gguf *gguf, const char *path,
@@ -143,6 +201,8 @@ bool decoder_config_from_gguf(struct decoder_config *c, const struct gguf *gguf,
     read_rotary(c, &m);
     refuse_switches(c, &m);
     c->logit_cap = (float)field_number_or(&f, key(&m, "final_logit_softcapping"), 0, 1e6, 0);
+    refuse_unread_keys(&m, gguf_metadata(gguf), true);
+    refuse_unread_keys(&m, gguf_array_keys(gguf), false);
     if (c->lineage == GEMMA3 && c->depth == 62) /* the 27B model's; no key holds it */
         c->attention_scale = sqrtf((float)c->heads / (float)c->width);
     c->begin_token = -1;

@@ -61,6 +61,7 @@ static void refuse_switches(struct fields *f)
     static const char *const switches[] = {
         "add_cross_attention", "attn_logit_softcapping",          "quantization_config",
         "rope_interleaved",    "scale_attn_by_inverse_layer_idx", "use_bidirectional_attention",
+        "per_layer_config",
     };
 
     for (size_t i = 0; i < COUNT_OF(switches); i++)
@@ -110,10 +111,12 @@ static void read_sizes(struct decoder_config *c, struct fields *f)
     c->head_size = field_size_or(f, "head_dim", 2, DECODER_MAX_HEAD,
                                  usual_head ? usual_head : c->width / c->heads);
     c->context = field_size_or(f, "max_position_embeddings", 1, 1 << 24, gemma ? 131072 : 2048);
-    c->epsilon = (float)(lfm ? field_number_or(f, "norm_eps", 0, 1, 1e-5)
-                             : field_number_or(f, "rms_norm_eps", 0, 1, 1e-6));
+    c->epsilon = (float)(lfm ? field_number_or(f, "norm_eps", 0, 1, 1e-5) : 1e-6);
+    if (c->lineage != LFM2)
+        c->epsilon = (float)field_number_or(f, "rms_norm_eps", 0, 1, c->epsilon);
     decoder_config_derive(c, f, "num_attention_heads");
-    read_activation(c, f, gemma ? "hidden_activation" : "hidden_act");
+    if (!lfm)
+        read_activation(c, f, gemma ? "hidden_activation" : "hidden_act");
 }
 
 static void read_window(struct decoder_config *c, struct fields *f)

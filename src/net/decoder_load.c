@@ -253,6 +253,20 @@ static void read_ends(const struct source *s, struct decoder *net)
     read_norm(s, &net->final_norm, c->lineage == LFM2 ? &LFM2_FINAL_NORM : &FINAL_NORM, c->width);
 }
 
+/* In a GGUF a tensor is a switch: llama.cpp applies a head, a scale or a bias if it is there. Only
+ * the image half, which Ollama keeps in the same file, may go unused. */
+static bool check_all_loaded(const struct checkpoint *checkpoint, struct error *err)
+{
+    const struct tensor *t;
+
+    for (size_t i = 0; (t = checkpoint_tensor(checkpoint, i)); i++)
+        if (!t->loaded && !str_starts_with(str_of(t->name), STR("v.")) &&
+            !str_starts_with(str_of(t->name), STR("mm.")))
+            return fail(err, ERR_MODEL, "%s: what the tensor %.120s does is not implemented",
+                        checkpoint_path(checkpoint), t->name);
+    return true;
+}
+
 bool decoder_load(struct decoder *net, const struct checkpoint *checkpoint, const json_t *config,
                   struct loader *l, struct error *err)
 {
@@ -278,5 +292,5 @@ bool decoder_load(struct decoder *net, const struct checkpoint *checkpoint, cons
     net->layers = loader_alloc(l, c->depth, sizeof *net->layers);
     for (size_t i = 0; net->layers && i < c->depth; i++)
         read_layer(&s, net, i);
-    return loader_check(l, err);
+    return loader_check(l, err) && (!gguf || check_all_loaded(checkpoint, err));
 }

@@ -1,7 +1,5 @@
 #include "text/pretokenizer.h"
 
-#define GPT2_WORDS \
-    "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
 #define PUNCTUATION "!-/:-@\\[-`{-~\\p{P}" /* with ASCII's symbols */
 
 /* What becomes of a split's matches. */

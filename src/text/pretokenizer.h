@@ -4,6 +4,9 @@
 #include "text/fragment.h"
 #include "text/regex.h"
 
+#define GPT2_WORDS \
+    "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
+
 /* `spec` may be NULL: all the text is then one word. */
 struct pretokenizer *pretokenizer_create(const json_t *spec, struct error *err);
 void pretokenizer_destroy(struct pretokenizer *pretokenizer);

@@ -191,6 +191,13 @@ int32_t tokenizer_find(const struct tokenizer *tokenizer, struct str piece)
     return vocabulary_find(&tokenizer->vocabulary, piece);
 }
 
+struct str tokenizer_spelling(const struct tokenizer *tokenizer, size_t id)
+{
+    return id < tokenizer->vocabulary.count
+               ? vocabulary_spelling(&tokenizer->vocabulary, (int32_t)id)
+               : STR("");
+}
+
 int32_t tokenizer_unknown(const struct tokenizer *tokenizer)
 {
     return tokenizer->unknown;

@@ -15,7 +15,7 @@ struct tokens {
 bool tokens_add(struct tokens *tokens, const int32_t *ids, size_t count, struct error *err);
 void tokens_cleanup(struct tokens *tokens);
 
-/* From a folder's tokenizer.json. */
+/* From a folder's tokenizer.json, and its tokenizer_config.json if it has one. */
 struct tokenizer *tokenizer_load(const char *folder, struct error *err);
 
 /* From the text of such a file; `name` opens each error. */
@@ -47,6 +47,9 @@ size_t tokenizer_size(const struct tokenizer *tokenizer);
 
 /* The id of a piece or an added token, or -1. */
 int32_t tokenizer_find(const struct tokenizer *tokenizer, struct str piece);
+
+/* The spelling of a token; empty if there is none with that id. */
+struct str tokenizer_spelling(const struct tokenizer *tokenizer, size_t id);
 
 /* The id that stands for text outside the vocabulary, or -1 if there is no such text. */
 int32_t tokenizer_unknown(const struct tokenizer *tokenizer);

@@ -1,4 +1,5 @@
 /* Reads the tokenizer.ggml.* keys of a GGUF. They hold a vocabulary, but only name its pipeline. */
+#include "base/log.h"
 #include "text/pipeline.h"
 #include "weights/gguf.h"
 
@@ -18,26 +19,30 @@ enum token_type { NORMAL = 1, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE };
 /* What the tokenizer.json of the models with each "pre" name does before it spells bytes. */
 static const struct recipe {
     const char *names[6];
-    const char *pattern;
-    bool gpt2_split; /* after the pattern's */
+    const char *patterns[5]; /* each splits what the one before it left */
     bool nfc;
     bool whole_words;
 } recipes[] = {
-    {{"gpt-2", "phi-2"}, .gpt2_split = true},
-    {{"olmo", "mpt"}, .gpt2_split = true, .nfc = true},
-    {{"smollm", "starcoder", "refact"}, "\\p{N}", .gpt2_split = true},
+    {{"default"}, {"[\\p{P}$+<=>^~|]+", GPT2_WORDS, "\\p{N}+", "[0-9]{3}"}}, /* llama.cpp's own */
+    {{"gpt-2", "phi-2"}, {GPT2_WORDS}},
+    {{"olmo", "mpt"}, {GPT2_WORDS}, .nfc = true},
+    {{"smollm", "starcoder", "refact"}, {"\\p{N}", GPT2_WORDS}},
     {{"llama-bpe", "llama3", "llama-v3", "lfm2", "falcon3"},
-     WORDS("\\p{N}{1,3}"),
+     {WORDS("\\p{N}{1,3}")},
      .whole_words = true},
-    {{"smaug-bpe", "dbrx"}, WORDS("\\p{N}{1,3}")},
-    {{"qwen2", "deepseek-r1-qwen"}, WORDS("\\p{N}"), .nfc = true},
-    {{"tekken"}, CASED_WORD "|\\p{N}|" SYMBOLS "[\\r\\n/]*|" SPACES, .whole_words = true},
+    {{"smaug-bpe", "dbrx"}, {WORDS("\\p{N}{1,3}")}},
+    {{"qwen2", "deepseek-r1-qwen"}, {WORDS("\\p{N}")}, .nfc = true},
+    {{"tekken"}, {CASED_WORD "|\\p{N}|" SYMBOLS "[\\r\\n/]*|" SPACES}, .whole_words = true},
 };
 
 static const struct recipe *read_recipe(struct fields *f)
 {
-    const char *name = field_string(f, KEY("pre"));
+    const char *name = field_string_or(f, KEY("pre"), "default");
 
+    if (!field_get(f, KEY("pre")))
+        log_warning("the GGUF has no " KEY(
+            "pre") ", so text is split by llama.cpp's default rule, "
+                   "which may not be the model's own; a newer conversion would say");
     for (size_t r = 0; r < COUNT_OF(recipes); r++)
         for (size_t i = 0; recipes[r].names[i]; i++)
             if (strcmp(name, recipes[r].names[i]) == 0)
@@ -46,20 +51,22 @@ static const struct recipe *read_recipe(struct fields *f)
     return NULL;
 }
 
-static struct tokenizer *create_byte_level(const struct recipe *recipe, struct error *err)
+static struct tokenizer *create_byte_level(const struct recipe *recipe, bool composes,
+                                           struct error *err)
 {
     CLEANUP(json) json_t *nfc = json_pack("{ss}", "type", "NFC");
     CLEANUP(json)
-    json_t *steps =
-        json_pack("{ss s[{ss s{ss?}} {ss sb sb}]}", "type", "Sequence", "pretokenizers", "type",
-                  "Split", "pattern", "Regex", recipe->pattern, "type", "ByteLevel",
-                  "add_prefix_space", false, "use_regex", recipe->gpt2_split);
+    json_t *steps = json_pack("{ss s[{ss sb sb}]}", "type", "Sequence", "pretokenizers", "type",
+                              "ByteLevel", "add_prefix_space", false, "use_regex", false);
+    bool ok = nfc && steps;
 
-    if (!nfc || !steps)
+    for (size_t i = 0; ok && recipe->patterns[i]; i++)
+        ok = json_array_insert_new(json_object_get(steps, "pretokenizers"), i,
+                                   json_pack("{ss s{ss}}", "type", "Split", "pattern", "Regex",
+                                             recipe->patterns[i])) == 0;
+    if (!ok)
         return fail(err, ERR_MEMORY, "out of memory");
-    if (!recipe->pattern)
-        json_array_remove(json_object_get(steps, "pretokenizers"), 0);
-    return tokenizer_create(recipe->nfc ? nfc : NULL, steps, err);
+    return tokenizer_create(recipe->nfc || composes ? nfc : NULL, steps, err);
 }
 
 static struct tokenizer *create_sentencepiece(bool opening_space, struct error *err)
@@ -130,9 +137,10 @@ static bool read_pieces(struct tokenizer *t, struct fields *f, const struct gguf
 static struct tokenizer *read_byte_level(struct fields *f, const struct gguf *gguf)
 {
     const struct recipe *recipe = read_recipe(f);
+    bool composes = field_bool_or(f, KEY("normalizer.nfc"), false);
     const struct gguf_array *merges = read_strings(f, gguf, KEY("merges"));
     CLEANUP(tokenizer)
-    struct tokenizer *t = recipe && f->ok ? create_byte_level(recipe, f->err) : NULL;
+    struct tokenizer *t = recipe && f->ok ? create_byte_level(recipe, composes, f->err) : NULL;
 
     if (!t || !read_pieces(t, f, gguf, false))
         return NULL;
@@ -148,9 +156,15 @@ static struct tokenizer *read_byte_level(struct fields *f, const struct gguf *gg
 
 static struct tokenizer *read_sentencepiece(struct fields *f, const struct gguf *gguf)
 {
+    /* Gemma opens a text with no space, which Ollama's files do not say. */
+    bool gemma = str_is(json_str(field_get(f, "general.architecture")), "gemma3");
+
+    if (field_bool_or(f, KEY("normalizer.nfc"), false))
+        field_reject(f, KEY("normalizer.nfc"), "is not supported for the llama model");
+
     CLEANUP(tokenizer)
     struct tokenizer *t =
-        create_sentencepiece(field_bool_or(f, KEY("add_space_prefix"), true), f->err);
+        create_sentencepiece(field_bool_or(f, KEY("add_space_prefix"), !gemma), f->err);
 
     if (!t || !read_pieces(t, f, gguf, true))
         return NULL;
@@ -161,11 +175,26 @@ static struct tokenizer *read_sentencepiece(struct fields *f, const struct gguf 
     return t->bpe && bpe_add_merges_by_score(t->bpe, f->err) ? TAKE(t) : NULL;
 }
 
+static void refuse_switches(struct fields *f, const struct gguf *gguf)
+{
+    static const char *const switches[] = {KEY("normalizer.lowercase"),
+                                           KEY("normalizer.strip_accents"),
+                                           KEY("remove_extra_whitespaces")};
+
+    for (size_t i = 0; i < COUNT_OF(switches); i++)
+        if (field_bool_or(f, switches[i], false))
+            field_reject(f, switches[i], "is not supported");
+    if (gguf_array(gguf, KEY("precompiled_charsmap")))
+        field_reject(f, KEY("precompiled_charsmap"), "is not supported");
+    field_choice_or(f, KEY("metaspace.prepend_scheme"), (const char *const[]){"never", NULL}, 0);
+}
+
 struct tokenizer *tokenizer_from_gguf(const struct gguf *gguf, struct error *err)
 {
     struct fields f = fields_of(gguf_metadata(gguf), "the GGUF's tokenizer", ERR_MODEL, err);
     const char *model = field_string(&f, KEY("model"));
 
+    refuse_switches(&f, gguf);
     if (strcmp(model, "gpt2") == 0)
         return read_byte_level(&f, gguf);
     if (strcmp(model, "llama") == 0)

@@ -1,6 +1,7 @@
 /* Reads the tokenizer.json of the `tokenizers` library. */
 #include "text/pipeline.h"
 #include "text/scanner.h"
+#include "text/tokenizer_config.h"
 #include "weights/file_record.h"
 #include "weights/mapped_file.h"
 
@@ -256,23 +257,33 @@ static struct tokenizer *build(const struct outline *o, struct error *err)
     return (type == UNIGRAM ? make_unigram : make_wordpiece)(t, &model) ? TAKE(t) : NULL;
 }
 
-struct tokenizer *tokenizer_parse(struct str json, const char *name, struct error *err)
+static struct tokenizer *parse(struct str json, const json_t *config, const char *name,
+                               struct error *err)
 {
     CLEANUP(outline) struct outline outline = {json};
-    struct tokenizer *tokenizer = outline_read(&outline, err) ? build(&outline, err) : NULL;
+    bool read = outline_read(&outline, err) && tokenizer_config_apply(outline.top, config, err);
+    struct tokenizer *tokenizer = read ? build(&outline, err) : NULL;
 
     return tokenizer ? tokenizer : fail_within(err, "%s", name);
+}
+
+struct tokenizer *tokenizer_parse(struct str json, const char *name, struct error *err)
+{
+    return parse(json, NULL, name, err);
 }
 
 struct tokenizer *tokenizer_load(const char *folder, struct error *err)
 {
     CLEANUP(mem) char *path = mem_printf(err, "%s/tokenizer.json", folder);
+    CLEANUP(mem) char *config_path = mem_printf(err, "%s/tokenizer_config.json", folder);
     CLEANUP(mapped_file) struct mapped_file file = {0};
+    CLEANUP(json) json_t *config = NULL;
 
-    if (!path || !mapped_file_open(&file, path, err))
+    if (!path || !config_path || !mapped_file_open(&file, path, err) ||
+        !file_record_read_json(config_path, true, &config, err))
         return NULL;
 
     struct str text = mapped_file_bytes(&file);
 
-    return file_record_note(path, &text, err) ? tokenizer_parse(text, path, err) : NULL;
+    return file_record_note(path, &text, err) ? parse(text, config, path, err) : NULL;
 }

@@ -201,6 +201,11 @@ const struct tensor *checkpoint_find(const struct checkpoint *checkpoint, const 
     return found ? *found : NULL;
 }
 
+const struct tensor *checkpoint_tensor(const struct checkpoint *checkpoint, size_t index)
+{
+    return index < checkpoint->tensor_count ? checkpoint->by_name[index] : NULL;
+}
+
 const struct gguf *checkpoint_gguf(const struct checkpoint *checkpoint)
 {
     return checkpoint->shards[0].gguf;

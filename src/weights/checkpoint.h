@@ -27,6 +27,9 @@ size_t checkpoint_size(const struct checkpoint *checkpoint);
 /* NULL if there is none of that name. */
 const struct tensor *checkpoint_find(const struct checkpoint *checkpoint, const char *name);
 
+/* In the order of their names; NULL after the last. */
+const struct tensor *checkpoint_tensor(const struct checkpoint *checkpoint, size_t index);
+
 /* A GGUF's metadata (weights/gguf.h); NULL for safetensors. */
 const struct gguf *checkpoint_gguf(const struct checkpoint *checkpoint);
 

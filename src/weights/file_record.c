@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+enum { LARGEST_FILE = 256 << 20 };
+
 struct recorded_file {
     char *path;
     bool present;
@@ -42,6 +44,25 @@ bool file_record_note(const char *path, const struct str *content, struct error 
     r->files[r->count] = (struct recorded_file){mem_strdup(path, err), content != NULL,
                                                 hash_of(content ? *content : STR(""))};
     return r->files[r->count++].path;
+}
+
+bool file_record_read(const char *path, bool optional, struct buffer *out, struct error *err)
+{
+    if (optional && !file_exists(path))
+        return file_record_note(path, NULL, err);
+    return file_read(path, LARGEST_FILE, out, err) &&
+           file_record_note(path, &(struct str){out->data, out->length}, err);
+}
+
+bool file_record_read_json(const char *path, bool optional, json_t **out, struct error *err)
+{
+    CLEANUP(buffer) struct buffer text = {0};
+
+    *out = NULL;
+    if (optional && !file_exists(path))
+        return file_record_note(path, NULL, err);
+    return file_record_read(path, false, &text, err) &&
+           (*out = json_parse(buffer_str(&text), path, ERR_MODEL, err));
 }
 
 static int by_path(const void *left, const void *right)

@@ -417,3 +417,8 @@ const struct gguf_array *gguf_array(const struct gguf *gguf, const char *key)
 
     return json_is_integer(place) ? &gguf->arrays[json_integer_value(place)] : NULL;
 }
+
+const json_t *gguf_array_keys(const struct gguf *gguf)
+{
+    return gguf->array_places;
+}

@@ -40,5 +40,8 @@ struct gguf_array {
 /* NULL if the key is absent, is not an array or is an array of arrays. */
 const struct gguf_array *gguf_array(const struct gguf *gguf, const char *key);
 
+/* An object whose keys are those of all the arrays. */
+const json_t *gguf_array_keys(const struct gguf *gguf);
+
 /* Item `index`, below `count`, of an array: a boolean gives 0 or 1 and a string NaN. */
 double gguf_number(const struct gguf_array *array, size_t index);

@@ -93,6 +93,7 @@ static const struct tensor *need_tensor(struct loader *l, const char *name)
         return fail(&l->problem, ERR_MODEL,
                     "%s: the tensor %s is of type %s, which is not supported", path, t->name,
                     t->type_name);
+    ((struct tensor *)t)->loaded = true;
     return t;
 }
 

@@ -33,6 +33,7 @@ struct tensor {
     const void *data;              /* may be unaligned */
     size_t size;                   /* in bytes */
     const struct mapping *file;    /* that `data` lies in, once it is part of a checkpoint */
+    bool loaded;                   /* a loader has taken it */
 };
 
 /* The tensors of one file. */

@@ -7,8 +7,8 @@ import string
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
-from support.checkpoints.chat import CHATML, WORDS, tiny_chat, write_chat
-from support.families import edited, refusal, report, reports, serving
+from support.checkpoints.chat import WORDS, tiny_chat, write_chat
+from support.families import refusal, report, reports, serving
 from support.oracles.wording import lettered_text, likelihood_parts, noul_text
 from support.program import ROOT
 from support.samples import QUESTIONS, STATES, choice_of, option_texts, prose, request_about
@@ -28,16 +28,6 @@ def texts(request, model=None, **settings):
     decode = tokenizer_of(tiny_chat()).decode
     sequences = report(model or tiny_chat(), request, **settings)["sequences"]
     return [decode(sequence["ids"], skip_special_tokens=False) for sequence in sequences]
-
-
-def markup(model=None, **settings):
-    """What comes before the state, and after the question."""
-    root, branch = texts(request_about("@", "leaving"), model, readout="letters", **settings)
-    return root.removesuffix("@"), branch.partition("yes or no only.")[2]
-
-
-def with_template(template, architecture="llama"):
-    return edited(tiny_chat(architecture), "tokenizer_config.json", chat_template=template)
 
 
 def test_letters_list_a_choice_in_both_orders_and_a_score_in_its_own():
@@ -155,40 +145,6 @@ def test_no_text_can_forge_a_turn(row):
 def test_a_control_token_of_no_format_stays_text():
     sequences = report(tiny_chat(), request_about("<|endoftext|>"))["sequences"]
     assert tokenizer_of(tiny_chat()).token_to_id("<|endoftext|>") not in sequences[0]["ids"]
-
-
-@pytest.mark.parametrize(
-    ("architecture", "template", "reply_opens"),
-    [
-        ("qwen3", CHATML + "{% if enable_thinking %}{% endif %}", "<think>\n\n</think>\n\n"),
-        ("qwen3", r"{{ '<|im_start|>assistant\n<think>\n' }}", "<think>\n\n</think>\n\n"),
-        ("smollm3", "Reasoning Mode: {{ enable_thinking }}" + CHATML, "<think>\n\n</think>\n"),
-        ("lfm3", CHATML + "{% if enable_thinking %}{% endif %}", "<think></think>"),
-        ("lfm3_vl", CHATML, "<think></think>"),
-        ("qwen3", CHATML, ""),
-        ("lfm2", CHATML, ""),
-    ],
-)
-def test_thinking_is_closed_in_the_prompt(architecture, template, reply_opens):
-    assert markup(with_template(template, architecture))[1] == CLOSING + reply_opens
-
-
-def test_a_template_is_found_wherever_transformers_keeps_it():
-    gemma, expected = "<start_of_turn>", markup(chat_format="gemma")
-    named = [{"name": "tool_use", "template": CHATML}, {"name": "default", "template": gemma}]
-    own_file, processors = with_template(CHATML), with_template(None)
-    (own_file / "chat_template.jinja").write_text(gemma)
-    (processors / "chat_template.json").write_text(json.dumps({"chat_template": gemma}))
-    for folder in [with_template(gemma), with_template(named), own_file, processors]:
-        assert markup(folder) == expected
-    assert markup(with_template(None)) == ("<|endoftext|>Text:\n", "\nAnswer:\n")
-
-
-def test_an_unknown_template_needs_a_format_of_the_users():
-    folder, own = with_template("### {{ messages }}"), {"before": "### ", "after": "<|im_end|>"}
-    assert '"chat_format"' in refusal(folder)
-    assert markup(folder, chat_format=own) == ("### ", "<|im_end|>")
-    assert markup(folder, chat_format=own | {"bos": True})[0] == "<|endoftext|>### "
 
 
 def test_the_fingerprint_follows_each_setting():

@@ -89,6 +89,7 @@ def test_a_gguf_is_not_copied_to_the_cache(tmp_path):
         ("qwen3", {"tie_word_embeddings": False}, "lm_head.weight is missing"),
         ("qwen3", {"layer_types": ["linear_attention"] * 4}, "linear_attention"),
         ("qwen3", {"is_causal": False}, "is_causal"),
+        ("qwen3", {"per_layer_config": {"1": {"sliding_window": 4}}}, "per_layer_config"),
         ("gemma3_text", {"attn_logit_softcapping": 50.0}, "attn_logit_softcapping"),
         ("gemma3_text", {"use_bidirectional_attention": True}, "use_bidirectional_attention"),
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx"),
@@ -113,11 +114,60 @@ def test_a_config_that_is_not_implemented_is_refused_by_name(architecture, chang
         ("llama.attention.causal", False),
         ("llama.attn_logit_softcapping", 50.0),
         ("llama.pooling_type", 1),
+        ("llama.attention.scale", 0.5),
+        ("llama.rope.dimension_count_swa", 8),
+        ("llama.rope.freq_scale", 0.5),
+        ("llama.a_key_of_next_year", True),
+        ("prism.hadamard.version", 1),
     ],
 )
 def test_a_gguf_that_is_not_implemented_is_refused_by_name(tmp_path, key, value):
     message = refusal(with_keys(tmp_path, "llama", {key: value}))
     assert key in message and (not isinstance(value, str) or value in message)
+
+
+@pytest.mark.parametrize("name", ["rope_factors_long.weight", "dense_2.weight", "output.bias"])
+def test_a_ggufs_tensor_that_would_go_unused_is_refused_by_name(tmp_path, name):
+    def with_tensor(name):
+        def edit(writer):
+            writer.add_tensor(name, np.ones(8, np.float32))
+
+        return write_gguf(tiny_chat(), tmp_path / "m.gguf", edit=edit)
+
+    assert name in refusal(with_tensor(name))
+    assert report(with_tensor(f"v.{name}"), SHORT) == report(tiny_chat_gguf(), SHORT)
+
+
+@pytest.mark.parametrize("size", ["1b", "4b"])
+def test_ollamas_gemma_3_answers_as_its_folder_does(tmp_path, size):
+    """The 1B file spells the bases otherwise, and the larger ones leave out the scaling too."""
+    changes = {"rope_scaling": None, "rope_theta": 5e5}
+    if size == "4b":
+        changes = {"max_position_embeddings": 131072, "rope_local_base_freq": 1e4}
+    folder = write_chat("gemma3_text", **changes)
+
+    def as_ollama_writes(writer):
+        keys = writer.kv_data[0]
+        rope = {key: keys.pop(key) for key in list(keys) if ".rope." in key or "epsilon" in key}
+        if size == "1b":
+            keys["gemma3.rope.global.freq_base"] = rope["gemma3.rope.freq_base"]
+            keys["gemma3.rope.local.freq_base"] = rope["gemma3.rope.freq_base_swa"]
+
+    path = write_gguf(folder, tmp_path / "m.gguf", edit=as_ollama_writes)
+    assert drift(answers(path), answers(folder)) < 1e-4
+
+
+def test_a_decoder_that_was_trained_to_embed_is_no_chat_model():
+    folder = write_chat("qwen3")
+    modules = [{"type": f"sentence_transformers.models.{n}"} for n in ["Transformer", "Pooling"]]
+    (folder / "modules.json").write_text(json.dumps(modules))
+    assert "embedding model" in refusal(folder)
+
+
+def test_an_adapter_beside_the_weights_is_not_ignored():
+    folder = write_chat("llama")
+    (folder / "adapter_config.json").write_text('{"peft_type": "LORA"}')
+    assert "adapter_config.json" in refusal(folder)
 
 
 def loads_or_says_why(model):

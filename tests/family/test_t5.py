@@ -113,3 +113,17 @@ def test_a_config_that_does_not_fit_is_refused_by_name(changes, named):
 @pytest.mark.parametrize("settings", [{"readout": "letters"}, {"max_options": 24}])
 def test_a_bad_setting_is_named(settings):
     assert next(iter(settings)) in refusal(tiny_t5(), **settings)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"dense_act_fn": "gelu"},
+        {"is_gated_act": False},
+        {"architectures": ["T5ForSequenceClassification"]},
+        {"quantization_config": {"load_in_8bit": True}},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_a_switch_that_would_be_ignored_is_refused_by_name(change):
+    assert next(iter(change)) in refusal(edited(tiny_t5(), "config.json", **change))

@@ -151,8 +151,9 @@ static bool report_state(const struct model *model)
     model_check_intact(model, &damage);
 
     CLEANUP(json)
-    json_t *out = json_pack("{ss sb ss}", "files", model->files_digest.hex, "unchanged",
-                            model_is_unchanged(model, NULL), "damage", damage.message);
+    json_t *out = json_pack("{ss? ss ss sb ss}", "chat_format", model->traits.chat_format,
+                            "variant", model->traits.variant, "files", model->files_digest.hex,
+                            "unchanged", model_is_unchanged(model, NULL), "damage", damage.message);
 
     return json_dumpf(out, stdout, JSON_COMPACT) == 0 && putchar('\n') != EOF;
 }

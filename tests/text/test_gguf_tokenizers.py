@@ -10,6 +10,8 @@ import sentencepiece
 from gguf import TokenType
 from support.pipelines import ORDINARY, SPECIAL, UNFLAGGED, trained
 from support.texts import encode, generated_texts, run_tokenizer
+from tokenizers import Regex, Tokenizer
+from tokenizers import pre_tokenizers as pre
 
 
 def write(path, **keys):
@@ -47,6 +49,21 @@ def test_byte_level_ids_equal_tokenizers(name, tmp_path):
     texts = generated_texts(200, 1, SPECIAL + UNFLAGGED + ORDINARY)
     assert encode(path, texts, "markup") == [e.ids for e in tokenizer.encode_batch(texts)]
     assert encode(path, texts) == encode(folder, texts)
+
+
+def test_a_file_that_names_no_pipeline_is_split_as_llama_cpp_splits_it(tmp_path):
+    keys = byte_level_keys("gpt-2")
+    del keys["pre"]
+    words = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)"
+    patterns = [r"[\p{P}\$\+<=>\^~\|]+", words, r"\p{N}+", "[0-9][0-9][0-9]"]
+    tokenizer = Tokenizer.from_str(trained("gpt-2")[0].to_str())
+    tokenizer.pre_tokenizer = pre.Sequence(
+        [pre.Split(Regex(pattern), "isolated") for pattern in patterns]
+        + [pre.ByteLevel(add_prefix_space=False, use_regex=False)]
+    )
+    path, texts = write(tmp_path / "model.gguf", **keys), generated_texts(200, 3)
+    assert encode(path, texts, "markup") == [e.ids for e in tokenizer.encode_batch(texts)]
+    assert "tokenizer.ggml.pre" in run_tokenizer(path, ["text"], "text").stderr
 
 
 @pytest.mark.parametrize("opening_space", [True, False])
@@ -90,6 +107,9 @@ def test_scored_ids_equal_sentencepiece(opening_space, tmp_path):
         ({"model": "llama"}, "tokenizer.ggml.scores"),
         ({"token_type": [1, 1]}, "tokenizer.ggml.token_type"),
         ({"tokens": [1, 2]}, "tokenizer.ggml.tokens"),
+        ({"normalizer.lowercase": True}, "normalizer.lowercase"),
+        ({"remove_extra_whitespaces": True}, "remove_extra_whitespaces"),
+        ({"metaspace.prepend_scheme": "first"}, "prepend_scheme"),
         ({"merges": ["ab"]}, "not two tokens"),
     ],
 )

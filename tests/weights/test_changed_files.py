@@ -61,7 +61,7 @@ def test_the_digest_follows_the_files_that_are_read_and_no_others(tmp_path, make
             file.write_bytes(whole + b" ")
             noticed = not send()["unchanged"]
         assert noticed == (files_digest(copy) != original)
-        assert noticed or file.name in {"special_tokens_map.json", "tokenizer_config.json"}, file
+        assert noticed or file.name == "special_tokens_map.json", file
         file.write_bytes(whole)
 
 
@@ -119,7 +119,7 @@ def test_what_leaves_the_bytes_alone_is_no_damage(tmp_path, kind):
     with loaded(model, tmp_path / "cache") as send:
         for change in [os.utime, lambda file: file.chmod(0o400), rename_over]:
             change(find())
-            assert send() | {"files": ""} == {"files": "", "unchanged": True, "damage": ""}
+            assert send().items() >= {"unchanged": True, "damage": ""}.items()
 
 
 @pytest.mark.parametrize("make", FOLDERS)
