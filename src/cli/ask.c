@@ -16,6 +16,9 @@ static const struct flag flags[] = {
     {"text", 0, "FILE", "read the text from a file; - is standard input"},
     {"state", 0, "FILE", "read a JSON state from a file, in place of a text"},
     {"request", 0, "FILE", "a whole Jev request, in place of all the above"},
+    {"encoding", 0, "NAME",
+     "the encoding of the text, state or request, if it is read from a file or a pipe, such as "
+     "cp1252 (default: UTF-8)"},
     {"language", 0, "TAG",
      "the text's language, such as de; a model that lacks it asks for review"},
     {"fail-if", 0, "RULE",

@@ -1,13 +1,11 @@
 /* Flags become the JSON of a request, so that they are checked as the daemon would check them. */
 #include "cli/ask.h"
 
-#include "base/file.h"
+#include "rows/text_input.h"
 
 #include <unistd.h>
 
 #define ID_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-
-enum { INPUT_LIMIT = 32 << 20 };
 
 static bool is_stdin(const char *path)
 {
@@ -22,17 +20,6 @@ static const char *shown_name(const char *path)
 static struct str after(struct str s, size_t count)
 {
     return (struct str){s.data + count, s.length - count};
-}
-
-static bool read_text(struct str *out, struct buffer *room, const char *path, struct error *err)
-{
-    if (!file_read(path, INPUT_LIMIT, room, err))
-        return false;
-    *out = buffer_str(room);
-    if (str_starts_with(*out, STR("\xff\xfe")) || str_starts_with(*out, STR("\xfe\xff")))
-        return fail(err, ERR_INPUT, "%s is UTF-16; save it as UTF-8", shown_name(path));
-    *out = str_without_bom(*out);
-    return true;
 }
 
 static json_t *text_json(struct str text, const char *what, struct error *err)
@@ -177,20 +164,30 @@ static json_t *read_questions(json_t *request, const struct arguments *arguments
     return TAKE(questions);
 }
 
-/* A file reads the same with Windows' line ends, and with or without a last one. */
-static json_t *read_text_file(const char *path, struct error *err)
+/* A file reads the same with any line ends, and with or without a last one. */
+static json_t *read_text_file(const char *path, const char *encoding, struct error *err)
 {
-    CLEANUP(buffer) struct buffer room = {0};
-    struct str text;
+    CLEANUP(buffer) struct buffer text = {0};
     size_t length = 0;
 
-    if (!read_text(&text, &room, path, err))
+    if (!text_file_read(&text, path, encoding, err))
         return NULL;
     for (size_t i = 0; i < text.length; i++)
-        if (!str_starts_with(after(text, i), STR("\r\n")))
-            room.data[length++] = text.data[i];
-    length -= length > 0 && room.data[length - 1] == '\n';
-    return text_json((struct str){buffer_str(&room).data, length}, shown_name(path), err);
+        if (text.data[i] != '\r' || text.data[i + 1] != '\n')
+            text.data[length++] = (char)(text.data[i] == '\r' ? '\n' : text.data[i]);
+    length -= length > 0 && text.data[length - 1] == '\n';
+    return made(json_stringn_nocheck(buffer_str(&text).data, length), err);
+}
+
+static json_t *read_state_file(const char *path, const char *encoding, struct error *err)
+{
+    CLEANUP(buffer) struct buffer text = {0};
+
+    if (!text_file_read(&text, path, encoding, err))
+        return NULL;
+    if (!text_check_json_size(buffer_str(&text), err))
+        return fail_within(err, "%s", shown_name(path));
+    return json_parse(buffer_str(&text), shown_name(path), ERR_INPUT, err);
 }
 
 /* The file that holds the state, or the text itself. */
@@ -205,7 +202,7 @@ static const char *state_source(const struct arguments *arguments)
 
 static json_t *read_state(const struct arguments *arguments, struct error *err)
 {
-    const char *source = state_source(arguments);
+    const char *source = state_source(arguments), *encoding = flag_value(arguments, "encoding");
     size_t count =
         arguments->word_count + flag_given(arguments, "text") + flag_given(arguments, "state");
 
@@ -216,26 +213,25 @@ static json_t *read_state(const struct arguments *arguments, struct error *err)
     if (count == 0 && isatty(STDIN_FILENO))
         return fail(err, ERR_USAGE, "give a text to ask about");
     if (flag_given(arguments, "state"))
-        return json_read(source, ERR_INPUT, err);
+        return read_state_file(source, encoding, err);
     if (arguments->word_count > 0 && !is_stdin(source))
         return text_json(str_of(source), "the text", err);
-    return read_text_file(source, err);
+    return read_text_file(source, encoding, err);
 }
 
 static bool read_whole(struct parsed *out, const struct arguments *arguments, struct error *err)
 {
     static const char *const parts[] = {"choice", "score", "noul", "questions", "text", "state"};
     const char *path = flag_value(arguments, "request");
-    CLEANUP(buffer) struct buffer room = {0};
-    struct str text;
+    CLEANUP(buffer) struct buffer text = {0};
 
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (flag_given(arguments, parts[i]))
             return fail(err, ERR_USAGE, "--request is a whole request; leave out --%s", parts[i]);
     if (arguments->word_count > 0)
         return fail(err, ERR_USAGE, "--request is a whole request; leave out the text");
-    return read_text(&text, &room, path, err) &&
-           (request_parse(out, text, err) || fail_within(err, "%s", shown_name(path)));
+    return text_file_read(&text, path, flag_value(arguments, "encoding"), err) &&
+           (request_parse(out, buffer_str(&text), err) || fail_within(err, "%s", shown_name(path)));
 }
 
 static bool read_parts(struct parsed *out, const struct arguments *arguments, struct error *err)

@@ -28,6 +28,7 @@ static bool read_options(struct labelled *files, const struct arguments *argumen
     if (!texts || !columns || !maps)
         return false;
     *options = (struct dataset_options){.rows = {texts}, .columns = columns, .maps = maps};
+    options->rows.encoding = flag_value(arguments, "encoding");
     for (const struct given *flag = arguments->flags; flag < arguments->flags + most; flag++) {
         struct label_column *column = &columns[options->column_count];
         struct label_map *map = &maps[options->map_count];
@@ -71,7 +72,8 @@ bool labelled_read(struct labelled *files, const struct arguments *arguments, st
     if (arguments->word_count > 0 || flag_given(arguments, "questions") ||
         flag_given(arguments, "text-column") || flag_given(arguments, "label-column"))
         return fail(err, ERR_USAGE, "--replay has its own questions and rows, so give no others");
-    files->options.rows.stateless = true;
+    files->options.rows =
+        (struct row_options){.encoding = flag_value(arguments, "encoding"), .stateless = true};
     files->rows = rows_open(replay, &files->options.rows, err);
     return files->rows && dataset_replay(&files->dataset, files->rows, err);
 }

@@ -9,7 +9,8 @@
 #define ROW_FLAGS \
     {"questions", 'q', "FILE", "a Jev `questions` object, or a whole request"}, \
     {"text-column", 0, "NAME", "the column with the text (default: text, message, body or state); " \
-                               "repeat it to make the state an object of several"}
+                               "repeat it to make the state an object of several"}, \
+    {"encoding", 0, "NAME", "the rows' encoding, such as cp1252 or utf-16 (default: UTF-8)"}
 #define LABEL_FLAGS \
     {"label-column", 0, "[ID=]NAME", "the column with a question's labels (default: its id)"}, \
     {"replay", 0, "FILE", "recorded Jev requests and responses, in place of questions and rows"}

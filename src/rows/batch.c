@@ -3,7 +3,7 @@
 #include "api/jev.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "rows/table.h"
+#include "rows/record.h"
 
 enum { CHUNK_ROWS = 64, CHUNK_BYTES = 1 << 20 };
 
@@ -154,7 +154,7 @@ static void write_json_row(struct buffer *out, const struct batch_job *job, cons
 
 static void write_cell(struct buffer *out, struct buffer *cell, char delimiter)
 {
-    table_write_cell(out, buffer_str(cell), delimiter);
+    record_write_cell(out, buffer_str(cell), delimiter);
     buffer_add_char(out, delimiter);
     out->failed |= cell->failed;
     buffer_clear(cell);
@@ -166,7 +166,7 @@ static void write_header(struct buffer *out, const struct batch_job *job)
     char delimiter = rows_delimiter(job->rows);
     CLEANUP(buffer) struct buffer cell = {0};
 
-    if (rows_have_byte_order_mark(job->rows)) /* by which a spreadsheet knows UTF-8 */
+    if (rows_need_byte_order_mark(job->rows)) /* by which a spreadsheet knows UTF-8 */
         buffer_add(out, BYTE_ORDER_MARK);
     for (size_t i = 0; i < json_array_size(header); i++) {
         own_name(&cell, job, json_str(json_array_get(header, i)));
@@ -224,7 +224,7 @@ static bool write_table_row(struct buffer *out, const struct batch_job *job, con
             write_cell(out, &cell, delimiter);
         }
     }
-    table_write_cell(out, str_of(reply ? "" : problem), delimiter);
+    record_write_cell(out, str_of(reply ? "" : problem), delimiter);
     buffer_add_char(out, '\n');
     return true;
 }
@@ -235,7 +235,7 @@ static bool write_row(struct buffer *out, struct batch_job *job, const json_t *k
 {
     job->done++;
     if (!reply) {
-        error_prefix(&problem, "line %zu", row->line);
+        row_locate(row, &problem);
         log_error("%s, %s", rows_name(job->rows), problem.message);
         job->bad++;
     }
@@ -261,10 +261,15 @@ static bool chunk_answer(struct buffer *out, struct chunk *chunk, struct batch_j
                          struct error *err)
 {
     const struct outcome *next = chunk->outcomes;
+    struct call call = {0};
 
     if (chunk->state_count > 0)
-        decide_many(job->decider, job->questions, chunk->states, chunk->state_count,
-                    &(struct call){0}, chunk->outcomes, &chunk->arena);
+        decide_many(job->decider, job->questions, chunk->states, chunk->state_count, &call,
+                    chunk->outcomes, &chunk->arena);
+    if (call.check_error.kind != ERR_NONE)
+        log_warning("%s, lines %zu to %zu: a cross-check failed: %s", rows_name(job->rows),
+                    chunk->rows[0].line, chunk->rows[chunk->count - 1].line,
+                    call.check_error.message);
     if (job->done == 0 && all_fail_alike(chunk))
         return fail(err, ERR_REQUEST, "%s", next->error.message);
     for (size_t i = 0; i < chunk->count; i++) {

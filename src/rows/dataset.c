@@ -112,9 +112,13 @@ static bool read_all(struct dataset *dataset, struct rows *rows,
             *err = problem;
             return false;
         }
-        row_blame(dataset->name, row.line, &problem);
-        log_error("%s", problem.message);
-        bad++;
+        row_locate(&row, &problem);
+        if (row.half_character) { /* the daemon would refuse it too, and the file is sound */
+            log_warning("%s, %s; the row is left out", dataset->name, problem.message);
+        } else {
+            log_error("%s, %s", dataset->name, problem.message);
+            bad++;
+        }
     }
     if (bad > 0)
         return fail(err, ERR_INPUT, "%s has %s%zu bad row%s, so nothing was done", dataset->name,
@@ -142,34 +146,48 @@ struct labelling {
     struct column *columns; /* of each question's label */
 };
 
-/* In JSON Lines, a label is under "labels". It is beside the state in a row that has no such
- * object, or where a flag names its key. */
-static const json_t *label_value(const struct row *row, const struct column *column)
+/* In JSON, a label is under "labels". It is beside the state in a row that has no such object, or
+ * where a flag names its key. The only question's may also be "label" or "labels" itself. */
+static bool find_label(json_t **out, const struct row *row, const struct column *column, bool only,
+                       struct error *err)
 {
-    const json_t *labels = json_object_get(row->record, "labels");
-    const json_t *value = json_object_getn(labels, column->name.data, column->name.length);
+    json_t *labels, *value = NULL;
 
-    return value || (json_is_object(labels) && !column->given) ? value : row_cell(row, column);
+    if (!row_find_key(&labels, row->record, STR("labels"), err) ||
+        !row_find_key(&value, labels, column->name, err))
+        return false;
+    if (value || (json_is_object(labels) && !column->given)) {
+        *out = json_incref(value);
+        return true;
+    }
+    if (!row_value(out, row, column, err))
+        return false;
+    if (*out || column->given)
+        return true;
+    if (!only && labels && !json_is_null(labels))
+        return fail(err, ERR_INPUT,
+                    "\"labels\" must be an object, from question id to label, unless "
+                    "--label-column names each question's key");
+    if (only && !row_find_key(&value, row->record, STR("label"), err))
+        return false;
+    *out = json_incref(value ? value : labels);
+    return true;
 }
 
 static bool take_labelled(struct dataset *dataset, const struct row *row, void *context,
                           struct error *err)
 {
     const struct labelling *labelling = context;
-    const json_t *labels = json_object_get(row->record, "labels");
     struct request request = *labelling->questions;
     bool labelled = false;
 
     for (size_t q = 0; q < request.question_count; q++) {
+        CLEANUP(json) json_t *value = NULL;
         size_t label;
 
-        if (labels && !json_is_object(labels) && !json_is_null(labels) &&
-            !labelling->columns[q].given)
-            return fail(err, ERR_INPUT,
-                        "\"labels\" must be an object, from question id to label, unless "
-                        "--label-column names each question's key");
-        if (!label_read(&label, label_value(row, &labelling->columns[q]), &request.questions[q],
-                        labelling->options->maps, labelling->options->map_count, err) ||
+        if (!find_label(&value, row, &labelling->columns[q], request.question_count == 1, err) ||
+            !label_read(&label, value, &request.questions[q], labelling->options->maps,
+                        labelling->options->map_count, err) ||
             (label != NO_LABEL && !add_sample(dataset, &dataset->topics[q], q, label, err)))
             return false;
         labelled |= label != NO_LABEL;
@@ -180,18 +198,26 @@ static bool take_labelled(struct dataset *dataset, const struct row *row, void *
                          add_example(dataset, &request, row->line, err));
 }
 
+static bool find_column(const struct rows *rows, struct str name, struct column *out,
+                        struct error *err)
+{
+    return column_find(out, rows_header(rows), name, err) ||
+           fail_within(err, "%s", rows_name(rows));
+}
+
 static bool find_label_columns(const struct labelling *labelling, const struct rows *rows,
                                struct error *err)
 {
+    static const char *const usual[] = {"label", "labels"};
     const struct question *questions = labelling->questions->questions;
     size_t count = labelling->questions->question_count;
 
     for (size_t q = 0; q < count; q++)
-        if (!rows_find_column(rows, questions[q].id, &labelling->columns[q], err))
+        if (!find_column(rows, questions[q].id, &labelling->columns[q], err))
             return false;
-    if (count == 1 && !labelling->columns[0].found &&
-        !rows_find_column(rows, STR("label"), &labelling->columns[0], err))
-        return false;
+    for (size_t i = 0; count == 1 && !labelling->columns[0].found && i < COUNT_OF(usual); i++)
+        if (!find_column(rows, str_of(usual[i]), &labelling->columns[0], err))
+            return false;
     for (size_t i = 0; i < labelling->options->column_count; i++) {
         const struct label_column *given = &labelling->options->columns[i];
         size_t q = 0;
@@ -204,7 +230,7 @@ static bool find_label_columns(const struct labelling *labelling, const struct r
             return fail(err, ERR_USAGE,
                         "--label-column takes QUESTION=COLUMN, and no question has the id \"%.*s\"",
                         STR_BRIEF(given->question));
-        if (!rows_find_column(rows, given->column, &labelling->columns[q], err))
+        if (!find_column(rows, given->column, &labelling->columns[q], err))
             return false;
         if (!labelling->columns[q].found)
             return fail(err, ERR_INPUT, "%s: there is no column named \"%.*s\"", rows_name(rows),

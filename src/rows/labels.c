@@ -159,18 +159,25 @@ static bool map_applies(const struct label_map *map, struct str text,
     return label_names_alike(text, map->before) && !shifts_a_noul;
 }
 
-bool label_read(size_t *option, const json_t *value, const struct question *question,
-                const struct label_map *maps, size_t map_count, struct error *err)
+static bool says_unknown(struct str text)
 {
     static const char *const unknown[] = {"", "-", "?", "n/a", "#n/a", "na", "nan", "null", NULL};
+
+    return is_one_of(text, unknown);
+}
+
+static bool read_one(size_t *option, const json_t *value, const struct question *question,
+                     const struct label_map *maps, size_t map_count, struct error *err)
+{
     struct str text = json_str(value);
+    bool dropped = false;
     char number[32];
 
     *option = NO_LABEL;
     if (!value || json_is_null(value))
         return true;
     if (json_is_array(value) || json_is_object(value))
-        return fail(err, ERR_INPUT, "the label for \"%.*s\" must be one value, not several",
+        return fail(err, ERR_INPUT, "the label for \"%.*s\" must be one value, or a list of them",
                     STR_BRIEF(question->id));
     if (json_is_boolean(value))
         text = json_is_true(value) ? STR("true") : STR("false");
@@ -178,12 +185,36 @@ bool label_read(size_t *option, const json_t *value, const struct question *ques
         snprintf(number, sizeof number, "%.15g", json_number_value(value));
         text = str_of(number);
     }
-    for (size_t i = 0; i < map_count && *option == NO_LABEL; i++)
-        if (map_applies(&maps[i], text, question))
+    for (size_t i = 0; i < map_count && *option == NO_LABEL; i++) {
+        if (map_applies(&maps[i], text, question)) {
             *option = resolve(question, maps[i].now, false);
+            dropped |= says_unknown(maps[i].now);
+        }
+    }
     if (*option == NO_LABEL)
         *option = resolve(question, text, json_is_number(value));
-    return *option != NO_LABEL || is_one_of(text, unknown) || reject(text, question, err);
+    return *option != NO_LABEL || dropped || says_unknown(text) || reject(text, question, err);
+}
+
+bool label_read(size_t *option, const json_t *value, const struct question *question,
+                const struct label_map *maps, size_t map_count, struct error *err)
+{
+    struct error stranger = {0};
+
+    if (!json_is_array(value))
+        return read_one(option, value, question, maps, map_count, err);
+    *option = NO_LABEL;
+    for (size_t i = 0, one; i < json_array_size(value); i++) {
+        read_one(&one, json_array_get(value, i), question, maps, map_count, &stranger);
+        if (one != NO_LABEL && *option != NO_LABEL && one != *option)
+            return fail(err, ERR_INPUT, "it has two labels for \"%.*s\": \"%.*s\" and \"%.*s\"",
+                        STR_BRIEF(question->id), STR_BRIEF(option_title(question, *option)),
+                        STR_BRIEF(option_title(question, one)));
+        if (one != NO_LABEL)
+            *option = one;
+    }
+    return *option != NO_LABEL || stranger.kind == ERR_NONE ||
+           fail(err, stranger.kind, "%s", stranger.message);
 }
 
 struct str option_title(const struct question *question, size_t option)

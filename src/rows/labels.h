@@ -15,7 +15,8 @@ struct label_map {
     struct str before, now;
 };
 
-/* The option that a cell or a JSON value names, or NO_LABEL if it is empty or says "unknown". */
+/* The option that a cell or a JSON value names, or NO_LABEL if it is empty or says "unknown".
+ * A list may hold other tags beside the one that names an option. */
 bool label_read(size_t *option, const json_t *value, const struct question *question,
                 const struct label_map *maps, size_t map_count, struct error *err);
 

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <errno.h>
 
+enum { OPENING_BYTES = 1000 };
+
 struct str str_trimmed(struct str text)
 {
     while (text.length > 0 && isspace((unsigned char)text.data[0]))
@@ -12,76 +14,108 @@ struct str str_trimmed(struct str text)
     return text;
 }
 
-/* The next byte, with every line ending as one LF. */
-static int next_byte(struct lines *lines)
+static bool keep_another_byte(struct lines *lines)
 {
-    int c = getc_unlocked(lines->stream);
+    int c = text_input_byte(&lines->input);
 
     if (c == '\n' && lines->after_return)
-        c = getc_unlocked(lines->stream);
+        c = text_input_byte(&lines->input);
     lines->after_return = c == '\r';
-    return c == '\r' ? '\n' : c;
+    if (c == EOF)
+        return false;
+    lines->bytes++;
+    buffer_add_char(&lines->kept, (char)(c == '\r' ? '\n' : c));
+    return !lines->kept.failed;
 }
 
-static bool check_is_text(struct str first_line, struct error *err)
+int lines_byte(struct lines *lines)
 {
-    if (str_starts_with(first_line, STR("\xff\xfe")) ||
-        str_starts_with(first_line, STR("\xfe\xff")))
-        return fail(err, ERR_INPUT, "it is UTF-16; save it as UTF-8");
-    if (str_starts_with(first_line, STR("PK\x03\x04")))
-        return fail(err, ERR_INPUT, "it is a workbook or an archive; save it as CSV in UTF-8");
-    if (memchr(first_line.data, '\0', first_line.length))
-        return fail(err, ERR_INPUT, "it is not UTF-8 text; save it as CSV or JSON Lines in UTF-8");
-    return true;
+    struct line_place *place = &lines->place;
+
+    if (place->at == lines->kept.length && !keep_another_byte(lines))
+        return EOF;
+
+    unsigned char c = (unsigned char)lines->kept.data[place->at++];
+    place->line += !place->within;
+    place->within = c != '\n';
+    return c;
+}
+
+bool lines_check(const struct lines *lines, struct error *err)
+{
+    if (ferror(lines->input.stream))
+        return fail(err, ERR_IO, "%s", strerror(errno));
+    return buffer_check(&lines->kept, err);
+}
+
+void lines_forget(struct lines *lines)
+{
+    struct buffer *kept = &lines->kept;
+    size_t ahead = kept->length - lines->place.at;
+
+    if (lines->place.at > ahead) { /* so that no more is moved than was read */
+        memmove(kept->data, kept->data + lines->place.at, ahead + 1);
+        kept->length = ahead;
+        lines->place.at = 0;
+    }
+    lines->start = lines->place;
+}
+
+static struct str kept_since(const struct lines *lines, size_t at)
+{
+    return (struct str){buffer_str(&lines->kept).data + at, lines->place.at - at};
+}
+
+struct str lines_row_text(const struct lines *lines)
+{
+    return kept_since(lines, lines->start.at);
+}
+
+struct str lines_too_long(struct str text, struct error *err)
+{
+    error_set(err, ERR_INPUT, "it is longer than the limit of %d MiB", MAX_ROW_BYTES >> 20);
+    return (struct str){text.data, OPENING_BYTES};
 }
 
 enum read_status lines_next(struct lines *lines, struct error *err)
 {
-    struct buffer *text = &lines->text;
-    int c = 0;
+    size_t from = lines->place.at;
+    int c;
 
-    if (lines->held) {
-        lines->held = false;
-        return READ_OK;
-    }
-    while (lines->unfinished && c != '\n' && c != EOF)
-        c = next_byte(lines);
-    buffer_clear(text);
-    while ((c = next_byte(lines)) != '\n' && c != EOF && text->length < MAX_ROW_BYTES) {
-        buffer_add_char(text, (char)c);
-        if (text->length == 3 && str_equal(buffer_str(text), BYTE_ORDER_MARK)) {
-            lines->marked = true;
-            buffer_clear(text);
-        }
-        if (!buffer_check(text, err))
-            return READ_FAILED;
-    }
-    if (ferror(lines->stream)) {
-        error_set(err, ERR_IO, "%s", strerror(errno));
+    do
+        c = lines_byte(lines);
+    while (c != '\n' && c != EOF && lines->place.at - from <= MAX_ROW_BYTES);
+    if (!lines_check(lines, err))
         return READ_FAILED;
-    }
-    if (c == EOF && text->length == 0)
+
+    struct str text = kept_since(lines, from);
+    if (text.length == 0)
         return READ_END;
-    if (++lines->number == 1 && !check_is_text(buffer_str(text), err))
-        return READ_FAILED;
-    lines->bytes += text->length;
-    lines->unfinished = c != '\n' && c != EOF;
-    if (lines->unfinished)
-        error_set(err, ERR_INPUT, "it is longer than the limit of %d MiB", MAX_ROW_BYTES >> 20);
-    return lines->unfinished ? READ_BAD : READ_OK;
+    text.length -= c == '\n';
+    for (; str_starts_with(text, BYTE_ORDER_MARK); text = str_without_bom(text))
+        lines->marked = true;
+    lines->text = text;
+    if (c == '\n' || c == EOF)
+        return READ_OK;
+    lines->text = lines_too_long(kept_since(lines, from), err);
+    return READ_BAD;
 }
 
-enum read_status lines_next_filled(struct lines *lines, struct error *err)
+enum read_status lines_start_row(struct lines *lines, struct error *err)
 {
     enum read_status status;
 
-    do
+    while (lines->place.within && lines_byte(lines) != EOF) /* the rest of a line too long */
+        lines_forget(lines);
+    do {
+        lines_forget(lines);
         status = lines_next(lines, err);
-    while (status == READ_OK && str_trimmed(buffer_str(&lines->text)).length == 0);
+    } while (status == READ_OK && str_trimmed(lines->text).length == 0);
     return status;
 }
 
-void lines_hold(struct lines *lines)
+void lines_cleanup(struct lines *lines)
 {
-    lines->held = true;
+    text_input_cleanup(&lines->input);
+    buffer_cleanup(&lines->kept);
 }

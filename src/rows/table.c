@@ -1,321 +1,286 @@
 #include "rows/table.h"
 
+#include "base/log.h"
 #include "base/mem.h"
-#include "base/numbers.h"
-#include "rows/labels.h"
 
-#include <utf8proc.h>
+#include <ctype.h>
 
-enum { MAX_COLUMNS = 16384, HEADER_WITHIN_LINES = 50, PARSER_STEP = 65536 };
-
-static const char DELIMITERS[] = ",;\t|";
-
-/* A record as libcsv's callbacks build it. */
-struct record {
-    json_t *cells;
-    bool ended;
-    bool bare_quote; /* the cell at hand has a quote, and did not open with one */
-    const char *problem;
-    bool out_of_memory;
-};
-
-static void record_cleanup(struct record *record)
-{
-    json_decref(record->cells);
-}
-
-static void add_cell(void *bytes, size_t size, void *context)
-{
-    struct record *record = context;
-
-    record->bare_quote = false;
-    if (json_array_size(record->cells) == MAX_COLUMNS)
-        record->problem = "it has more than 16384 cells";
-    else if (utf8proc_decompose(bytes, (utf8proc_ssize_t)size, NULL, 0, 0) < 0)
-        record->problem = "it is not UTF-8; save the file as UTF-8";
-    else if (json_array_append_new(record->cells, json_stringn_nocheck(size ? bytes : "", size)))
-        record->out_of_memory = true;
-}
-
-static void end_record(int terminator, void *context)
-{
-    (void)terminator;
-    ((struct record *)context)->ended = true;
-}
-
-static void *reallocate(void *block, size_t size)
-{
-    return mem_resize(block, size, 1, &(struct error){0});
-}
-
-static void record_begin(struct record *record, struct table *table, char delimiter)
-{
-    *record = (struct record){.cells = json_array()};
-    record->out_of_memory = !record->cells;
-    csv_fini(&table->parser, NULL, NULL, NULL); /* forgets a record that broke off */
-    csv_set_delim(&table->parser, delimiter ? (unsigned char)delimiter : 0xff /* not in UTF-8 */);
-}
-
-/* Whether the byte that libcsv refused is the first quote of a cell that did not open with one. */
-static bool is_bare_quote(struct str bytes, size_t at)
-{
-    return bytes.data[at] == '"' &&
-           !str_ends_with(str_trimmed((struct str){bytes.data, at}), STR("\""));
-}
-
-/* Strict parsing stops a stray quote from swallowing rows unseen. It also refuses a quote inside a
- * cell that did not open with one, as in `a 5" screen`; that is harmless, so it is let through. */
-static void feed(struct csv_parser *parser, struct record *record, struct str bytes)
-{
-    while (bytes.length > 0 && !record->ended && !record->out_of_memory) {
-        size_t used = csv_parse(parser, bytes.data, bytes.length, add_cell, end_record, record);
-
-        if (used == bytes.length)
-            return;
-        if (csv_error(parser) != CSV_EPARSE) {
-            record->out_of_memory = true;
-        } else if (!record->bare_quote && !is_bare_quote(bytes, used)) {
-            record->problem = "text follows a closing quote; a quoted cell must double its quotes";
-            record->ended = true;
-        } else {
-            record->bare_quote = true;
-            csv_set_opts(parser, 0);
-            used += csv_parse(parser, bytes.data + used, 1, add_cell, end_record, record);
-            csv_set_opts(parser, CSV_STRICT);
-        }
-        bytes = (struct str){bytes.data + used, bytes.length - used};
-    }
-}
-
-static bool feed_line(struct table *table, struct record *record, struct str line,
-                      struct error *err)
-{
-    feed(&table->parser, record, line);
-    feed(&table->parser, record, STR("\n"));
-    return !record->out_of_memory || fail(err, ERR_MEMORY, "out of memory");
-}
-
-static bool has_name(const json_t *cells, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < json_array_size(cells); i++)
-        for (size_t n = 0; n < count; n++)
-            if (label_names_alike(json_str(json_array_get(cells, i)), str_of(names[n])))
-                return true;
-    return false;
-}
-
-static size_t filled_width(const json_t *cells)
-{
-    size_t width = json_array_size(cells);
-
-    while (width > 0 && json_string_length(json_array_get(cells, width - 1)) == 0)
-        width--;
-    return width;
-}
-
-/* The search for the header. */
-struct header_search {
-    const char *const *names;
-    size_t name_count;
-    struct buffer text;              /* the lines of the record at hand */
-    bool open;                       /* it ends inside quotes */
-    json_t *widest;                  /* the likeliest header among those that lack the name */
-    size_t above[sizeof DELIMITERS]; /* the most cells that each has found in a line so far */
-    const char *problem;
-};
-
-static void header_search_cleanup(struct header_search *search)
-{
-    buffer_cleanup(&search->text);
-    json_decref(search->widest);
-}
-
-static bool try_delimiter(struct table *table, struct header_search *search, size_t which,
-                          struct error *err)
-{
-    CLEANUP(record) struct record record;
-    char delimiter = DELIMITERS[which];
-
-    record_begin(&record, table, delimiter);
-    if (!feed_line(table, &record, buffer_str(&search->text), err))
-        return false;
-
-    bool named = has_name(record.cells, search->names, search->name_count);
-    json_t **best = named ? &table->header : &search->widest;
-    size_t width = record.ended ? filled_width(record.cells) : 0;
-    search->open |= !record.ended;
-    if (record.ended && json_array_size(record.cells) > json_array_size(*best)) {
-        json_decref(*best);
-        *best = json_incref(record.cells);
-        if (named) {
-            table->delimiter = (char)(json_array_size(record.cells) > 1 ? delimiter : '\0');
-            table->doubtful = width > 1 && search->above[which] >= width;
-            search->problem = record.problem;
-        }
-    }
-    search->above[which] = max_size(search->above[which], width);
-    return true;
-}
-
-static bool fail_without_header(const struct header_search *search, struct error *err)
-{
-    CLEANUP(buffer) struct buffer wanted = {0}, found = {0};
-
-    for (size_t i = 0; i < search->name_count; i++)
-        buffer_printf(&wanted, "%s\"%s\"", i ? " or " : "", search->names[i]);
-    for (size_t i = 0; i < json_array_size(search->widest) && found.length < 300; i++)
-        buffer_printf(&found, "%s\"%.*s\"", i ? ", " : " among ",
-                      STR_BRIEF(json_str(json_array_get(search->widest, i))));
-    return fail(err, ERR_INPUT,
-                "there is no column named %s%s; the file needs a header row, and --text-column "
-                "names the column that has the text",
-                buffer_str(&wanted).data, buffer_str(&found).data);
-}
+enum { MAX_WARNINGS = 20 };
 
 bool table_open(struct table *table, struct lines *lines, const char *const *names, size_t count,
                 struct error *err)
 {
-    CLEANUP(header_search) struct header_search search = {names, count};
-
-    csv_init(&table->parser, CSV_STRICT);
-    csv_set_realloc_func(&table->parser, reallocate);
-    csv_set_free_func(&table->parser, mem_free);
-    csv_set_blk_size(&table->parser, PARSER_STEP);
-    while (!table->header && lines->number <= HEADER_WITHIN_LINES) {
-        enum read_status status = lines_next_filled(lines, err);
-
-        if (status == READ_END)
-            break;
-        if (status != READ_OK)
-            return status == READ_BAD && fail_within(err, "line %zu", lines->number);
-        if (search.open && search.text.length < PARSER_STEP)
-            buffer_add_char(&search.text, '\n');
-        else
-            buffer_clear(&search.text);
-        buffer_add(&search.text, buffer_str(&lines->text));
-        search.open = false;
-        for (size_t i = 0; DELIMITERS[i]; i++)
-            if (!buffer_check(&search.text, err) || !try_delimiter(table, &search, i, err))
-                return false;
-    }
-    if (search.problem)
-        return fail(err, ERR_INPUT, "line %zu: %s", lines->number, search.problem);
-    return table->header || fail_without_header(&search, err);
+    record_parser_init(&table->parser);
+    return table_header_read(&table->header, lines, &table->parser, names, count, err);
 }
 
-static enum read_status read_record(struct table *table, struct lines *lines, struct record *record,
-                                    size_t *line, struct error *err)
+void table_cleanup(struct table *table)
 {
-    enum read_status status = lines_next_filled(lines, err);
-    size_t bytes = 0;
-
-    *line = lines->number;
-    for (; status == READ_OK; status = lines_next(lines, err)) {
-        bytes += lines->text.length + 1;
-        if (!feed_line(table, record, buffer_str(&lines->text), err))
-            return READ_FAILED;
-        if (record->ended || bytes > MAX_ROW_BYTES)
-            break;
-    }
-    if (status != READ_OK && (status != READ_END || bytes == 0))
-        return status;
-    if (!record->ended)
-        record->problem = "a quote is opened and never closed";
-    if (!record->problem)
-        return READ_OK;
-    if (lines->number > *line)
-        error_set(err, ERR_INPUT, "%s (the row runs to line %zu)", record->problem, lines->number);
-    else
-        error_set(err, ERR_INPUT, "%s", record->problem);
-    return READ_BAD;
+    table_header_cleanup(&table->header);
+    csv_free(&table->parser);
 }
 
-/* Some programs leave out the empty cells at the end of a row, and some add more. */
-static enum read_status fit_to_header(const struct table *table, json_t *cells, struct error *err)
+static size_t column_count(const struct table *table)
 {
-    size_t columns = json_array_size(table->header);
+    return json_array_size(table->header.names);
+}
 
-    if (filled_width(cells) > columns) {
-        error_set(err, ERR_INPUT,
-                  "it has %zu cells and the header has %zu; a cell that holds the delimiter must "
-                  "be in quotes",
-                  filled_width(cells), columns);
-        return READ_BAD;
-    }
-    while (json_array_size(cells) > columns)
+static bool may_warn(struct table *table)
+{
+    if (table->warnings++ == MAX_WARNINGS)
+        log_warning("%s has more such lines", table->name);
+    return table->warnings <= MAX_WARNINGS;
+}
+
+/* Gives `status`, unless memory runs out. Takes over `cells`. */
+static enum read_status give_cells(const struct table *table, struct row *row, json_t *cells,
+                                   enum read_status status, struct error *err)
+{
+    row->record = cells;
+    while (json_array_size(cells) > column_count(table))
         json_array_remove(cells, json_array_size(cells) - 1);
-    while (json_array_size(cells) < columns) {
+    while (json_array_size(cells) < column_count(table)) {
         if (json_array_append_new(cells, json_string_nocheck("")) != 0) {
             error_set(err, ERR_MEMORY, "out of memory");
             return READ_FAILED;
         }
     }
+    return status;
+}
+
+/* A row whose cells cannot be told apart keeps all its text: the last column has what is left. */
+static enum read_status give_text(const struct table *table, struct row *row, struct str text,
+                                  struct error *err)
+{
+    CLEANUP(json) json_t *cells = json_array();
+
+    while (cells && text.length > 0) {
+        bool last = json_array_size(cells) + 1 == column_count(table);
+        const char *end = last ? NULL : memchr(text.data, table->header.delimiter, text.length);
+        struct str cell = {text.data, end ? (size_t)(end - text.data) : text.length};
+
+        if (json_array_append_new(cells, text_repaired(cell)) != 0)
+            json_decref(TAKE(cells));
+        text = end ? (struct str){end + 1, text.length - cell.length - 1} : STR("");
+    }
+    return give_cells(table, row, TAKE(cells), READ_BAD, err);
+}
+
+/* The lines of one record, as they look if quotes are ignored. */
+struct line_shapes {
+    size_t filled; /* not blank */
+    size_t whole;  /* with a cell for each column */
+    bool first_whole;
+    bool later_row; /* a later whole one is not indented, as a stack trace would be */
+};
+
+static void note_shape(struct line_shapes *shapes, const struct table *table, struct str line)
+{
+    size_t cells = 1;
+
+    if (str_trimmed(line).length == 0)
+        return;
+    for (size_t i = 0; i < line.length; i++)
+        cells += line.data[i] == table->header.delimiter;
+
+    bool whole = cells > 1 && cells == column_count(table);
+    shapes->whole += whole;
+    if (shapes->filled++ == 0)
+        shapes->first_whole = whole;
+    else
+        shapes->later_row |= whole && !isspace((unsigned char)line.data[0]);
+}
+
+/* Parses the row's first line, and goes on for as long as a quote is open. */
+static bool read_quoted(struct table *table, struct lines *lines, struct record *record,
+                        struct line_shapes *shapes, struct error *err)
+{
+    bool one_line = lines->place.line < table->unclosed_until;
+    enum read_status status = READ_OK;
+
+    record_begin(record, &table->parser, table->header.delimiter, true);
+    for (; status == READ_OK; status = lines_next(lines, err)) {
+        note_shape(shapes, table, lines->text);
+        if (!record_add_line(record, lines->text, err))
+            return false;
+        if (record->ended || one_line || lines_row_text(lines).length > MAX_ROW_BYTES)
+            break;
+    }
+    return status != READ_FAILED;
+}
+
+/* Ends the row with its first line, so that the lines after it are rows of their own. */
+static void cut_to_first_line(struct table *table, struct lines *lines)
+{
+    if (lines->place.line > table->unclosed_until)
+        table->unclosed_until = lines->place.line;
+    lines->place = lines->start;
+    lines_next(lines, &(struct error){0});
+}
+
+/* Spreadsheets quote TSV as they do CSV. Databases and scripts do not, and their quotes are text.
+ */
+static enum read_status read_record(struct table *table, struct lines *lines, struct row *row,
+                                    struct record *record, struct error *err)
+{
+    struct line_shapes shapes = {0};
+
+    if (!read_quoted(table, lines, record, &shapes, err))
+        return READ_FAILED;
+
+    size_t last = lines->place.line;
+    bool tabs = table->header.delimiter == '\t', broken = !record->ended || record->stray_quote;
+    bool merged = !broken && shapes.later_row && shapes.whole == shapes.filled;
+    bool misfit = shapes.first_whole && json_array_size(record->cells) != column_count(table);
+
+    if (tabs && (broken || merged || misfit)) {
+        if (merged && may_warn(table))
+            log_warning("%s, lines %zu to %zu: each is read as a row, though their quotes could "
+                        "make them one",
+                        table->name, row->line, last);
+        cut_to_first_line(table, lines);
+        record_begin(record, &table->parser, '\t', false);
+        return record_add_line(record, lines->text, err) ? READ_OK : READ_FAILED;
+    }
+    if (broken) {
+        if (record->stray_quote && last == row->line)
+            error_set(err, ERR_INPUT,
+                      "text follows a closing quote; a quoted cell must double its quotes");
+        else if (record->stray_quote)
+            error_set(err, ERR_INPUT,
+                      "a quote is opened and not closed, or else one on line %zu must be doubled",
+                      last);
+        else
+            error_set(err, ERR_INPUT, "a quote is opened and never closed");
+        cut_to_first_line(table, lines);
+        return give_text(table, row, lines->text, err);
+    }
+    if ((merged || (tabs && shapes.later_row)) && may_warn(table))
+        log_warning("%s, lines %zu to %zu: their quotes make them one row, though they look like "
+                    "several",
+                    table->name, row->line, last);
     return READ_OK;
 }
 
-enum read_status table_next(struct table *table, struct lines *lines, json_t **out, size_t *line,
+enum cell_kind { CELL_ID, CELL_WORD, CELL_PHRASE };
+
+static enum cell_kind first_cell_kind(const json_t *cells)
+{
+    const char *text = json_str(json_array_get(cells, 0)).data;
+
+    if (strchr(text, ' '))
+        return isdigit((unsigned char)text[0]) && strchr(text, ':') ? CELL_ID : CELL_PHRASE;
+    return strpbrk(text, "0123456789") ? CELL_ID : CELL_WORD;
+}
+
+/* A line break outside quotes leaves short lines whose cells add up to one row. So do short rows,
+ * but those open alike: with an id or a time, say. */
+static bool look_for_split(struct table *table, struct lines *lines, const struct row *row,
+                           const json_t *cells, struct error *err)
+{
+    CLEANUP(record) struct record piece = {0};
+    struct line_place back = lines->place;
+    size_t width = json_array_size(cells), needed = record_filled_width(table->header.names);
+    enum read_status status = READ_OK;
+
+    while (width < needed && lines_row_text(lines).length <= MAX_ROW_BYTES &&
+           (status = lines_next(lines, err)) == READ_OK) {
+        if (str_trimmed(lines->text).length == 0)
+            continue;
+        record_begin(&piece, &table->parser, table->header.delimiter, false);
+        if (!record_add_line(&piece, lines->text, err))
+            return false;
+        width += json_array_size(piece.cells) - 1;
+    }
+    if (width >= needed && width <= column_count(table) &&
+        first_cell_kind(cells) != first_cell_kind(piece.cells)) {
+        table->split_from = row->line;
+        table->split_to = lines->place.line;
+    }
+    lines->place = back;
+    return status != READ_FAILED;
+}
+
+/* Some programs leave out the empty cells at the end of a row. */
+static enum read_status check_short_row(struct table *table, struct lines *lines,
+                                        const struct row *row, const json_t *cells,
+                                        struct error *err)
+{
+    size_t width = json_array_size(cells), needed = record_filled_width(table->header.names);
+
+    if (row->line > table->split_to && width > 1 && width < needed && table->text_column > 0 &&
+        !look_for_split(table, lines, row, cells, err))
+        return READ_FAILED;
+    if (row->line <= table->split_to) {
+        error_set(err, ERR_INPUT,
+                  "lines %zu to %zu look like one row with a line break in a cell; put that cell "
+                  "in quotes, or give each row all its %zu cells",
+                  table->split_from, table->split_to, needed);
+        return READ_BAD;
+    }
+    if (width <= table->text_column) {
+        error_set(err, ERR_INPUT,
+                  "it ends before the column with the text; if it is the rest of the row above, a "
+                  "cell that holds a line break must be in quotes");
+        return READ_BAD;
+    }
+    if (width < needed && may_warn(table))
+        log_warning("%s, line %zu: it has %zu of the %zu cells; the others are read as empty",
+                    table->name, row->line, width, needed);
+    return READ_OK;
+}
+
+static enum read_status fit_to_header(struct table *table, struct lines *lines, struct row *row,
+                                      struct record *record, struct error *err)
+{
+    size_t filled = record_filled_width(record->cells);
+
+    if (record->too_wide || filled > column_count(table)) {
+        struct str text = str_without_bom(lines_row_text(lines));
+
+        error_set(err, ERR_INPUT,
+                  "it has %s%zu cells and the header has %zu; a cell that holds the delimiter must "
+                  "be in quotes",
+                  record->too_wide ? "more than " : "", record->too_wide ? MAX_COLUMNS : filled,
+                  column_count(table));
+        if (lines->place.line > row->line)
+            error_set(err, ERR_INPUT, "%s (the row runs to line %zu)", err->message,
+                      lines->place.line);
+        text.length -= str_ends_with(text, STR("\n"));
+        return give_text(table, row, text, err);
+    }
+
+    enum read_status status = check_short_row(table, lines, row, record->cells, err);
+    if (status == READ_OK && record->not_utf8 && !text_input_refuse(&lines->input, err))
+        status = READ_BAD;
+    return give_cells(table, row, TAKE(record->cells), status, err);
+}
+
+/* Exports that were joined repeat their header. */
+static bool is_blank_or_header(const struct table *table, const struct record *record)
+{
+    size_t width = record_filled_width(record->cells);
+    bool header = table->header.delimiter && width == record_filled_width(table->header.names);
+
+    for (size_t i = 0; header && i < width; i++)
+        header =
+            json_equal(json_array_get(record->cells, i), json_array_get(table->header.names, i));
+    return !record->too_wide && (width == 0 || header);
+}
+
+enum read_status table_next(struct table *table, struct lines *lines, struct row *row,
                             struct error *err)
 {
-    for (;;) {
-        CLEANUP(record) struct record record;
+    CLEANUP(record) struct record record = {0};
 
-        record_begin(&record, table, table->delimiter);
+    do {
+        enum read_status status = lines_start_row(lines, err);
 
-        enum read_status status = read_record(table, lines, &record, line, err);
-        if (status == READ_OK)
-            status = fit_to_header(table, record.cells, err);
-        if (status != READ_OK)
+        row->line = lines->place.line;
+        if (status == READ_BAD)
+            return give_text(table, row, lines->text, err);
+        if (status != READ_OK || (status = read_record(table, lines, row, &record, err)) != READ_OK)
             return status;
-
-        /* Exports that were joined repeat their header. */
-        bool repeated = table->delimiter && json_equal(record.cells, table->header);
-        if (filled_width(record.cells) > 0 && !repeated) {
-            *out = TAKE(record.cells);
-            return READ_OK;
-        }
-    }
-}
-
-void table_cleanup(struct table *table)
-{
-    json_decref(table->header);
-    csv_free(&table->parser);
-}
-
-/* A signed number is not a formula, and must stay a number. */
-static bool runs_as_formula(struct str text)
-{
-    struct str word = str_trimmed(text);
-    size_t end = 1;
-
-    if (text.length > 0 && (text.data[0] == '\t' || text.data[0] == '\r'))
-        return true;
-    if (word.length == 0 || !str_has(STR("=+-@"), word.data[0]))
-        return false;
-    while (end < word.length && str_has(STR("0123456789.,"), word.data[end]))
-        end++;
-    return word.data[0] == '=' || word.data[0] == '@' || end < word.length;
-}
-
-void table_write_cell(struct buffer *out, struct str text, char delimiter)
-{
-    CLEANUP(buffer) struct buffer cell = {0};
-
-    /* Any delimiter is quoted, since a spreadsheet may split on another than the file's. */
-    bool quoted = str_trimmed(text).length != text.length;
-
-    for (size_t i = 0; i < text.length; i++)
-        quoted |= text.data[i] == delimiter || str_has(STR(",;\t\"\n\r"), text.data[i]);
-    if (runs_as_formula(text))
-        buffer_add_char(&cell, '\'');
-    buffer_add(&cell, text);
-
-    size_t room = 2 * cell.length + 2;
-    CLEANUP(mem) char *in_quotes = quoted ? mem_alloc(room, 1, &(struct error){0}) : NULL;
-
-    text = buffer_str(&cell);
-    if (in_quotes)
-        text = (struct str){in_quotes, csv_write(in_quotes, room, text.data, text.length)};
-    buffer_add(out, text);
-    out->failed |= cell.failed || (quoted && !in_quotes);
+    } while (is_blank_or_header(table, &record));
+    return fit_to_header(table, lines, row, &record, err);
 }

@@ -57,10 +57,27 @@ def test_a_text_reads_the_same_from_anywhere(tmp_path):
     for content in [TEXT.encode(), (TEXT + "\n").replace("\n", "\r\n").encode("utf-8-sig")]:
         path.write_bytes(content)
         assert laya("--text", path, *URGENT).stdout == expected
-    for encoding, cause in [("utf-16", "is UTF-16"), ("latin-1", "is not UTF-8")]:
-        path.write_bytes(TEXT.encode(encoding))
-        assert f"mail.txt {cause}" in laya("--text", path, *URGENT, check=False).stderr
+    path.write_bytes(TEXT.replace("\n", "\r").encode())
+    assert laya("--text", path, *URGENT).stdout == expected
     assert laya(*URGENT, "--", "--help").stdout == laya(*URGENT, stdin="--help").stdout
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16le", "latin1"])
+def test_a_file_in_another_encoding_is_read_once_that_is_named(tmp_path, encoding):
+    expected, path = laya(TEXT, *URGENT).stdout, tmp_path / "mail"
+    request = {"state": TEXT, "questions": {"q1": NOUL}}
+    for flags, content in [
+        (["--text", path, *URGENT], TEXT),
+        (["--request", path], json.dumps(request, ensure_ascii=False)),
+    ]:
+        path.write_bytes(content.encode(encoding))
+        assert "--encoding" in laya(*flags, check=False).stderr
+        assert laya(*flags, "--encoding", encoding).stdout == expected
+
+
+def test_a_state_has_the_daemons_limit_on_json_values():
+    done = laya("--state", "-", *URGENT, stdin=json.dumps([{}] * 2**18), check=False)
+    assert "more than 262144 JSON values" in done.stderr
 
 
 def test_a_state_and_questions_from_files(tmp_path):

@@ -171,6 +171,10 @@ def rows() -> Iterator[bytes]:
     yield b'text,desk,stars,spam\n"a, ""b""\nc",billing,high,yes\nd,,0,FALSE\n'
     yield '\ufeffExport\r\n\r\nText;Desk;Stars;Spam\r\n"é";Tech;low;1\r\n;;;\r\n'.encode()
     yield b"body\tdesk\tstars\tspam\rx\tbilling\t1\tno\r"
+    yield b'n\ttext\tdesk\n1\t"a\ttech\n2\tb"\ttech\n3\t"c" d\ttech\n'
+    yield b"Text\nn,text,desk,desk\n1,a\n\nb c,tech,x\n2,d,,billing\n"
+    yield b'[{"Text": "a\\"]", "desk": ["tech"]},\n null, {"text": "\\ud83d"}]\n{\n"body": "b"}'
+    yield "text,desk\r\n😀,tech\r\n".encode("utf-16")
 
 
 TARGETS: dict[str, Callable[[], Iterator[bytes]]] = {

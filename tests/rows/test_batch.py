@@ -7,15 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
 from support.labelled import QUESTIONS, Desk, json_lines, make_rows, only
 from support.program import UMPIRE, ask
-
-
-@pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path, tiny_embed(), only("desk"))
 
 
 def start(desk, *arguments, **options):

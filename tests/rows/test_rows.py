@@ -1,20 +1,12 @@
 """Files as people save them."""
 
-import json
-
 import pytest
-from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
-from support.labelled import Desk, make_rows, only
+from support.labelled import Desk, only
 from support.program import ask
 
 CLEAN = 'id,text,desk\n1,"a refund, please",billing\n2,"it says ""error""\nand stops",tech_help\n'
 STATES = ["a refund, please", 'it says "error"\nand stops']
-
-
-@pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path, tiny_embed(), only("desk"))
 
 
 def labelled(found):
@@ -82,16 +74,19 @@ def test_several_columns_make_an_object(desk):
         ("a.csv", "text,desk\nx,billing\ny,sales\n", 'line 3: the label "sales"'),
         ("a.csv", "text,desk\nx, y,billing\n", "line 2: it has 3 cells"),
         ("a.csv", 'text,desk\n"x,billing\ny,billing\n', "line 2: a quote is opened"),
-        ("a.csv", 'text,desk\n"x,billing\n"y",billing\n', "line 2: text follows a closing quote"),
+        ("a.csv", 'text,desk\n"x,billing\n"y",billing\n', "or else one on line 3 must be"),
+        ("a.csv", 'text,desk\n"x" y,billing\n', "line 2: text follows a closing quote"),
+        ("a.csv", 'text,desk\n"x" "y",billing\n', "line 2: text follows a closing quote"),
         ("a.csv", "text,desk\ncafé,billing\n".encode("cp1252"), "line 2: it is not UTF-8"),
         ("a.csv", CLEAN.encode("utf-16"), "UTF-16"),
         ("a.xlsx", b"PK\x03\x04\x14\0", "workbook"),
         ("a.csv", "subject;desk\nx;billing\n", 'among "subject", "desk"'),
-        ("a.csv", "text,desk,desk\nx,billing,billing\n", '2 columns are named "desk"'),
+        ("a.csv", "text,desk,desk\nx,billing,shipping\n", "line 2: it has two labels"),
+        ("a.csv", "text,Desk,DESK\nx,billing,billing\n", 'both "Desk" and "DESK"'),
         ("a.csv", "text,queue\nx,billing\n", "has no labels"),
         ("a.csv", "", "has no rows"),
-        ("a.json", json.dumps(make_rows(2), indent=1), "one whole object on each line"),
-        ("a.jsonl", '\n{"state": "x", "labels": {"desk": ["billing"]}}', "line 2: the label"),
+        ("a.jsonl", '\n{"state": "x", "desk": {"name": "billing"}}', "line 2: the label"),
+        ("a.jsonl", '{"Text": "x", "TEXT": "y"}', 'both "Text" and "TEXT"'),
         ("a.jsonl", '{"state": null, "labels": {"desk": "billing"}}', "line 1"),
     ],
 )
