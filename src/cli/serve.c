@@ -169,7 +169,7 @@ static _Noreturn void exit_without_cleanup(void)
     _Exit(EXIT_DONE);
 }
 
-/* A request may be stuck in a long pass, or behind a model that is loading. */
+/* A pass cannot be interrupted, and that of a large model may be long. */
 static void *exit_when_overdue(void *drain_seconds)
 {
     const double seconds_for_refusals = 3;
