@@ -57,7 +57,7 @@ static bool add_entry(struct model_list *list, const struct catalogue_entry *ent
     struct error problem;
 
     *row = (struct model_row){entry->name, .family = entry->family, .bytes = entry->bytes};
-    if (!hub_find(entry->name, list->hub, &row->found, &list->arena, &problem) &&
+    if (!hub_find_unchecked(entry->name, list->hub, &row->found, &list->arena, &problem) &&
         !set_problem(list, row, &problem, err))
         return false;
     row->found.entry = entry;
@@ -73,7 +73,7 @@ static bool add_found(struct model_list *list, const char *name, struct error *e
     struct error problem;
 
     *row = (struct model_row){name};
-    if (!hub_find(name, list->hub, &row->found, &list->arena, &problem)) {
+    if (!hub_find_unchecked(name, list->hub, &row->found, &list->arena, &problem)) {
         list->count++;
         return set_problem(list, row, &problem, err);
     }

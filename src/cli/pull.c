@@ -13,6 +13,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
     for (size_t i = 0; i < s.count; i++) {
         struct located found;
 
+        s.hub.settings = s.models[i].settings;
         if (!(refresh ? hub_refresh : hub_locate)(s.models[i].source, &s.hub, &found, &s.arena,
                                                   err))
             return EXIT_ERROR;

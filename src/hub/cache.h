@@ -4,6 +4,7 @@
  *                         snapshots/COMMIT/PATH      a link to its blob
  *                         refs/BRANCH                a commit
  *                         .umpire/HASH               its PATH, if umpire downloaded that blob
+ *                         trees/, .umpire-trees/     see tree.h
  *     .locks/models--OWNER--NAME/HASH.lock
  */
 #pragma once
@@ -19,9 +20,13 @@ enum { SNAPSHOT_DEPTH = 4 }; /* folders that a model's files may lie below its t
 const char *cache_commit(const struct hub_source *source, const char *revision, struct arena *arena,
                          struct error *err);
 
-/* Sets `path` to the model's folder or .gguf file, or to NULL unless all its files are here. */
-bool cache_find(const struct hub_source *source, const char **path, struct arena *arena,
-                struct error *err);
+/* Lists the blobs that umpire downloaded, or began to: each one's hash, and its path in the
+ * repository. */
+bool cache_receipts(const struct hub_source *source, struct listing *out, struct arena *arena,
+                    struct error *err);
+
+const char *cache_locks_folder(const struct hub_source *source, struct arena *arena,
+                               struct error *err);
 
 /* Held while a blob is written or removed. It starts as {-1}, and a process's death frees it. */
 struct cache_lock {

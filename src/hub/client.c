@@ -1,12 +1,22 @@
 #include "hub/client.h"
 
 #include "base/buffer.h"
+#include "base/log.h"
 #include "hub/places.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { REPLY_LIMIT = 32 << 20, MOST_PAGES = 100, MOST_TRIES = 4, DEFAULT_PATIENCE = 60 };
+enum {
+    REPLY_LIMIT = 32 << 20,
+    MOST_PAGES = 100,
+    MOST_TRIES = 4,
+    MOST_LIMITED_TRIES = 6, /* under a rate limit, as in huggingface_hub */
+    LONGEST_WAIT_SECONDS = 600,
+    DEFAULT_PATIENCE = 60,
+    BRIEF_SECONDS = 3,
+};
 
 struct client {
     struct arena arena;
@@ -14,15 +24,22 @@ struct client {
     const char *endpoint;
     const char *host; /* for messages: the endpoint may hold a password */
     struct curl_slist *authorization;
+    enum client_patience patience;
+    bool token_refused;
+    /* Of the requests that failed since the last wait: */
+    bool drop_token, rate_limited;
+    long asked_seconds;
 };
 
-struct client *client_create(const struct hub_source *source, struct error *err)
+struct client *client_create(const struct hub_source *source, enum client_patience patience,
+                             struct error *err)
 {
     CLEANUP(client) struct client *client = mem_alloc(1, sizeof *client, err);
 
     if (!client)
         return NULL;
     client->source = source;
+    client->patience = patience;
     client->endpoint = hub_endpoint(&client->arena, err);
 
     const char *token = client->endpoint ? hub_token(&client->arena, err) : NULL;
@@ -81,7 +98,8 @@ CURL *client_request(const struct client *client, const char *url, struct error 
         curl_easy_cleanup(request);
         return fail(err, ERR_MEMORY, "libcurl could not set up a request");
     }
-    curl_easy_setopt(request, CURLOPT_HTTPHEADER, client->authorization);
+    curl_easy_setopt(request, CURLOPT_HTTPHEADER,
+                     client->token_refused ? NULL : client->authorization);
     curl_easy_setopt(request, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(request, CURLOPT_MAXREDIRS, 10L);
     curl_easy_setopt(request, CURLOPT_FAILONERROR, 1L);
@@ -89,11 +107,41 @@ CURL *client_request(const struct client *client, const char *url, struct error 
     curl_easy_setopt(request, CURLOPT_CONNECTTIMEOUT, 15L);
     curl_easy_setopt(request, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(request, CURLOPT_LOW_SPEED_TIME, patience);
+    if (client->patience == CLIENT_BRIEF)
+        curl_easy_setopt(request, CURLOPT_TIMEOUT, (long)BRIEF_SECONDS);
     return request;
 }
 
-static enum client_outcome explain_status(const struct client *client, long status,
-                                          struct error *err)
+/* The hub says `RateLimit: "api";r=0;t=55`: no requests remain, for 55 seconds. Others say
+ * Retry-After. 0 if there is neither. */
+static long seconds_asked(CURL *request, long status)
+{
+    struct curl_header *limit;
+    curl_off_t after = 0;
+    char seconds[10];
+
+    if (status == 429 && !curl_easy_header(request, "RateLimit", 0, CURLH_HEADER, -1, &limit) &&
+        sscanf(limit->value, "%*[^;]; r = 0 ; t = %9[0-9]", seconds) == 1)
+        return strtol(seconds, NULL, 10) + 1; /* it is rounded down */
+    curl_easy_getinfo(request, CURLINFO_RETRY_AFTER, &after);
+    return (long)after;
+}
+
+/* Notes what the next try must do differently. False if there is no point in one. */
+static bool note_status(struct client *client, CURL *request, long status)
+{
+    long asked = seconds_asked(request, status);
+
+    if (status == 401 || status == 403) { /* a stale token is refused even for a public model */
+        client->drop_token = client->authorization && !client->token_refused;
+        return client->drop_token;
+    }
+    client->rate_limited |= status == 429;
+    client->asked_seconds = asked > client->asked_seconds ? asked : client->asked_seconds;
+    return status == 408 || status == 429 || status >= 500;
+}
+
+static void explain_status(const struct client *client, long status, struct error *err)
 {
     const char *repository = client->source->repository, *host = client->host;
 
@@ -115,10 +163,9 @@ static enum client_outcome explain_status(const struct client *client, long stat
                   status == 429 ? "Try again later, or set HF_TOKEN for a higher rate limit"
                                 : "Try again later, or set HF_ENDPOINT to a mirror");
     }
-    return status == 408 || status == 429 || status >= 500 ? CLIENT_BROKEN : CLIENT_FAILED;
 }
 
-enum client_outcome client_outcome(const struct client *client, CURL *request, CURLcode code,
+enum client_outcome client_outcome(struct client *client, CURL *request, CURLcode code,
                                    struct error *err)
 {
     const char *advice = "Check the network, https_proxy and HF_ENDPOINT, or copy the model's "
@@ -131,7 +178,8 @@ enum client_outcome client_outcome(const struct client *client, CURL *request, C
         return CLIENT_DONE;
     case CURLE_HTTP_RETURNED_ERROR:
         curl_easy_getinfo(request, CURLINFO_RESPONSE_CODE, &status);
-        return explain_status(client, status, err);
+        explain_status(client, status, err);
+        return note_status(client, request, status) ? CLIENT_BROKEN : CLIENT_FAILED;
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
         advice = "Behind a proxy that inspects TLS, set CURL_CA_BUNDLE to its certificate";
@@ -153,12 +201,26 @@ enum client_outcome client_outcome(const struct client *client, CURL *request, C
     return outcome;
 }
 
-bool client_back_off(int failures)
+bool client_back_off(struct client *client, int failures, struct error *err)
 {
-    if (failures >= MOST_TRIES)
-        return false;
+    long seconds = client->asked_seconds;
+    bool drop_token = client->drop_token, limited = client->rate_limited;
 
-    long milliseconds = 50L << (2 * failures - 2); /* 50, 200, 800 */
+    client->asked_seconds = 0;
+    client->drop_token = client->rate_limited = false;
+    client->token_refused |= drop_token;
+    if (drop_token)
+        return true;
+    if (client->patience == CLIENT_BRIEF || failures >= (limited ? MOST_LIMITED_TRIES : MOST_TRIES))
+        return false;
+    if (seconds > LONGEST_WAIT_SECONDS)
+        return fail_within(err, "asked to wait %ld s", seconds);
+    if (limited && seconds == 0)
+        seconds = failures < 4 ? 1L << (failures - 1) : 8;
+    if (seconds > 0)
+        log_info("%s is busy or limits the rate of requests; waiting %ld s", client->host, seconds);
+
+    long milliseconds = seconds > 0 ? 1000 * seconds : 50L << (2 * failures - 2); /* 50, 200, 800 */
     nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000}, NULL);
     return true;
 }
@@ -199,24 +261,34 @@ static void read_next_page(CURL *request, struct buffer *next)
     }
 }
 
+static enum client_outcome get_page(struct client *client, const char *url, struct page *page,
+                                    struct error *err)
+{
+    CURL *request = client_request(client, url, err);
+
+    if (!request)
+        return CLIENT_FAILED;
+    buffer_clear(&page->body);
+    curl_easy_setopt(request, CURLOPT_WRITEFUNCTION, take_body);
+    curl_easy_setopt(request, CURLOPT_WRITEDATA, &page->body);
+
+    enum client_outcome outcome = client_outcome(client, request, curl_easy_perform(request), err);
+    read_next_page(request, &page->next);
+    curl_easy_cleanup(request);
+    return outcome;
+}
+
 static json_t *get_json(struct client *client, const char *url, struct page *page,
                         struct error *err)
 {
-    CURL *request = url ? client_request(client, url, err) : NULL;
     enum client_outcome outcome;
     int failures = 0;
 
-    if (!request)
+    if (!url)
         return NULL;
-    curl_easy_setopt(request, CURLOPT_WRITEFUNCTION, take_body);
-    curl_easy_setopt(request, CURLOPT_WRITEDATA, &page->body);
-    do {
-        buffer_clear(&page->body);
-        outcome = client_outcome(client, request, curl_easy_perform(request), err);
-    } while (outcome == CLIENT_BROKEN && client_back_off(++failures));
-    read_next_page(request, &page->next);
-    curl_easy_cleanup(request);
-
+    do
+        outcome = get_page(client, url, page, err);
+    while (outcome == CLIENT_BROKEN && client_back_off(client, ++failures, err));
     if (!buffer_check(&page->body, err) || !buffer_check(&page->next, err) ||
         outcome != CLIENT_DONE)
         return NULL;

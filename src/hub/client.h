@@ -7,7 +7,11 @@
 
 #include <curl/curl.h>
 
-struct client *client_create(const struct hub_source *source, struct error *err);
+/* A brief client waits a few seconds at most, and does not wait to try again. */
+enum client_patience { CLIENT_PATIENT, CLIENT_BRIEF };
+
+struct client *client_create(const struct hub_source *source, enum client_patience patience,
+                             struct error *err);
 void client_destroy(struct client *client);
 DEFINE_CLEANUP(client)
 
@@ -28,8 +32,9 @@ CURL *client_request(const struct client *client, const char *url, struct error 
 enum client_outcome { CLIENT_DONE, CLIENT_BROKEN /* worth another try */, CLIENT_FAILED };
 
 /* Judges a request that has ended. Unless it is done, `err` says what to do next. */
-enum client_outcome client_outcome(const struct client *client, CURL *request, CURLcode code,
+enum client_outcome client_outcome(struct client *client, CURL *request, CURLcode code,
                                    struct error *err);
 
-/* Waits before the next try, after that many failures in a row. False if it is time to give up. */
-bool client_back_off(int failures);
+/* Waits before the next try, after that many failures in a row, for as long as the hub asked. False
+ * if it is time to give up. A token that was refused is left out from then on. */
+bool client_back_off(struct client *client, int failures, struct error *err);

@@ -5,12 +5,11 @@
 
 #include "base/file.h"
 #include "base/numbers.h"
-#include "base/sha256.h"
+#include "hub/verify.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <openssl/evp.h>
 #include <unistd.h>
 
 enum { MOST_RANGES = 4, LEAST_RANGE_BYTES = 1 << 20 };
@@ -120,8 +119,7 @@ static size_t take_bytes(char *bytes, size_t one, size_t size, void *context)
     return write_ledger(range->partial) ? wanted : 0;
 }
 
-static bool range_begin(struct range *range, const struct client *client, CURLM *multi,
-                        struct error *err)
+static bool range_begin(struct range *range, struct client *client, CURLM *multi, struct error *err)
 {
     const struct download *job = range->partial->job;
     char bounds[48];
@@ -142,8 +140,8 @@ static bool range_begin(struct range *range, const struct client *client, CURLM 
 }
 
 /* Runs the requests to their ends, and gives the worst outcome. */
-static enum client_outcome run_requests(struct partial *p, const struct client *client,
-                                        CURLM *multi, struct error *err)
+static enum client_outcome run_requests(struct partial *p, struct client *client, CURLM *multi,
+                                        struct error *err)
 {
     const struct download *job = p->job;
     enum client_outcome worst = CLIENT_DONE;
@@ -168,8 +166,7 @@ static enum client_outcome run_requests(struct partial *p, const struct client *
 }
 
 /* One try at all that is missing. */
-static enum client_outcome fetch_once(struct partial *p, const struct client *client,
-                                      struct error *err)
+static enum client_outcome fetch_once(struct partial *p, struct client *client, struct error *err)
 {
     struct range ranges[MOST_RANGES] = {0};
     CURLM *multi = curl_multi_init();
@@ -192,7 +189,7 @@ static enum client_outcome fetch_once(struct partial *p, const struct client *cl
     return outcome;
 }
 
-static bool fetch_missing(struct partial *p, const struct client *client, struct error *err)
+static bool fetch_missing(struct partial *p, struct client *client, struct error *err)
 {
     uint64_t furthest = bytes_arrived(p);
     int failures = 0;
@@ -214,56 +211,22 @@ static bool fetch_missing(struct partial *p, const struct client *client, struct
             furthest = bytes_arrived(p);
             failures = 0;
         }
-        if (outcome == CLIENT_FAILED || !client_back_off(++failures))
+        if (outcome == CLIENT_FAILED || !client_back_off(client, ++failures, err))
             return false;
     }
     return true;
 }
 
-/* The id that Git gives a file's content. */
-static bool git_hash(const char *path, struct digest *out, struct error *err)
-{
-    CLEANUP(mapping) struct mapping file = {0};
-    unsigned char bytes[20];
-    char header[32];
-
-    if (!file_map(path, &file, err))
-        return false;
-
-    int length = snprintf(header, sizeof header, "blob %zu", file.size);
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool ok = context && EVP_DigestInit_ex(context, EVP_sha1(), NULL) &&
-              EVP_DigestUpdate(context, header, (size_t)length + 1) &&
-              EVP_DigestUpdate(context, file.data, file.size) &&
-              EVP_DigestFinal_ex(context, bytes, NULL);
-
-    EVP_MD_CTX_free(context);
-    for (size_t i = 0; ok && i < sizeof bytes; i++)
-        snprintf(out->hex + 2 * i, 3, "%02x", bytes[i]);
-    return ok || fail(err, ERR_IO, "cannot hash %s", path);
-}
-
-bool download_verify(const char *path, const char *hash, bool *intact, struct error *err)
-{
-    struct digest digest;
-
-    if (!(strlen(hash) == COMMIT_LENGTH ? git_hash : sha256_file)(path, &digest, err))
-        return false;
-    *intact = strcmp(digest.hex, hash) == 0;
-    return true;
-}
-
-static bool complete(struct partial *p, const struct client *client, bool *intact,
-                     struct error *err)
+static bool complete(struct partial *p, struct client *client, bool *intact, struct error *err)
 {
     if (!fetch_missing(p, client, err))
         return false;
     if (ftruncate(p->fd, (off_t)p->job->file->size) != 0 || fsync(p->fd) != 0)
         return fail(err, ERR_IO, "cannot write %s: %s", p->path, strerror(errno));
-    return download_verify(p->path, p->job->file->hash, intact, err);
+    return verify_file(p->path, p->job->file->hash, NULL, intact, err);
 }
 
-static bool fetch_and_check(struct partial *p, const struct client *client, struct error *err)
+static bool fetch_and_check(struct partial *p, struct client *client, struct error *err)
 {
     const struct download *job = p->job;
     bool resumed = read_ledger(p), intact = false;
@@ -272,7 +235,7 @@ static bool fetch_and_check(struct partial *p, const struct client *client, stru
         return false;
     /* Without a ledger, a file of the right length was complete but not yet checked. */
     if (!resumed && (uint64_t)lseek(p->fd, 0, SEEK_END) == job->file->size &&
-        !download_verify(p->path, job->file->hash, &intact, err))
+        !verify_file(p->path, job->file->hash, NULL, &intact, err))
         return false;
     if (!intact) {
         start_afresh(p);
@@ -290,7 +253,7 @@ static bool fetch_and_check(struct partial *p, const struct client *client, stru
            fail(err, ERR_IO, "cannot write %s: %s", job->path, strerror(errno));
 }
 
-bool download_file(const struct client *client, const struct download *job, struct error *err)
+bool download_file(struct client *client, const struct download *job, struct error *err)
 {
     CLEANUP(partial) struct partial p = {job, mem_printf(err, "%s" PARTIAL_SUFFIX, job->path), -1};
 
@@ -306,4 +269,21 @@ bool download_file(const struct client *client, const struct download *job, stru
     if (job->progress)
         job->progress(job->label, reached, reached);
     return ok;
+}
+
+bool download_head(struct client *client, const char *url, uint64_t bytes, const char *path,
+                   struct error *err)
+{
+    const struct download job = {url, &(struct listed){.size = bytes}};
+    CLEANUP(partial) struct partial p = {&job, mem_strdup(path, err), -1};
+
+    if (!p.path)
+        return false;
+    p.fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (p.fd < 0)
+        return fail(err, ERR_IO, "cannot write %s: %s", path, strerror(errno));
+    start_afresh(&p);
+    return fetch_missing(&p, client, err) &&
+           (ftruncate(p.fd, (off_t)bytes) == 0 || /* drops the ledger */
+            fail(err, ERR_IO, "cannot write %s: %s", path, strerror(errno)));
 }

@@ -15,7 +15,8 @@ struct download {
 };
 
 /* The caller must keep other processes away from the path. */
-bool download_file(const struct client *client, const struct download *job, struct error *err);
+bool download_file(struct client *client, const struct download *job, struct error *err);
 
-/* Sets `intact` to whether the file at `path` has the hub's hash. */
-bool download_verify(const char *path, const char *hash, bool *intact, struct error *err);
+/* Writes the first bytes of a longer file to `path`, unchecked. */
+bool download_head(struct client *client, const char *url, uint64_t bytes, const char *path,
+                   struct error *err);

@@ -1,6 +1,7 @@
 #include "hub/places.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/mem.h"
 
 #include <libgen.h>
@@ -32,17 +33,55 @@ const char *hub_getenv(const char *name)
     return value && *value ? value : NULL;
 }
 
-/* Expands "~/", which a unit file or a quoted assignment leaves as it is. */
+static bool is_switched_on(const char *variable)
+{
+    static const char *const truths[] = {"1", "on", "yes", "true"};
+    const char *value = hub_getenv(variable);
+
+    for (size_t i = 0; value && i < COUNT_OF(truths); i++)
+        if (strcasecmp(value, truths[i]) == 0)
+            return true;
+    return false;
+}
+
+/* Appends the value of the $NAME or ${NAME} that opens `text`, and gives its length there; 0 if it
+ * is not one that is set. */
+static size_t add_variable(struct buffer *out, const char *text)
+{
+    char name[128];
+    int length = 0;
+
+    if (sscanf(text, "${%127[^}]}%n", name, &length) != 1)
+        sscanf(text, "$%127[A-Za-z0-9_]%n", name, &length);
+
+    const char *value = length > 0 ? getenv(name) : NULL;
+    if (value)
+        buffer_add(out, str_of(value));
+    return value ? (size_t)length : 0;
+}
+
+/* Expands "~" and variables, which a unit file or a quoted assignment leaves as they are. */
 static const char *expanded(const char *path, const char *tail, struct arena *arena,
                             struct error *err)
 {
-    if (!str_starts_with(str_of(path), STR("~/")))
-        return hub_path(arena, err, "%s%s", path, tail);
+    CLEANUP(buffer) struct buffer out = {0};
 
-    const char *home = hub_getenv("HOME");
-    const struct passwd *user = home ? NULL : getpwuid(getuid());
+    if (path[0] == '~' && (path[1] == '/' || path[1] == '\0')) {
+        const char *home = hub_getenv("HOME");
+        const struct passwd *user = home ? NULL : getpwuid(getuid());
 
-    return hub_path(arena, err, "%s%s%s", home ? home : user ? user->pw_dir : "", path + 1, tail);
+        buffer_add(&out, str_of(user ? user->pw_dir : home ? home : ""));
+        path++;
+    }
+    while (*path) {
+        size_t used = *path == '$' ? add_variable(&out, path) : 0;
+
+        if (used == 0)
+            buffer_add_char(&out, *path);
+        path += used > 0 ? used : 1;
+    }
+    return buffer_check(&out, err) ? hub_path(arena, err, "%s%s", buffer_str(&out).data, tail)
+                                   : NULL;
 }
 
 static const char *in_user_cache(const char *tail, struct arena *arena, struct error *err)
@@ -70,7 +109,8 @@ const char *hub_models_dir(const struct hub_options *options, struct arena *aren
 {
     if (options->models_dir && *options->models_dir)
         return expanded(options->models_dir, "", arena, err);
-    return in_hf_home("HF_HUB_CACHE", "/hub", arena, err);
+    return in_hf_home(hub_getenv("HF_HUB_CACHE") ? "HF_HUB_CACHE" : "HUGGINGFACE_HUB_CACHE", "/hub",
+                      arena, err);
 }
 
 const char *hub_prepared_dir(const struct hub_options *options, struct arena *arena,
@@ -94,34 +134,53 @@ const char *hub_endpoint(struct arena *arena, struct error *err)
     return arena_str(arena, url, err);
 }
 
-const char *hub_token(struct arena *arena, struct error *err)
+static const char *only_token(struct str text, const char *source, struct arena *arena,
+                              struct error *err)
 {
     const char *const blank = " \t\r\n";
-    const char *token = hub_getenv("HF_TOKEN"), *source = "HF_TOKEN";
+    const char *start = text.data + strspn(text.data, blank), *end = start;
+
+    while (*end > ' ' && *end <= '~')
+        end++;
+    if (end + strspn(end, blank) != text.data + text.length)
+        return fail(err, ERR_INPUT, "%s must hold one token, in plain ASCII", source);
+    return arena_str(arena, (struct str){start, (size_t)(end - start)}, err);
+}
+
+/* Public models need no token, so a file that cannot be used stops nothing. */
+static const char *saved_token(struct arena *arena, struct error *err)
+{
+    const char *path = in_hf_home("HF_TOKEN_PATH", "/token", arena, err), *token = NULL;
     CLEANUP(buffer) struct buffer saved = {0};
 
-    if (!token) {
-        source = in_hf_home("HF_TOKEN_PATH", "/token", arena, err);
-        if (!source || (file_exists(source) && !file_read(source, 1 << 16, &saved, err)))
-            return NULL;
-        token = str_without_bom(buffer_str(&saved)).data;
-    }
-    token += strspn(token, blank);
+    if (!path || !file_exists(path))
+        return path ? "" : NULL;
+    if (file_read(path, 1 << 16, &saved, err))
+        token = only_token(str_without_bom(buffer_str(&saved)), path, arena, err);
+    if (token || err->kind == ERR_MEMORY)
+        return token;
+    log_warning("%s; going on without a token", err->message);
+    return "";
+}
 
-    size_t length = strcspn(token, blank);
-    if (token[length + strspn(token + length, blank)] != '\0')
-        return fail(err, ERR_INPUT, "%s must hold one token, with no space in it", source);
-    return arena_str(arena, (struct str){token, length}, err);
+const char *hub_token(struct arena *arena, struct error *err)
+{
+    const char *variable = hub_getenv("HF_TOKEN") ? "HF_TOKEN" : "HUGGING_FACE_HUB_TOKEN";
+    const char *given = hub_getenv(variable);
+
+    if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
+        return "";
+
+    const char *token = given ? only_token(str_of(given), variable, arena, err) : "";
+    return !token || *token ? token : saved_token(arena, err);
 }
 
 const char *hub_offline_switch(const struct hub_options *options)
 {
-    static const char *const truths[] = {"1", "on", "yes", "true"};
-    const char *value = hub_getenv("HF_HUB_OFFLINE");
+    const char *variable = hub_getenv("HF_HUB_OFFLINE") ? "HF_HUB_OFFLINE" : "TRANSFORMERS_OFFLINE";
 
-    for (size_t i = 0; value && i < COUNT_OF(truths); i++)
-        if (strcasecmp(value, truths[i]) == 0)
-            return "HF_HUB_OFFLINE";
+    if (is_switched_on(variable))
+        return variable;
     return options->offline ? "--offline" : NULL;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/json.h"
 
 #include <stdint.h>
 
@@ -10,6 +11,8 @@ struct hub_options {
     bool offline;
     /* Optional: told of a download's progress; done == total ends it. */
     void (*progress)(const char *label, uint64_t done, uint64_t total);
+    /* Optional: the settings that the model will be loaded with, which can make it supported. */
+    const json_t *settings;
 };
 
 char *hub_path(struct arena *arena, struct error *err, const char *format, ...) PRINTF_LIKE(3, 4);
@@ -27,7 +30,7 @@ const char *hub_prepared_dir(const struct hub_options *options, struct arena *ar
 /* Without a final slash. */
 const char *hub_endpoint(struct arena *arena, struct error *err);
 
-/* Empty if there is none. */
+/* Empty if there is none, or if it is not to be sent. */
 const char *hub_token(struct arena *arena, struct error *err);
 
 /* The switch that forbids downloads, as the user would write it; NULL if none does. */

@@ -2,10 +2,13 @@
 #include "hub/pull.h"
 
 #include "base/file.h"
-#include "base/sha256.h"
+#include "family/model.h"
 #include "hub/cache.h"
 #include "hub/download.h"
-#include "hub/places.h"
+#include "hub/shared_blob.h"
+#include "hub/snapshot.h"
+#include "hub/tree.h"
+#include "hub/verify.h"
 #include "weights/shards.h"
 
 #include <errno.h>
@@ -13,26 +16,6 @@
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* All that any family reads beside the weights. */
-static const char *const companions[] = {
-    "config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "chat_template.jinja",
-    "chat_template.json",
-    "modules.json",
-    "sentence_bert_config.json",
-    "config_sentence_transformers.json",
-    "1_Pooling/config.json",
-    "encoder_config/config.json",
-    "rl_agent_config.json",
-    "encoder/config.json",
-    "tokenizer/tokenizer.json",
-    "tokenizer/tokenizer_config.json",
-};
-
-enum { SHA256_LENGTH = sizeof(struct digest) - 1 };
 
 struct pull {
     const struct hub_source *source;
@@ -65,7 +48,7 @@ static bool is_here(const struct pull *p, const char *path, const struct listed 
     struct stat status;
 
     *here = stat(path, &status) == 0 && (uint64_t)status.st_size == file->size;
-    return !*here || !p->verify || download_verify(path, file->hash, here, p->err);
+    return !*here || !p->verify || verify_file(path, file->hash, NULL, here, p->err);
 }
 
 static bool link_blob(const struct pull *p, char *link, const struct listed *file)
@@ -82,6 +65,18 @@ static bool link_blob(const struct pull *p, char *link, const struct listed *fil
            fail(p->err, ERR_IO, "cannot create the link %s: %s", link, strerror(errno));
 }
 
+static char *receipt_path(const struct pull *p, const struct listed *file)
+{
+    return hub_path(p->arena, p->err, "%s/" RECEIPTS_FOLDER "/%s", p->source->folder, file->hash);
+}
+
+/* Repairing another program's file writes no receipt, so `rm` will still keep it. */
+static bool begin_blob(const struct pull *p, char *blob, const struct listed *file)
+{
+    return file_exists(blob) || (write_small_file(receipt_path(p, file), file->path, p->err) &&
+                                 create_parent(blob, p->err));
+}
+
 static bool fetch_blob(const struct pull *p, char *blob, const struct listed *file)
 {
     const struct download job = {
@@ -91,14 +86,12 @@ static bool fetch_blob(const struct pull *p, char *blob, const struct listed *fi
         .label = hub_path(p->arena, p->err, "%s: %s", p->source->name, file->path),
         .progress = p->options->progress,
     };
-    /* Repairing another program's file writes no receipt, so `rm` will still keep it. */
-    if (!file_exists(blob) &&
-        !write_small_file(
-            hub_path(p->arena, p->err, "%s/" RECEIPTS_FOLDER "/%s", p->source->folder, file->hash),
-            file->path, p->err))
-        return false;
-    return job.url && job.label && create_parent(blob, p->err) &&
-           download_file(p->client, &job, p->err);
+    struct shared_blob damaged;
+    uint64_t freed = 0;
+
+    shared_blob_find(p->source->models_dir, blob, &damaged);
+    return job.url && job.label && begin_blob(p, blob, file) &&
+           download_file(p->client, &job, p->err) && shared_blob_release(&damaged, &freed, p->err);
 }
 
 static bool fetch_file(const struct pull *p, const struct listed *file)
@@ -129,8 +122,8 @@ static uint64_t bytes_missing(const struct pull *p, const struct listed *file)
     return held < file->size ? file->size - held : 0;
 }
 
-/* Fetches files that must all exist, after checking that they will fit. */
-static bool fetch_files(const struct pull *p, const char *const *paths, size_t count)
+/* Whether the hub has the files, and the disk has room for them. */
+static bool check_files(const struct pull *p, const char *const *paths, size_t count)
 {
     double needed = 0, room = (double)places_disk_free(p->source->folder);
 
@@ -139,7 +132,7 @@ static bool fetch_files(const struct pull *p, const char *const *paths, size_t c
 
         if (!file)
             return fail(p->err, ERR_MODEL, "it lacks %s", paths[i]);
-        if (!hub_is_hex(file->hash, SHA256_LENGTH) && !hub_is_hex(file->hash, COMMIT_LENGTH))
+        if (!verify_is_hash(file->hash))
             return fail(p->err, ERR_IO,
                         "the hub withholds the hash of %s, as it does for a gated model. Ask for "
                         "access at huggingface.co/%s and set HF_TOKEN",
@@ -151,6 +144,13 @@ static bool fetch_files(const struct pull *p, const char *const *paths, size_t c
                     "it needs %.0f MB in %s, where %.0f MB are free. Make room, or choose another "
                     "disk with --models-dir or HF_HOME",
                     needed / 1e6, p->source->models_dir, room / 1e6);
+    return true;
+}
+
+static bool fetch_files(const struct pull *p, const char *const *paths, size_t count)
+{
+    if (!check_files(p, paths, count))
+        return false;
     for (size_t i = 0; i < count; i++)
         if (!fetch_file(p, listing_find(&p->files, paths[i])))
             return fail_within(p->err, "%s", paths[i]);
@@ -162,21 +162,68 @@ static bool fetch_one(const struct pull *p, const char *path)
     return fetch_files(p, &path, 1);
 }
 
-static const char *pull_gguf(const struct pull *p)
+/* Messages about the model name its place in the cache, which tells the user nothing here. */
+static bool check_supported(const struct pull *p, const char *path)
+{
+    struct error why_not;
+
+    if (model_check_supported(path, p->options->settings, &why_not))
+        return true;
+
+    const char *cause = why_not.message;
+    if (str_starts_with(str_of(cause), str_of(path)) && strchr(":/", cause[strlen(path)]))
+        cause += strlen(path) + strspn(cause + strlen(path), ":/ ");
+    return fail(p->err, why_not.kind, "%s", cause);
+}
+
+/* A GGUF's name does not show all its tensor types, nor its architecture. Its header does. */
+static bool check_header(const struct pull *p, const struct listed *file)
+{
+    char *blob = hub_path(p->arena, p->err, "%s/blobs/%s", p->source->folder, file->hash);
+    const char *partial = blob ? hub_path(p->arena, p->err, "%s" PARTIAL_SUFFIX, blob) : NULL;
+    const char *url = client_file_url(p->client, p->commit, file->path, p->arena, p->err);
+    const char *receipt = receipt_path(p, file);
+    CLEANUP(cache_lock) struct cache_lock lock = {-1};
+    struct stat status;
+
+    if (!partial || !url || !receipt)
+        return false;
+    if (file->size <= 2ULL * MODEL_GGUF_HEADER_BYTES || file_exists(blob))
+        return true;
+    if (!cache_lock_take(&lock, p->source, file->hash, p->arena, p->err))
+        return false;
+    if (file_exists(blob) ||
+        (stat(partial, &status) == 0 && (uint64_t)status.st_size >= file->size))
+        return true; /* an earlier pull got past this check */
+
+    bool ok = begin_blob(p, blob, file) &&
+              download_head(p->client, url, MODEL_GGUF_HEADER_BYTES, partial, p->err) &&
+              check_supported(p, partial);
+
+    unlink(partial);
+    unlink(receipt);
+    return ok;
+}
+
+static bool pull_gguf(const struct pull *p)
 {
     const struct listed *file = listing_pick_gguf(&p->files, p->source->quantisation, p->err);
     struct shards parts;
 
     if (!file || !shards_of_gguf(file->path, &parts, p->arena, p->err) ||
-        !fetch_files(p, parts.names, parts.count))
-        return NULL;
-    return hub_path(p->arena, p->err, "%s/%s", p->snapshot, file->path);
+        !check_files(p, parts.names, parts.count))
+        return false;
+    for (size_t i = 0; i < parts.count; i++)
+        if (!check_header(p, listing_find(&p->files, parts.names[i])))
+            return fail_within(p->err, "%s", parts.names[i]);
+    return fetch_files(p, parts.names, parts.count);
 }
 
-static const char *pull_safetensors(const struct pull *p)
+static bool pull_safetensors(const struct pull *p)
 {
     const struct catalogue_entry *entry = p->source->entry;
     const struct listed *whole = listing_find(&p->files, SAFETENSORS_FILE);
+    struct listing small = {0};
     struct shards shards;
 
     if (entry && (!whole || strcmp(whole->hash, entry->sha256) != 0))
@@ -184,25 +231,30 @@ static const char *pull_safetensors(const struct pull *p)
                     "the hub lists other weights than the catalogue's (SHA-256 %s). Check "
                     "HF_ENDPOINT, or ask for %s@main to take what it has",
                     entry->sha256, entry->repository);
-    if (!listing_find(&p->files, "tokenizer.json") &&
+    if (!listing_find(&p->files, "tokenizer.json") && !listing_find(&p->files, "vocab.txt") &&
         !listing_find(&p->files, "tokenizer/tokenizer.json"))
         return fail(
             p->err, ERR_MODEL,
             "it has no tokenizer.json. Load it with transformers, write it to a folder with "
             "save_pretrained() and give that folder's path");
 
-    for (size_t i = 0; i < COUNT_OF(companions); i++)
-        if (listing_find(&p->files, companions[i]) && !fetch_one(p, companions[i]))
-            return NULL;
+    if (!snapshot_small_files(&p->files, &small, p->arena, p->err))
+        return false;
+    for (size_t i = 0; i < small.count; i++)
+        if (!fetch_one(p, small.files[i].path))
+            return false;
+
+    /* With the weights here already there is nothing to spare, and loading gives the same error. */
+    bool has_weights = whole && verify_is_hash(whole->hash) && bytes_missing(p, whole) == 0;
+    if (!entry && !has_weights && !check_supported(p, p->snapshot))
+        return false;
     if (whole)
-        return fetch_one(p, SAFETENSORS_FILE) ? p->snapshot : NULL;
+        return fetch_one(p, SAFETENSORS_FILE);
 
     const char *index = hub_path(p->arena, p->err, "%s/" SAFETENSORS_INDEX, p->snapshot);
     return index && fetch_one(p, SAFETENSORS_INDEX) &&
-                   shards_of_index(index, &shards, p->arena, p->err) &&
-                   fetch_files(p, shards.names, shards.count)
-               ? p->snapshot
-               : NULL;
+           shards_of_index(index, &shards, p->arena, p->err) &&
+           fetch_files(p, shards.names, shards.count);
 }
 
 /* Spares the user gigabytes of a file that would then be refused. */
@@ -219,17 +271,18 @@ static bool check_quantisation(const char *name, struct error *err)
     return true;
 }
 
-const char *pull_model(const struct hub_source *source, const struct hub_options *options,
-                       bool verify, struct arena *arena, struct error *err)
+const char *pull_model(const struct hub_source *source, const char *commit,
+                       const struct hub_options *options, bool verify, struct listing *tree,
+                       struct arena *arena, struct error *err)
 {
-    CLEANUP(client) struct client *client = client_create(source, err);
+    CLEANUP(client) struct client *client = client_create(source, CLIENT_PATIENT, err);
     struct pull p = {source, options, verify, client, .arena = arena, .err = err};
     const char *revision = source->entry ? source->entry->revision : source->revision;
 
     if (!client || !check_quantisation(source->quantisation, err))
         return NULL;
-    if (!revision)
-        revision = "main";
+    if (commit || !revision)
+        revision = commit ? commit : "main";
 
     bool is_commit = hub_is_hex(revision, COMMIT_LENGTH);
     p.commit = is_commit ? revision : client_commit(client, revision, arena, err);
@@ -238,13 +291,26 @@ const char *pull_model(const struct hub_source *source, const struct hub_options
     p.snapshot = hub_path(arena, err, "%s/snapshots/%s", source->folder, p.commit);
     if (!p.snapshot)
         return NULL;
-
-    const char *path = source->quantisation || !listing_has_safetensors(&p.files)
-                           ? pull_gguf(&p)
-                           : pull_safetensors(&p);
-    if (!path || is_commit)
-        return path;
+    if (!(source->quantisation || !listing_has_safetensors(&p.files) ? pull_gguf
+                                                                     : pull_safetensors)(&p))
+        return NULL;
+    tree_write(source, p.commit, &p.files);
+    *tree = p.files;
+    if (is_commit)
+        return p.commit;
 
     char *ref = hub_path(arena, err, "%s/refs/%s", source->folder, revision);
-    return write_small_file(ref, p.commit, err) ? path : NULL;
+    return write_small_file(ref, p.commit, err) ? p.commit : NULL;
+}
+
+bool pull_tree(const struct hub_source *source, const char *commit, struct listing *tree,
+               struct arena *arena)
+{
+    struct error ignored;
+    CLEANUP(client) struct client *client = client_create(source, CLIENT_BRIEF, &ignored);
+
+    if (!client || !client_list(client, commit, tree, arena, &ignored))
+        return false;
+    tree_write(source, commit, tree);
+    return true;
 }

@@ -4,6 +4,8 @@
 #include "hub/cache.h"
 #include "hub/download.h"
 #include "hub/inventory.h"
+#include "hub/shared_blob.h"
+#include "hub/verify.h"
 #include "weights/shards.h"
 
 #include <errno.h>
@@ -15,7 +17,7 @@
 struct removal_plan {
     const struct hub_source *source;
     const char *cache_dir;
-    struct listing prepared, downloaded;
+    struct listing receipts, prepared, downloaded;
     bool shared; /* another program downloaded one of the files */
     struct arena *arena;
     struct error *err;
@@ -27,16 +29,12 @@ static bool is_wanted(const struct removal_plan *s, const char *path_in_reposito
            listing_has_quantisation(path_in_repository, s->source->quantisation);
 }
 
-/* The path that umpire downloaded a blob for; empty if it did not. */
-static const char *read_receipt(const struct removal_plan *s, const char *hash)
+static bool has_receipt(const struct removal_plan *s, const char *hash)
 {
-    const char *path =
-        hub_path(s->arena, s->err, "%s/" RECEIPTS_FOLDER "/%s", s->source->folder, hash);
-    CLEANUP(buffer) struct buffer text = {0};
-
-    if (!path || (file_exists(path) && !file_read(path, PATH_MAX, &text, s->err)))
-        return NULL;
-    return arena_str(s->arena, buffer_str(&text), s->err);
+    for (size_t i = 0; i < s->receipts.count; i++)
+        if (strcmp(s->receipts.files[i].hash, hash) == 0)
+            return true;
+    return false;
 }
 
 static bool add_file(struct removal_plan *s, const char *path, const char *hash)
@@ -78,10 +76,9 @@ static bool add_link(struct removal_plan *s, const char *link)
     }
 
     const char *hash = arena_str(s->arena, str_of(strrchr(target, '/') + 1), s->err);
-    const char *receipt = hash ? read_receipt(s, hash) : NULL;
 
-    s->shared |= receipt && !*receipt;
-    return receipt && add_blob(s, hash);
+    s->shared |= hash && !has_receipt(s, hash);
+    return hash && add_blob(s, hash);
 }
 
 /* Lists one of the repository's folders, and gives its path. */
@@ -96,10 +93,10 @@ static const char *list(const struct removal_plan *s, const char *name, struct l
 
 static bool find_downloads(struct removal_plan *s)
 {
-    struct listing links, receipts;
+    struct listing links;
     const char *snapshots = list(s, "snapshots", &links);
 
-    if (!snapshots || !list(s, RECEIPTS_FOLDER, &receipts))
+    if (!snapshots || !cache_receipts(s->source, &s->receipts, s->arena, s->err))
         return false;
     for (size_t i = 0; i < links.count; i++) {
         const char *path = links.files[i].path, *after_commit = strchr(path, '/');
@@ -108,12 +105,22 @@ static bool find_downloads(struct removal_plan *s)
             !add_link(s, hub_path(s->arena, s->err, "%s/%s", snapshots, path)))
             return false;
     }
-    for (size_t i = 0; i < receipts.count; i++) { /* a pull that was cut short left no link */
-        const char *hash = receipts.files[i].path, *receipt = read_receipt(s, hash);
-
-        if (!receipt || (is_wanted(s, receipt) && !add_blob(s, hash)))
+    for (size_t i = 0; i < s->receipts.count; i++) /* a pull that was cut short left no link */
+        if (is_wanted(s, s->receipts.files[i].path) && !add_blob(s, s->receipts.files[i].hash))
             return false;
-    }
+    return true;
+}
+
+/* Those of revisions whose snapshots are gone too. */
+static bool add_all_blobs(struct removal_plan *s)
+{
+    struct listing blobs;
+
+    if (!list(s, "blobs", &blobs))
+        return false;
+    for (size_t i = 0; i < blobs.count; i++)
+        if (verify_is_hash(blobs.files[i].path) && !add_blob(s, blobs.files[i].path))
+            return false;
     return true;
 }
 
@@ -122,15 +129,20 @@ static bool remove_files(const struct removal_plan *s, const struct listing *fil
     for (size_t i = 0; i < files->count; i++) {
         const struct listed *file = &files->files[i];
         CLEANUP(cache_lock) struct cache_lock lock = {-1};
+        struct shared_blob shared = {0};
         struct stat status;
 
         if (file->hash && !cache_lock_take(&lock, s->source, file->hash, s->arena, s->err))
             return false;
         if (lstat(file->path, &status) != 0)
             continue;
+        if (file->hash)
+            shared_blob_find(s->source->models_dir, file->path, &shared);
         if (unlink(file->path) != 0)
             return fail(s->err, ERR_IO, "cannot remove %s: %s", file->path, strerror(errno));
         *freed += (uint64_t)status.st_blocks * 512;
+        if (!shared_blob_release(&shared, freed, s->err))
+            return false;
     }
     return true;
 }
@@ -151,8 +163,13 @@ static bool remove_if_empty(const struct removal_plan *s, bool whatever_blobs)
     if (links.count > 0 || (blobs.count > 0 && !whatever_blobs) ||
         !folder_exists(s->source->folder))
         return true;
-    return nftw(s->source->folder, remove_item, 16, FTW_DEPTH | FTW_PHYS) == 0 ||
-           fail(s->err, ERR_IO, "cannot remove %s: %s", s->source->folder, strerror(errno));
+    if (nftw(s->source->folder, remove_item, 16, FTW_DEPTH | FTW_PHYS) != 0)
+        return fail(s->err, ERR_IO, "cannot remove %s: %s", s->source->folder, strerror(errno));
+
+    const char *locks = cache_locks_folder(s->source, s->arena, s->err);
+    if (locks)
+        nftw(locks, remove_item, 16, FTW_DEPTH | FTW_PHYS);
+    return locks;
 }
 
 bool hub_remove(const char *model, const struct hub_options *options, bool force,
@@ -168,7 +185,7 @@ bool hub_remove(const char *model, const struct hub_options *options, bool force
         return false;
     if (source.path) {
         out->own_files = source.path;
-        return hub_find(model, options, &found, arena, err) &&
+        return hub_find_unchecked(model, options, &found, arena, err) &&
                hub_prepared_files(found.path, s.cache_dir, &s.prepared, arena, err) &&
                remove_files(&s, &s.prepared, &out->prepared_bytes);
     }
@@ -176,7 +193,8 @@ bool hub_remove(const char *model, const struct hub_options *options, bool force
         return fail(err, ERR_USAGE, "all revisions of a model are removed together; leave out @%s",
                     source.revision);
 
-    if (!find_downloads(&s) || !remove_files(&s, &s.prepared, &out->prepared_bytes))
+    if (!find_downloads(&s) || (force && !source.quantisation && !add_all_blobs(&s)) ||
+        !remove_files(&s, &s.prepared, &out->prepared_bytes))
         return false;
     if (s.shared && !force) {
         out->shared_files = source.folder;

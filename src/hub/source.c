@@ -2,6 +2,9 @@
 
 #include "base/file.h"
 
+#include <limits.h>
+#include <stdlib.h>
+
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
 bool hub_is_hex(const char *text, size_t length)
@@ -80,6 +83,43 @@ static bool parse_id(struct hub_source *source, const struct catalogue *catalogu
     if (!source->revision && !source->quantisation)
         source->entry = entry;
     return set_folder(source, arena, err);
+}
+
+bool hub_source_of_snapshot(const char *path, struct hub_source *out, struct arena *arena,
+                            struct error *err)
+{
+    const char *slash = strrchr(path, '/'), *file = NULL;
+    char real[PATH_MAX];
+
+    *out = (struct hub_source){0};
+    if (!folder_exists(path)) { /* a .gguf file, which is itself a link to its blob */
+        file = slash ? slash + 1 : path;
+        path = slash ? arena_str(arena, (struct str){path, (size_t)(file - path)}, err) : ".";
+    }
+    if (!path || !realpath(path, real))
+        return path;
+
+    char *top = strstr(real, "/models--"), *snapshots = top ? strchr(top + 1, '/') : NULL;
+    if (!snapshots || !str_starts_with(str_of(snapshots), STR("/snapshots/")))
+        return true;
+
+    char *commit = snapshots + strlen("/snapshots/"), *owner = top + strlen("/models--");
+    const char *below = cut_at(commit, '/');
+
+    *top = *snapshots = '\0';
+
+    const char *dashes = strstr(owner, "--");
+    if (!dashes || !hub_is_hex(commit, COMMIT_LENGTH) || (below && !file))
+        return true;
+    out->models_dir = arena_str(arena, str_of(real), err);
+    out->revision = arena_str(arena, str_of(commit), err);
+    out->repository = hub_path(arena, err, "%.*s/%s", (int)(dashes - owner), owner, dashes + 2);
+    out->quantisation = below ? hub_path(arena, err, "%s/%s", below, file) : file;
+    if (!out->models_dir || !out->revision || !out->repository || (file && !out->quantisation))
+        return false;
+    out->name = hub_path(arena, err, "%s%s%s@%s", out->repository, file ? ":" : "",
+                         file ? out->quantisation : "", commit);
+    return out->name && set_folder(out, arena, err);
 }
 
 static bool exists(const char *path)

@@ -20,6 +20,11 @@ struct hub_source {
 bool hub_source_of(const char *name, const struct hub_options *options, struct hub_source *out,
                    struct arena *arena, struct error *err);
 
+/* If a model's folder or file lies in a Hugging Face cache, gives it as OWNER/NAME@COMMIT there.
+ * For any other, `repository` is NULL. */
+bool hub_source_of_snapshot(const char *path, struct hub_source *out, struct arena *arena,
+                            struct error *err);
+
 /* Whether the text is `length` lower-case hex digits. */
 bool hub_is_hex(const char *text, size_t length);
 

@@ -5,10 +5,13 @@ import random
 import shutil
 import subprocess
 import threading
+import time
 from pathlib import Path
 
+import gguf
 import huggingface_hub
 import pytest
+from support.checkpoints.chat_gguf import tiny_chat_gguf
 from support.checkpoints.embed import tiny_embed
 from support.daemon import wait_until
 from support.host import CATALOGUE, REQUEST
@@ -17,12 +20,12 @@ from support.program import UMPIRE, ask, run
 from support.tools import self_signed
 
 WEIGHTS = random.Random(0).randbytes(4_500_001)
-NEEDED = {
-    "config.json": b"{}",
-    "tokenizer.json": b"[]",
-    "1_Pooling/config.json": b"{}",
-    "model.safetensors": WEIGHTS,
+SMALL = {
+    name: content
+    for name, content in files_of(tiny_embed()).items()
+    if name.endswith(".json") and "special_tokens" not in name
 }
+NEEDED = SMALL | {"model.safetensors": WEIGHTS}
 UNNEEDED = {"README.md": b"#", "pytorch_model.bin": b"PK", "onnx/model.safetensors": b"x"}
 
 
@@ -96,6 +99,8 @@ def test_where_models_go(hub, tmp_path, monkeypatch):
     )
     monkeypatch.setenv("HF_HUB_CACHE", "~/a")
     assert pull("acme/m").is_relative_to(tmp_path / "a")
+    env = {"HF_HUB_CACHE": "", "HUGGINGFACE_HUB_CACHE": "$HOME/${PART}/$UNSET_", "PART": "c"}
+    assert pull("acme/m", env=env).is_relative_to(tmp_path / "c/$UNSET_")
     assert pull("acme/m", "--models-dir", tmp_path / "b").is_relative_to(tmp_path / "b")
 
 
@@ -122,6 +127,20 @@ def test_a_busy_hub_is_tried_again_but_not_for_ever(hub):
     assert "HTTP 503. Try again later" in refusal("acme/m")
     hub.statuses = [503, 429]
     assert files_of(pull("acme/m")) == NEEDED
+
+
+@pytest.mark.parametrize("headers", [{"RateLimit": '"api";r=0;t=1'}, {"Retry-After": 2}])
+def test_a_rate_limit_is_waited_out(hub, headers):
+    hub.statuses = [(429, headers)]
+    start = time.monotonic()
+    assert "waiting 2 s" in run("pull", "acme/m").stderr
+    assert time.monotonic() - start >= 2
+
+
+def test_a_wait_of_an_hour_is_named_and_not_begun(hub):
+    hub.statuses = [(429, {"Retry-After": 3600})]
+    assert "asked to wait 3600 s" in refusal("acme/m")
+    assert len(hub.seen) == 1
 
 
 @pytest.mark.parametrize("power_cut", [False, True])
@@ -190,7 +209,7 @@ def test_a_changed_file_is_discarded(hub, name, kind):
 def test_a_file_of_another_size_than_listed(hub):
     hub.tampered["tokenizer.json"] = b"["
     assert "sent less" in refusal("acme/m")
-    hub.tampered["tokenizer.json"] = b"<html>" * 1000
+    hub.tampered["tokenizer.json"] = b"<html>" * 100_000
     assert "discarded" in refusal("acme/m")
 
 
@@ -199,10 +218,11 @@ def test_refresh_mends_damage_and_follows_the_branch(hub):
     (folder / "model.safetensors").write_bytes(WEIGHTS[::-1])
     assert files_of(pull("acme/m", "--refresh")) == NEEDED
 
-    hub.publish("acme/m", NEEDED | {"config.json": b"{ }"})
+    config = NEEDED["config.json"] + b" "
+    hub.publish("acme/m", NEEDED | {"config.json": config})
     hub.sent.clear()
     assert pull("acme/m") == folder
-    assert (pull("acme/m", "--refresh") / "config.json").read_bytes() == b"{ }"
+    assert (pull("acme/m", "--refresh") / "config.json").read_bytes() == config
     assert pull("acme/m") != folder and hub.sent == []
 
 
@@ -224,6 +244,31 @@ def test_the_token_goes_to_the_hub_alone(hub):
     assert files_of(pull("acme/m")) == NEEDED
     sent = {(seen.server, seen.authorization) for seen in hub.seen}
     assert sent == {("hub", "Bearer hf_secret"), ("storage", None)}
+
+
+@pytest.mark.parametrize("saved", [b"hf_stale", "hf_stale".encode("utf-16"), b"hf_a\nhf_b"])
+def test_a_stale_or_unusable_saved_token_does_not_block_a_public_model(hub, saved):
+    hub.stale_tokens = ["Bearer hf_stale"]
+    hub.cache.parent.mkdir()
+    (hub.cache.parent / "token").write_bytes(saved)
+    assert files_of(pull("acme/m")) == NEEDED
+    assert {seen.authorization for seen in hub.seen[1:]} == {None}
+
+
+@pytest.mark.parametrize(
+    "env, sent",
+    [
+        ({"HUGGING_FACE_HUB_TOKEN": "hf_old"}, "Bearer hf_old"),
+        ({"HUGGING_FACE_HUB_TOKEN": "hf_old", "HF_TOKEN": "hf_new"}, "Bearer hf_new"),
+        ({"HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}, None),
+        ({"HF_HUB_DISABLE_IMPLICIT_TOKEN": "1", "HF_TOKEN": "hf_new"}, None),
+    ],
+)
+def test_which_token_is_sent(hub, env, sent):
+    hub.cache.parent.mkdir()
+    (hub.cache.parent / "token").write_text("hf_saved")
+    pull("acme/m", env=env)
+    assert {seen.authorization for seen in hub.seen if seen.server == "hub"} == {sent}
 
 
 @pytest.mark.parametrize("variable", ["CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
@@ -262,9 +307,34 @@ def test_a_bad_name_is_refused_without_a_request(hub, name, message):
     assert hub.seen == []
 
 
-def test_offline(hub):
-    assert "HF_HUB_OFFLINE forbids" in refusal("acme/m", env={"HF_HUB_OFFLINE": "True"})
+@pytest.mark.parametrize("variable", ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"])
+def test_offline(hub, variable):
+    assert f"{variable} forbids" in refusal("acme/m", env={variable: "True"})
     assert hub.seen == []
+
+
+def test_an_unsupported_model_is_refused_before_its_weights_come(hub):
+    config = json.loads(NEEDED["config.json"]) | {"model_type": "canine"}
+    hub.publish("acme/m", NEEDED | {"config.json": json.dumps(config).encode()})
+    assert "canine" in refusal("acme/m")
+    assert hub.sent == []
+    run("rm", "acme/m")
+    assert not [*hub.cache.glob("models--*")]
+
+
+@pytest.mark.parametrize("kind, supported", [("F32", True), ("IQ4_NL", False)])
+def test_a_large_gguf_is_judged_by_its_header(hub, kind, supported):
+    content = bytearray(tiny_chat_gguf().read_bytes())
+    name = b"blk.0.ffn_up.weight"
+    at = content.index(name) + len(name) + 4 + 2 * 8  # past its rank and two dimensions
+    content[at : at + 4] = int(gguf.GGMLQuantizationType[kind]).to_bytes(4, "little")
+    content = bytes(content.ljust(40 << 20, b"\0"))
+    hub.publish("acme/g", {"m-UD-Q4_K_XL.gguf": content})
+    if supported:
+        assert pull("acme/g:Q4_K_XL").read_bytes() == content
+    else:
+        assert "blk.0.ffn_up.weight is of type IQ4_NL" in refusal("acme/g:Q4_K_XL")
+        assert sum(hub.sent) == 16 << 20 and not [*hub.cache.glob("*/blobs/*")]
 
 
 @pytest.mark.parametrize(
@@ -285,7 +355,7 @@ def test_a_listing_that_cannot_be_followed(hub, listed, message):
 def test_shards(hub):
     def publish(*names):
         index = json.dumps({"weight_map": {name: name for name in names}}).encode()
-        files = {"config.json": b"{}", "tokenizer.json": b"[]", "a.safetensors": b"a"}
+        files = SMALL | {"a.safetensors": b"a"}
         files |= {"b.safetensors": b"b", "model.safetensors.index.json": index}
         hub.publish("acme/big", files | {"consolidated.safetensors": b"ab"})
         return files

@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from huggingface_hub.utils._shared_blobs import publish_blob_to_shared_store
 from support.checkpoints.embed import tiny_embed
 from support.host import REQUEST
 from support.mock_hub import files_of
@@ -26,6 +27,7 @@ def test_it_undoes_a_pull_and_a_start(hub):
     said = run("rm", "acme/m").stdout
     assert "of downloads and" in said and "of prepared weights" in said
     assert [p.name for p in hub.cache.glob("models--*")] == ["models--acme--other"]
+    assert [p.name for p in hub.cache.glob(".locks/*")] == ["models--acme--other"]
     assert not prepared(hub)
     assert run("rm", "acme/m").stdout == "acme/m: nothing removed; it is not here\n"
 
@@ -49,6 +51,38 @@ def test_what_another_program_downloaded_needs_force(hub):
     assert files_of(folder) == files_of(tiny_embed())
     run("rm", "acme/m", "--force")
     assert not [*hub.cache.glob("models--*")]
+
+
+def share_weights(hub, repository):
+    """As huggingface_hub does with a file that it fetched through Xet."""
+    folder = hub.download_with_python(repository)
+    blob = (folder / "model.safetensors").resolve()
+    assert publish_blob_to_shared_store(
+        blob_path=str(blob),
+        xet_hash="ab" * 32,
+        cache_dir=hub.cache,
+        expected_size=blob.stat().st_size,
+    )
+    return folder, hub.cache / "blobs/ab" / ("ab" * 32)
+
+
+def test_a_shared_blob_goes_with_the_last_repository_that_uses_it(hub):
+    hub.publish("acme/other", files_of(tiny_embed()))
+    share_weights(hub, "acme/m")
+    other, shared = share_weights(hub, "acme/other")
+    run("rm", "acme/m", "--force")
+    assert files_of(other) == files_of(tiny_embed())
+    assert ask("acme/other", REQUEST, "--offline")["answers"]
+    run("rm", "acme/other", "--force")
+    assert not [p for p in shared.parent.iterdir() if p.suffix != ".lock"]
+
+
+def test_repairing_a_shared_blob_leaves_no_orphan(hub):
+    folder, shared = share_weights(hub, "acme/m")
+    shared.chmod(0o644)
+    shared.write_bytes(bytes(shared.stat().st_size))
+    run("pull", "--refresh", "acme/m")
+    assert files_of(folder) == files_of(tiny_embed()) and not shared.exists()
 
 
 def test_a_user_s_own_files_are_never_removed(hub):

@@ -78,9 +78,11 @@ def test_retry_after_is_honoured_and_does_not_use_up_the_timeout():
 
     with mock(script) as server:
         config = config_with(far={"url": server.url, "timeout": 2, "max_in_flight": 1})
-        with serve("far", "--config", config, "--timeout", 60) as daemon:
-            with ThreadPoolExecutor(2) as pool:  # the second waits for the first one's slot
-                replies = list(pool.map(daemon.ask, [REQUEST] * 2))
+        with (
+            serve("far", "--config", config, "--timeout", 60) as daemon,
+            ThreadPoolExecutor(2) as pool,  # the second waits for the first one's slot
+        ):
+            replies = list(pool.map(daemon.ask, [REQUEST] * 2))
     assert [reply["answers"]["q"]["noul"] for reply in replies] == [0.9, 0.9]
     assert times[1] - times[0] >= 3
 

@@ -14,7 +14,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub.errors import EntryNotFoundError
 
 PAGE = 3  # files in a reply of the tree API
 
@@ -102,7 +103,11 @@ class Handler(BaseHTTPRequestHandler):
         files = hub.commits.get((repository, commit))
 
         if hub.statuses:
-            self.begin(hub.statuses.pop(0))
+            status = hub.statuses.pop(0)
+            status, headers = status if isinstance(status, tuple) else (status, {})
+            self.begin(status, **headers)
+        elif token in hub.stale_tokens:
+            self.begin(401)
         elif self.server.name == "hub" and hub.token and token != f"Bearer {hub.token}":
             self.begin(403 if token else 401)
         elif files is None:
@@ -120,7 +125,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_HEAD(self):
         """Only huggingface_hub asks this."""
         repository, commit, path = re.fullmatch(r"/(.+)/resolve/(\w+)/(.+)", self.path).groups()
-        content = self.server.hub.commits[repository, commit][path]
+        commit = self.server.hub.refs.get((repository, commit), commit)
+        content = self.server.hub.commits[repository, commit].get(path)
+        if content is None:
+            return self.begin(404, x_repo_commit=commit, x_error_code="EntryNotFound")
         self.begin(200, len(content), x_repo_commit=commit, etag=f'"{file_hash(path, content)}"')
 
 
@@ -129,7 +137,8 @@ class Hub:
         self.commits, self.refs = {}, {}
         self.seen, self.sent = [], []
         self.token = None  # that the hub demands
-        self.statuses = []  # for the next requests
+        self.statuses = []  # for the next requests; each may be (status, headers)
+        self.stale_tokens = []  # Authorization headers that are refused even for public files
         self.tampered = {}  # what is sent in place of a file
         self.listed = {}  # what the tree API says of a file in place of the truth
         self.honours_ranges = True
@@ -145,6 +154,15 @@ class Hub:
         """Into `self.cache`. Gives the snapshot's folder."""
         folder = snapshot_download(repository, cache_dir=self.cache, endpoint=self.url, token=False)
         return Path(folder)
+
+    def download_one_by_one(self, repository, names):
+        """As transformers does, with no list of the files. Gives the snapshot's folder."""
+        options = {"cache_dir": self.cache, "endpoint": self.url, "token": False}
+        for name in names:
+            with contextlib.suppress(EntryNotFoundError):
+                hf_hub_download(repository, name, **options)
+        [folder] = self.cache.glob(f"models--{repository.replace('/', '--')}/snapshots/*")
+        return folder
 
     def describe(self, path, content):
         item = {"type": "file", "path": path, "size": len(content), "oid": file_hash(path, content)}
