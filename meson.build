@@ -18,7 +18,8 @@ if get_option('b_sanitize') != 'none'
   add_project_arguments('-DKEEP_LOOPS', language: 'c')
 endif
 
-system_deps = [dependency('threads'), cc.find_library('m'), cc.find_library('csv')]
+system_deps = [dependency('threads'), cc.find_library('m'), cc.find_library('csv'),
+  cc.find_library('unistring')]
 foreach name : ['jansson', 'libcrypto', 'libcurl', 'libmicrohttpd', 'libpcre2-8', 'libutf8proc',
                 'libxxhash', 'libzstd', 'sentencepiece', 'zlib']
   system_deps += dependency(name)

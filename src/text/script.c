@@ -4,6 +4,7 @@
 #include "text/unicode.h"
 
 #include <strings.h>
+#include <unictype.h>
 
 /* Amounts of text, in twentieths of a word. */
 enum {
@@ -14,43 +15,41 @@ enum {
 };
 
 struct script {
+    const char *name;      /* Unicode's */
     const char *languages; /* those written in it; Latin takes all that are listed nowhere */
-    int32_t ranges[4][2];
-    size_t letter; /* the worth of one, where words are not spaced */
+    size_t letter;         /* the worth of one, where words are not spaced */
 };
 
 static const struct script scripts[] = {
-    {"az kk ku sr uz", {{0, 0x2af}, {0x1d00, 0x1eff}, {0xfb00, 0xfb06}, {0xff21, 0xff5a}}},
-    {"zh yue wuu ja ko",
-     {{0x3005, 0x3007}, {0x3400, 0x9fff}, {0xf900, 0xfaff}, {0x20000, 0x3ffff}},
-     14},
-    {"ja", {{0x3040, 0x30ff}, {0x31f0, 0x31ff}, {0xff66, 0xff9f}}, 7},
-    {"ko", {{0x1100, 0x11ff}, {0x3130, 0x318f}, {0xac00, 0xd7ff}}},
-    {"ba be bg ce cv kk ky mk mn ru sr tg tt uk uz", {{0x400, 0x52f}}},
-    {"ar az ckb fa ku ps sd ug ur",
-     {{0x600, 0x6ff}, {0x750, 0x77f}, {0x870, 0x8ff}, {0xfb50, 0xfeff}}},
-    {"el", {{0x370, 0x3ff}, {0x1f00, 0x1fff}}},
-    {"hy", {{0x530, 0x58f}}},
-    {"he iw yi", {{0x590, 0x5ff}, {0xfb1d, 0xfb4f}}},
-    {"dv", {{0x780, 0x7bf}}},
-    {"hi mr ne sa", {{0x900, 0x97f}}},
-    {"as bn", {{0x980, 0x9ff}}},
-    {"pa", {{0xa00, 0xa7f}}},
-    {"gu", {{0xa80, 0xaff}}},
-    {"or", {{0xb00, 0xb7f}}},
-    {"ta", {{0xb80, 0xbff}}},
-    {"te", {{0xc00, 0xc7f}}},
-    {"kn", {{0xc80, 0xcff}}},
-    {"ml", {{0xd00, 0xd7f}}},
-    {"si", {{0xd80, 0xdff}}},
-    {"th", {{0xe00, 0xe7f}}, 5},
-    {"lo", {{0xe80, 0xeff}}, 5},
-    {"bo dz", {{0xf00, 0xfff}}, 5},
-    {"my", {{0x1000, 0x109f}}, 5},
-    {"ka", {{0x10a0, 0x10ff}, {0x1c90, 0x1cbf}}},
-    {"am ti", {{0x1200, 0x139f}}},
-    {"km", {{0x1780, 0x17ff}}, 5},
-    {"", {{0, 0x10ffff}}}, /* any other */
+    {"Latin", "az kk ku sr uz"},
+    {"Han", "zh yue wuu ja ko", 14},
+    {"Hiragana", "ja", 7},
+    {"Katakana", "ja", 7},
+    {"Hangul", "ko"},
+    {"Cyrillic", "ba be bg ce cv kk ky mk mn ru sr tg tt uk uz"},
+    {"Arabic", "ar az ckb fa ku ps sd ug ur"},
+    {"Greek", "el"},
+    {"Armenian", "hy"},
+    {"Hebrew", "he iw yi"},
+    {"Thaana", "dv"},
+    {"Devanagari", "hi mr ne sa"},
+    {"Bengali", "as bn"},
+    {"Gurmukhi", "pa"},
+    {"Gujarati", "gu"},
+    {"Oriya", "or"},
+    {"Tamil", "ta"},
+    {"Telugu", "te"},
+    {"Kannada", "kn"},
+    {"Malayalam", "ml"},
+    {"Sinhala", "si"},
+    {"Thai", "th", 5},
+    {"Lao", "lo", 5},
+    {"Tibetan", "bo dz", 5},
+    {"Myanmar", "my", 5},
+    {"Georgian", "ka"},
+    {"Ethiopic", "am ti"},
+    {"Khmer", "km", 5},
+    {"any other", ""},
 };
 
 enum { LATIN, SCRIPT_COUNT = COUNT_OF(scripts), NO_SCRIPT = SCRIPT_COUNT };
@@ -60,10 +59,15 @@ static size_t script_of(int32_t code)
 {
     if (!unicode_is_letter(code) || utf8proc_category(code) == UTF8PROC_CATEGORY_LM)
         return NO_SCRIPT;
-    for (size_t s = 0;; s++)
-        for (size_t r = 0; r < COUNT_OF(scripts[s].ranges); r++)
-            if (code >= scripts[s].ranges[r][0] && code <= scripts[s].ranges[r][1])
-                return s;
+    if (code < 0x2b0) /* with the micro sign, which Unicode gives to no script */
+        return LATIN;
+
+    const uc_script_t *script = uc_script((ucs4_t)code);
+    size_t s = 0;
+
+    while (s < SCRIPT_COUNT - 1 && !(script && strcmp(script->name, scripts[s].name) == 0))
+        s++;
+    return s;
 }
 
 /* "pt" of "pt-BR". */

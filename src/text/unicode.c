@@ -1,5 +1,8 @@
 #include "text/unicode.h"
 
+#include <unictype.h>
+#include <unistr.h>
+
 enum {
     MAX_MARKS = 32,     /* UAX #15 holds that no real text has more than 30 in a row */
     MAX_EXPANSION = 18, /* U+FDFA */
@@ -8,13 +11,7 @@ enum {
 
 bool utf8_is_valid(struct str text)
 {
-    for (size_t at = 0; at < text.length;) {
-        size_t from = at;
-
-        if (utf8_next(text, &at) == 0xfffd && at - from == 1)
-            return false;
-    }
-    return true;
+    return text.length == 0 || !u8_check((const uint8_t *)text.data, text.length);
 }
 
 int32_t utf8_previous(struct str text, size_t *at)
@@ -57,9 +54,7 @@ static bool category_is_between(int32_t code, utf8proc_category_t first, utf8pro
 
 bool unicode_is_space(int32_t code)
 {
-    if (code < 0xa0)
-        return code == ' ' || (code >= '\t' && code <= '\r') || code == 0x85;
-    return category_is_between(code, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
+    return uc_is_property_white_space((ucs4_t)code);
 }
 
 bool unicode_is_letter(int32_t code)
