@@ -31,7 +31,7 @@ struct chat {
 };
 
 /* A query's prompt. The likelihood readout subtracts the prior: its answer without a state. */
-struct asked {
+struct chat_query {
     struct chat_prompt prompt;
     struct digest key;
     float prior[CHAT_LETTERS];
@@ -70,10 +70,10 @@ static bool load_style(struct model *model, const struct model_files *files, str
 {
     struct chat *self = model->self;
     const struct decoder_config *c = &self->net.config;
-    const char *architecture = c->lineage == LFM3   ? "lfm3"
-                               : c->lineage == LFM2 ? "lfm2"
-                               : c->lineage == GPT2 ? "gpt2"
-                                                    : "";
+    const char *architecture = c->architecture == LFM3   ? "lfm3"
+                               : c->architecture == LFM2 ? "lfm2"
+                               : c->architecture == GPT2 ? "gpt2"
+                                                         : "";
 
     if (c->begin_token >= 0 && (size_t)c->begin_token >= self->net.vocabulary)
         return fail(err, ERR_MODEL, "its bos_token_id is %d, but it embeds only %zu tokens",
@@ -176,7 +176,7 @@ static bool add_list(struct tokens *list, const int32_t *ids, size_t count, stru
            tokens_add(list, ids, count, err);
 }
 
-static bool recall_prior(struct chat *self, struct asked *asked, struct error *err)
+static bool recall_prior(struct chat *self, struct chat_query *asked, struct error *err)
 {
     CLEANUP(tokens) struct tokens all = {0};
 
@@ -201,7 +201,7 @@ static bool fit_query(const struct model *model, struct query *query, struct are
     struct chat *self = model->self;
     const struct chat_style *style = &self->style;
     size_t longest = model->traits.longest_path;
-    struct asked *asked = query->prompt = arena_alloc(arena, 1, sizeof *asked, err);
+    struct chat_query *asked = query->prompt = arena_alloc(arena, 1, sizeof *asked, err);
 
     if (!asked || !chat_prompt_init(&asked->prompt, style, query->question, query->readout,
                                     model->wordings.items[query->wording], longest, arena, err))
@@ -263,7 +263,7 @@ static const struct sequence *add_branches(const struct chat *self, const struct
     return first;
 }
 
-static bool add_prior(const struct chat *self, struct asked *asked, struct plan *plan,
+static bool add_prior(const struct chat *self, struct chat_query *asked, struct plan *plan,
                       struct arena *arena, struct error *err)
 {
     size_t first = plan->sequence_count;
@@ -286,7 +286,7 @@ static bool chat_plan(const struct model *model, struct window window, struct pl
     size_t most = 1;
 
     for (size_t i = 0; i < plan->query_count; i++) {
-        const struct asked *asked = plan->queries[i]->prompt;
+        const struct chat_query *asked = plan->queries[i]->prompt;
 
         most +=
             asked->lacks_prior ? 2 * asked->prompt.branch_count + 1 : asked->prompt.branch_count;
@@ -296,7 +296,7 @@ static bool chat_plan(const struct model *model, struct window window, struct pl
         !add_root(self, passage_of(window.ids, window.count), plan, arena, err))
         return false;
     for (size_t i = 0; i < plan->query_count; i++) {
-        struct asked *asked = plan->queries[i]->prompt;
+        struct chat_query *asked = plan->queries[i]->prompt;
 
         firsts[i] = add_branches(self, plan->sequences, &asked->prompt, plan, arena, err);
         if (!firsts[i] || (asked->lacks_prior && !add_prior(self, asked, plan, arena, err)))
@@ -370,7 +370,7 @@ static void chat_read(const struct model *model, const struct plan *plan, size_t
                       struct reading *out)
 {
     struct chat *self = model->self;
-    struct asked *asked = plan->queries[query]->prompt;
+    struct chat_query *asked = plan->queries[query]->prompt;
     const struct chat_prompt *prompt = &asked->prompt;
     const struct sequence *first = ((const struct sequence **)plan->detail)[query];
     size_t width = self->net.config.width;

@@ -158,7 +158,7 @@ static void embed(struct pass *p, const struct decoder *net, struct work *s)
     ops_look_up(p, s->x, &net->embeddings, s->batch->tokens);
     if (s->c->embedding_scale != 1)
         ops_scale(p, s->x, s->c->embedding_scale);
-    if (s->c->lineage == GPT2) {
+    if (s->c->architecture == GPT2) {
         add_positions(p, net, s);
         return;
     }

@@ -4,7 +4,7 @@
 
 void decoder_config_derive(struct decoder_config *c, struct fields *f, const char *heads_key)
 {
-    enum lineage lineage = c->lineage;
+    enum decoder_architecture architecture = c->architecture;
 
     if (c->heads % c->kv_heads != 0)
         field_reject(f, heads_key, "must be a multiple of the %zu key heads", c->kv_heads);
@@ -13,14 +13,15 @@ void decoder_config_derive(struct decoder_config *c, struct fields *f, const cha
                      c->head_size, DECODER_MAX_HEAD);
         c->head_size = 2;
     }
-    c->activation = lineage == GEMMA3 || lineage == GPT2 ? ACT_GELU_TANH : ACT_SILU;
+    c->activation = architecture == GEMMA3 || architecture == GPT2 ? ACT_GELU_TANH : ACT_SILU;
     c->attention_scale = 1 / sqrtf((float)c->head_size);
-    c->embedding_scale = lineage == GEMMA3 ? sqrtf((float)c->width) : 1;
-    c->head_norms = lineage == QWEN3 || lineage == GEMMA3 || lineage == LFM2 || lineage == LFM3;
-    c->post_norms = lineage == GEMMA3 || lineage == LFM3;
-    c->head_gates = lineage == LFM3;
+    c->embedding_scale = architecture == GEMMA3 ? sqrtf((float)c->width) : 1;
+    c->head_norms = architecture == QWEN3 || architecture == GEMMA3 || architecture == LFM2 ||
+                    architecture == LFM3;
+    c->post_norms = architecture == GEMMA3 || architecture == LFM3;
+    c->head_gates = architecture == LFM3;
     for (size_t i = 0; i < c->depth; i++)
-        c->unrotated[i] = lineage == GPT2 || (lineage == SMOLLM3 && i % 4 == 3);
+        c->unrotated[i] = architecture == GPT2 || (architecture == SMOLLM3 && i % 4 == 3);
 }
 
 void decoder_config_rotate(struct decoder_config *c, enum mixer kind, double base, double slowdown)

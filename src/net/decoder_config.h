@@ -11,10 +11,10 @@ enum { DECODER_MAX_DEPTH = 256, DECODER_MAX_HEAD = 512, DECODER_MAX_WIDTH = 1638
 enum mixer { MIXER_FULL_ATTENTION, MIXER_WINDOW_ATTENTION, MIXER_CONVOLUTION };
 enum { ATTENTION_KINDS = MIXER_CONVOLUTION };
 
-enum lineage { LLAMA, MISTRAL, SMOLLM3, QWEN2, QWEN3, GEMMA3, GPT2, LFM2, LFM3 };
+enum decoder_architecture { LLAMA, MISTRAL, SMOLLM3, QWEN2, QWEN3, GEMMA3, GPT2, LFM2, LFM3 };
 
 struct decoder_config {
-    enum lineage lineage;
+    enum decoder_architecture architecture;
     bool from_gguf;
     size_t width, depth, heads, kv_heads, head_size;
     size_t context, window;
@@ -40,7 +40,7 @@ bool decoder_config_from_json(struct decoder_config *c, const json_t *config, st
 bool decoder_config_from_gguf(struct decoder_config *c, const struct gguf *gguf, const char *path,
                               struct error *err);
 
-/* For those two readers. With the sizes read, sets what the lineage implies. */
+/* For those two readers. With the sizes read, sets what the architecture implies. */
 void decoder_config_derive(struct decoder_config *c, struct fields *f, const char *heads_key);
 
 /* base^(-i / pairs) / slowdown, for each pair of a head. */

@@ -61,8 +61,8 @@ static void read_key_heads(struct decoder_config *c, struct metadata *m)
 static void read_sizes(struct decoder_config *c, struct metadata *m)
 {
     struct fields *f = m->f;
-    const char *epsilon =
-        c->lineage == GPT2 ? "attention.layer_norm_epsilon" : "attention.layer_norm_rms_epsilon";
+    const char *epsilon = c->architecture == GPT2 ? "attention.layer_norm_epsilon"
+                                                  : "attention.layer_norm_rms_epsilon";
 
     c->width = field_size(f, key(m, "embedding_length"), 1, DECODER_MAX_WIDTH);
     c->depth = field_size(f, key(m, "block_count"), 1, DECODER_MAX_DEPTH);
@@ -71,8 +71,8 @@ static void read_sizes(struct decoder_config *c, struct metadata *m)
     c->head_size =
         field_size_or(f, key(m, "attention.key_length"), 2, DECODER_MAX_HEAD, c->width / c->heads);
     c->taps = field_size_or(f, key(m, "shortconv.l_cache"), 1, 64, 3);
-    c->epsilon = (float)(c->lineage == GEMMA3 ? field_number_or(f, key(m, epsilon), 0, 1, 1e-6)
-                                              : field_number(f, key(m, epsilon), 0, 1));
+    c->epsilon = (float)(c->architecture == GEMMA3 ? field_number_or(f, key(m, epsilon), 0, 1, 1e-6)
+                                                   : field_number(f, key(m, epsilon), 0, 1));
     read_key_heads(c, m);
     decoder_config_derive(c, f, key(m, "attention.head_count"));
 }
@@ -81,7 +81,7 @@ static void read_window(struct decoder_config *c, struct metadata *m)
 {
     size_t window = field_size_or(m->f, key(m, "attention.sliding_window"), 0, 1 << 24, 0);
     const struct gguf_array *pattern = per_layer(c, m, "attention.sliding_window_pattern");
-    size_t period = field_size_or(m->f, m->key, 1, 256, c->lineage == GEMMA3 ? 6 : 0);
+    size_t period = field_size_or(m->f, m->key, 1, 256, c->architecture == GEMMA3 ? 6 : 0);
 
     if (window == 0)
         return;
@@ -105,7 +105,7 @@ static void read_rotary(struct decoder_config *c, struct metadata *m)
     bool scaled = field_choice_or(f, key(m, "rope.scaling.type"), scalings, 1);
     /* Ollama's Gemma 3 files spell the bases otherwise or not at all, and leave out the scaling
      * that the models with a long context have. */
-    bool from_ollama = c->lineage == GEMMA3 && !field_get(f, key(m, "rope.freq_base"));
+    bool from_ollama = c->architecture == GEMMA3 && !field_get(f, key(m, "rope.freq_base"));
     double slowdown = field_number_or(f, key(m, "rope.scaling.factor"), 0, 1e6,
                                       from_ollama && c->context >= 131072 ? 8 : 0);
     double base =
@@ -190,11 +190,12 @@ bool decoder_config_from_gguf(struct decoder_config *c, const struct gguf *gguf,
 {
     static const char *const names[] = {"llama", "smollm3", "qwen2", "qwen3", "gemma3",
                                         "gpt2",  "lfm2",    "lfm3",  NULL};
-    static const enum lineage lineages[] = {LLAMA, SMOLLM3, QWEN2, QWEN3, GEMMA3, GPT2, LFM2, LFM3};
+    static const enum decoder_architecture architectures[] = {LLAMA,  SMOLLM3, QWEN2, QWEN3,
+                                                              GEMMA3, GPT2,    LFM2,  LFM3};
     struct fields f = fields_of(gguf_metadata(gguf), path, ERR_MODEL, err);
     struct metadata m = {&f, gguf, .architecture = field_string(&f, "general.architecture")};
 
-    c->lineage = lineages[field_choice_or(&f, "general.architecture", names, 0)];
+    c->architecture = architectures[field_choice_or(&f, "general.architecture", names, 0)];
     c->from_gguf = true;
     read_sizes(c, &m);
     read_window(c, &m);
@@ -203,7 +204,7 @@ bool decoder_config_from_gguf(struct decoder_config *c, const struct gguf *gguf,
     c->logit_cap = (float)field_number_or(&f, key(&m, "final_logit_softcapping"), 0, 1e6, 0);
     refuse_unread_keys(&m, gguf_metadata(gguf), true);
     refuse_unread_keys(&m, gguf_array_keys(gguf), false);
-    if (c->lineage == GEMMA3 && c->depth == 62) /* the 27B model's; no key holds it */
+    if (c->architecture == GEMMA3 && c->depth == 62) /* the 27B model's; no key holds it */
         c->attention_scale = sqrtf((float)c->heads / (float)c->width);
     c->begin_token = -1;
     if (field_get(&f, "tokenizer.ggml.bos_token_id"))

@@ -100,8 +100,9 @@ static void read_gpt2(struct decoder_config *c, struct fields *f)
 /* Published Gemma 3 configs leave out whatever equals their class's default. */
 static void read_sizes(struct decoder_config *c, struct fields *f)
 {
-    bool gemma = c->lineage == GEMMA3, lfm = c->lineage == LFM2 || c->lineage == LFM3;
-    size_t usual_head = gemma ? 256 : c->lineage == QWEN3 || c->lineage == LFM3 ? 128 : 0;
+    bool gemma = c->architecture == GEMMA3,
+         lfm = c->architecture == LFM2 || c->architecture == LFM3;
+    size_t usual_head = gemma ? 256 : c->architecture == QWEN3 || c->architecture == LFM3 ? 128 : 0;
 
     c->width = field_size(f, "hidden_size", 1, DECODER_MAX_WIDTH);
     c->depth = field_size(f, "num_hidden_layers", 1, DECODER_MAX_DEPTH);
@@ -112,7 +113,7 @@ static void read_sizes(struct decoder_config *c, struct fields *f)
                                  usual_head ? usual_head : c->width / c->heads);
     c->context = field_size_or(f, "max_position_embeddings", 1, 1 << 24, gemma ? 131072 : 2048);
     c->epsilon = (float)(lfm ? field_number_or(f, "norm_eps", 0, 1, 1e-5) : 1e-6);
-    if (c->lineage != LFM2)
+    if (c->architecture != LFM2)
         c->epsilon = (float)field_number_or(f, "rms_norm_eps", 0, 1, c->epsilon);
     decoder_config_derive(c, f, "num_attention_heads");
     if (!lfm)
@@ -121,15 +122,16 @@ static void read_sizes(struct decoder_config *c, struct fields *f)
 
 static void read_window(struct decoder_config *c, struct fields *f)
 {
-    bool optional = c->lineage == QWEN2 || c->lineage == QWEN3 || c->lineage == SMOLLM3;
+    bool optional =
+        c->architecture == QWEN2 || c->architecture == QWEN3 || c->architecture == SMOLLM3;
     bool unset = !json_object_get(f->object, "sliding_window"); /* whereas null turns it off */
 
-    if (c->lineage == LLAMA || c->lineage == LFM2 ||
+    if (c->architecture == LLAMA || c->architecture == LFM2 ||
         (optional && !field_bool_or(f, "use_sliding_window", false)))
         return;
     c->window = field_size_or(f, "sliding_window", 1, 1 << 24, 0);
-    if (unset && c->lineage != SMOLLM3)
-        c->window = c->lineage == LFM3 ? 256 : 4096;
+    if (unset && c->architecture != SMOLLM3)
+        c->window = c->architecture == LFM3 ? 256 : 4096;
 }
 
 static bool lists(const json_t *array, size_t number)
@@ -145,17 +147,17 @@ static enum mixer implied_mixer(const struct decoder_config *c, struct fields *f
     const json_t *attending = field_array(f, "full_attn_idxs");
     bool windowed = true; /* with no window set, it is full attention */
 
-    if (c->lineage == LFM2 && attending && !lists(attending, layer))
+    if (c->architecture == LFM2 && attending && !lists(attending, layer))
         return MIXER_CONVOLUTION;
-    if (c->lineage == LFM3 && (layer % 2 != 0 || layer == 0))
+    if (c->architecture == LFM3 && (layer % 2 != 0 || layer == 0))
         return MIXER_CONVOLUTION;
-    if (c->lineage == LFM3)
+    if (c->architecture == LFM3)
         windowed = layer % 4 == 0;
-    else if (c->lineage == GEMMA3)
+    else if (c->architecture == GEMMA3)
         windowed = (layer + 1) % field_size_or(f, "sliding_window_pattern", 1, 256, 6) != 0;
-    else if (c->lineage == QWEN2 || c->lineage == QWEN3)
+    else if (c->architecture == QWEN2 || c->architecture == QWEN3)
         windowed = layer >= field_size_or(f, "max_window_layers", 0, 1024, 28);
-    else if (c->lineage == SMOLLM3)
+    else if (c->architecture == SMOLLM3)
         windowed = c->unrotated[layer];
     return windowed && c->window ? MIXER_WINDOW_ATTENTION : MIXER_FULL_ATTENTION;
 }
@@ -174,13 +176,13 @@ static enum mixer listed_mixer(struct fields *f, const json_t *list, size_t laye
 
 static void read_layers(struct decoder_config *c, struct fields *f)
 {
-    bool uniform = c->lineage == LLAMA || c->lineage == MISTRAL;
+    bool uniform = c->architecture == LLAMA || c->architecture == MISTRAL;
     const json_t *list = uniform ? NULL : field_array(f, "layer_types");
     const json_t *rotating = field_array(f, "no_rope_layers"); /* despite its name */
     size_t interval = field_size_or(f, "no_rope_layer_interval", 1, 1024, 4);
 
     for (size_t i = 0; i < c->depth; i++) {
-        if (c->lineage == SMOLLM3)
+        if (c->architecture == SMOLLM3)
             c->unrotated[i] = rotating ? !json_integer_value(json_array_get(rotating, i))
                                        : (i + 1) % interval == 0;
         c->mixers[i] = list ? listed_mixer(f, list, i) : implied_mixer(c, f, i);
@@ -209,19 +211,20 @@ static const json_t *rope_parameters(const struct decoder_config *c, struct fiel
     const json_t *all = field_object(f, "rope_parameters"), *old = field_object(f, "rope_scaling");
     const json_t *own = json_object_get(all, layer_types[kind]);
 
-    if (old && (c->lineage != GEMMA3 || kind == MIXER_FULL_ATTENTION))
+    if (old && (c->architecture != GEMMA3 || kind == MIXER_FULL_ATTENTION))
         return old;
-    if (!all && c->lineage == LFM3)
+    if (!all && c->architecture == LFM3)
         field_reject(f, "rope_parameters", "is missing");
     return own ? own : all;
 }
 
 static double rope_base(const struct decoder_config *c, struct fields *f, enum mixer kind)
 {
-    bool long_waves = c->lineage == GEMMA3 || c->lineage == LFM2 || c->lineage == LFM3;
-    double usual = c->lineage == SMOLLM3 ? 2e6 : long_waves ? 1e6 : 1e4;
+    bool long_waves =
+        c->architecture == GEMMA3 || c->architecture == LFM2 || c->architecture == LFM3;
+    double usual = c->architecture == SMOLLM3 ? 2e6 : long_waves ? 1e6 : 1e4;
 
-    if (c->lineage == GEMMA3 && kind == MIXER_WINDOW_ATTENTION)
+    if (c->architecture == GEMMA3 && kind == MIXER_WINDOW_ATTENTION)
         return field_number_or(f, "rope_local_base_freq", 1, 1e12, 1e4);
     return field_number_or(f, "rope_theta", 1, 1e12, usual);
 }
@@ -261,13 +264,13 @@ static void read_rotary_model(struct decoder_config *c, struct fields *f)
     read_layers(c, f);
     read_rotary(c, f, MIXER_FULL_ATTENTION);
     read_rotary(c, f, MIXER_WINDOW_ATTENTION);
-    c->taps = field_size_or(f, "conv_L_cache", 1, 64, c->lineage == LFM3 ? 7 : 3);
-    if (c->lineage == GEMMA3) {
+    c->taps = field_size_or(f, "conv_L_cache", 1, 64, c->architecture == LFM3 ? 7 : 3);
+    if (c->architecture == GEMMA3) {
         c->attention_scale =
             (float)(1 / sqrt(field_number_or(f, "query_pre_attn_scalar", 1, 1e6, 256)));
         c->logit_cap = (float)field_number_or(f, "final_logit_softcapping", 1e-3, 1e6, 0);
     }
-    if (c->lineage == LFM3) {
+    if (c->architecture == LFM3) {
         c->post_norms = field_bool_or(f, "use_sandwich_norm", true);
         c->head_gates = field_bool_or(f, "use_attention_gate", true);
     }
@@ -281,14 +284,15 @@ bool decoder_config_from_json(struct decoder_config *c, const json_t *config, st
     struct fields f = fields_of(text, where, ERR_MODEL, err);
 
     field_string(&f, "model_type");
-    c->lineage = (enum lineage)field_choice_or(&f, "model_type", model_types, LLAMA);
+    c->architecture =
+        (enum decoder_architecture)field_choice_or(&f, "model_type", model_types, LLAMA);
     if (!f.ok)
         return false;
     refuse_other_heads(&whole);
     refuse_switches(&whole);
     f.ok = whole.ok;
     refuse_switches(&f);
-    if (c->lineage == GPT2)
+    if (c->architecture == GPT2)
         read_gpt2(c, &f);
     else
         read_rotary_model(c, &f);

@@ -40,7 +40,7 @@ static const struct role DOWN = {"ffn_down", {"mlp.down_proj", "feed_forward.w2"
 static const struct role POST_FEED_NORM = {"post_ffw_norm",
                                            {"post_feedforward_layernorm", "post_ffn_norm"}};
 
-struct source {
+struct module_finder {
     struct loader *l;
     const struct decoder_config *c;
     const char *prefix; /* of all but the output matrix */
@@ -53,7 +53,7 @@ struct module {
     bool has_bias;
 };
 
-static struct module module_named(const struct source *s, const char *name)
+static struct module module_named(const struct module_finder *s, const char *name)
 {
     struct module m = {.name = name};
 
@@ -64,7 +64,7 @@ static struct module module_named(const struct source *s, const char *name)
     return m;
 }
 
-static struct module find(const struct source *s, const struct role *role)
+static struct module find(const struct module_finder *s, const struct role *role)
 {
     if (s->c->from_gguf)
         return module_named(s, role->gguf);
@@ -74,20 +74,21 @@ static struct module find(const struct source *s, const struct role *role)
     return module_named(s, role->hub[0]);
 }
 
-static void enter_layer(const struct source *s, size_t layer)
+static void enter_layer(const struct module_finder *s, size_t layer)
 {
-    const char *list = s->c->from_gguf ? "blk" : s->c->lineage == GPT2 ? "h" : "layers";
+    const char *list = s->c->from_gguf ? "blk" : s->c->architecture == GPT2 ? "h" : "layers";
 
     loader_scope(s->l, "%s%s.%zu.", s->prefix, list, layer);
 }
 
-static void read_norm(const struct source *s, struct norm *w, const struct role *role, size_t width)
+static void read_norm(const struct module_finder *s, struct norm *w, const struct role *role,
+                      size_t width)
 {
     struct norm_spec spec = {
         .epsilon = s->c->epsilon,
-        .bias = s->c->lineage == GPT2,
-        .rms = s->c->lineage != GPT2,
-        .gain_offset = s->c->lineage == GEMMA3 && !s->c->from_gguf ? 1 : 0,
+        .bias = s->c->architecture == GPT2,
+        .rms = s->c->architecture != GPT2,
+        .gain_offset = s->c->architecture == GEMMA3 && !s->c->from_gguf ? 1 : 0,
     };
 
     loader_norm(s->l, w, find(s, role).name, width, spec);
@@ -98,14 +99,14 @@ struct part {
     size_t outputs;
 };
 
-static void read_linear(const struct source *s, struct linear *w, size_t inputs,
+static void read_linear(const struct module_finder *s, struct linear *w, size_t inputs,
                         const struct part parts[4])
 {
-    bool paired = s->c->from_gguf && (s->c->lineage == LLAMA || s->c->lineage == SMOLLM3);
+    bool paired = s->c->from_gguf && (s->c->architecture == LLAMA || s->c->architecture == SMOLLM3);
     struct module modules[4];
     struct linear_spec spec = {
         .inputs = inputs,
-        .transposed = s->c->lineage == GPT2 && !s->c->from_gguf,
+        .transposed = s->c->architecture == GPT2 && !s->c->from_gguf,
     };
 
     for (size_t i = 0; i < COUNT_OF(modules) && parts[i].role; i++) {
@@ -122,13 +123,13 @@ static void read_linear(const struct source *s, struct linear *w, size_t inputs,
     loader_linear(s->l, w, &spec);
 }
 
-static void read_dense(const struct source *s, struct linear *w, const struct role *role,
+static void read_dense(const struct module_finder *s, struct linear *w, const struct role *role,
                        size_t outputs, size_t inputs)
 {
     read_linear(s, w, inputs, (struct part[4]){{role, outputs}});
 }
 
-static void read_attention(const struct source *s, struct decoder_layer *w)
+static void read_attention(const struct module_finder *s, struct decoder_layer *w)
 {
     const struct decoder_config *c = s->c;
     size_t queries = c->heads * c->head_size, keys = c->kv_heads * c->head_size;
@@ -139,7 +140,7 @@ static void read_attention(const struct source *s, struct decoder_layer *w)
         {c->head_gates ? &HEAD_GATES : NULL, c->heads},
     };
 
-    if (c->lineage == GPT2)
+    if (c->architecture == GPT2)
         read_dense(s, &w->in, &QKV, queries + 2 * keys, c->width);
     else
         read_linear(s, &w->in, c->width, parts);
@@ -150,7 +151,7 @@ static void read_attention(const struct source *s, struct decoder_layer *w)
     read_dense(s, &w->out, &ATTENTION_OUT, c->width, queries);
 }
 
-static void read_convolution(const struct source *s, struct decoder_layer *w)
+static void read_convolution(const struct module_finder *s, struct decoder_layer *w)
 {
     size_t width = s->c->width, taps = s->c->taps;
     struct module m = find(s, &CONVOLUTION);
@@ -165,7 +166,7 @@ static void read_convolution(const struct source *s, struct decoder_layer *w)
     read_dense(s, &w->out, &CONVOLUTION_OUT, width, width);
 }
 
-static void read_layer(const struct source *s, struct decoder *net, size_t layer)
+static void read_layer(const struct module_finder *s, struct decoder *net, size_t layer)
 {
     const struct decoder_config *c = s->c;
     struct decoder_layer *w = &net->layers[layer];
@@ -177,8 +178,9 @@ static void read_layer(const struct source *s, struct decoder *net, size_t layer
     else
         read_attention(s, w);
 
-    read_norm(s, &w->feed_norm, c->lineage == GEMMA3 ? &GEMMA_FEED_NORM : &FEED_NORM, c->width);
-    if (c->lineage == GPT2)
+    read_norm(s, &w->feed_norm, c->architecture == GEMMA3 ? &GEMMA_FEED_NORM : &FEED_NORM,
+              c->width);
+    if (c->architecture == GPT2)
         read_dense(s, &w->up, &UP, net->wide, c->width);
     else
         read_linear(s, &w->up, c->width, (struct part[4]){{&GATE, net->wide}, {&UP, net->wide}});
@@ -190,7 +192,7 @@ static void read_layer(const struct source *s, struct decoder *net, size_t layer
     }
 }
 
-static void find_prefix(struct source *s)
+static void find_prefix(struct module_finder *s)
 {
     static const char *const prefixes[] = {"model.", "model.language_model.",
                                            "language_model.model.", "transformer."};
@@ -204,7 +206,7 @@ static void find_prefix(struct source *s)
 
 /* Configs leave out or recompute some sizes, so these come from a matrix whose other side is the
  * width. If the matrix is missing or misshapen, loading it will say so. */
-static size_t other_side(const struct source *s, const struct role *role, size_t most)
+static size_t other_side(const struct module_finder *s, const struct role *role, size_t most)
 {
     const struct tensor *tensor = find(s, role).tensor;
     size_t size = tensor ? tensor->count / s->c->width : 0;
@@ -223,15 +225,15 @@ static void divide_frequencies(struct loader *l, struct decoder_config *c)
 }
 
 /* A few channels of GPT-2's last state are in the hundreds, too much for int16 to keep a logit. */
-static void read_output(const struct source *s, struct decoder *net, const char *weight)
+static void read_output(const struct module_finder *s, struct decoder *net, const char *weight)
 {
     loader_linear(s->l, &net->output,
                   &(struct linear_spec){.inputs = s->c->width,
                                         .parts = {{.weight = weight, .outputs = net->vocabulary}},
-                                        .exact = s->c->lineage == GPT2});
+                                        .exact = s->c->architecture == GPT2});
 }
 
-static void read_ends(const struct source *s, struct decoder *net)
+static void read_ends(const struct module_finder *s, struct decoder *net)
 {
     const struct decoder_config *c = s->c;
 
@@ -248,9 +250,10 @@ static void read_ends(const struct source *s, struct decoder *net)
     loader_table(s->l, &net->embeddings, embeddings.weight, net->vocabulary, c->width);
     if (!own_output)
         read_output(s, net, embeddings.weight);
-    if (c->lineage == GPT2)
+    if (c->architecture == GPT2)
         loader_table(s->l, &net->positions, positions.weight, c->context, c->width);
-    read_norm(s, &net->final_norm, c->lineage == LFM2 ? &LFM2_FINAL_NORM : &FINAL_NORM, c->width);
+    read_norm(s, &net->final_norm, c->architecture == LFM2 ? &LFM2_FINAL_NORM : &FINAL_NORM,
+              c->width);
 }
 
 /* In a GGUF a tensor is a switch: llama.cpp applies a head, a scale or a bias if it is there. Only
@@ -272,7 +275,7 @@ bool decoder_load(struct decoder *net, const struct checkpoint *checkpoint, cons
 {
     const struct gguf *gguf = checkpoint_gguf(checkpoint);
     struct decoder_config *c = &net->config;
-    struct source s = {.l = l, .c = c, .prefix = ""};
+    struct module_finder s = {.l = l, .c = c, .prefix = ""};
 
     if (gguf ? !decoder_config_from_gguf(c, gguf, checkpoint_path(checkpoint), err)
              : !decoder_config_from_json(c, config, err))
@@ -281,7 +284,7 @@ bool decoder_load(struct decoder *net, const struct checkpoint *checkpoint, cons
     find_prefix(&s);
     enter_layer(&s, 0);
     net->wide = other_side(&s, &DOWN, 1 << 16);
-    if (gguf && c->lineage == LFM3) /* no key says whether it has them */
+    if (gguf && c->architecture == LFM3) /* no key says whether it has them */
         c->post_norms = find(&s, &POST_MIXER_NORM).tensor;
     loader_scope(l, "%s", s.prefix);
     net->vocabulary = other_side(&s, &EMBEDDINGS, 1 << 20);

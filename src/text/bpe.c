@@ -171,7 +171,7 @@ bool bpe_is_continuation_byte(const struct bpe *bpe, int32_t id)
     return false;
 }
 
-void merging_cleanup(struct merging *room)
+void bpe_scratch_cleanup(struct bpe_scratch *room)
 {
     mem_free(room->symbols);
     mem_free(room->heap);
@@ -220,7 +220,7 @@ static const struct merge *merge_at(const struct bpe *bpe, const struct symbol *
 }
 
 /* Queues the merge that starts at a symbol, if any. Keys order by rank, then from the left. */
-static void offer(const struct bpe *bpe, struct merging *room, int32_t at)
+static void offer(const struct bpe *bpe, struct bpe_scratch *room, int32_t at)
 {
     const struct merge *merge = merge_at(bpe, room->symbols, at);
 
@@ -235,7 +235,7 @@ static void offer(const struct bpe *bpe, struct merging *room, int32_t at)
     room->heap[i] = key;
 }
 
-static uint64_t take_least(struct merging *room)
+static uint64_t take_least(struct bpe_scratch *room)
 {
     uint64_t *heap = room->heap, least = heap[0], last = heap[--room->heap_count];
     size_t i = 0;
@@ -250,7 +250,7 @@ static uint64_t take_least(struct merging *room)
     return least;
 }
 
-static void merge_all(const struct bpe *bpe, struct merging *room, int32_t count)
+static void merge_all(const struct bpe *bpe, struct bpe_scratch *room, int32_t count)
 {
     struct symbol *symbols = room->symbols;
 
@@ -276,8 +276,8 @@ static void merge_all(const struct bpe *bpe, struct merging *room, int32_t count
     }
 }
 
-bool bpe_encode(const struct bpe *bpe, struct merging *room, struct str word, struct tokens *out,
-                struct error *err)
+bool bpe_encode(const struct bpe *bpe, struct bpe_scratch *room, struct str word,
+                struct tokens *out, struct error *err)
 {
     int32_t whole = bpe->options.whole_words ? vocabulary_find_plain(bpe->vocabulary, word) : NONE;
 

@@ -28,13 +28,13 @@ bool bpe_add_merges_by_score(struct bpe *bpe, struct error *err);
 bool bpe_is_continuation_byte(const struct bpe *bpe, int32_t id);
 
 /* One thread's room. Starts as {0}. */
-struct merging {
+struct bpe_scratch {
     struct symbol *symbols;
     uint64_t *heap;
     size_t symbol_capacity, heap_capacity, heap_count;
 };
 
-void merging_cleanup(struct merging *room);
+void bpe_scratch_cleanup(struct bpe_scratch *room);
 
-bool bpe_encode(const struct bpe *bpe, struct merging *room, struct str word, struct tokens *out,
-                struct error *err);
+bool bpe_encode(const struct bpe *bpe, struct bpe_scratch *room, struct str word,
+                struct tokens *out, struct error *err);

@@ -5,7 +5,7 @@
 /* Steps multiply each other's growth; no real normaliser comes near this. */
 enum { MAX_GROWTH = 64, MAX_INSERTION = 32 };
 
-struct step {
+struct normalizer_step {
     enum { NORMAL_FORM, MAP, CHARSMAP, REPLACE, PREPEND, STRIP_LEFT, STRIP_RIGHT } kind;
     enum normal_form form;
     void (*map)(int32_t code, struct buffer *out);
@@ -15,7 +15,7 @@ struct step {
 };
 
 struct normalizer {
-    struct step steps[MAX_STEPS];
+    struct normalizer_step steps[MAX_STEPS];
     size_t count;
 };
 
@@ -64,14 +64,14 @@ static void space_ideographs(int32_t code, struct buffer *out)
         buffer_add_char(out, ' ');
 }
 
-static void step_cleanup(struct step *step)
+static void step_cleanup(struct normalizer_step *step)
 {
     charsmap_destroy(step->charsmap);
     regex_destroy(step->pattern);
 }
 
 /* Takes over what the step owns. */
-static bool add(struct normalizer *n, struct fields *f, struct step step)
+static bool add(struct normalizer *n, struct fields *f, struct normalizer_step step)
 {
     if (n->count == MAX_STEPS)
         field_reject(f, "normalizers", "has too many steps");
@@ -82,7 +82,8 @@ static bool add(struct normalizer *n, struct fields *f, struct step step)
     return f->ok;
 }
 
-static bool add_inserting(struct normalizer *n, struct fields *f, struct step step, const char *key)
+static bool add_inserting(struct normalizer *n, struct fields *f, struct normalizer_step step,
+                          const char *key)
 {
     const char *text = field_string(f, key);
 
@@ -98,15 +99,15 @@ static bool add_bert(struct normalizer *n, struct fields *f)
     bool lowercase = field_bool_or(f, "lowercase", true);
 
     if (field_bool_or(f, "clean_text", true))
-        add(n, f, (struct step){MAP, .map = drop_controls});
+        add(n, f, (struct normalizer_step){MAP, .map = drop_controls});
     if (field_bool_or(f, "handle_chinese_chars", true))
-        add(n, f, (struct step){MAP, .map = space_ideographs});
+        add(n, f, (struct normalizer_step){MAP, .map = space_ideographs});
     if (field_bool_or(f, "strip_accents", lowercase)) {
-        add(n, f, (struct step){NORMAL_FORM, .form = FORM_NFD});
-        add(n, f, (struct step){MAP, .map = drop_accents});
+        add(n, f, (struct normalizer_step){NORMAL_FORM, .form = FORM_NFD});
+        add(n, f, (struct normalizer_step){MAP, .map = drop_accents});
     }
     if (lowercase)
-        add(n, f, (struct step){MAP, .map = lower});
+        add(n, f, (struct normalizer_step){MAP, .map = lower});
     return f->ok;
 }
 
@@ -114,7 +115,7 @@ static bool add_spec(struct normalizer *n, const json_t *spec, struct error *err
 {
     static const struct {
         const char *type;
-        struct step step;
+        struct normalizer_step step;
     } plain[] = {
         {"NFC", {NORMAL_FORM, .form = FORM_NFC}},   {"NFD", {NORMAL_FORM, .form = FORM_NFD}},
         {"NFKC", {NORMAL_FORM, .form = FORM_NFKC}}, {"NFKD", {NORMAL_FORM, .form = FORM_NFKD}},
@@ -134,22 +135,23 @@ static bool add_spec(struct normalizer *n, const json_t *spec, struct error *err
     } else if (str_is(type, "BertNormalizer")) {
         add_bert(n, &f);
     } else if (str_is(type, "Prepend")) {
-        add_inserting(n, &f, (struct step){PREPEND}, "prepend");
+        add_inserting(n, &f, (struct normalizer_step){PREPEND}, "prepend");
     } else if (str_is(type, "Replace")) {
         struct regex *pattern = regex_read(&f);
 
         return pattern &&
-               add_inserting(n, &f, (struct step){REPLACE, .pattern = pattern}, "content");
+               add_inserting(n, &f, (struct normalizer_step){REPLACE, .pattern = pattern},
+                             "content");
     } else if (str_is(type, "Strip")) {
         if (field_bool_or(&f, "strip_left", true))
-            add(n, &f, (struct step){STRIP_LEFT});
+            add(n, &f, (struct normalizer_step){STRIP_LEFT});
         if (field_bool_or(&f, "strip_right", true))
-            add(n, &f, (struct step){STRIP_RIGHT});
+            add(n, &f, (struct normalizer_step){STRIP_RIGHT});
     } else if (str_is(type, "Precompiled")) {
         struct charsmap *map =
             charsmap_create(json_str(field_get(&f, "precompiled_charsmap")), err);
 
-        return map && add(n, &f, (struct step){CHARSMAP, .charsmap = map});
+        return map && add(n, &f, (struct normalizer_step){CHARSMAP, .charsmap = map});
     } else {
         field_reject(&f, "type", "is \"%.*s\", which is not supported", STR_BRIEF(type));
     }
@@ -170,17 +172,17 @@ void normalizer_destroy(struct normalizer *normalizer)
     mem_free(normalizer);
 }
 
-void normalizing_cleanup(struct normalizing *room)
+void normalizer_scratch_cleanup(struct normalizer_scratch *room)
 {
     buffer_cleanup(&room->turns[0]);
     buffer_cleanup(&room->turns[1]);
-    searcher_cleanup(&room->searcher);
+    regex_scratch_cleanup(&room->searcher);
 }
 
-static bool replace(const struct step *step, struct searcher *searcher, struct str text,
-                    struct buffer *out, struct error *err)
+static bool replace(const struct normalizer_step *step, struct regex_scratch *searcher,
+                    struct str text, struct buffer *out, struct error *err)
 {
-    struct match match;
+    struct regex_match match;
 
     for (size_t at = 0; at < text.length; at = match.end) {
         if (!regex_find(step->pattern, searcher, text, at, &match, err))
@@ -192,8 +194,8 @@ static bool replace(const struct step *step, struct searcher *searcher, struct s
     return true;
 }
 
-static bool run_step(const struct step *step, struct searcher *searcher, struct fragment in,
-                     struct buffer *out, struct error *err)
+static bool run_step(const struct normalizer_step *step, struct regex_scratch *searcher,
+                     struct fragment in, struct buffer *out, struct error *err)
 {
     struct str text = in.text;
     bool opens = in.opening != OPENS_NOTHING;
@@ -225,7 +227,7 @@ static bool run_step(const struct step *step, struct searcher *searcher, struct 
     return true;
 }
 
-bool normalizer_run(const struct normalizer *normalizer, struct normalizing *room,
+bool normalizer_run(const struct normalizer *normalizer, struct normalizer_scratch *room,
                     struct fragment *fragment, struct error *err)
 {
     size_t most = fragment->text.length * MAX_GROWTH;

@@ -10,13 +10,13 @@ void normalizer_destroy(struct normalizer *normalizer);
 DEFINE_CLEANUP(normalizer)
 
 /* One thread's room. Starts as {0}. */
-struct normalizing {
+struct normalizer_scratch {
     struct buffer turns[2]; /* each step reads one and writes the other */
-    struct searcher searcher;
+    struct regex_scratch searcher;
 };
 
-void normalizing_cleanup(struct normalizing *room);
+void normalizer_scratch_cleanup(struct normalizer_scratch *room);
 
 /* Points the fragment at its normal text, which lasts until the room is used again. */
-bool normalizer_run(const struct normalizer *normalizer, struct normalizing *room,
+bool normalizer_run(const struct normalizer *normalizer, struct normalizer_scratch *room,
                     struct fragment *fragment, struct error *err);

@@ -8,7 +8,7 @@ enum behavior { REMOVED, ISOLATED, MERGED_WITH_PREVIOUS, MERGED_WITH_NEXT, CONTI
 /* Which fragments gain an opening space. */
 enum prefix { PREFIX_NEVER, PREFIX_FIRST, PREFIX_ALWAYS };
 
-struct step {
+struct pretokenizer_step {
     enum { SPLIT, MARK_SPACES, SPELL_BYTES } kind;
     struct regex *pattern;
     enum behavior behavior;
@@ -18,13 +18,13 @@ struct step {
 };
 
 struct pretokenizer {
-    struct step steps[MAX_STEPS];
+    struct pretokenizer_step steps[MAX_STEPS];
     size_t count;
     bool spells_bytes;
 };
 
 /* Takes over the step's pattern. */
-static bool add(struct pretokenizer *p, struct fields *f, struct step step)
+static bool add(struct pretokenizer *p, struct fields *f, struct pretokenizer_step step)
 {
     if (p->count == MAX_STEPS)
         field_reject(f, "pretokenizers", "has too many steps");
@@ -42,7 +42,7 @@ static bool add_split(struct pretokenizer *p, struct fields *f, const char *patt
 {
     struct regex *regex = f->ok ? regex_create(str_of(pattern), false, f->err) : NULL;
 
-    return add(p, f, (struct step){SPLIT, regex, behavior});
+    return add(p, f, (struct pretokenizer_step){SPLIT, regex, behavior});
 }
 
 static enum behavior read_behavior(struct fields *f)
@@ -59,10 +59,10 @@ static void add_byte_level(struct pretokenizer *p, struct fields *f)
         field_reject(f, "pretokenizers", "has more than one ByteLevel");
     p->spells_bytes = true;
     if (field_bool_or(f, "add_prefix_space", true))
-        add(p, f, (struct step){MARK_SPACES, .space = ' ', .prefix = PREFIX_ALWAYS});
+        add(p, f, (struct pretokenizer_step){MARK_SPACES, .space = ' ', .prefix = PREFIX_ALWAYS});
     if (field_bool_or(f, "use_regex", true))
         add_split(p, f, GPT2_WORDS, ISOLATED);
-    add(p, f, (struct step){SPELL_BYTES});
+    add(p, f, (struct pretokenizer_step){SPELL_BYTES});
 }
 
 static void add_metaspace(struct pretokenizer *p, struct fields *f)
@@ -76,9 +76,11 @@ static void add_metaspace(struct pretokenizer *p, struct fields *f)
     if (end == 0 || end != space.length)
         field_reject(f, "replacement", "must be one character");
     prefix = field_choice_or(f, "prepend_scheme", schemes, prefix);
-    add(p, f, (struct step){MARK_SPACES, .space = code, .prefix = (enum prefix)prefix});
+    add(p, f,
+        (struct pretokenizer_step){MARK_SPACES, .space = code, .prefix = (enum prefix)prefix});
     if (field_bool_or(f, "split", true) && f->ok)
-        add(p, f, (struct step){SPLIT, regex_create(space, true, f->err), MERGED_WITH_NEXT});
+        add(p, f,
+            (struct pretokenizer_step){SPLIT, regex_create(space, true, f->err), MERGED_WITH_NEXT});
 }
 
 static bool add_spec(struct pretokenizer *p, const json_t *spec, struct error *err)
@@ -96,7 +98,7 @@ static bool add_spec(struct pretokenizer *p, const json_t *spec, struct error *e
     } else if (str_is(type, "Metaspace")) {
         add_metaspace(p, &f);
     } else if (str_is(type, "Split")) {
-        struct step step = {SPLIT, .behavior = read_behavior(&f)};
+        struct pretokenizer_step step = {SPLIT, .behavior = read_behavior(&f)};
 
         step.invert = field_bool_or(&f, "invert", false);
         step.pattern = regex_read(&f);
@@ -141,7 +143,7 @@ bool pretokenizer_spells_bytes(const struct pretokenizer *pretokenizer)
 }
 
 /* Printable Latin-1 stands for itself; the other bytes take U+0100 onwards, in order. */
-int32_t byte_spelling(uint8_t byte)
+int32_t pretokenizer_byte_spelling(uint8_t byte)
 {
     if (byte <= ' ')
         return 0x100 + byte;
@@ -150,18 +152,18 @@ int32_t byte_spelling(uint8_t byte)
     return byte == 0xad ? 0x143 : byte;
 }
 
-void splitting_cleanup(struct splitting *room)
+void pretokenizer_scratch_cleanup(struct pretokenizer_scratch *room)
 {
     for (size_t i = 0; i < MAX_STEPS; i++)
         buffer_cleanup(&room->rewritten[i]);
-    searcher_cleanup(&room->searcher);
+    regex_scratch_cleanup(&room->searcher);
 }
 
-static void rewrite(const struct step *step, struct fragment in, struct buffer *out)
+static void rewrite(const struct pretokenizer_step *step, struct fragment in, struct buffer *out)
 {
     if (step->kind == SPELL_BYTES) {
         for (size_t i = 0; i < in.text.length; i++)
-            utf8_add(out, byte_spelling((uint8_t)in.text.data[i]));
+            utf8_add(out, pretokenizer_byte_spelling((uint8_t)in.text.data[i]));
         return;
     }
 
@@ -178,7 +180,7 @@ static void rewrite(const struct step *step, struct fragment in, struct buffer *
     }
 }
 
-static bool run_from(const struct pretokenizer *p, size_t index, struct splitting *room,
+static bool run_from(const struct pretokenizer *p, size_t index, struct pretokenizer_scratch *room,
                      struct fragment in, struct error *err);
 
 /* Whether a stretch belongs to the same word as the one before it. */
@@ -190,11 +192,11 @@ static bool joins(enum behavior behavior, bool previous_matched, bool matched)
 }
 
 /* The text is a row of stretches, each a match or the gap before one. */
-static bool split(const struct pretokenizer *p, size_t index, struct splitting *room,
+static bool split(const struct pretokenizer *p, size_t index, struct pretokenizer_scratch *room,
                   struct fragment in, struct error *err)
 {
-    const struct step *step = &p->steps[index];
-    struct match match = {0};
+    const struct pretokenizer_step *step = &p->steps[index];
+    struct regex_match match = {0};
     bool previous_matched = false;
     size_t word = 0;
 
@@ -216,7 +218,7 @@ static bool split(const struct pretokenizer *p, size_t index, struct splitting *
     return run_from(p, index + 1, room, fragment_between(in, word, in.text.length), err);
 }
 
-static bool run_from(const struct pretokenizer *p, size_t index, struct splitting *room,
+static bool run_from(const struct pretokenizer *p, size_t index, struct pretokenizer_scratch *room,
                      struct fragment in, struct error *err)
 {
     if (in.text.length == 0)
@@ -234,7 +236,7 @@ static bool run_from(const struct pretokenizer *p, size_t index, struct splittin
            run_from(p, index + 1, room, (struct fragment){buffer_str(out), in.opening}, err);
 }
 
-bool pretokenizer_run(const struct pretokenizer *pretokenizer, struct splitting *room,
+bool pretokenizer_run(const struct pretokenizer *pretokenizer, struct pretokenizer_scratch *room,
                       struct fragment fragment, struct error *err)
 {
     return run_from(pretokenizer, 0, room, fragment, err);

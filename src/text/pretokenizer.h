@@ -14,17 +14,17 @@ DEFINE_CLEANUP(pretokenizer)
 
 /* Whether words come out in GPT-2's alphabet, which has a character for each byte. */
 bool pretokenizer_spells_bytes(const struct pretokenizer *pretokenizer);
-int32_t byte_spelling(uint8_t byte);
+int32_t pretokenizer_byte_spelling(uint8_t byte);
 
 /* One thread's room, and where its words go. The rest starts as zero. */
-struct splitting {
+struct pretokenizer_scratch {
     bool (*take_word)(void *context, struct str word, struct error *err);
     void *context;
     struct buffer rewritten[MAX_STEPS];
-    struct searcher searcher;
+    struct regex_scratch searcher;
 };
 
-void splitting_cleanup(struct splitting *room);
+void pretokenizer_scratch_cleanup(struct pretokenizer_scratch *room);
 
-bool pretokenizer_run(const struct pretokenizer *pretokenizer, struct splitting *room,
+bool pretokenizer_run(const struct pretokenizer *pretokenizer, struct pretokenizer_scratch *room,
                       struct fragment fragment, struct error *err);

@@ -119,13 +119,13 @@ void regex_destroy(struct regex *regex)
     mem_free(regex);
 }
 
-void searcher_cleanup(struct searcher *searcher)
+void regex_scratch_cleanup(struct regex_scratch *searcher)
 {
     pcre2_match_data_free(searcher->data);
 }
 
-bool regex_find(const struct regex *regex, struct searcher *searcher, struct str text, size_t from,
-                struct match *out, struct error *err)
+bool regex_find(const struct regex *regex, struct regex_scratch *searcher, struct str text,
+                size_t from, struct regex_match *out, struct error *err)
 {
     if (!searcher->data)
         searcher->data = pcre2_match_data_create(1, regex->memory);
@@ -138,6 +138,7 @@ bool regex_find(const struct regex *regex, struct searcher *searcher, struct str
 
     if (code < 0 && code != PCRE2_ERROR_NOMATCH)
         return fail_with_code(err, code);
-    *out = code < 0 ? (struct match){text.length, text.length} : (struct match){found[0], found[1]};
+    *out = code < 0 ? (struct regex_match){text.length, text.length}
+                    : (struct regex_match){found[0], found[1]};
     return true;
 }

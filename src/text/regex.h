@@ -14,16 +14,16 @@ void regex_destroy(struct regex *regex);
 DEFINE_CLEANUP(regex)
 
 /* One thread's room for searching. Starts as {0}. */
-struct searcher {
+struct regex_scratch {
     struct pcre2_real_match_data_8 *data;
 };
 
-void searcher_cleanup(struct searcher *searcher);
+void regex_scratch_cleanup(struct regex_scratch *searcher);
 
-struct match {
+struct regex_match {
     size_t start, end; /* both are the text's length if nothing matched */
 };
 
 /* The first match from `from` on, in valid UTF-8. */
-bool regex_find(const struct regex *regex, struct searcher *searcher, struct str text, size_t from,
-                struct match *out, struct error *err);
+bool regex_find(const struct regex *regex, struct regex_scratch *searcher, struct str text,
+                size_t from, struct regex_match *out, struct error *err);

@@ -8,7 +8,7 @@ extern "C" {
 #include "base/error.h"
 }
 
-struct processor : sentencepiece::SentencePieceProcessor {
+struct sentencepiece_model : sentencepiece::SentencePieceProcessor {
 };
 
 /* Turns a call's status, or its exception, into our kind of error. */
@@ -28,24 +28,24 @@ template <typename Call> static bool succeeds(struct error *err, Call call)
     return false;
 }
 
-struct processor *processor_create(const char *model, size_t size, struct error *err)
+struct sentencepiece_model *sentencepiece_create(const char *model, size_t size, struct error *err)
 {
-    std::unique_ptr<struct processor> made;
+    std::unique_ptr<struct sentencepiece_model> made;
     const auto load = [&] {
-        made = std::make_unique<struct processor>();
+        made = std::make_unique<struct sentencepiece_model>();
         return made->LoadFromSerializedProto({model, size});
     };
 
     return succeeds(err, load) ? made.release() : nullptr;
 }
 
-void processor_destroy(struct processor *processor)
+void sentencepiece_destroy(struct sentencepiece_model *processor)
 {
     delete processor;
 }
 
-bool processor_encode(const struct processor *processor, const char *text, size_t length,
-                      int32_t *ids, size_t *count, struct error *err)
+bool sentencepiece_encode(const struct sentencepiece_model *processor, const char *text,
+                          size_t length, int32_t *ids, size_t *count, struct error *err)
 {
     std::vector<int> found;
 

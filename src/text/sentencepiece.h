@@ -10,15 +10,15 @@ extern "C" {
 #endif
 
 struct error;
-struct processor;
+struct sentencepiece_model;
 
 /* From a serialised ModelProto. */
-struct processor *processor_create(const char *model, size_t size, struct error *err);
-void processor_destroy(struct processor *processor);
+struct sentencepiece_model *sentencepiece_create(const char *model, size_t size, struct error *err);
+void sentencepiece_destroy(struct sentencepiece_model *processor);
 
 /* `ids` has room for one id per byte. Safe from any thread. */
-bool processor_encode(const struct processor *processor, const char *text, size_t length,
-                      int32_t *ids, size_t *count, struct error *err);
+bool sentencepiece_encode(const struct sentencepiece_model *processor, const char *text,
+                          size_t length, int32_t *ids, size_t *count, struct error *err);
 
 #ifdef __cplusplus
 }

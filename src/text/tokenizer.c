@@ -36,7 +36,7 @@ bool tokenizer_add_token(struct tokenizer *tokenizer, struct added_token token, 
                          struct error *err)
 {
     struct piece *piece = &tokenizer->vocabulary.pieces[token.id];
-    CLEANUP(normalizing) struct normalizing room = {0};
+    CLEANUP(normalizer_scratch) struct normalizer_scratch room = {0};
     struct fragment spelling = {token.spelling};
 
     token.control |= piece->control || added_looks_like_control(token.spelling);
@@ -69,16 +69,16 @@ struct encoding {
     const struct tokenizer *tokenizer;
     bool markup;
     struct tokens *out;
-    struct normalizing normalizing;
-    struct splitting splitting;
-    struct merging merging;
+    struct normalizer_scratch normalizing;
+    struct pretokenizer_scratch splitting;
+    struct bpe_scratch merging;
 };
 
 static void encoding_cleanup(struct encoding *e)
 {
-    normalizing_cleanup(&e->normalizing);
-    splitting_cleanup(&e->splitting);
-    merging_cleanup(&e->merging);
+    normalizer_scratch_cleanup(&e->normalizing);
+    pretokenizer_scratch_cleanup(&e->splitting);
+    bpe_scratch_cleanup(&e->merging);
 }
 
 static bool encode_word(void *context, struct str word, struct error *err)
@@ -215,7 +215,7 @@ bool tokenizer_starts_character(const struct tokenizer *tokenizer, int32_t id)
     int32_t first = utf8_next(spelling, &(size_t){0});
 
     for (int byte = 0x80; first >= 0x80 && byte < 0xc0; byte++)
-        if (byte_spelling((uint8_t)byte) == first)
+        if (pretokenizer_byte_spelling((uint8_t)byte) == first)
             return false;
     return true;
 }

@@ -17,12 +17,12 @@ enum token_type { NORMAL = 1, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE };
 #define WORDS(digits) CONTRACTIONS "|" LEADER "\\p{L}+|" digits "|" SYMBOLS "[\\r\\n]*|" SPACES
 
 /* What the tokenizer.json of the models with each "pre" name does before it spells bytes. */
-static const struct recipe {
+static const struct split_rule {
     const char *names[6];
     const char *patterns[5]; /* each splits what the one before it left */
     bool nfc;
     bool whole_words;
-} recipes[] = {
+} rules[] = {
     {{"default"}, {"[\\p{P}$+<=>^~|]+", GPT2_WORDS, "\\p{N}+", "[0-9]{3}"}}, /* llama.cpp's own */
     {{"gpt-2", "phi-2"}, {GPT2_WORDS}},
     {{"olmo", "mpt"}, {GPT2_WORDS}, .nfc = true},
@@ -35,7 +35,7 @@ static const struct recipe {
     {{"tekken"}, {CASED_WORD "|\\p{N}|" SYMBOLS "[\\r\\n/]*|" SPACES}, .whole_words = true},
 };
 
-static const struct recipe *read_recipe(struct fields *f)
+static const struct split_rule *read_split_rule(struct fields *f)
 {
     const char *name = field_string_or(f, KEY("pre"), "default");
 
@@ -43,15 +43,15 @@ static const struct recipe *read_recipe(struct fields *f)
         log_warning("the GGUF has no " KEY(
             "pre") ", so text is split by llama.cpp's default rule, "
                    "which may not be the model's own; a newer conversion would say");
-    for (size_t r = 0; r < COUNT_OF(recipes); r++)
-        for (size_t i = 0; recipes[r].names[i]; i++)
-            if (strcmp(name, recipes[r].names[i]) == 0)
-                return &recipes[r];
+    for (size_t r = 0; r < COUNT_OF(rules); r++)
+        for (size_t i = 0; rules[r].names[i]; i++)
+            if (strcmp(name, rules[r].names[i]) == 0)
+                return &rules[r];
     field_reject(f, KEY("pre"), "is \"%.60s\", which is not supported", name);
     return NULL;
 }
 
-static struct tokenizer *create_byte_level(const struct recipe *recipe, bool composes,
+static struct tokenizer *create_byte_level(const struct split_rule *rule, bool composes,
                                            struct error *err)
 {
     CLEANUP(json) json_t *nfc = json_pack("{ss}", "type", "NFC");
@@ -60,13 +60,13 @@ static struct tokenizer *create_byte_level(const struct recipe *recipe, bool com
                               "ByteLevel", "add_prefix_space", false, "use_regex", false);
     bool ok = nfc && steps;
 
-    for (size_t i = 0; ok && recipe->patterns[i]; i++)
+    for (size_t i = 0; ok && rule->patterns[i]; i++)
         ok = json_array_insert_new(json_object_get(steps, "pretokenizers"), i,
                                    json_pack("{ss s{ss}}", "type", "Split", "pattern", "Regex",
-                                             recipe->patterns[i])) == 0;
+                                             rule->patterns[i])) == 0;
     if (!ok)
         return fail(err, ERR_MEMORY, "out of memory");
-    return tokenizer_create(recipe->nfc || composes ? nfc : NULL, steps, err);
+    return tokenizer_create(rule->nfc || composes ? nfc : NULL, steps, err);
 }
 
 static struct tokenizer *create_sentencepiece(bool opening_space, struct error *err)
@@ -136,16 +136,16 @@ static bool read_pieces(struct tokenizer *t, struct fields *f, const struct gguf
 
 static struct tokenizer *read_byte_level(struct fields *f, const struct gguf *gguf)
 {
-    const struct recipe *recipe = read_recipe(f);
+    const struct split_rule *rule = read_split_rule(f);
     bool composes = field_bool_or(f, KEY("normalizer.nfc"), false);
     const struct gguf_array *merges = read_strings(f, gguf, KEY("merges"));
     CLEANUP(tokenizer)
-    struct tokenizer *t = recipe && f->ok ? create_byte_level(recipe, composes, f->err) : NULL;
+    struct tokenizer *t = rule && f->ok ? create_byte_level(rule, composes, f->err) : NULL;
 
     if (!t || !read_pieces(t, f, gguf, false))
         return NULL;
 
-    struct bpe_options options = {.unknown = t->unknown, .whole_words = recipe->whole_words};
+    struct bpe_options options = {.unknown = t->unknown, .whole_words = rule->whole_words};
 
     t->bpe = bpe_create(&t->vocabulary, options, f->err);
     for (size_t i = 0; t->bpe && i < merges->count; i++)

@@ -4,7 +4,7 @@
 
 /* The library is given only the pieces that plain text may become, so its ids are not ours. */
 struct unigram {
-    struct processor *processor;
+    struct sentencepiece_model *processor;
     int32_t ids[];
 };
 
@@ -60,14 +60,14 @@ struct unigram *unigram_create(const struct vocabulary *vocabulary, int32_t unkn
     }
     buffer_add(&model, STR(NO_NORMALIZER));
     if (buffer_check(&model, err))
-        u->processor = processor_create(model.data, model.length, err);
+        u->processor = sentencepiece_create(model.data, model.length, err);
     return u->processor ? TAKE(u) : NULL;
 }
 
 void unigram_destroy(struct unigram *unigram)
 {
     if (unigram)
-        processor_destroy(unigram->processor);
+        sentencepiece_destroy(unigram->processor);
     mem_free(unigram);
 }
 
@@ -77,8 +77,8 @@ bool unigram_encode(const struct unigram *unigram, struct str word, struct token
     size_t count;
 
     if (!mem_reserve(&out->ids, &out->capacity, out->count + word.length, sizeof *out->ids, err) ||
-        !processor_encode(unigram->processor, word.data, word.length, out->ids + out->count, &count,
-                          err))
+        !sentencepiece_encode(unigram->processor, word.data, word.length, out->ids + out->count,
+                              &count, err))
         return false;
     for (; count > 0; count--, out->count++)
         out->ids[out->count] = unigram->ids[out->ids[out->count]];
