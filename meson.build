@@ -18,12 +18,29 @@ if get_option('b_sanitize') != 'none'
   add_project_arguments('-DKEEP_LOOPS', language: 'c')
 endif
 
-system_deps = [dependency('threads'), cc.find_library('m'), cc.find_library('csv'),
-  cc.find_library('unistring')]
+system_deps = [dependency('threads'), cc.find_library('m')]
+
+# These two have no pkg-config file, and Apple's compiler does not look in Homebrew's prefix.
+brew_libraries = []
+brew = find_program('brew', required: false)
+if host_machine.system() == 'darwin' and brew.found()
+  brew_prefix = run_command(brew, '--prefix', check: true).stdout().strip()
+  brew_libraries += brew_prefix / 'lib'
+  system_deps += declare_dependency(compile_args: ['-isystem', brew_prefix / 'include'])
+endif
+foreach name : ['csv', 'unistring']
+  system_deps += cc.find_library(name, dirs: brew_libraries)
+endforeach
+
 foreach name : ['jansson', 'libcrypto', 'libcurl', 'libmicrohttpd', 'libpcre2-8', 'libutf8proc',
                 'libxxhash', 'libzstd', 'sentencepiece', 'zlib']
   system_deps += dependency(name)
 endforeach
+
+# From 0.2.2 on, SentencePiece's header uses Abseil, which its library does not bring along.
+if dependency('sentencepiece').version().version_compare('>= 0.2.2')
+  system_deps += dependency('absl_status', required: false)
+endif
 
 # Set up by tests/fuzz/run.
 fuzzing = get_option('c_args').contains('-fsanitize=fuzzer-no-link')
