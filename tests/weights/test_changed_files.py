@@ -13,7 +13,7 @@ from support.checkpoints.embed import tiny_embed
 from support.checkpoints.gliner import tiny_gliner
 from support.checkpoints.laya import tiny_laya
 from support.checkpoints.t5 import tiny_t5
-from support.families import edited
+from support.families import edited, serving
 from support.program import probe
 from support.samples import request_about
 
@@ -111,6 +111,15 @@ def test_damage_in_place_is_reported_and_is_no_crash(tmp_path, kind, damage):
         send(json.dumps(request_about("help")))
         assert f"{find()} was truncated or overwritten" in send()["damage"]
         assert not send()["unchanged"]
+
+
+def test_a_daemon_outlives_the_truncation_of_its_weights(tmp_path):
+    model = shutil.copy(tiny_chat_gguf(), tmp_path / "model.gguf")
+    with serving(model, "--threads", 1) as daemon:
+        daemon.ask(request_about("help"))
+        os.truncate(model, 0)
+        daemon.post("/v1/systemone", request_about("help " * 200))
+        assert daemon.get("/health").status == 200
 
 
 @pytest.mark.parametrize("kind", ["safetensors", "gguf", "prepared"])
