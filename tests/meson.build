@@ -1,6 +1,7 @@
 # None of this is built by default: `meson compile -C build test-programs` builds it all.
 unit_tests = [
   'test_api',
+  'test_calibration',
   'test_cgroup',
   'test_error_bound',
   'test_regression',

@@ -1,5 +1,6 @@
 /* What a calibration is bound to: its models, and its questions. */
-#include "calibration/calibration_file.h"
+#include "calibration/calibration.h"
+#include "calibration/internal.h"
 
 #include "ops/precision.h"
 
@@ -30,20 +31,12 @@ size_t identity_readout_count(const struct identity *model)
     return count;
 }
 
-const char *identity_wording(const struct identity *model, char number[WORDING_NUMBER_BYTES])
-{
-    snprintf(number, WORDING_NUMBER_BYTES, "%u", model->prompt_version);
-    return model->wording ? model->wording : number;
-}
-
 static bool offers_wording(const struct identity *model, const char *wording)
 {
-    char number[WORDING_NUMBER_BYTES];
-
-    for (const char *const *offered = model->wordings; offered && *offered; offered++)
+    for (const char *const *offered = model->wordings; *offered; offered++)
         if (strcmp(*offered, wording) == 0)
             return true;
-    return strcmp(identity_wording(model, number), wording) == 0;
+    return false;
 }
 
 static bool differ(const char *a, const char *b)

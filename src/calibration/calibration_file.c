@@ -1,7 +1,8 @@
 /* Reads a calibration file. Every version that was ever released must stay readable, so any
  * change of meaning needs a new CALIBRATION_VERSION. An unknown key is an error, since skipping
  * one could change answers silently; "notes" is the place for what does not. */
-#include "calibration/calibration_file.h"
+#include "calibration/calibration.h"
+#include "calibration/internal.h"
 
 #include "api/jev.h"
 #include "base/fields.h"
@@ -86,13 +87,13 @@ static const float *field_matrix(struct fields *f, const char *key, size_t rows,
     return matrix;
 }
 
-/* Version 1 numbered the wordings. */
+/* Version 1 numbered the wordings, and gave a remote's first one as 0. */
 static const char *field_prompt_version(struct fields *f, struct arena *arena)
 {
     size_t version = field_size(f, "prompt_version", 0, UINT_MAX);
     char number[24];
 
-    snprintf(number, sizeof number, "%zu", version);
+    snprintf(number, sizeof number, "%zu", version ? version : 1);
     return f->ok ? arena_str(arena, str_of(number), f->err) : NULL;
 }
 

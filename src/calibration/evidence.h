@@ -32,7 +32,6 @@ struct identity {
      * and then not compared. */
     const char *files;
     const char *family;
-    unsigned prompt_version;     /* read only by identity_wording() */
     const char *wording;         /* the one that a fit was made with, or would be now */
     const char *const *wordings; /* all that a loaded model offers, ending in NULL */
     const char *variant;         /* the settings that move probabilities */
@@ -43,8 +42,3 @@ struct identity {
 };
 
 size_t identity_readout_count(const struct identity *model);
-
-enum { WORDING_NUMBER_BYTES = 12 };
-
-/* A model that names no wording has just one, which its prompt_version numbers. */
-const char *identity_wording(const struct identity *model, char number[WORDING_NUMBER_BYTES]);

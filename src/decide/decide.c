@@ -1,6 +1,7 @@
 /* A request's way: resolve; then, for each state, prepare, plan, run, pool and judge. */
+#include "decide/decide.h"
 #include "base/numbers.h"
-#include "decide/decider.h"
+#include "decide/internal.h"
 #include "decide/run.h"
 #include "decide/verdict.h"
 
@@ -135,8 +136,8 @@ bool decide_evidence(const struct decider *decider, const struct request *reques
     if (!resolve_for_evidence(&resolved, decider->roster, request, readouts, arena, err) ||
         (run_plan_state(&s, &run, arena) && !run_states(&run, &s, 1, arena, err)))
         return false;
-    if (problem.kind != ERR_NONE) {
-        *err = problem;
+    if (problem.kind != ERR_NONE || call.check_error.kind != ERR_NONE) {
+        *err = problem.kind != ERR_NONE ? problem : call.check_error;
         return false;
     }
     memcpy(evidence, s.evidence, request->question_count * sizeof *evidence);

@@ -1,4 +1,5 @@
-#include "decide/decider.h"
+#include "decide/decide.h"
+#include "decide/internal.h"
 
 struct decider *decider_create(const struct roster_options *options, const struct decider *previous,
                                struct error *err)

@@ -61,21 +61,9 @@ static void choose_views(struct resolved_question *q)
                 !(v > 0 && unchecked && q->views[0].asked) && !member_is_mute(member, q->question);
             view->readout = member->identity.default_readout;
         }
+        view->wording = member_wording(member, view->match.wordings[in_fit]);
         view->only_checks = v > 0 && q->views[0].asked;
     }
-}
-
-static enum long_state long_state_of(const struct roster *roster, const struct profile *profile,
-                                     const struct request *request)
-{
-    const enum long_state levels[] = {request->long_state, roster->options.long_state,
-                                      profile->policy.long_state,
-                                      roster->config->options.long_state};
-
-    for (size_t i = 0; i < COUNT_OF(levels); i++)
-        if (levels[i] != LONG_STATE_DEFAULT)
-            return levels[i];
-    return LONG_STATE_DEFAULT; /* windows, or what another umpire is set to */
 }
 
 static bool resolve_questions(struct resolved *out, const struct roster *roster,
@@ -89,7 +77,9 @@ static bool resolve_questions(struct resolved *out, const struct roster *roster,
         .profile = profile,
         .questions = arena_alloc(arena, request->question_count, sizeof *out->questions, err),
         .question_count = request->question_count,
-        .long_state = long_state_of(roster, profile, request),
+        .long_state = request->long_state
+                          ? request->long_state
+                          : profile_long_state(profile, &roster->options, &roster->config->options),
         .language = request->language,
         .budget = roster->options.max_request_tokens,
         .cascades = profile->policy.mode == MODE_CASCADE,
@@ -132,6 +122,7 @@ bool resolve_for_evidence(struct resolved *out, const struct roster *roster,
             struct resolved_view *view = &out->questions[i].views[v];
 
             view->asked = view->wants_features = true;
+            view->wording = member_wording(out->profile->members[v], NULL);
             if (readouts)
                 view->readout = readouts[v];
         }

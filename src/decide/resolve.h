@@ -9,7 +9,7 @@ struct resolved_view {
     bool only_checks;        /* the first model answers, so a failure of this one is no error */
     struct fit_match match;  /* its fit is NULL if no calibration has one */
     const char *calibration; /* the id of the fit's file, or NULL */
-    size_t readout;
+    size_t readout, wording;
     bool wants_features;
 };
 

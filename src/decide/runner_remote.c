@@ -10,16 +10,19 @@ static bool ask(struct task *task, struct error *err)
     struct question *questions = arena_alloc(task->arena, task->part_count, sizeof *questions, err);
     struct remote_answer *answers =
         arena_alloc(task->arena, task->part_count, sizeof *answers, err);
-    struct remote_call terms = {task->call->deadline, task->call->abandoned, task->call->context,
-                                task->request->long_state, task->request->language};
+    size_t *wordings = arena_alloc(task->arena, task->part_count, sizeof *wordings, err);
+    struct remote_call terms = {task->call->deadline,    task->call->abandoned,
+                                task->call->context,     task->request->long_state,
+                                task->request->language, .wordings = wordings};
     float logits[MAX_OPTIONS];
     size_t count = 0;
 
-    if (!parts || !questions || !answers)
+    if (!parts || !questions || !answers || !wordings)
         return false;
     for (struct task_part *part = task->parts; part < task->parts + task->part_count; part++)
         if (task_part_is_wanted(part)) {
             parts[count] = part;
+            wordings[count] = part->whole->how->wording;
             questions[count++] = part->question;
         }
     if (count > 0 && !remote_ask(task->member->remote, task->state, questions, count, &terms,

@@ -246,8 +246,9 @@ static void pack(struct scheduler *s)
             pack_waiter(&s->pass, waiter, target);
 }
 
-/* Wakes the pass's finished callers, and sends its others to the back. */
-static void finish_pass(struct scheduler *s, double seconds)
+/* Wakes the pass's finished callers, and sends its others to the back. A `problem` fails them all.
+ */
+static void finish_pass(struct scheduler *s, double seconds, const struct error *problem)
 {
     struct waiter *unfinished = NULL;
 
@@ -260,7 +261,10 @@ static void finish_pass(struct scheduler *s, double seconds)
         struct waiter *waiter = dequeue(link);
         waiter->in_pass = false;
         waiter->compute_seconds += seconds;
-        if (waiter->next == waiter->work->count)
+        waiter->dropped = problem != NULL;
+        if (problem)
+            *waiter->err = *problem;
+        if (problem || waiter->next == waiter->work->count)
             finish(waiter);
         else
             enqueue(&unfinished, waiter);
@@ -293,11 +297,13 @@ static void run_pass(struct scheduler *s)
     double start = clock_seconds();
     model_run(s->pass.model, s->pass.sequences, s->pass.count);
     double seconds = clock_seconds() - start;
+    struct error problem;
+    bool intact = model_check_intact(s->pass.model, &problem);
 
     pthread_mutex_lock(&s->lock);
     s->running = false;
     record(s, seconds);
-    finish_pass(s, seconds);
+    finish_pass(s, seconds, intact ? NULL : &problem);
 }
 
 static void wait_or_run(struct scheduler *s, struct waiter *waiter)

@@ -40,6 +40,7 @@ struct scheduler_work {
 /* Fails if the call's deadline has passed or its caller has gone. */
 bool call_check(const struct call *call, struct error *err);
 
-/* Waits until all the work has run, or until the call's deadline or its caller has gone. */
+/* Waits until all the work has run, the call's deadline has passed, its caller has gone or the
+ * model's files are damaged. */
 bool scheduler_run(struct scheduler *s, const struct scheduler_work *work, struct call *call,
                    struct error *err);

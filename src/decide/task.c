@@ -59,8 +59,8 @@ static bool add_part(struct task *task, struct task_question *q, struct option_g
     part->question.option_count = group.count;
     if (q->view->mute) /* it could not tell which window to take */
         part->question.combine = COMBINE_MEAN;
-    task->queries[task->part_count++] =
-        (struct query){.question = &part->question, .readout = q->how->readout};
+    task->queries[task->part_count++] = (struct query){
+        .question = &part->question, .readout = q->how->readout, .wording = q->how->wording};
     return true;
 }
 

@@ -71,7 +71,7 @@ static void write_model(struct buffer *out, const struct identity *model)
     text_member(out, 3, "weights", model->weights);
     if (model->files)
         text_member(out, 3, "files", model->files);
-    text_member(out, 3, "wording", identity_wording(model, (char[WORDING_NUMBER_BYTES]){0}));
+    text_member(out, 3, "wording", model->wording);
     text_member(out, 3, "variant", model->variant);
     text_member(out, 3, "precision", model->precision);
     key(out, 3, "features");

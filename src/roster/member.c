@@ -47,16 +47,6 @@ json_t *member_settings(const struct model_spec *spec, const struct catalogue_en
     return TAKE(merged);
 }
 
-static bool is_unchanged_on_disk(const struct shared_model *shared, const char *cache_dir)
-{
-    struct error ignored; /* loading afresh will report it */
-    CLEANUP(checkpoint) struct checkpoint *checkpoint = checkpoint_open(shared->path, &ignored);
-    struct digest digest;
-
-    return checkpoint && checkpoint_digest(checkpoint, cache_dir, &digest, &ignored) &&
-           strcmp(digest.hex, shared->model->weights_digest.hex) == 0;
-}
-
 static struct shared_model *find_loaded(const struct member *list, const char *path,
                                         const struct model_options *options)
 {
@@ -66,7 +56,7 @@ static struct shared_model *find_loaded(const struct member *list, const char *p
         if (shared && strcmp(shared->path, path) == 0 &&
             shared->model->precision == options->precision &&
             json_equal(shared->settings, options->settings) &&
-            is_unchanged_on_disk(shared, options->cache_dir)) {
+            model_is_unchanged(shared->model, options->cache_dir)) {
             atomic_fetch_add(&shared->users, 1);
             return shared;
         }
@@ -118,8 +108,10 @@ static struct identity identity_of(const char *name, const struct model *model)
     return (struct identity){
         .name = name,
         .weights = model->weights_digest.hex,
+        .files = model->files_digest.hex,
         .family = model->family->name,
-        .prompt_version = model->traits.prompt_version,
+        .wording = model->traits.wordings[model->traits.default_wording],
+        .wordings = model->traits.wordings,
         .variant = model->traits.variant,
         .precision = precision_names[model->precision],
         .feature_count = model->traits.feature_count,
@@ -171,9 +163,13 @@ static bool load_remote(struct member *m, const struct model_spec *spec, struct 
     m->remote = remote_create(m->name, spec->settings, err);
     if (!m->remote)
         return false;
+
+    const struct wordings *wordings = remote_wordings(m->remote);
     m->identity = (struct identity){.name = m->name,
                                     .weights = remote_identity(m->remote),
                                     .family = "remote",
+                                    .wording = wordings->names[wordings->default_index],
+                                    .wordings = wordings->names,
                                     .variant = "",
                                     .precision = "remote"};
     m->max_options = remote_max_options(m->remote);
@@ -231,4 +227,13 @@ size_t member_budget(const struct member *m)
     if (!m->model)
         return MOST_BUDGET;
     return max_size((size_t)lround(BUDGET_SECONDS / m->token_seconds), LEAST_BUDGET);
+}
+
+size_t member_wording(const struct member *m, const char *name)
+{
+    size_t index = 0;
+
+    while (strcmp(m->identity.wordings[index], name ? name : m->identity.wording) != 0)
+        index++;
+    return index;
 }

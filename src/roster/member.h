@@ -49,3 +49,6 @@ bool member_is_mute(const struct member *m, const struct question *question);
 
 /* The tokens of one request that it computes well inside the SDKs' timeout. */
 size_t member_budget(const struct member *m);
+
+/* The index of a wording that it offers, or for NULL of its default one. */
+size_t member_wording(const struct member *m, const char *name);

@@ -1,5 +1,6 @@
 #include "roster/profile.h"
 
+#include "api/jev.h"
 #include "base/buffer.h"
 
 #include <math.h>
@@ -107,20 +108,42 @@ bool profile_add_calibration(struct profile *profile, const struct calibration *
     return true;
 }
 
+enum long_state profile_long_state(const struct profile *profile,
+                                   const struct roster_options *given,
+                                   const struct roster_options *file)
+{
+    if (given->long_state)
+        return given->long_state;
+    return profile->policy.long_state ? profile->policy.long_state : file->long_state;
+}
+
 static void describe_member(struct buffer *out, const struct member *member)
 {
     const struct identity *id = &member->identity;
 
-    buffer_printf(out, "%s\n%s %u %s %zu\n%s\n", id->weights, id->family, id->prompt_version,
-                  id->precision, id->default_readout, id->variant);
+    buffer_printf(out, "%s %s\n%s %s %s %zu %zu\n%s\n", id->weights, id->files ? id->files : "",
+                  id->family, id->wording, id->precision, id->default_readout, member->max_options,
+                  id->variant);
     for (size_t type = 0; question_type_names[type]; type++)
         buffer_printf(
             out, "%a\n",
             json_number_value(json_object_get(member->temperatures, question_type_names[type])));
+    if (member->languages)
+        dumps_value(out, member->languages);
 }
 
-bool profile_finish(struct profile *profile, struct error *err)
+static void describe_thresholds(struct buffer *out, struct thresholds t)
 {
+    const struct threshold all[] = {t.min_confidence, t.yes_above, t.no_below};
+
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        buffer_printf(out, "%a\n", all[i].set ? all[i].value : -1);
+}
+
+bool profile_finish(struct profile *profile, const struct roster_options *given,
+                    const struct roster_options *file, struct error *err)
+{
+    struct policy *policy = &profile->policy;
     CLEANUP(buffer) struct buffer text = {0};
     struct digest digest;
 
@@ -128,9 +151,12 @@ bool profile_finish(struct profile *profile, struct error *err)
         return fail(err, ERR_REQUEST, "%s: a model cannot check itself", profile->served.name);
     for (size_t v = 0; v < profile->member_count; v++)
         describe_member(&text, profile->members[v]);
-    buffer_printf(&text, "%d %u\n", profile->policy.mode, profile->policy.unchecked_types);
+    buffer_printf(&text, "%d %u %d %u %u\n", policy->mode, policy->unchecked_types,
+                  profile_long_state(profile, given, file), policy->allowed_reasons,
+                  policy->refused_reasons);
+    describe_thresholds(&text, thresholds_strictest(policy->thresholds, given->thresholds));
     for (const struct profile_calibration *a = profile->calibrations; a; a = a->next)
-        buffer_printf(&text, "%zu %s\n", a->scope, calibration_id(a->calibration));
+        buffer_printf(&text, "%zu %s\n", a->scope, calibration_fingerprint(a->calibration));
     if (!buffer_check(&text, err))
         return false;
 

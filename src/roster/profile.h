@@ -37,7 +37,14 @@ bool profile_add_calibration(struct profile *profile, const struct calibration *
 bool profile_suits(const struct profile *profile, const struct calibration *calibration,
                    struct error *err);
 
-/* Checks a complete profile and sets its fingerprint. */
-bool profile_finish(struct profile *profile, struct error *err);
+/* The command line's, else its own, else the config file's. */
+enum long_state profile_long_state(const struct profile *profile,
+                                   const struct roster_options *given,
+                                   const struct roster_options *file);
+
+/* Checks a complete profile, and sets its fingerprint from all that can move an answer or a
+ * verdict. */
+bool profile_finish(struct profile *profile, const struct roster_options *given,
+                    const struct roster_options *file, struct error *err);
 
 struct thresholds thresholds_strictest(struct thresholds a, struct thresholds b);

@@ -286,7 +286,8 @@ bool roster_load(struct roster *roster, struct engine *engine, const struct rost
             return false;
     roster->served = arena_alloc(l.arena, roster->profile_count, sizeof *roster->served, err);
     for (size_t i = 0; roster->served && i < roster->profile_count; i++)
-        if (!profile_finish(&roster->profiles[i], err) ||
+        if (!profile_finish(&roster->profiles[i], &roster->options, &roster->config->options,
+                            err) ||
             !describe(&l, &roster->served[i], &roster->profiles[i]))
             return false;
     return roster->served != NULL;
@@ -320,6 +321,8 @@ const struct profile *roster_find(const struct roster *roster, struct str name, 
         a ? find_named(roster, (struct str){sign + 1, name.length - length - 1}, err) : NULL;
     struct profile *pair = b ? arena_alloc(arena, 1, sizeof *pair, err) : NULL;
 
-    return pair && make_pair(roster, pair, a, b, arena, err) && profile_finish(pair, err) ? pair
-                                                                                          : NULL;
+    return pair && make_pair(roster, pair, a, b, arena, err) &&
+                   profile_finish(pair, &roster->options, &roster->config->options, err)
+               ? pair
+               : NULL;
 }

@@ -223,7 +223,9 @@ def fingerprint(model, *flags):
     return ask(model, request_to("", "card", TWO), *flags)["x_umpire"]["fingerprint"]
 
 
-def test_the_fingerprint_follows_all_that_moves_probabilities(tmp_path):
+def test_the_fingerprint_follows_all_that_moves_an_answer(tmp_path):
+    renamed = ("--map-label", "old=new")
+
     def configured(**entry):
         config = write_config(models={"m": {"source": tiny_embed(), **entry}})
         return fingerprint("m", "--config", config, "--precision", "f32")
@@ -238,10 +240,13 @@ def test_the_fingerprint_follows_all_that_moves_probabilities(tmp_path):
         configured(temperatures={"choice": 2}),
         fingerprint(tiny_embed(), "--precision", "int16"),
         fingerprint(tiny_embed(), "--precision", "f32", "--calibration", desk.file),
+        fingerprint(tiny_embed(), "--precision", "f32", "--calibration", desk.file, *renamed),
+        fingerprint(tiny_embed(), "--precision", "f32", "--min-confidence", 1),
+        fingerprint(tiny_embed(), "--precision", "f32", "--long-state", "cut"),
         fingerprint(f"{tiny_embed()}+{tiny_t5()}", "--precision", "f32"),
         fingerprint(f"{tiny_t5()}+{tiny_embed()}", "--precision", "f32"),
     ]
     assert len(set(prints)) == len(prints)
 
     copy = shutil.copytree(tiny_embed(), tmp_path / "copy")
-    assert fingerprint(copy, "--precision", "f32", "--threads", 3, "--min-confidence", 1) == plain
+    assert fingerprint(copy, "--precision", "f32", "--threads", 3) == plain

@@ -61,6 +61,12 @@ void model_run(const struct model *model, const struct sequence *const *sequence
     }
 }
 
+bool model_check_intact(const struct model *model, struct error *err)
+{
+    (void)model, (void)err;
+    return true;
+}
+
 static void *make_call(void *caller)
 {
     struct caller *c = caller;

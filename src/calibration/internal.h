@@ -1,8 +1,9 @@
 /* A calibration file as it was read. Only calibration.c and calibration_file.c look inside. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/sha256.h"
-#include "calibration/calibration.h"
+#include "calibration/fit.h"
 
 struct renamed {
     struct str before, now;
