@@ -1,6 +1,7 @@
 /* Flags become the JSON of a request, so that they are checked as the daemon would check them. */
 #include "cli/ask.h"
 
+#include "base/log.h"
 #include "rows/text_input.h"
 
 #include <unistd.h>
@@ -176,6 +177,8 @@ static json_t *read_text_file(const char *path, const char *encoding, struct err
         if (text.data[i] != '\r' || text.data[i + 1] != '\n')
             text.data[length++] = (char)(text.data[i] == '\r' ? '\n' : text.data[i]);
     length -= length > 0 && text.data[length - 1] == '\n';
+    if (length == 0)
+        log_warning("%s is empty", shown_name(path));
     return made(json_stringn_nocheck(buffer_str(&text).data, length), err);
 }
 

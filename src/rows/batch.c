@@ -307,5 +307,7 @@ bool batch_run(struct batch_job *job, struct error *err)
         if (job->progress && job->done > 0)
             job->progress(rows_name(job->rows), job->done, status == READ_OK ? 0 : job->done);
     }
+    if (status == READ_END && job->done == 0)
+        log_warning("%s has no rows", rows_name(job->rows));
     return status == READ_END;
 }

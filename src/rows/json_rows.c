@@ -2,6 +2,12 @@
 
 #include "base/mem.h"
 
+bool json_rows_is_remark(struct str line)
+{
+    line = str_trimmed(line);
+    return str_starts_with(line, STR("```")) || str_starts_with(line, STR("//"));
+}
+
 bool json_rows_open(struct json_rows *reader, struct str first_line, bool expected)
 {
     struct str line = str_trimmed(str_without_bom(first_line));
@@ -62,13 +68,29 @@ static enum read_status read_object(struct row *row, struct str text, const stru
     return err->kind == ERR_MEMORY ? READ_FAILED : keep_text(row, text, err);
 }
 
+/* Reads a remark if the line at hand, of which one byte was read, is one. */
+static bool skip_remark(struct lines *lines)
+{
+    struct line_place back = lines->place;
+
+    lines->place = lines->start;
+    if (lines_next(lines, &(struct error){0}) == READ_OK && json_rows_is_remark(lines->text))
+        return true;
+    lines->place = back;
+    return false;
+}
+
 /* Reads what stands between rows, and then a row's first byte. */
 static int start_row(struct json_rows *reader, struct lines *lines)
 {
-    for (;;) {
+    for (bool line_opens = false;;) {
+        line_opens |= !lines->place.within;
         lines_forget(lines);
 
         int c = lines_byte(lines);
+        if (line_opens && (c == '`' || c == '/') && skip_remark(lines))
+            continue;
+        line_opens &= c == ' ' || c == '\t';
         if (c == (reader->in_list ? ']' : '['))
             reader->in_list = !reader->in_list;
         else if (c == EOF ||
@@ -138,7 +160,10 @@ enum read_status json_rows_next(struct json_rows *reader, struct lines *lines, s
     if (reader->by_brackets)
         return next_by_brackets(reader, lines, row, err);
 
-    enum read_status status = lines_start_row(lines, err);
+    enum read_status status;
+    do
+        status = lines_start_row(lines, err);
+    while (status == READ_OK && json_rows_is_remark(lines->text));
     row->line = lines->place.line;
     if (status == READ_BAD)
         return keep_text(row, lines->text, err);

@@ -13,6 +13,9 @@ struct json_rows {
     size_t items;
 };
 
+/* A comment, or the fence that a chat model puts around a file. */
+bool json_rows_is_remark(struct str line);
+
 /* Whether a file that opens with this line is JSON. `expected`: its name or its use says so. */
 bool json_rows_open(struct json_rows *reader, struct str first_line, bool expected);
 

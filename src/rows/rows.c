@@ -60,8 +60,11 @@ static bool open_format(struct rows *rows, struct error *err)
 {
     struct lines *lines = &rows->lines;
     bool json = rows->options->stateless || has_json_extension(rows->name);
-    enum read_status status = lines_start_row(lines, err);
+    enum read_status status;
 
+    do
+        status = lines_start_row(lines, err);
+    while (status == READ_OK && json_rows_is_remark(lines->text));
     if (status == READ_END)
         return true;
     if (status == READ_FAILED || !text_input_check_start(lines->text, err))

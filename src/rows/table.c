@@ -256,8 +256,8 @@ static enum read_status fit_to_header(struct table *table, struct lines *lines, 
     return give_cells(table, row, TAKE(record->cells), status, err);
 }
 
-/* Exports that were joined repeat their header. */
-static bool is_blank_or_header(const struct table *table, const struct record *record)
+/* Exports that were joined repeat their header, and a chat model closes a file with a fence. */
+static bool is_no_row(const struct table *table, const struct record *record)
 {
     size_t width = record_filled_width(record->cells);
     bool header = table->header.delimiter && width == record_filled_width(table->header.names);
@@ -265,7 +265,10 @@ static bool is_blank_or_header(const struct table *table, const struct record *r
     for (size_t i = 0; header && i < width; i++)
         header =
             json_equal(json_array_get(record->cells, i), json_array_get(table->header.names, i));
-    return !record->too_wide && (width == 0 || header);
+
+    bool fence = column_count(table) > 1 && json_array_size(record->cells) == 1 &&
+                 str_is(json_str(json_array_get(record->cells, 0)), "```");
+    return !record->too_wide && (width == 0 || header || fence);
 }
 
 enum read_status table_next(struct table *table, struct lines *lines, struct row *row,
@@ -281,6 +284,6 @@ enum read_status table_next(struct table *table, struct lines *lines, struct row
             return give_text(table, row, lines->text, err);
         if (status != READ_OK || (status = read_record(table, lines, row, &record, err)) != READ_OK)
             return status;
-    } while (is_blank_or_header(table, &record));
+    } while (is_no_row(table, &record));
     return fit_to_header(table, lines, row, &record, err);
 }

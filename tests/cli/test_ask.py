@@ -75,6 +75,10 @@ def test_a_file_in_another_encoding_is_read_once_that_is_named(tmp_path, encodin
         assert laya(*flags, "--encoding", encoding).stdout == expected
 
 
+def test_an_empty_text_is_named():
+    assert "standard input is empty" in laya(*URGENT, stdin="\n").stderr
+
+
 def test_a_state_has_the_daemons_limit_on_json_values():
     done = laya("--state", "-", *URGENT, stdin=json.dumps([{}] * 2**18), check=False)
     assert "more than 262144 JSON values" in done.stderr

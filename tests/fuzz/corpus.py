@@ -174,6 +174,7 @@ def rows() -> Iterator[bytes]:
     yield b'n\ttext\tdesk\n1\t"a\ttech\n2\tb"\ttech\n3\t"c" d\ttech\n'
     yield b"Text\nn,text,desk,desk\n1,a\n\nb c,tech,x\n2,d,,billing\n"
     yield b'[{"Text": "a\\"]", "desk": ["tech"]},\n null, {"text": "\\ud83d"}]\n{\n"body": "b"}'
+    yield b'```json\n[\n // a\n {"body": "b", "label": []}\n]\n```'
     yield "text,desk\r\n😀,tech\r\n".encode("utf-16")
 
 

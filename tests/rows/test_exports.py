@@ -35,10 +35,18 @@ def expect_read(desk, path, *flags):
         "\ufeff" + json.dumps(objects(), indent=1).replace("\n", "\r\n"),
         "".join(json.dumps(row, indent=1) + "\n" for row in objects()),
         "".join(json.dumps([row]) for row in objects()),
+        f"```json\n{json_lines(objects())}// checked\n```\n",
+        f"```json\n// checked\n{json.dumps(objects(), indent=1)}\n  // twice\n```",
+        f"```csv\n{TABLE}```\n",
     ],
 )
-def test_json_exports_read_like_a_clean_file(desk, content):
+def test_exports_read_like_a_clean_file(desk, content):
     expect_read(desk, desk.write("export", content))
+
+
+@pytest.mark.parametrize("content", ["", "text,desk\n", "[]"])
+def test_an_export_with_no_rows_is_named(desk, content):
+    assert "export has no rows" in desk.run("batch", desk.write("export", content)).stderr
 
 
 def test_a_repeated_column_is_joined_as_text_and_searched_for_the_label(desk):
