@@ -16,7 +16,8 @@ struct header_search {
     bool open;                       /* it ends inside quotes */
     json_t *widest;                  /* the likeliest header among those that lack the name */
     size_t above[sizeof DELIMITERS]; /* the most cells that each has found in a line so far */
-    bool not_utf8;                   /* one of the lines so far */
+    bool terse[sizeof DELIMITERS]; /* it has split a line with no ", ", which a title would have */
+    bool not_utf8;                 /* one of the lines so far */
 };
 
 static void header_search_cleanup(struct header_search *search)
@@ -60,11 +61,13 @@ static bool try_delimiter(struct table_header *header, struct header_search *sea
         *best = json_incref(record.cells);
         if (named) {
             header->delimiter = (char)(json_array_size(record.cells) > 1 ? delimiter : '\0');
-            header->doubtful = width > 1 && search->above[which] >= width;
+            header->doubtful = search->above[which] >= width &&
+                               (width > 2 || (width == 2 && search->terse[which]));
             header->not_utf8 = record.not_utf8;
             header->too_wide = record.too_wide;
         }
     }
+    search->terse[which] |= width > 1 && !strstr(buffer_str(&search->text).data, ", ");
     search->above[which] = max_size(search->above[which], width);
     return true;
 }

@@ -82,13 +82,12 @@ static bool check_guess(const struct rows *rows, struct error *err)
     const struct column *text = rows->state.columns;
     struct str title = json_str(json_array_get(header->names, text->index));
 
-    /* Any title with a comma in it has two cells. */
-    if (header->doubtful && json_array_size(header->names) > 2)
+    if (header->doubtful)
         return fail(err, ERR_INPUT,
                     "%s, line %zu: it has \"%.*s\" as a header would, but a line above it has as "
                     "many cells; name the column that has the text with --text-column",
                     rows->name, header->line, STR_BRIEF(title));
-    if (header->doubtful || str_is(text->name, "state"))
+    if (str_is(text->name, "state"))
         log_warning("%s: the text is read from the column \"%.*s\" of line %zu; --text-column "
                     "names another",
                     rows->name, STR_BRIEF(title), header->line);

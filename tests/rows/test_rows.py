@@ -107,6 +107,9 @@ def test_a_row_of_data_is_not_taken_for_the_header(desk):
     assert 'line 3: it has "Text" as a header would' in desk.fails("batch", path)
     assert [row["id"] for row in desk.batch(path, "--text-column", "details")] == ["1", "2", "3"]
 
+    path = desk.write("a.csv", "channel,details\nText,refund\nEmail,crash\n")
+    assert 'line 2: it has "Text" as a header would' in desk.fails("batch", path)
+
     path = desk.write("a.csv", "Report,Tickets,Monday\n" + CLEAN)
     assert [row["text"] for row in desk.batch(path, "--text-column", "text")] == STATES
 
@@ -114,7 +117,7 @@ def test_a_row_of_data_is_not_taken_for_the_header(desk):
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        ("channel,details\nText,refund\nEmail,crash\n", 'the column "Text" of line 2'),
+        ("Export of Monday, the 3rd\ntext,desk\nrefund,billing\n", None),
         ("id,State,details\n1,open,refund\n", 'the column "State" of line 1'),
         ("Tickets\nState,Body\nopen,refund\n", None),
     ],
