@@ -75,7 +75,7 @@ static bool read_files(struct model *m, const char *path, const struct model_opt
     if (m->family)
         m->loader = loader_create(m->checkpoint, options->engine, options->precision, err);
 
-    bool ok = m->loader && load_family(m, files, err);
+    bool ok = m->family && m->loader && load_family(m, files, err);
 
     *searches = checkpoint_searches(m->checkpoint) - idle;
     return ok;
