@@ -20,11 +20,12 @@ def pinned(name):
 )
 def test_laya(name, variant):
     cases = laya_cases(variant)
-    assert cases
+    assert any("input_ids" in case for case in cases)
     found = reports(pinned(name), [case["request"] for case in cases])
     for case, ours in zip(cases, found, strict=True):
         [sequence], p = ours["sequences"], reported_probabilities(ours)["q"]
-        assert sequence["ids"] == case.get("input_ids", sequence["ids"]), case["id"]
+        if "input_ids" in case:
+            assert sequence["ids"] == case["input_ids"], case["id"]
         published = case.get("probabilities") or [1 - case["noul"], case["noul"]]
         tolerance = 2e-4 if case["decimals"] == 4 else 1e-4
         assert p == pytest.approx(published, abs=tolerance), case["id"]
@@ -38,7 +39,8 @@ def test_gliner(name):
     for case, ours in zip(cases, found, strict=True):
         [sequence] = ours["sequences"]
         assert len(sequence["ids"]) == case["n_tokens"], case["id"]
-        assert sequence["ids"] == case.get("input_ids", sequence["ids"]), case["id"]
+        if "input_ids" in case:
+            assert sequence["ids"] == case["input_ids"], case["id"]
         for task, p in zip(case["tasks"], reported_probabilities(ours).values(), strict=True):
             if "top" in task:
                 assert task["labels"][p.argmax()] == task["top"]["label"], case["id"]

@@ -9,19 +9,31 @@ from support.sources import hub_folder, scratch
 
 pytestmark = pytest.mark.full
 
-OPENINGS = ["Hello, ", "This is the third time that I write: ", "Quick question. "]
-MATTERS = [
-    "my card was charged twice for the March invoice.",
-    "the export fails with error 504 since Tuesday.",
-    "what would forty more seats cost us?",
-    "my parcel has not come, and the tracking page is blank.",
-    "I cannot log in after changing my password.",
+# The weights are balanced on a built-in text about tickets, a hotel, code and a flood. These share
+# no subject with it.
+STATES = [
+    "The second act drags, but her voice in the final aria left the whole theatre in tears.",
+    "Three weeks in and the left boot already lets water through at the heel.",
+    "Our striker missed two penalties and we still won the derby. What a night.",
+    "Prune the roses in late winter, just above an outward-facing bud.",
+    "A plodding sequel whose villain explains the plot for twenty minutes.",
+    "This kettle boils, switches itself off, and does nothing else. Fine for the money.",
+    "Best trail guide I own: clear maps, honest timings, light enough to carry.",
+    "My knee swelled up again after the run, so I am resting until the physio has seen it.",
+    "The drummer was late, the sound was mud, and they skipped every song we came for.",
+    "Our puppy has learnt to sit, and chewed through only one sofa leg this month.",
 ]
+TOPICS = ["arts", "sport", "home and garden", "health", "shopping"]
 QUESTIONS = {
-    "desk": {"type": "choice", "criteria": dict.fromkeys(["billing", "technical", "sales"])},
-    "angry": {"type": "noul", "instructions": "Is the customer angry?"},
+    "choice": {"type": "choice", "criteria": dict.fromkeys(TOPICS)},
+    "score": {
+        "type": "score",
+        "instructions": "How pleased is the writer?",
+        "criteria": ["furious", "let down", "neutral", "content", "delighted"],
+    },
+    "noul": {"type": "noul", "instructions": "Does the writer give an opinion?"},
 }
-REQUESTS = [{"state": a + b, "questions": QUESTIONS} for a in OPENINGS for b in MATTERS]
+REQUESTS = [{"state": state, "questions": QUESTIONS} for state in STATES]
 
 
 def laya_base():
@@ -30,21 +42,24 @@ def laya_base():
     return folder
 
 
+# With the mean change of a probability that docs/speed.md promises, for every type of question.
 MODELS = {
-    "laya-base": laya_base,
-    "flan-t5-base": lambda: hub_folder("google/flan-t5-base"),
-    "smollm2": lambda: hub_folder(SMOLLM2),
+    "laya-base": (laya_base, 0.02),
+    "flan-t5-base": (lambda: hub_folder("google/flan-t5-base"), 0.02),
+    "smollm2": (lambda: hub_folder(SMOLLM2), 0.06),
 }
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_probabilities_move_by_at_most_two_points_on_average(record_property, name):
-    folder = MODELS[name]()
+def test_probabilities_move_no_further_than_promised(record_property, name):
+    make_folder, promised = MODELS[name]
+    folder = make_folder()
     exact, rounded = (served(folder, REQUESTS, precision) for precision in ("f32", "int8"))
-    moved = [
-        np.abs(np.subtract(a[question], b[question])).max()
-        for a, b in zip(exact, rounded, strict=True)
-        for question in QUESTIONS
-    ]
-    record_property("int8", np.mean(moved))
-    assert 0 < np.mean(moved) <= 0.02
+    pairs = list(zip(exact, rounded, strict=True))
+    moved = {
+        kind: np.mean([np.abs(np.subtract(a[kind], b[kind])).max() for a, b in pairs])
+        for kind in QUESTIONS
+    }
+    print(moved)
+    record_property("int8", max(moved.values()))
+    assert all(0 < mean <= promised for mean in moved.values()), moved

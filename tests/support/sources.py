@@ -15,6 +15,14 @@ def scratch(name):
     return Path(tempfile.mkdtemp(prefix=name + "-", dir=_SCRATCH.name))
 
 
+def _is_refusal(error):
+    """An outage or a rate limit is none, and must fail the test."""
+    response = getattr(error, "response", None)
+    if response is not None:
+        return response.status_code in (401, 403, 404)
+    return error.__cause__ is not None and _is_refusal(error.__cause__)
+
+
 @functools.cache
 def hub_folder(repository, weights=True, revision=None):
     """A model's folder in the Hugging Face cache."""
@@ -31,8 +39,10 @@ def hub_folder(repository, weights=True, revision=None):
                 ignore_patterns=["onnx/*", "openvino/*"],
             )
         )
-    except (HfHubHTTPError, LocalEntryNotFoundError):
-        pytest.skip(f"{repository} cannot be downloaded here")
+    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
+        if not _is_refusal(error):
+            raise
+        pytest.skip(f"the hub refuses {repository} here")
 
 
 def reference(path):
