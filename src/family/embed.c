@@ -1,12 +1,13 @@
 /* Sentence embeddings. The state and each option are embedded alone, and an option's logit is its
- * scaled cosine with the state. So all questions share one state sequence, and options that were
+ * scaled similarity to the state. So all questions share one state sequence, and options that were
  * seen lately cost nothing. The features are the state's unit vector. */
 #include "base/numbers.h"
 #include "family/embed_folder.h"
+#include "family/encoder_tokenizer.h"
 #include "family/memo.h"
 #include "family/sequences.h"
 #include "family/wording.h"
-#include "net/encoder.h"
+#include "net/architectures.h"
 #include "text/lower_case.h"
 #include "text/unicode.h"
 
@@ -18,9 +19,11 @@ enum { DEFAULT_SCALE = 20, DEFAULT_OPTION_CACHE = 8192 };
 struct embed {
     struct encoder net;
     enum pooling pooling;
-    bool lower_case;
+    enum similarity similarity;
+    bool lower_case, normalizes;
+    size_t dimensions; /* of a vector, from its start, that are compared */
     double scale;
-    int32_t cls, sep;
+    struct encoder_tokens tokens;
     struct passage state_opening, option_opening; /* [CLS] and a prefix */
     struct arena arena;                           /* holds the openings */
     struct memo options;
@@ -51,9 +54,19 @@ static bool embed_encode(const struct model *model, const struct content *state,
     return s.ok && tokens_add(out, s.tokens.ids, s.tokens.count, err);
 }
 
-static void write_content(struct buffer *out, const struct content *content)
+/* A level's name is just its index, so its description stands alone. */
+static void write_option(struct buffer *out, struct wording wording,
+                         const struct question *question, size_t index)
 {
-    buffer_add(out, content->text);
+    const struct question_option *option = &question->options[index];
+    bool described = option->description.text.length > 0;
+
+    buffer_add(out, wording_text(wording, "before_option"));
+    if (!described || question->type == QUESTION_CHOICE) {
+        wording_write_name(out, option->name);
+        buffer_add(out, described ? wording_text(wording, "before_description") : STR(""));
+    }
+    buffer_add(out, option->description.text);
 }
 
 static bool write_options(const struct model *model, struct query *query, struct arena *arena,
@@ -69,10 +82,10 @@ static bool write_options(const struct model *model, struct query *query, struct
     query->prompt = options;
     for (size_t i = 0; options && i < question->option_count; i++) {
         buffer_clear(&text);
-        wording_write_option(&text, question, i, write_content);
+        write_option(&text, model->wordings.items[query->wording], question, i);
         scribe_tokens(&s, embed->option_opening.ids, embed->option_opening.count);
         write_text(&s, embed, buffer_str(&text));
-        scribe_token(&s, embed->sep);
+        scribe_token(&s, embed->tokens.sep);
         if (!buffer_check(&text, err) || !scribe_end(&s, &options[i].text, arena) ||
             !memo_key(&options[i].key, options[i].text.ids, options[i].text.count, err))
             return false;
@@ -140,7 +153,8 @@ static bool embed_plan(const struct model *model, struct window window, struct p
 {
     const struct embed *embed = model->self;
     struct passage state[] = {marking_first(embed->state_opening),
-                              passage_of(window.ids, window.count), passage_of(&embed->sep, 1)};
+                              passage_of(window.ids, window.count),
+                              passage_of(&embed->tokens.sep, 1)};
     size_t most = 1;
 
     for (size_t i = 0; i < plan->query_count; i++) {
@@ -185,10 +199,29 @@ static void embed_run(const struct model *model, const struct batch *batch,
 
         ops_mean_rows(vector,
                       cls ? mat_rows(states, i, 1) : mat_rows(states, span->first, span->length));
-        make_unit(vector, states.cols);
+        if (embed->similarity == SIMILARITY_COSINE)
+            make_unit(vector, embed->dimensions);
+        else if (embed->normalizes) /* sentence-transformers truncates afterwards */
+            make_unit(vector, states.cols);
         if (sequences[i]->is_setup)
             memo_store(&embed->options, sequences[i]->detail, vector);
     }
+}
+
+/* A distance counts negatively. For a cosine, the vectors are already of unit length. */
+static double similarity(const struct embed *embed, const float *a, const float *b)
+{
+    bool euclidean = embed->similarity == SIMILARITY_EUCLIDEAN;
+    double sum = 0;
+
+    if (embed->similarity == SIMILARITY_COSINE || embed->similarity == SIMILARITY_DOT)
+        return dot(a, b, embed->dimensions);
+    for (size_t i = 0; i < embed->dimensions; i++) {
+        double difference = (double)a[i] - b[i];
+
+        sum += euclidean ? difference * difference : fabs(difference);
+    }
+    return euclidean ? -sqrt(sum) : -sum;
 }
 
 static void embed_read(const struct model *model, const struct plan *plan, size_t index,
@@ -198,31 +231,15 @@ static void embed_read(const struct model *model, const struct plan *plan, size_
     const struct query *query = plan->queries[index];
     const struct embed_option *options = query->prompt;
     const float *state = plan->sequences[0].output;
-    size_t width = embed->net.shape.width;
 
     memset(out->logits, 0, query->question->option_count * sizeof *out->logits);
     for (size_t i = 0; i < compared_options(query); i++)
-        out->logits[i] = (float)(embed->scale * dot(state, options[i].vector, width));
-    if (out->features)
-        memcpy(out->features, state, width * sizeof *state);
-}
-
-static bool load_tokenizer(struct model *model, const char *path, struct error *err)
-{
-    struct embed *embed = model->self;
-
-    model->tokenizer = tokenizer_load(path, err);
-    if (!model->tokenizer)
-        return false;
-
-    bool is_bert = tokenizer_find(model->tokenizer, STR("[CLS]")) >= 0;
-
-    embed->cls = tokenizer_find(model->tokenizer, is_bert ? STR("[CLS]") : STR("<s>"));
-    embed->sep = tokenizer_find(model->tokenizer, is_bert ? STR("[SEP]") : STR("</s>"));
-    if (embed->cls < 0 || embed->sep < 0)
-        return fail(err, ERR_MODEL,
-                    "%s: tokenizer.json has neither [CLS] and [SEP] nor <s> and </s>", path);
-    return sequences_check_vocabulary(model->tokenizer, embed->net.shape.vocabulary, err);
+        out->logits[i] = (float)(embed->scale * similarity(embed, state, options[i].vector));
+    if (!out->features)
+        return;
+    memcpy(out->features, state, embed->dimensions * sizeof *state);
+    if (embed->similarity != SIMILARITY_COSINE)
+        make_unit(out->features, embed->dimensions);
 }
 
 /* The space that ends a prefix belongs to the word after it, whose tokens bring their own. */
@@ -236,7 +253,7 @@ static bool write_opening(struct model *model, struct fields *settings, const ch
     struct str prefix = given ? str_of(given) : buffer_str(absent);
 
     prefix.length = skip_spaces_back(prefix, prefix.length);
-    scribe_token(&s, embed->cls);
+    scribe_token(&s, embed->tokens.cls);
     write_text(&s, embed, prefix);
     if (s.tokens.count > most)
         field_reject(settings, key, "must not take more than half of max_tokens");
@@ -247,22 +264,48 @@ static bool describe_variant(struct model *model, struct error *err)
 {
     const struct embed *embed = model->self;
     struct digest state, option;
+    char comparison[32] = ""; /* stored calibrations have none for whole vectors' cosines */
 
     if (!memo_key(&state, embed->state_opening.ids, embed->state_opening.count, err) ||
         !memo_key(&option, embed->option_opening.ids, embed->option_opening.count, err))
         return false;
+    if (embed->similarity != SIMILARITY_COSINE || embed->dimensions < embed->net.shape.width)
+        snprintf(comparison, sizeof comparison, " %s=%u", embed_similarity_names[embed->similarity],
+                 (unsigned)embed->dimensions);
     snprintf(model->traits.variant, sizeof model->traits.variant,
-             "max_tokens=%zu scale=%g pooling=%s%s prefixes=%.8s%.8s", model->traits.longest_path,
-             embed->scale, embed->pooling == POOLING_CLS ? "cls" : "mean",
-             embed->lower_case ? " lower_case" : "", state.hex, option.hex);
+             "max_tokens=%zu scale=%g pooling=%s%s prefixes=%.8s%.8s%s%s",
+             model->traits.longest_path, embed->scale,
+             embed->pooling == POOLING_CLS ? "cls" : "mean", embed->lower_case ? " lower_case" : "",
+             state.hex, option.hex, comparison, embed->tokens.overridden ? " recased" : "");
     return true;
+}
+
+static void choose_similarity(struct embed *embed, struct fields *settings,
+                              const struct embed_folder *folder)
+{
+    size_t width = embed->net.shape.width;
+
+    embed->normalizes = folder->normalizes;
+    embed->dimensions =
+        field_size_or(settings, "dimensions", 1, width, min_size(folder->dimensions, width));
+    embed->similarity =
+        field_choice_or(settings, "similarity", embed_similarity_names, (int)folder->similarity);
+    if (embed->similarity == SIMILARITY_DOT && embed->normalizes && embed->dimensions == width)
+        embed->similarity = SIMILARITY_COSINE;
+
+    /* Other similarities are many times a cosine's size, and are trained without a scale. */
+    bool bounded = embed->similarity == SIMILARITY_COSINE ||
+                   (embed->normalizes && embed->similarity != SIMILARITY_MANHATTAN);
+
+    embed->scale = field_number_or(settings, "scale", 0.01, 1000, bounded ? DEFAULT_SCALE : 1);
 }
 
 static bool apply_settings(struct model *model, const json_t *object,
                            const struct embed_folder *folder, struct error *err)
 {
-    static const char *const keys[] = {"max_tokens",    "scale",        "state_prefix",
-                                       "option_prefix", "option_cache", NULL};
+    static const char *const keys[] = {
+        "max_tokens",   "scale",      "state_prefix", "option_prefix",
+        "option_cache", "similarity", "dimensions",   NULL};
     struct embed *embed = model->self;
     size_t width = embed->net.shape.width;
     size_t most = embed->net.longest;
@@ -271,11 +314,11 @@ static bool apply_settings(struct model *model, const json_t *object,
     fields_allow(&settings, keys);
     embed->pooling = folder->pooling;
     embed->lower_case = folder->lower_case;
-    embed->scale = field_number_or(&settings, "scale", 0.01, 1000, DEFAULT_SCALE);
+    choose_similarity(embed, &settings, folder);
     model->traits = (struct traits){
         .prompt_version = 1,
         .max_options = MAX_OPTIONS,
-        .feature_count = width,
+        .feature_count = embed->dimensions,
         .longest_path =
             field_size_or(&settings, "max_tokens", 8, most, min_size(folder->max_tokens, most)),
         .needs_noul_labels = true,
@@ -290,26 +333,26 @@ static bool apply_settings(struct model *model, const json_t *object,
            describe_variant(model, err);
 }
 
-static const struct architecture *architecture_of(const struct model_files *files)
-{
-    struct str type = json_str(json_object_get(files->config, "model_type"));
-
-    return str_is(type, "bert")          ? &encoder_bert
-           : str_is(type, "xlm-roberta") ? &encoder_xlm_roberta
-                                         : NULL;
-}
-
 static bool embed_load(struct model *model, const struct model_files *files, struct error *err)
 {
     struct embed *embed = model->self = loader_alloc(model->loader, 1, sizeof *embed);
     struct fields config = fields_of(files->config, "config.json", ERR_MODEL, err);
     CLEANUP(embed_folder) struct embed_folder folder = {0};
 
-    return loader_check(model->loader, err) && embed_folder_read(&folder, files->path, err) &&
-           encoder_load(&embed->net, architecture_of(files), "", &config, model->loader,
-                        &model->limits) &&
-           load_tokenizer(model, files->path, err) &&
+    return loader_check(model->loader, err) &&
+           architectures_load(&embed->net, &config, model->loader, &model->limits) &&
+           embed_folder_read(&folder, files->path, files->modules, err) &&
+           encoder_tokenizer_load(model, files->path, &embed->net, &embed->tokens, err) &&
            apply_settings(model, files->settings, &folder, err);
+}
+
+static bool embed_warm(struct model *model, struct error *err)
+{
+    const struct embed *embed = model->self;
+
+    (void)err;
+    encoder_warm(model->pass, &embed->net, model->limits.tokens);
+    return true;
 }
 
 static void embed_unload(struct model *model)
@@ -322,15 +365,17 @@ static void embed_unload(struct model *model)
     arena_cleanup(&embed->arena);
 }
 
+/* Of any architecture, so that a decoder that embeds is refused, and not taken for a chat model. */
 static bool embed_recognises(const struct model_files *files)
 {
-    return architecture_of(files);
+    return files->modules;
 }
 
 const struct family family_embed = {
     .name = "embed",
     .recognises = embed_recognises,
     .load = embed_load,
+    .warm = embed_warm,
     .unload = embed_unload,
     .encode = embed_encode,
     .room = embed_room,

@@ -1,10 +1,11 @@
 #include "family/embed_folder.h"
 
-#include "base/file.h"
 #include "family/config_file.h"
 #include "net/encoder.h"
 
 #include <math.h>
+
+const char *const embed_similarity_names[] = {"cosine", "dot", "euclidean", "manhattan", NULL};
 
 static bool is_module(const json_t *module, struct str class_name)
 {
@@ -49,30 +50,46 @@ static bool read_pooling(struct embed_folder *folder, const char *path, const js
     return config.fields.ok;
 }
 
-static bool read_modules(struct embed_folder *folder, const char *path, struct error *err)
+static bool read_modules(struct embed_folder *folder, const char *path, const json_t *modules,
+                         struct error *err)
 {
-    CLEANUP(mem) char *name = mem_printf(err, "%s/modules.json", path);
+    const json_t *first = json_array_get(modules, 0);
 
-    if (name && !file_exists(name))
-        return fail(err, ERR_MODEL,
-                    "%s has no modules.json: a BERT must be saved by sentence-transformers", path);
-
-    CLEANUP(json) json_t *modules = name ? json_read(name, ERR_MODEL, err) : NULL;
-
-    if (!modules)
-        return false;
-    if (!is_module(json_array_get(modules, 0), STR(".Transformer")) ||
+    if (!is_module(first, STR(".Transformer")) ||
+        json_str(json_object_get(first, "path")).length > 0 ||
         !is_module(json_array_get(modules, 1), STR(".Pooling")))
-        return fail(err, ERR_MODEL, "%s must list a Transformer, then a Pooling", name);
+        return fail(err, ERR_MODEL,
+                    "%s/modules.json must list a Transformer in the folder itself, then a Pooling",
+                    path);
+    folder->normalizes = json_array_size(modules) > 2;
     for (size_t i = 2; i < json_array_size(modules); i++) {
         const json_t *module = json_array_get(modules, i);
         struct str type = json_str(json_object_get(module, "type"));
 
         if (!is_module(module, STR(".Normalize")))
-            return fail(err, ERR_MODEL, "%s: the module \"%.*s\" is not supported", name,
-                        STR_BRIEF(type));
+            return fail(err, ERR_MODEL, "%s/modules.json: the module \"%.*s\" is not supported",
+                        path, STR_BRIEF(type));
     }
     return read_pooling(folder, path, json_array_get(modules, 1), err);
+}
+
+static void refuse_other_inputs(struct fields *config)
+{
+    static const char *const keys[] = {"processing_kwargs", "query_length",  "document_length",
+                                       "query_expansion",   "model_args",    "model_kwargs",
+                                       "config_args",       "config_kwargs", "tokenizer_args",
+                                       "processor_kwargs"};
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const json_t *value = field_get(config, keys[i]);
+
+        if (value && (!json_is_object(value) || json_object_size(value) > 0))
+            field_reject(config, keys[i], "is not supported");
+    }
+    field_choice_or(config, "transformer_task", (const char *const[]){"feature-extraction", NULL},
+                    0);
+    field_choice_or(config, "module_output_name", (const char *const[]){"token_embeddings", NULL},
+                    0);
 }
 
 static bool read_transformer(struct embed_folder *folder, const char *path, struct error *err)
@@ -92,10 +109,11 @@ static bool read_transformer(struct embed_folder *folder, const char *path, stru
     longest = field_number_or(&config.fields, "max_seq_length", 8, INFINITY, longest);
     folder->max_tokens = (size_t)fmin(longest, LONGEST_ENCODER_PATH);
     folder->lower_case = field_bool_or(&config.fields, "do_lower_case", false);
+    refuse_other_inputs(&config.fields);
     return config.fields.ok;
 }
 
-static bool read_prefixes(struct embed_folder *folder, const char *path, struct error *err)
+static bool read_model_config(struct embed_folder *folder, const char *path, struct error *err)
 {
     CLEANUP(config_file)
     struct config_file config =
@@ -103,6 +121,10 @@ static bool read_prefixes(struct embed_folder *folder, const char *path, struct 
     struct fields *f = &config.fields;
     const char *default_name = field_string_or(f, "default_prompt_name", "");
 
+    field_choice_or(f, "model_type", (const char *const[]){"SentenceTransformer", NULL}, 0);
+    folder->similarity =
+        field_choice_or(f, "similarity_fn_name", embed_similarity_names, SIMILARITY_COSINE);
+    folder->dimensions = field_size_or(f, "truncate_dim", 1, 1 << 20, SIZE_MAX);
     f->object = field_object(f, "prompts");
 
     const char *by_default = field_string_or(f, default_name, "");
@@ -115,10 +137,11 @@ static bool read_prefixes(struct embed_folder *folder, const char *path, struct 
            buffer_check(&folder->document_prefix, err);
 }
 
-bool embed_folder_read(struct embed_folder *folder, const char *path, struct error *err)
+bool embed_folder_read(struct embed_folder *folder, const char *path, const json_t *modules,
+                       struct error *err)
 {
-    return read_modules(folder, path, err) && read_transformer(folder, path, err) &&
-           read_prefixes(folder, path, err);
+    return read_modules(folder, path, modules, err) && read_transformer(folder, path, err) &&
+           read_model_config(folder, path, err);
 }
 
 void embed_folder_cleanup(struct embed_folder *folder)

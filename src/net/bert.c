@@ -1,4 +1,4 @@
-/* BERT (Devlin et al. 2019) and XLM-RoBERTa: post-norm encoders with learned positions. */
+/* BERT (Devlin et al. 2019), RoBERTa and XLM-RoBERTa: post-norm encoders with learned positions. */
 #include "base/numbers.h"
 #include "net/post_norm.h"
 
@@ -11,16 +11,6 @@ struct bert {
     struct norm embedding_norm;
     struct post_norm_layer *layers;
 };
-
-static const int32_t *position_ids(struct pass *p, const struct batch *batch, size_t first)
-{
-    int32_t *ids = pass_alloc(p, batch->token_count, sizeof *ids);
-
-    for (const struct span *span = batch->spans; span < batch->spans + batch->span_count; span++)
-        for (size_t i = 0; i < span->length; i++)
-            ids[span->first + i] = (int32_t)(first + i);
-    return ids;
-}
 
 static struct activations forward(struct pass *p, const struct encoder *body,
                                   struct encoder_input input)
@@ -37,7 +27,7 @@ static struct activations forward(struct pass *p, const struct encoder *body,
     if (segmented)
         ops_gather(a.normed, net->segments, input.segments);
     ops_add(p, a.x, segmented ? a.normed : mat_rows(net->segments, 0, 1));
-    ops_look_up(p, a.normed, &net->positions, position_ids(p, batch, net->first_position));
+    ops_look_up(p, a.normed, &net->positions, encoder_position_ids(p, batch, net->first_position));
     ops_add(p, a.x, a.normed);
     ops_normalize(p, a.x, a.x, &net->embedding_norm);
     for (size_t i = 0; i < shape->layers; i++)
@@ -55,6 +45,8 @@ static void load(struct encoder *body, struct fields *config, struct pass_limits
         .qkv = {{"attention.self.query.weight", "attention.self.query.bias"},
                 {"attention.self.key.weight", "attention.self.key.bias"},
                 {"attention.self.value.weight", "attention.self.value.bias"}},
+        .out = "attention.output.dense",
+        .attn_norm = "attention.output.LayerNorm",
         .norm = {(float)field_number_or(config, "layer_norm_eps", 0, 1, 1e-12), .bias = true},
         .activation = encoder_activation_read(config, "hidden_act"),
     };
@@ -64,6 +56,7 @@ static void load(struct encoder *body, struct fields *config, struct pass_limits
     body->longest = min_size(body->longest, body->shape.positions - net->first_position);
     field_choice_or(config, "position_embedding_type", (const char *const[]){"absolute", NULL}, 0);
     encoder_require_switch(config, "is_decoder", false, false);
+    encoder_require_switch(config, "add_cross_attention", false, false);
 
     parameters_scope(list, "embeddings.");
     parameters_table(list, &net->positions, "position_embeddings.weight", body->shape.positions,
@@ -80,4 +73,5 @@ static void load(struct encoder *body, struct fields *config, struct pass_limits
 #define BERT_BODY "embeddings.word_embeddings.weight", sizeof(struct bert), load, NULL, forward
 
 const struct architecture encoder_bert = {"bert", BERT_BODY};
+const struct architecture encoder_roberta = {"roberta", BERT_BODY};
 const struct architecture encoder_xlm_roberta = {"xlm-roberta", BERT_BODY};

@@ -144,6 +144,8 @@ static void load(struct encoder *body, struct fields *config, struct pass_limits
         .qkv = {{"attention.self.query_proj.weight", "attention.self.query_proj.bias"},
                 {"attention.self.key_proj.weight", "attention.self.key_proj.bias"},
                 {"attention.self.value_proj.weight", "attention.self.value_proj.bias"}},
+        .out = "attention.output.dense",
+        .attn_norm = "attention.output.LayerNorm",
         .norm = {(float)field_number_or(config, "layer_norm_eps", 0, 1, 1e-7), .bias = true},
         .activation = encoder_activation_read(config, "hidden_act"),
     };

@@ -41,6 +41,7 @@ bool encoder_load(struct encoder *body, const struct architecture *architecture,
 {
     *body = (struct encoder){architecture, loader_alloc(l, 1, architecture->self_size),
                              read_shape(config), .parameters = {l, prefix}};
+    encoder_refuse_changed_model(config);
     if (!config->ok || !loader_check(l, config->err))
         return false;
     body->longest = min_size(body->shape.positions, LONGEST_ENCODER_PATH);
@@ -63,6 +64,26 @@ struct activations encoder_forward(struct pass *p, const struct encoder *body,
     if (input.output == MARKED_ROWS && !a.rows) /* its last layer needed every row */
         activations_keep_marked(&a, input.batch);
     return a;
+}
+
+const int32_t *encoder_position_ids(struct pass *p, const struct batch *batch, size_t first)
+{
+    int32_t *ids = pass_alloc(p, batch->token_count, sizeof *ids);
+
+    for (const struct span *span = batch->spans; span < batch->spans + batch->span_count; span++)
+        for (size_t i = 0; i < span->length; i++)
+            ids[span->first + i] = (int32_t)(first + i);
+    return ids;
+}
+
+void encoder_refuse_changed_model(struct fields *config)
+{
+    static const char *const keys[] = {"auto_map", "pruned_heads", "quantization_config"};
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (json_object_size(field_get(config, keys[i])) > 0)
+            field_reject(config, keys[i], "is not supported");
+    encoder_require_switch(config, "is_causal", false, false);
 }
 
 enum activation encoder_activation_read(struct fields *config, const char *key)

@@ -40,8 +40,8 @@ struct architecture {
                                   struct encoder_input input);
 };
 
-extern const struct architecture encoder_bert, encoder_xlm_roberta, encoder_deberta,
-    encoder_modernbert;
+extern const struct architecture encoder_bert, encoder_roberta, encoder_xlm_roberta, encoder_mpnet,
+    encoder_deberta, encoder_modernbert;
 
 /* Lists the tensors under `prefix`, and raises the limits to hold a pass. */
 bool encoder_load(struct encoder *body, const struct architecture *architecture, const char *prefix,
@@ -53,6 +53,12 @@ void encoder_warm(struct pass *p, const struct encoder *body, size_t pass_rows);
 /* The final states are in the result's x. */
 struct activations encoder_forward(struct pass *p, const struct encoder *body,
                                    struct encoder_input input);
+
+/* Each token's position in its sequence, counted from `first`. It takes a float for each token. */
+const int32_t *encoder_position_ids(struct pass *p, const struct batch *batch, size_t first);
+
+/* Rejects the keys with which transformers changes a model of any architecture. */
+void encoder_refuse_changed_model(struct fields *config);
 
 /* An activation by its name in transformers; GELU if the key is absent. */
 enum activation encoder_activation_read(struct fields *config, const char *key);

@@ -84,18 +84,22 @@ static struct activations forward(struct pass *p, const struct encoder *body,
     return a;
 }
 
-static const char *const reach_names[] = {"full_attention", "sliding_attention"};
+static const char *const reach_names[] = {"full_attention", "sliding_attention", NULL};
 
-/* transformers 5 writes rope_parameters; version 4 wrote a key for each reach. */
+/* transformers 5 writes rope_parameters; version 4 wrote a key for each reach, where a null
+ * local one stands for the global one. */
 static float read_theta(struct fields *config, enum modernbert_reach reach)
 {
     bool global = reach == MODERNBERT_GLOBAL;
-    double theta = field_number_or(config, global ? "global_rope_theta" : "local_rope_theta", 1,
-                                   1e12, global ? 160000 : 10000);
+    bool as_global = global || json_is_null(json_object_get(config->object, "local_rope_theta"));
+    double theta = field_number_or(config, as_global ? "global_rope_theta" : "local_rope_theta", 1,
+                                   1e12, as_global ? 160000 : 10000);
     struct fields rope = *config;
 
     rope.object = field_object(&rope, "rope_parameters");
+    fields_allow(&rope, reach_names);
     rope.object = field_object(&rope, reach_names[reach]);
+    fields_allow(&rope, (const char *const[]){"rope_type", "rope_theta", NULL});
     field_choice_or(&rope, "rope_type", (const char *const[]){"default", NULL}, 0);
     theta = field_number_or(&rope, "rope_theta", 1, 1e12, theta);
     config->ok = rope.ok;
@@ -146,6 +150,8 @@ static void refuse_other_variants(struct fields *config, const struct encoder_sh
     encoder_require_switch(config, "attention_bias", false, false);
     encoder_require_switch(config, "mlp_bias", false, false);
     encoder_require_switch(config, "norm_bias", false, false);
+    field_size_or(config, "head_dim", shape->head_size, shape->head_size, 0);
+    field_number_or(config, "partial_rotary_factor", 1, 1, 1);
     if (field_get(config, "rope_scaling"))
         field_reject(config, "rope_scaling", "is not supported");
     if (shape->head_size % 2 != 0)
@@ -161,6 +167,7 @@ static void load(struct encoder *body, struct fields *config, struct pass_limits
 
     net->activation = encoder_activation_read(config, "hidden_activation");
     net->window = field_size_or(config, "local_attention", 1, 1 << 20, 128) / 2 + 1;
+    field_size_or(config, "sliding_window", net->window - 1, net->window - 1, 0);
     refuse_other_variants(config, shape);
 
     for (enum modernbert_reach reach = 0; reach < MODERNBERT_REACHES; reach++)

@@ -30,8 +30,8 @@ struct post_norm_layer *post_norm_load(struct encoder *body, const struct post_n
 
         parameters_scope(list, "encoder.layer.%zu.", i);
         parameters_linear(list, &w->qkv, &qkv);
-        parameters_dense(list, &w->out, "attention.output.dense", width, width, WITH_BIAS);
-        parameters_norm(list, &w->attn_norm, "attention.output.LayerNorm", width, spec->norm);
+        parameters_dense(list, &w->out, spec->out, width, width, WITH_BIAS);
+        parameters_norm(list, &w->attn_norm, spec->attn_norm, width, spec->norm);
         parameters_dense(list, &w->up, "intermediate.dense", wide, width, WITH_BIAS);
         parameters_dense(list, &w->down, "output.dense", width, wide, WITH_BIAS);
         parameters_norm(list, &w->ffn_norm, "output.LayerNorm", width, spec->norm);

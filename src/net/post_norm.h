@@ -1,4 +1,4 @@
-/* The post-norm encoder layer (Vaswani et al. 2017) that BERT and DeBERTa are stacks of. */
+/* The post-norm encoder layer (Vaswani et al. 2017) that BERT, MPNet and DeBERTa are stacks of. */
 #pragma once
 
 #include "net/encoder.h"
@@ -14,7 +14,8 @@ struct post_norm_layer {
 };
 
 struct post_norm_spec {
-    struct linear_part qkv[3]; /* their names; the sizes are filled in */
+    struct linear_part qkv[3];   /* their names; the sizes are filled in */
+    const char *out, *attn_norm; /* names */
     struct norm_spec norm;
     enum activation activation;
 };

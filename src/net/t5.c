@@ -2,9 +2,9 @@
 
 #include "base/fields.h"
 #include "base/numbers.h"
+#include "net/relative_bias.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 struct feed_forward {
     struct norm norm;
@@ -234,33 +234,6 @@ static void load_decoder_layer(struct parameters *list, const struct t5 *net, si
     load_feed_forward(list, net, &w->feed_forward);
 }
 
-/* Half of the buckets are for keys after the query. Of each half, the first half holds one
- * distance each, and the rest widen logarithmically up to `reach`. */
-static uint16_t bucket_of(long distance, size_t buckets, size_t reach)
-{
-    size_t half = buckets / 2, exact = half / 2, bucket = (size_t)labs(distance);
-
-    if (bucket >= exact) {
-        double share = log2((double)bucket / (double)exact) / log2((double)reach / (double)exact);
-
-        bucket = min_size(exact + (size_t)(share * (double)(half - exact)), half - 1);
-    }
-    return (uint16_t)(distance < 0 ? half + bucket : bucket);
-}
-
-static void load_positions(struct parameters *list, struct t5 *net, size_t bucket_count)
-{
-    size_t reach = net->positions.reach;
-    uint16_t *buckets = loader_alloc(list->loader, 2 * reach + 1, sizeof *buckets);
-
-    for (size_t i = 0; buckets && i <= 2 * reach; i++)
-        buckets[i] = bucket_of((long)i - (long)reach, bucket_count, reach);
-    net->positions.buckets = buckets;
-    parameters_scope(list, "encoder.block.0.layer.0.SelfAttention.");
-    net->positions.bias =
-        parameters_floats(list, "relative_attention_bias.weight", bucket_count * net->heads);
-}
-
 static void read_config(struct t5 *net, struct fields *f)
 {
     static const char *const kinds[] = {"relu", "gated-gelu", "gated-silu", NULL};
@@ -270,6 +243,12 @@ static void read_config(struct t5 *net, struct fields *f)
 
     net->activation = activations[kind];
     net->gated = kind != 0;
+    /* transformers derives these two from feed_forward_proj, but a config can overrule that. */
+    encoder_require_switch(f, "is_gated_act", net->gated, net->gated);
+    if (field_get(f, "dense_act_fn") &&
+        encoder_activation_read(f, "dense_act_fn") != net->activation)
+        field_reject(f, "dense_act_fn", "must agree with feed_forward_proj");
+    encoder_refuse_changed_model(f);
     net->width = field_size(f, "d_model", 1, 16384);
     net->wide = field_size(f, "d_ff", 1, 65536);
     net->heads = field_size(f, "num_heads", 1, 256);
@@ -289,8 +268,8 @@ bool t5_load(struct t5 *net, const json_t *config, struct loader *l, struct erro
 {
     struct fields f = fields_of(config, "config.json", ERR_MODEL, err);
     size_t buckets = field_size_or(&f, "relative_attention_num_buckets", 4, 128, 32);
+    size_t reach = field_size_or(&f, "relative_attention_max_distance", buckets, 4096, 128);
 
-    net->positions.reach = field_size_or(&f, "relative_attention_max_distance", buckets, 4096, 128);
     read_config(net, &f);
     if (!f.ok)
         return false;
@@ -303,7 +282,8 @@ bool t5_load(struct t5 *net, const json_t *config, struct loader *l, struct erro
         {net->vocabulary, 0, net->encoder_depth, net->width, net->head_size, net->wide},
         LONGEST_ENCODER_PATH,
         .parameters = {l, ""}};
-    load_positions(list, net, buckets);
+    parameters_scope(list, "encoder.block.0.layer.0.SelfAttention.");
+    net->positions = relative_bias_load(list, buckets, reach, net->heads);
     parameters_scope(list, "");
     parameters_table(list, &net->body.words, encoder_t5.words, net->vocabulary, net->width);
     net->outputs = net->body.words;

@@ -1,8 +1,10 @@
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from support.checkpoints.chat import tiny_chat
 from support.checkpoints.embed import tiny_embed, write_embed
 from support.checkpoints.encoders import write_json
 from support.families import edited, refusal, report, reports, serving
@@ -14,6 +16,7 @@ from support.sources import hub_folder, reference
 from tokenizers import Tokenizer
 
 POOLING = "1_Pooling/config.json"
+MODEL_CONFIG = "config_sentence_transformers.json"
 
 
 def expected(folder, state, options, pooling="mean"):
@@ -29,7 +32,7 @@ def expected(folder, state, options, pooling="mean"):
     return vector(state), np.array([vector(text) for text in options]) @ vector(state)
 
 
-@pytest.mark.parametrize("model_type", ["bert", "xlm-roberta"])
+@pytest.mark.parametrize("model_type", ["bert", "roberta", "xlm-roberta"])
 @pytest.mark.parametrize("pooling", ["mean", "cls"])
 def test_logits_and_features_follow_the_equations(tmp_path, model_type, pooling):
     folder, state = write_embed(tmp_path, model_type, pooling), prose(100)
@@ -51,6 +54,85 @@ def test_prefixes_come_from_the_folder_unless_they_are_set(tmp_path):
     _, cosines = expected(folder, "pay now", [f"this: {level}" for level in levels])
     ours = report(folder, request, state_prefix="", option_prefix="this: ", scale=5)
     assert ours["questions"]["urgency"]["logits"] == pytest.approx(5 * cosines, abs=2e-4)
+
+
+SIMILARITIES = {
+    "cosine": lambda a, b: a @ b / np.linalg.norm(a) / np.linalg.norm(b),
+    "dot": lambda a, b: a @ b,
+    "euclidean": lambda a, b: -np.linalg.norm(a - b),
+    "manhattan": lambda a, b: -np.abs(a - b).sum(),
+}
+
+
+@pytest.mark.parametrize("name", SIMILARITIES)
+@pytest.mark.parametrize("normalizes", [False, True])
+@pytest.mark.parametrize("dimensions", [None, 24])
+def test_the_folder_says_how_vectors_are_compared(tmp_path, name, normalizes, dimensions):
+    folder = write_embed(tmp_path)
+    modules = json.loads((folder / "modules.json").read_text())
+    write_json(folder / "modules.json", modules[: 3 if normalizes else 2])
+    write_json(folder / MODEL_CONFIG, {"similarity_fn_name": name, "truncate_dim": dimensions})
+    net, tokenizer = Net(folder, "config.json"), Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+    def vector(text):
+        pooled = net.bert(tokenizer.encode(f"[CLS]{text}[SEP]").ids).mean(0)
+        return (pooled / np.linalg.norm(pooled) if normalizes else pooled)[:dimensions]
+
+    request, state = request_about(STATES[0], "urgency"), vector(STATES[0])
+    theirs = [SIMILARITIES[name](state, vector(text)) for text in QUESTIONS["urgency"]["criteria"]]
+    ours = report(folder, request, scale=1)["questions"]["urgency"]
+    assert ours["logits"] == pytest.approx(theirs, abs=1e-4)
+    assert ours["features"] == pytest.approx(state / np.linalg.norm(state), abs=1e-5)
+    overruled = report(folder, request, similarity="cosine", dimensions=64)
+    assert overruled == report(tiny_embed(), request)
+
+
+@pytest.mark.parametrize(
+    ("stored", "config", "read_as"),
+    [
+        (False, {"do_lower_case": True}, "card e"),
+        (False, {}, "card e"),
+        (False, {"strip_accents": False}, "card é"),
+        (True, {"do_lower_case": False}, "[UNK] [UNK]"),
+        (
+            False,
+            {"do_lower_case": True, "tokenizer_class": "PreTrainedTokenizerFast"},
+            "[UNK] [UNK]",
+        ),
+    ],
+)
+def test_a_bert_tokenizers_config_overrules_its_normalizer(stored, config, read_as):
+    normalizer = json.loads((tiny_embed() / "tokenizer.json").read_text())["normalizer"]
+    folder = edited(tiny_embed(), "tokenizer.json", normalizer=normalizer | {"lowercase": stored})
+    write_json(folder / "tokenizer_config.json", config)
+    ids = report(folder, request_about("CARD É", "polite"))["sequences"][0]["ids"]
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    assert " ".join(map(tokenizer.id_to_token, ids[1:-1])) == read_as
+
+
+def test_tensors_may_have_the_prefix_of_a_model_with_a_head(tmp_path):
+    request = request_about(STATES[0])
+    assert report(write_embed(tmp_path, prefix="bert."), request) == report(tiny_embed(), request)
+
+
+def test_a_decoder_that_embeds_is_not_taken_for_a_chat_model(tmp_path):
+    folder = shutil.copytree(tiny_chat(), tmp_path / "model")
+    shutil.copy(tiny_embed() / "modules.json", folder)
+    assert "an embedding model or a classifier must be bert" in refusal(folder)
+
+
+@pytest.mark.parametrize(
+    ("model_type", "changes", "named"),
+    [
+        ("mpnet", {"relative_attention_num_buckets": 64}, "relative_attention_num_buckets"),
+        ("modernbert", {"head_dim": 16}, "head_dim"),
+        ("modernbert", {"sliding_window": 8}, "sliding_window"),
+        ("modernbert", {"rope_parameters": {"rope_theta": 5}}, "rope_theta"),
+        ("modernbert", {"rope_parameters": {"full_attention": {"type": "yarn"}}}, "type"),
+    ],
+)
+def test_another_encoders_switch_is_refused_by_name(tmp_path, model_type, changes, named):
+    assert named in refusal(edited(write_embed(tmp_path, model_type), "config.json", **changes))
 
 
 def test_a_noul_has_features_but_no_opinion():
@@ -119,6 +201,14 @@ def test_the_newer_layout_reads_the_same():
         (POOLING, {"include_prompt": False}),
         ("config.json", {"position_embedding_type": "alibi"}),
         ("config.json", {"is_decoder": True}),
+        ("config.json", {"is_causal": True}),
+        ("config.json", {"add_cross_attention": True}),
+        ("config.json", {"auto_map": {"AutoModel": "own.Model"}}),
+        ("config.json", {"pruned_heads": {"0": [1]}}),
+        ("config.json", {"quantization_config": {"bits": 8}}),
+        ("sentence_bert_config.json", {"transformer_task": "fill-mask"}),
+        ("sentence_bert_config.json", {"query_length": 32}),
+        ("sentence_bert_config.json", {"tokenizer_args": {"do_lower_case": False}}),
         ("config.json", {"num_hidden_layers": 10**9}),
     ],
 )

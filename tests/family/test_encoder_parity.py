@@ -2,16 +2,19 @@
 
 import statistics
 
+import numpy as np
 import pytest
+from support.checkpoints.embed import write_embed
 from support.checkpoints.gliner import SMALL, TINY, write_gliner
 from support.checkpoints.laya import tiny_laya, write_laya_base
-from support.families import TOLERANCES, drift, edited, served
+from support.families import TOLERANCES, drift, edited, report, served
 from support.host import CATALOGUE
 from support.samples import STATES, choice_of, prose, request_about
 from support.sources import hub_folder
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:laya. this checkpoint ships")]
 
+MPNET = "sentence-transformers/all-mpnet-base-v2"
 SHORT = [request_about(state) for state in STATES]
 MANY = {"state": STATES[0], "questions": {"many": choice_of(12)}}
 
@@ -76,13 +79,29 @@ def test_gliner(tmp_path, shape, backbone, head, mistake):
     assert_shows(edited(folder, "encoder_config/config.json", **mistake), requests, alone)
 
 
-@pytest.mark.parametrize("name", ["minilm", "minilm-multilingual", "e5-small"])
+@pytest.mark.parametrize("name", ["minilm", "minilm-multilingual", "e5-small", "mpnet"])
 def test_embeddings_on_their_published_weights(name):
     from support.oracles.embed import Oracle
 
-    entry = CATALOGUE["models"][name]
+    entry = (CATALOGUE["models"] | {"mpnet": {"repository": MPNET}})[name]
     folder, settings = hub_folder(entry["repository"]), entry.get("settings", {})
     states = [*STATES, "我的卡被扣了两次钱，请退款。", "Grüße, ｆｕｌｌ width… ﬁne", prose(90)]
     requests = [request_about(state, "desk", "urgency") for state in states]
     oracle = Oracle(folder, **settings)
     assert_parity(folder, requests, [oracle.answer(request) for request in requests], **settings)
+
+
+@pytest.mark.parametrize("model_type", ["mpnet", "deberta-v2", "modernbert"])
+@pytest.mark.parametrize("pooling", ["mean", "cls"])
+def test_embeddings_on_other_architectures(tmp_path, model_type, pooling):
+    import torch
+    from transformers import AutoModel
+
+    folder = write_embed(tmp_path, model_type, pooling)
+    ours = report(folder, request_about(prose(130), "polite"))
+    ids = torch.tensor([ours["sequences"][0]["ids"]])
+    assert ids.shape[1] > 140  # past MPNet's last bucket, and ModernBERT's window
+    states = AutoModel.from_pretrained(folder).eval()(ids).last_hidden_state[0].detach().numpy()
+    pooled = states[0] if pooling == "cls" else states.mean(0)
+    unit = pooled / np.linalg.norm(pooled)
+    assert ours["questions"]["polite"]["features"] == pytest.approx(unit, abs=1e-5)

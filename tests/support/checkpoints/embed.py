@@ -3,17 +3,21 @@
 import functools
 
 from support.checkpoints import vocabularies
-from support.checkpoints.encoders import Shape, Weights, bert, write_json
+from support.checkpoints.encoders import Shape, Weights, body, write_json
 from support.sources import scratch
 
 TINY = Shape(width=64, layers=2, heads=2, wide=128)
 
 
-def write_embed(folder, model_type="bert", pooling="mean", prompts=None, lower_case=False):
+def write_embed(
+    folder, model_type="bert", pooling="mean", prompts=None, lower_case=False, prefix=""
+):
     w = Weights()
-    write_json(folder / "config.json", bert(w, TINY, model_type))
+    write_json(folder / "config.json", body(w, TINY, model_type))
+    w.rename("", prefix)
     w.save(folder)
-    tokenizer = vocabularies.word_piece() if model_type == "bert" else vocabularies.xlm_roberta()
+    tokenizer = vocabularies.for_encoder(model_type)
+    tokenizer.post_processor = None
     tokenizer.save(str(folder / "tokenizer.json"))
     modules = {"": "Transformer", "1_Pooling": "Pooling", "2_Normalize": "Normalize"}
     write_json(

@@ -1,4 +1,4 @@
-"""Seeded weights and configs of the three encoders, under transformers' names."""
+"""Seeded weights and configs of the encoders, under transformers' names."""
 
 import json
 from typing import NamedTuple
@@ -47,6 +47,12 @@ class Weights(dict):
         if bias:
             self.normal(f"{name}.bias", width, 0.1)
 
+    def rename(self, old, new):
+        """Changes the prefix of the names that have it."""
+        renamed = {new + n[len(old) :] if n.startswith(old) else n: v for n, v in self.items()}
+        self.clear()
+        self.update(renamed)
+
     def save(self, folder):
         save_file(dict(self), folder / "model.safetensors", {"format": "pt"})
 
@@ -57,7 +63,7 @@ def write_json(path, value):
 
 
 def modernbert(w, shape, local_theta=10000.0):
-    """Adds its tensors, and gives its config. So do the other two."""
+    """Adds its tensors, and gives its config. So do the others."""
     width = shape.width
     w.normal("encoder.embeddings.tok_embeddings.weight", (shape.vocabulary, width))
     w.norm("encoder.embeddings.norm", width, bias=False)
@@ -128,3 +134,27 @@ def bert(w, shape, model_type="bert"):
         "type_vocab_size": types,
         "pad_token_id": 0 if model_type == "bert" else 1,
     }
+
+
+def mpnet(w, shape):
+    config = bert(w, shape, "mpnet")
+    del w["embeddings.token_type_embeddings.weight"]
+    w.normal("encoder.relative_attention_bias.weight", (32, shape.heads))
+    names = {f"self.{name}": f"attn.{name[0]}" for name in ["query", "key", "value"]}
+    names |= {"output.dense": "attn.o", "output.LayerNorm": "LayerNorm"}
+    for layer in range(shape.layers):
+        for old, new in names.items():
+            at = f"encoder.layer.{layer}.attention."
+            w.rename(at + old, at + new)
+    return config
+
+
+def body(w, shape, model_type):
+    """Any of them, without a prefix."""
+    if model_type == "mpnet":
+        return mpnet(w, shape)
+    if model_type not in ("deberta-v2", "modernbert"):
+        return bert(w, shape, model_type)
+    config = deberta(w, shape) if model_type == "deberta-v2" else modernbert(w, shape)
+    w.rename("encoder.", "")
+    return config

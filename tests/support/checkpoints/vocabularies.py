@@ -4,7 +4,7 @@ import itertools
 import string
 
 import numpy as np
-from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 
 WORDS = [
     *["the", "and", "this", "that", "was", "not", "for", "with", "yes", "true", "false"],
@@ -25,14 +25,14 @@ def bpe(alphabet, space, **options):
     return Tokenizer(models.BPE(ids, list(merges.values()), **options))
 
 
-def byte_level():
+def byte_level(specials=("[UNK]", "[CLS]", "[SEP]", "[PAD]")):
     """As ModernBERT's."""
     tokenizer = bpe(sorted(pre_tokenizers.ByteLevel.alphabet()), "Ġ")
     tokenizer.normalizer = normalizers.NFC()
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.add_tokens([AddedToken(" " * count, normalized=True) for count in [4, 3, 2]])
     mask = AddedToken("[MASK]", lstrip=True, normalized=False, special=True)
-    tokenizer.add_special_tokens(["[UNK]", "[CLS]", "[SEP]", "[PAD]", mask])
+    tokenizer.add_special_tokens([*specials, mask])
     return tokenizer
 
 
@@ -90,4 +90,21 @@ def word_piece():
     tokenizer.normalizer = normalizers.BertNormalizer()
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     tokenizer.add_special_tokens(specials)
+    return tokenizer
+
+
+def for_encoder(model_type):
+    """With the tokens that its models put around one text and a pair."""
+    tokenizer = {
+        "bert": word_piece,
+        "roberta": lambda: byte_level(["<s>", "</s>"]),
+        "xlm-roberta": xlm_roberta,
+        "mpnet": xlm_roberta,
+        "deberta-v2": deberta,
+        "modernbert": byte_level,
+    }[model_type]()
+    is_bert = tokenizer.token_to_id("[CLS]") is not None
+    ends = ["[SEP]", "[CLS]"] if is_bert else ["</s>", "<s>"]
+    processor = processors.BertProcessing if is_bert else processors.RobertaProcessing
+    tokenizer.post_processor = processor(*((end, tokenizer.token_to_id(end)) for end in ends))
     return tokenizer

@@ -112,11 +112,11 @@ class Net:
         last = "classifier.2" if "classifier.2.bias" in self.w else "classifier.3"
         return self.dense(last, relu(self.dense("classifier.0", x)))[:, 0]
 
-    def bert(self, ids):
-        first = 2 if self.config["model_type"] == "xlm-roberta" else 0
+    def bert(self, ids, segments=0):
+        first = 0 if self.config["model_type"] == "bert" else 2
         x = self.w["embeddings.word_embeddings.weight"][ids]
         x = x + self.w["embeddings.position_embeddings.weight"][first : first + len(ids)]
-        x = x + self.w["embeddings.token_type_embeddings.weight"][0]
+        x = x + self.w["embeddings.token_type_embeddings.weight"][segments]
         x = self.norm("embeddings.LayerNorm", x, 1e-12)
         for layer in range(self.config["num_hidden_layers"]):
             at = f"encoder.layer.{layer}."
