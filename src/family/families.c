@@ -2,9 +2,11 @@
 #include "family/family.h"
 #include "net/architectures.h"
 
+extern const struct family family_nli;
+
 /* The first to recognise the files takes them, so the most particular come first. */
 static const struct family *const families[] = {
-    &family_laya,  &family_gliner,
+    &family_laya,  &family_gliner, &family_nli,
     &family_embed, &family_t5,     &family_chat,
 };
 

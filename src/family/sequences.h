@@ -72,6 +72,12 @@ static inline void query_fit(struct query *query, size_t own_tokens, size_t long
     query->room = own_tokens < longest ? longest - own_tokens : 0;
 }
 
+/* Whether it is the made-up question of a sample pass, whose answer is never read. */
+static inline bool sequences_is_sample(const struct question *question)
+{
+    return !question->id.data;
+}
+
 /* A family's `encode`, where the state's text is tokenized as it stands. */
 bool sequences_encode_text(const struct model *model, const struct content *state, size_t limit,
                            struct tokens *out, struct error *err);

@@ -1,0 +1,208 @@
+/* Natural language inference. An option becomes a hypothesis or two, and the model says of each
+ * whether the state entails it:
+ *
+ *     [CLS] STATE [SEP] HYPOTHESIS [SEP]
+ *
+ * No option sees another, so their order cannot matter. The features are the mean of those of a
+ * question's sequences. */
+#include "base/numbers.h"
+#include "family/hypotheses.h"
+#include "family/sequence_classifier.h"
+
+#include <strings.h>
+
+enum { MAX_NLI_LABELS = 3 };
+
+struct nli {
+    struct sequence_classifier classifier;
+    bool entails[MAX_NLI_LABELS];
+};
+
+struct hypothesis {
+    struct passage text;
+    size_t option;
+    double weight;
+};
+
+struct nli_prompt {
+    struct hypothesis *hypotheses;
+    size_t count;
+    struct hypothesis_rule *rules; /* for each option */
+    bool has_unknown_tokens;
+};
+
+static bool names_entailment(const char *label)
+{
+    return label && strncasecmp(label, "entail", strlen("entail")) == 0;
+}
+
+/* Gives the number of hypotheses. A noul's "no" has none, and a sample pass wants one sequence. */
+static size_t find_rules(struct hypothesis_rule *rules, struct wording wording,
+                         const struct question *question, bool special)
+{
+    size_t first = question->type == QUESTION_NOUL ? NOUL_YES : 0, count = 0;
+    size_t end = sequences_is_sample(question) ? 1 : question->option_count;
+
+    for (size_t i = first; i < end; i++) {
+        rules[i] = hypotheses_find(wording, question, i, special);
+        count += json_object_size(rules[i].hypotheses);
+    }
+    return count;
+}
+
+static bool write_hypotheses(const struct model *model, const struct query *query,
+                             struct nli_prompt *prompt, struct arena *arena, struct error *err)
+{
+    const struct question *question = query->question;
+    struct wording wording = model->wordings.items[query->wording];
+    size_t count = find_rules(prompt->rules, wording, question, true);
+    CLEANUP(buffer) struct buffer text = {0};
+    CLEANUP(scribe)
+    struct scribe s = scribe_begin(model->tokenizer, model->traits.longest_path, err);
+
+    if (count == 0) /* they are all catch-alls, and only their words can tell them apart */
+        count = find_rules(prompt->rules, wording, question, false);
+    prompt->hypotheses = arena_alloc(arena, count, sizeof *prompt->hypotheses, err);
+    for (size_t i = 0; prompt->hypotheses && i < question->option_count; i++) {
+        const char *template;
+        const json_t *weight;
+
+        json_object_foreach (prompt->rules[i].hypotheses, template, weight) {
+            struct hypothesis *h = &prompt->hypotheses[prompt->count++];
+
+            *h = (struct hypothesis){.option = i, .weight = json_number_value(weight)};
+            buffer_clear(&text);
+            hypotheses_write(&text, wording, str_of(template), question, i);
+            scribe_text(&s, buffer_str(&text));
+            if (!buffer_check(&text, err) || !scribe_end(&s, &h->text, arena))
+                return false;
+            for (size_t j = 0; j < h->text.count; j++)
+                prompt->has_unknown_tokens |= h->text.ids[j] == tokenizer_unknown(model->tokenizer);
+        }
+    }
+    return prompt->hypotheses;
+}
+
+static bool nli_room(const struct model *model, struct query *queries, size_t count,
+                     struct arena *arena, struct error *err)
+{
+    for (struct query *query = queries; query < queries + count; query++) {
+        struct nli_prompt *prompt = query->prompt = arena_alloc(arena, 1, sizeof *prompt, err);
+        size_t longest = 0, total = 0;
+
+        if (!prompt)
+            return false;
+        prompt->rules =
+            arena_alloc(arena, query->question->option_count, sizeof *prompt->rules, err);
+        if (!prompt->rules || !write_hypotheses(model, query, prompt, arena, err))
+            return false;
+        for (size_t i = 0; i < prompt->count; i++) {
+            size_t own = sequence_classifier_overhead(model, &prompt->hypotheses[i].text);
+
+            longest = max_size(longest, own);
+            total += own;
+        }
+        query_fit(query, longest, model->traits.longest_path);
+        query->overhead = total;
+    }
+    return true;
+}
+
+/* The plan's detail is the index of each query's first sequence. */
+static bool nli_plan(const struct model *model, struct window window, struct plan *plan,
+                     struct arena *arena, struct error *err)
+{
+    size_t *firsts = plan->detail = arena_alloc(arena, plan->query_count, sizeof *firsts, err);
+    size_t count = 0;
+
+    for (size_t i = 0; firsts && i < plan->query_count; i++) {
+        const struct nli_prompt *prompt = plan->queries[i]->prompt;
+
+        firsts[i] = count;
+        count += prompt->count;
+    }
+    if (!firsts || !plan_reserve(plan, count, arena, err))
+        return false;
+    for (size_t i = 0; i < plan->query_count; i++) {
+        const struct nli_prompt *prompt = plan->queries[i]->prompt;
+
+        for (size_t j = 0; j < prompt->count; j++)
+            if (!sequence_classifier_add(model, window, &prompt->hypotheses[j].text, plan, arena,
+                                         err))
+                return false;
+    }
+    return true;
+}
+
+/* With three labels, neutral counts against it as contradiction does. */
+static double entailment_log_odds(const struct model *model, const struct sequence *sequence)
+{
+    const struct nli *nli = model->self;
+    const float *logits = sequence->output + model->traits.feature_count;
+    size_t count = nli->classifier.label_count;
+
+    return sequence_classifier_log_mass(logits, count, nli->entails, true) -
+           sequence_classifier_log_mass(logits, count, nli->entails, false);
+}
+
+static void nli_read(const struct model *model, const struct plan *plan, size_t index,
+                     struct reading *out)
+{
+    const struct query *query = plan->queries[index];
+    const struct nli_prompt *prompt = query->prompt;
+    const struct sequence *sequences = plan->sequences + ((const size_t *)plan->detail)[index];
+
+    for (size_t i = 0; i < query->question->option_count; i++)
+        out->logits[i] = (float)prompt->rules[i].bias;
+    for (size_t i = 0; i < prompt->count; i++)
+        out->logits[prompt->hypotheses[i].option] +=
+            (float)(prompt->hypotheses[i].weight * entailment_log_odds(model, &sequences[i]));
+    for (size_t f = 0; out->features && f < model->traits.feature_count; f++) {
+        double sum = 0;
+
+        for (size_t i = 0; i < prompt->count; i++)
+            sum += sequences[i].output[f];
+        out->features[f] = (float)(sum / (double)prompt->count);
+    }
+    if (prompt->has_unknown_tokens)
+        out->reasons |= REASON_BIT(REASON_UNKNOWN_TOKENS);
+}
+
+static bool nli_load(struct model *model, const struct model_files *files, struct error *err)
+{
+    struct nli *nli = model->self = loader_alloc(model->loader, 1, sizeof *nli);
+    struct fields settings = fields_of(files->settings, "an NLI model's settings", ERR_INPUT, err);
+
+    fields_allow(&settings, (const char *const[]){"max_tokens", NULL});
+    if (!sequence_classifier_load(model, files, &settings, err))
+        return false;
+    for (size_t i = 0; i < nli->classifier.label_count; i++)
+        nli->entails[i] = names_entailment(nli->classifier.labels[i]);
+    return true;
+}
+
+/* Two or three labels, of which one is entailment. */
+static bool nli_recognises(const struct model_files *files)
+{
+    json_t *labels = json_object_get(files->config, "id2label");
+    size_t count = json_object_size(labels), entailments = 0;
+    const char *id;
+    const json_t *label;
+
+    json_object_foreach (labels, id, label)
+        entailments += names_entailment(json_string_value(label));
+    return sequence_classifier_recognises(files) && entailments == 1 && count >= 2 &&
+           count <= MAX_NLI_LABELS;
+}
+
+const struct family family_nli = {
+    .name = "nli",
+    .recognises = nli_recognises,
+    .load = nli_load,
+    .warm = sequence_classifier_warm,
+    .encode = sequence_classifier_encode,
+    .room = nli_room,
+    .plan = nli_plan,
+    .run = sequence_classifier_run,
+    .read = nli_read,
+};
