@@ -2,11 +2,11 @@
 #include "family/family.h"
 #include "net/architectures.h"
 
-extern const struct family family_nli;
+extern const struct family family_nli, family_classifier;
 
 /* The first to recognise the files takes them, so the most particular come first. */
 static const struct family *const families[] = {
-    &family_laya,  &family_gliner, &family_nli,
+    &family_laya,  &family_gliner, &family_nli,  &family_classifier,
     &family_embed, &family_t5,     &family_chat,
 };
 
