@@ -45,9 +45,10 @@ def test_flags_stand_for_a_request():
         "q3": {"type": "noul", "instructions": "Is 2+2=4?"},
     }
     request = {"state": "- a text that opens with a dash", "questions": questions}
-    assert json.loads(done.stdout) == ask(
-        tiny_laya(), request | {"x_umpire": {"min_confidence": 0.9}}
-    )
+    reply = json.loads(done.stdout)
+    assert reply == ask(tiny_laya(), request, "--min-confidence=0.9")
+    asked = ask(tiny_laya(), request | {"x_umpire": {"min_confidence": 0.9}})
+    assert reply["answers"] == asked["answers"]
 
 
 def test_a_text_reads_the_same_from_anywhere(tmp_path):
