@@ -116,6 +116,12 @@ static void read_rotary(struct decoder_config *c, struct metadata *m)
     window_base = field_number_or(f, key(m, "rope.freq_base_swa"), 1, 1e12, window_base);
     decoder_config_rotate(c, MIXER_FULL_ATTENTION, base, scaled && slowdown > 0 ? slowdown : 1);
     decoder_config_rotate(c, MIXER_WINDOW_ATTENTION, window_base, 1);
+
+    const struct gguf_array *rotating =
+        c->architecture == SMOLLM3 ? per_layer(c, m, "attention.rope_pattern") : NULL;
+
+    for (size_t i = 0; rotating && i < c->depth; i++)
+        c->unrotated[i] = gguf_number(rotating, i) == 0;
 }
 
 static void expect(struct metadata *m, const char *name, double implemented)
@@ -147,11 +153,13 @@ static void refuse_switches(const struct decoder_config *c, struct metadata *m)
 
 static bool is_understood(const struct metadata *m, const char *name)
 {
-    /* The tensors show these, or they bear only on images or on a scaling that is refused. */
+    /* The tensors show these, or they bear only on another kind of norm, on images or on a scaling
+     * that is refused. */
     static const char *const idle[] = {
         "feed_forward_length",
         "vocab_size",
         "tensor_data_layout",
+        "attention.layer_norm_",
         "vision.",
         "mm.",
         "rope.scaling.original_context_length",

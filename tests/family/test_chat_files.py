@@ -51,6 +51,15 @@ def test_and_with_other_switches(tmp_path, architecture, changes):
     assert drift(answers(write_gguf(folder, tmp_path / "m.gguf")), answers(folder)) < 1e-4
 
 
+def test_a_gguf_can_list_the_layers_that_rotate(tmp_path):
+    def edit(writer):
+        writer.add_array("smollm3.attention.rope_pattern", [False, True, True, True])
+
+    folder = write_chat("smollm3", no_rope_layers=[0, 1, 1, 1])
+    path = write_gguf(folder, tmp_path / "m.gguf", edit=edit)
+    assert drift(answers(path), answers(folder)) < 1e-4
+
+
 def test_a_gguf_in_several_files(tmp_path):
     write_gguf(tiny_chat(), tmp_path / "m.gguf", split_max_tensors=25)
     assert report(tmp_path / "m-00001-of-00002.gguf", SHORT) == report(tiny_chat_gguf(), SHORT)
