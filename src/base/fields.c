@@ -1,5 +1,6 @@
 #include "base/fields.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -79,14 +80,26 @@ static json_t *typed(struct fields *f, const char *key, json_type type, const ch
     return NULL;
 }
 
+/* Negative unless it is a whole number. As in JSON Schema, 2.0 and 1e3 are whole. From 2^53 on, a
+ * real may have been rounded. */
+static json_int_t whole_number(const json_t *value)
+{
+    double real = json_real_value(value);
+
+    if (json_is_integer(value))
+        return json_integer_value(value);
+    return json_is_real(value) && real == floor(real) && fabs(real) < 0x1p53 ? (json_int_t)real
+                                                                             : -1;
+}
+
 size_t field_size_or(struct fields *f, const char *key, size_t least, size_t most, size_t absent)
 {
     json_t *value = field_get(f, key);
-    json_int_t number = json_integer_value(value);
+    json_int_t number = whole_number(value);
 
     if (!value)
         return absent;
-    if (json_is_integer(value) && number >= 0 && (size_t)number >= least && (size_t)number <= most)
+    if (number >= 0 && (size_t)number >= least && (size_t)number <= most)
         return (size_t)number;
     field_reject(f, key, "must be a whole number from %zu to %zu", least, most);
     return least;
