@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/mem.h"
+#include "base/numbers.h"
 
 enum { FILE_LIMIT = 256 << 20 };
 
@@ -10,6 +11,8 @@ enum { FILE_LIMIT = 256 << 20 };
  * which keeps that buffer from growing again. jansson handles any other failure. */
 struct json_input {
     struct str unread;
+    void *chunk; /* jansson's read buffer, which lasts as long as the parse */
+    size_t chunk_bytes;
     void *spare;
     size_t spare_bytes;
     bool is_out_of_memory;
@@ -26,6 +29,8 @@ static void *allocate(size_t size)
     if (block || !input)
         return block;
     input->is_out_of_memory = true;
+    if (input->chunk) /* 0xff is never UTF-8, so the lexer stops at its next byte */
+        memset(input->chunk, 0xff, input->chunk_bytes);
     return size <= input->spare_bytes ? TAKE(input->spare) : NULL;
 }
 
@@ -35,16 +40,18 @@ void json_setup(void)
     json_object_seed(0);
 }
 
-static size_t read_byte(void *out, size_t room, void *context)
+static size_t read_chunk(void *out, size_t room, void *context)
 {
     struct json_input *input = context;
 
-    (void)room;
     if (input->is_out_of_memory || input->unread.length == 0)
         return 0;
-    *(char *)out = *input->unread.data++;
-    input->unread.length--;
-    return 1;
+    input->chunk = out;
+    input->chunk_bytes = min_size(room, input->unread.length);
+    memcpy(out, input->unread.data, input->chunk_bytes);
+    input->unread.data += input->chunk_bytes;
+    input->unread.length -= input->chunk_bytes;
+    return input->chunk_bytes;
 }
 
 json_t *json_load_text(struct str text, size_t flags, json_error_t *problem)
@@ -58,7 +65,7 @@ json_t *json_load_text(struct str text, size_t flags, json_error_t *problem)
     if (!input.spare)
         return NULL;
     current_input = &input;
-    CLEANUP(json) json_t *value = json_load_callback(read_byte, &input, flags, problem);
+    CLEANUP(json) json_t *value = json_load_callback(read_chunk, &input, flags, problem);
     current_input = NULL;
     mem_free(input.spare);
     if (!input.is_out_of_memory)
