@@ -6,6 +6,11 @@
 
 #include <stdio.h>
 
+struct calibration *calibration_next_part(struct calibration *calibration)
+{
+    return calibration->next;
+}
+
 const char *calibration_id(const struct calibration *calibration)
 {
     return calibration->id.hex;
@@ -29,6 +34,15 @@ size_t identity_readout_count(const struct identity *model)
     while (model->readouts && model->readouts[count])
         count++;
     return count;
+}
+
+bool identities_are_same(const struct identity *a, size_t a_count, const struct identity *b,
+                         size_t b_count)
+{
+    for (size_t v = 0; v < a_count && v < b_count; v++)
+        if (strcmp(a[v].name, b[v].name) != 0)
+            return false;
+    return a_count == b_count;
 }
 
 static bool offers_wording(const struct identity *model, const char *wording)
@@ -138,13 +152,18 @@ bool calibration_map_label(struct calibration *calibration, struct str before, s
 
     if (!kept)
         return false;
-    calibration->renamed = kept;
 
     struct sha256 hash = sha256_begin();
     sha256_add_field(&hash, str_of(calibration->fingerprint.hex));
     sha256_add_field(&hash, before);
     sha256_add_field(&hash, now);
-    return sha256_end(&hash, &calibration->fingerprint, err);
+    if (!sha256_end(&hash, &calibration->fingerprint, err))
+        return false;
+    for (struct calibration *part = calibration; part; part = part->next) {
+        part->renamed = kept;
+        part->fingerprint = calibration->fingerprint;
+    }
+    return true;
 }
 
 /* The name that `fitted` had for an option of today. */
@@ -221,6 +240,7 @@ bool calibration_match(const struct calibration *calibration, const struct quest
     out->question.instructions = fit->question.instructions;
     out->question.options = fit->question.options;
     out->thresholds = fit->thresholds;
+    out->text_format = calibration->text_format;
     for (size_t v = 0; v < MAX_VIEWS; v++) {
         out->readouts[v] = fit->views[v].readout;
         out->wordings[v] = calibration->models[v].wording;

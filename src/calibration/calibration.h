@@ -13,15 +13,22 @@
 
 enum { CALIBRATION_VERSION = 2, MAX_FITS = 1000, STATE_MARK_DIGITS = 12 };
 
+/* Gives the first of the file's parts. There is one for each distinct list of models, with the
+ * questions that were fitted for those. They share the file's id. */
 struct calibration *calibration_load(const char *path, struct error *err);
 
 /* The same from memory. `name` opens each message. */
 struct calibration *calibration_parse(struct str text, const char *name, struct error *err);
 
+/* NULL after the last. */
+struct calibration *calibration_next_part(struct calibration *calibration);
+
+/* Takes the first part, and destroys all. */
 void calibration_destroy(struct calibration *calibration);
 DEFINE_CLEANUP(calibration)
 
-/* From now on a choice's option named `now` stands for the one that was fitted as `before`. */
+/* From now on a choice's option named `now` stands for the one that was fitted as `before`. Takes
+ * the first part, and applies to all. */
 bool calibration_map_label(struct calibration *calibration, struct str before, struct str now,
                            struct error *err);
 
@@ -63,6 +70,7 @@ struct fit_match {
     const char *wordings[MAX_VIEWS]; /* to ask each model with; they borrow from the calibration */
     bool uses_view[MAX_VIEWS], uses_features[MAX_VIEWS];
     struct thresholds thresholds;
+    const char *text_format; /* in which the fitted states were read */
 };
 
 /* Finding no fit is not a failure. */

@@ -276,45 +276,91 @@ static bool read_thresholds(struct fit *fit, const json_t *json, struct error *e
     return f.ok;
 }
 
-static bool read_fit(struct calibration *c, struct fit *fit, const json_t *json, struct error *err)
+static bool read_fit(struct fit *fit, const json_t *json, const struct calibration *part,
+                     struct arena *arena, struct error *err)
 {
-    static const char *const keys[] = {"id",    "type", "instructions", "options",    "combine",
-                                       "views", "pool", "state_fields", "thresholds", "notes",
-                                       NULL};
+    static const char *const keys[] = {"id",         "type",  "instructions", "options",
+                                       "combine",    "views", "pool",         "state_fields",
+                                       "thresholds", "notes", "models",       NULL};
     struct fields f = fields_known(json, "its entry", keys, err);
     const json_t *fields = field_list(&f, "state_fields", 0, MAX_STATE_FIELDS);
-    const json_t *views = field_list(&f, "views", c->model_count, c->model_count);
+    const json_t *views = field_list(&f, "views", part->model_count, part->model_count);
 
     fit->question.id = json_str(field_get(&f, "id"));
     if (json_is_null(json_array_get(views, 0)))
         field_reject(&f, "views", "must use the first model");
-    if (!read_question(&fit->question, &f, &c->arena) ||
-        !read_state_fields(fit, fields, &c->arena, err))
+    if (!read_question(&fit->question, &f, arena) || !read_state_fields(fit, fields, arena, err))
         return false;
-    for (size_t v = 0; v < c->model_count; v++)
-        if (!read_view(&fit->views[v], json_array_get(views, v), fit, &c->models[v], &c->arena,
-                       err))
+    for (size_t v = 0; v < part->model_count; v++)
+        if (!read_view(&fit->views[v], json_array_get(views, v), fit, &part->models[v], arena, err))
             return false;
     return read_pool(fit, field_get(&f, "pool"), err) &&
            read_thresholds(fit, field_get(&f, "thresholds"), err);
 }
 
-static bool read_fits(struct calibration *c, const json_t *list, struct error *err)
+/* A question's own models, or else the file's. */
+static const json_t *models_of(const json_t *question, const json_t *file)
 {
+    const json_t *own = json_object_get(question, "models");
+
+    return own ? own : json_object_get(file, "models");
+}
+
+/* Adds the part if it is new. */
+static struct calibration *part_for(struct calibration *first, const json_t *models, size_t version,
+                                    struct error *err)
+{
+    const json_t *questions = json_object_get(first->json, "questions");
+    struct calibration *part = first;
+    size_t count = 0;
+
+    for (; part->model_list; part = part->next) {
+        if (json_equal(part->model_list, models))
+            return part;
+        if (!part->next) {
+            if (!(part->next = arena_alloc(&first->arena, 1, sizeof *part, err)))
+                return NULL;
+            *part->next = (struct calibration){.name = first->name,
+                                               .id = first->id,
+                                               .fingerprint = first->id,
+                                               .text_format = first->text_format,
+                                               .rows_digest = first->rows_digest};
+        }
+    }
+    part->model_list = models;
+    part->model_count = json_array_size(models);
+    if (part->model_count < 1 || part->model_count > MAX_VIEWS)
+        return fail(err, ERR_INPUT, "\"models\" must be a list of 1 to %d", MAX_VIEWS);
+    for (size_t v = 0; v < part->model_count; v++)
+        if (!read_model(&part->models[v], json_array_get(models, v), version, &first->arena, err))
+            return NULL;
+    for (size_t i = 0; i < json_array_size(questions); i++)
+        count += json_equal(models_of(json_array_get(questions, i), first->json), models) != 0;
+    part->fits = arena_alloc(&first->arena, count, sizeof *part->fits, err);
+    return part->fits ? part : NULL;
+}
+
+static bool read_fits(struct calibration *c, const json_t *list, size_t version, struct error *err)
+{
+    const struct question *earlier[MAX_FITS];
     size_t order[MAX_OPTIONS];
 
-    c->fit_count = json_array_size(list);
-    c->fits = arena_alloc(&c->arena, c->fit_count, sizeof *c->fits, err);
-    for (size_t i = 0; c->fits && i < c->fit_count; i++) {
-        const struct question *question = &c->fits[i].question;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *json = json_array_get(list, i);
+        struct calibration *part = part_for(c, models_of(json, c->json), version, err);
 
-        if (!read_fit(c, &c->fits[i], json_array_get(list, i), err))
-            return fail_within(err, "question %zu (\"%.*s\")", i + 1, STR_BRIEF(question->id));
+        if (!part)
+            return false;
+
+        struct fit *fit = &part->fits[part->fit_count++];
+        if (!read_fit(fit, json, part, &c->arena, err))
+            return fail_within(err, "question %zu (\"%.*s\")", i + 1, STR_BRIEF(fit->question.id));
+        earlier[i] = &fit->question;
         for (size_t j = 0; j < i; j++)
-            if (fit_questions_alike(question, &c->fits[j].question, order))
+            if (fit_questions_alike(earlier[i], earlier[j], order))
                 return fail(err, ERR_INPUT, "questions %zu and %zu are the same", j + 1, i + 1);
     }
-    return c->fits;
+    return true;
 }
 
 int calibration_compare_marks(const void *a, const void *b)
@@ -366,6 +412,8 @@ static bool compute_id(struct calibration *c, struct error *err)
 
 static bool read_document(struct calibration *c, struct error *err)
 {
+    static const char *const text_formats[] = {"plain", "auto", "email", "html", NULL};
+
     if (!str_is(json_str(json_object_get(c->json, "format")), CALIBRATION_FORMAT))
         return fail(err, ERR_INPUT, "not a calibration file; `umpire calibrate` makes those");
 
@@ -376,18 +424,17 @@ static bool read_document(struct calibration *c, struct error *err)
                     version);
     fields_allow(&f, (const char *const[]){"$schema", "format", "version", "models", "questions",
                                            "notes", version == 1 ? "fitted_states" : "rows_digest",
-                                           NULL});
+                                           version == 1 ? NULL : "text_format", NULL});
+    c->text_format = text_formats[field_choice_or(&f, "text_format", text_formats, 0)];
     c->rows_digest = field_string_or(&f, "rows_digest", NULL);
     if (c->rows_digest && !is_hex(str_of(c->rows_digest), DIGEST_DIGITS)) /* it names a file */
         field_reject(&f, "rows_digest", "must be %d hex digits", DIGEST_DIGITS);
+    field_list(&f, "models", 1, MAX_VIEWS);
 
-    const json_t *models = field_list(&f, "models", 1, MAX_VIEWS);
     const json_t *questions = field_list(&f, "questions", 1, MAX_FITS);
     const json_t *marks = field_array(&f, "fitted_states");
-    c->model_count = json_array_size(models);
-    for (size_t i = 0; f.ok && i < c->model_count; i++)
-        f.ok = read_model(&c->models[i], json_array_get(models, i), version, &c->arena, err);
-    return f.ok && read_fits(c, questions, err) && read_marks(c, marks, err) && compute_id(c, err);
+    return f.ok && compute_id(c, err) && read_fits(c, questions, version, err) &&
+           read_marks(c, marks, err);
 }
 
 /* Takes over `json`, which is NULL after a failure to parse it. */

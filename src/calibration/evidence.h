@@ -42,3 +42,7 @@ struct identity {
 };
 
 size_t identity_readout_count(const struct identity *model);
+
+/* Whether two lists of one decider's models are the same. */
+bool identities_are_same(const struct identity *a, size_t a_count, const struct identity *b,
+                         size_t b_count);

@@ -10,9 +10,13 @@ struct renamed {
     const struct renamed *next;
 };
 
+/* One part of a file. The first owns the JSON and the arena, in which the others lie. */
 struct calibration {
     json_t *json; /* the strings below borrow from it */
     struct arena arena;
+    struct calibration *next;
+    const json_t *model_list;
+    const char *text_format;
     const char *name;
     struct digest id, fingerprint;
     struct identity models[MAX_VIEWS];

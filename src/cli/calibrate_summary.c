@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static void print_method(const struct question_fit *result, const struct calibrator *c, size_t view)
+static void print_method(const struct question_fit *result, size_t view)
 {
     static const char *const descriptions[] = {
         [METHOD_NONE] = "left as it was, since nothing did clearly better",
@@ -14,7 +14,7 @@ static void print_method(const struct question_fit *result, const struct calibra
         [METHOD_HEAD] = "a linear head on its features",
     };
     const struct fit *fit = &result->trained.fit;
-    const struct identity *model = &c->models[view];
+    const struct identity *model = &result->models[view];
     enum method method = result->trained.methods[view];
 
     fputs("  ", stdout);
@@ -140,8 +140,8 @@ static void print_question(const struct question_fit *result, const struct calib
     if (result->unlabelled_options > 0)
         printf("  %zu of the %zu options have no label, and will seldom be answered\n",
                result->unlabelled_options, fit->question.option_count);
-    for (size_t v = 0; v < c->model_count; v++)
-        print_method(result, c, v);
+    for (size_t v = 0; v < result->model_count; v++)
+        print_method(result, v);
     print_fields(fit);
     print_changes(result, replayed);
     print_other_reasons(&result->after);

@@ -44,8 +44,9 @@ void decide_many(const struct decider *decider, const struct request *request,
                  const struct content *states, size_t count, struct call *call,
                  struct outcome *outcomes, struct arena *arena);
 
-/* For learn/: the one or two models behind a name. Gives their number, or 0 on failure. */
-size_t decider_identify(const struct decider *decider, struct str name,
+/* For learn/: the one or two models that answer a type of question under a name. Gives their
+ * number, or 0 on failure. */
+size_t decider_identify(const struct decider *decider, struct str name, enum question_type type,
                         struct identity models[MAX_VIEWS], struct error *err);
 
 /* For learn/: evidence for each question, with features, from every model whether or not it would

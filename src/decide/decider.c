@@ -41,12 +41,13 @@ struct queue_stats decider_queue_stats(const struct decider *d)
     return scheduler_stats(d->scheduler);
 }
 
-size_t decider_identify(const struct decider *d, struct str name, struct identity models[MAX_VIEWS],
-                        struct error *err)
+size_t decider_identify(const struct decider *d, struct str name, enum question_type type,
+                        struct identity models[MAX_VIEWS], struct error *err)
 {
     CLEANUP(arena) struct arena arena = {0};
     const struct profile *profile = roster_find(d->roster, name, &arena, err);
 
+    (void)type;
     if (!profile)
         return 0;
     for (size_t v = 0; v < profile->member_count; v++)

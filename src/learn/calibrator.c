@@ -6,10 +6,18 @@
 #include <math.h>
 #include <pthread.h>
 
+/* The models that answer one type of question. */
+struct type_models {
+    struct identity *each;
+    size_t count;
+};
+
 /* The evidence on every label. */
 struct evidence_table {
     const struct dataset_run *run;
     struct calibrator *c;
+    struct type_models models[QUESTION_NOUL + 1];
+    bool types_differ;
     size_t readouts; /* the most that one of the models has */
     struct label_place **places;
     struct evidence **evidence; /* [topics][samples, readouts] */
@@ -47,17 +55,18 @@ static bool keep_evidence(struct evidence_table *table, struct evidence *kept,
                           const struct evidence *seen, struct error *err)
 {
     size_t options = seen->question->option_count;
+    const struct type_models *models = &table->models[seen->question->type];
     struct arena *arena = &table->c->arena;
     bool ok = true;
 
     *kept = *seen;
     pthread_mutex_lock(&table->lock);
-    for (size_t v = 0; ok && v < table->c->model_count; v++) {
+    for (size_t v = 0; ok && v < models->count; v++) {
         struct view *view = &kept->views[v];
 
         if (view->status != VIEW_PRESENT || !all_finite(view->logits, options) ||
             !all_finite(view->features, view->feature_count))
-            ok = fail(err, ERR_REMOTE, "%s gave no answer", table->c->models[v].name);
+            ok = fail(err, ERR_REMOTE, "%s gave no answer", models->each[v].name);
         else
             ok = (view->logits = arena_copy(arena, view->logits, options, sizeof(float), err)) &&
                  (!view->features ||
@@ -68,30 +77,71 @@ static bool keep_evidence(struct evidence_table *table, struct evidence *kept,
     return ok;
 }
 
+/* Asks the questions of one type, or all if every type has the same models. */
+static bool ask_type(struct evidence_table *table, size_t example, const struct request *request,
+                     enum question_type type, size_t r, struct error *err)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    const struct type_models *models = &table->models[type];
+    struct evidence *seen = arena_alloc(&arena, request->question_count, sizeof *seen, err);
+    struct question *asked = arena_alloc(&arena, request->question_count, sizeof *asked, err);
+    struct request some = *request;
+    size_t readouts[MAX_VIEWS] = {0};
+
+    if (!seen || !asked)
+        return false;
+    some.questions = asked;
+    some.question_count = 0;
+    for (size_t q = 0; q < request->question_count; q++)
+        if (!table->types_differ || request->questions[q].type == type)
+            asked[some.question_count++] = request->questions[q];
+    for (size_t v = 0; v < models->count; v++)
+        readouts[v] = min_size(r, identity_readout_count(&models->each[v]) - 1);
+    if (some.question_count > 0 &&
+        !decide_evidence(table->run->decider, &some, readouts, seen, &arena, err))
+        return false;
+    for (size_t q = 0; q < request->question_count; q++) {
+        const struct label_place *place = &table->places[example][q];
+
+        if (table->types_differ && request->questions[q].type != type)
+            continue;
+        seen->question = &request->questions[q]; /* outlives the arena */
+        if (place->labelled &&
+            !keep_evidence(table,
+                           &table->evidence[place->topic][place->sample * table->readouts + r],
+                           seen, err))
+            return false;
+        seen++;
+    }
+    return true;
+}
+
 static bool ask_example(void *context, size_t example, const struct request *request,
                         struct error *err)
 {
     struct evidence_table *table = context;
 
-    for (size_t r = 0; r < table->readouts; r++) {
-        CLEANUP(arena) struct arena arena = {0};
-        struct evidence *seen = arena_alloc(&arena, request->question_count, sizeof *seen, err);
-        size_t readouts[MAX_VIEWS] = {0};
-
-        for (size_t v = 0; v < table->c->model_count; v++)
-            readouts[v] = min_size(r, identity_readout_count(&table->c->models[v]) - 1);
-        if (!seen || !decide_evidence(table->run->decider, request, readouts, seen, &arena, err))
-            return false;
-        for (size_t q = 0; q < request->question_count; q++) {
-            const struct label_place *place = &table->places[example][q];
-
-            seen[q].question = &request->questions[q]; /* outlives the arena */
-            if (place->labelled &&
-                !keep_evidence(table,
-                               &table->evidence[place->topic][place->sample * table->readouts + r],
-                               &seen[q], err))
+    for (size_t r = 0; r < table->readouts; r++)
+        for (size_t type = 0; type < (table->types_differ ? COUNT_OF(table->models) : 1); type++)
+            if (!ask_type(table, example, request, (enum question_type)type, r, err))
                 return false;
-        }
+    return true;
+}
+
+static bool identify_models(struct evidence_table *table, struct error *err)
+{
+    for (enum question_type type = 0; type < COUNT_OF(table->models); type++) {
+        struct type_models *models = &table->models[type];
+
+        models->each = arena_alloc(&table->c->arena, MAX_VIEWS, sizeof *models->each, err);
+        if (!models->each ||
+            !(models->count = decider_identify(table->run->decider, str_of(table->run->model), type,
+                                               models->each, err)))
+            return false;
+        table->types_differ |= !identities_are_same(models->each, models->count,
+                                                    table->models[0].each, table->models[0].count);
+        for (size_t v = 0; v < models->count; v++)
+            table->readouts = max_size(table->readouts, identity_readout_count(&models->each[v]));
     }
     return true;
 }
@@ -101,8 +151,6 @@ static bool gather_evidence(struct evidence_table *table, bool *refused, struct 
     const struct dataset *dataset = table->run->dataset;
     struct arena *arena = &table->c->arena;
 
-    for (size_t v = 0; v < table->c->model_count; v++)
-        table->readouts = max_size(table->readouts, identity_readout_count(&table->c->models[v]));
     table->places = dataset_run_places(dataset, arena, err);
     table->evidence = arena_alloc(arena, dataset->topic_count, sizeof *table->evidence, err);
     if (!table->places || !table->evidence)
@@ -136,8 +184,8 @@ static bool fit_question(const struct evidence_table *table, size_t t, const boo
     struct calibrator *c = table->c;
     struct question_fit_options options = {.targets = c->targets,
                                            .holdout = c->holdout,
-                                           .models = c->models,
-                                           .model_count = c->model_count,
+                                           .models = table->models[topic->question.type].each,
+                                           .model_count = table->models[topic->question.type].count,
                                            .threads =
                                                engine_threads(decider_engine(table->run->decider)),
                                            .answerer = {answer_example, table->run}};
@@ -175,9 +223,8 @@ bool calibrator_run(struct calibrator *c, const struct dataset_run *run, struct 
     c->questions = arena_alloc(&c->arena, dataset->topic_count, sizeof *c->questions, err);
     if (!refused || !c->questions)
         return false;
-    c->model_count = decider_identify(run->decider, str_of(run->model), c->models, err);
 
-    bool ok = c->model_count > 0 && gather_evidence(&table, refused, err);
+    bool ok = identify_models(&table, err) && gather_evidence(&table, refused, err);
     pthread_mutex_destroy(&table.lock);
     for (size_t t = 0; ok && t < dataset->topic_count; t++)
         ok = fit_question(&table, t, refused, err);

@@ -11,8 +11,7 @@
 struct calibrator {
     struct targets targets;
     double holdout;
-    struct identity models[MAX_VIEWS];
-    size_t model_count;
+    const char *text_format; /* in which the decider reads the states; NULL: "plain" */
     struct question_fit *questions;
     size_t question_count;
     struct fitted_rows rows;
@@ -22,7 +21,7 @@ struct calibrator {
 /* Fails if there is nothing to fit or a question comes twice. Needs no model. */
 bool calibrator_check(const struct dataset *dataset, struct error *err);
 
-/* The caller sets `targets` and `holdout` first. */
+/* The caller sets `targets`, `holdout` and `text_format` first. */
 bool calibrator_run(struct calibrator *c, const struct dataset_run *run, struct error *err);
 void calibrator_cleanup(struct calibrator *c);
 

@@ -63,24 +63,34 @@ static void write_matrix(struct buffer *out, const char *name, const float *valu
     end(out, 6, ']');
 }
 
-static void write_model(struct buffer *out, const struct identity *model)
+static void write_model(struct buffer *out, int depth, const struct identity *model)
 {
     buffer_add_char(out, '{');
-    text_member(out, 3, "name", model->name);
-    text_member(out, 3, "family", model->family);
-    text_member(out, 3, "weights", model->weights);
+    text_member(out, depth, "name", model->name);
+    text_member(out, depth, "family", model->family);
+    text_member(out, depth, "weights", model->weights);
     if (model->files)
-        text_member(out, 3, "files", model->files);
-    text_member(out, 3, "wording", model->wording);
-    text_member(out, 3, "variant", model->variant);
-    text_member(out, 3, "precision", model->precision);
-    key(out, 3, "features");
+        text_member(out, depth, "files", model->files);
+    text_member(out, depth, "wording", model->wording);
+    text_member(out, depth, "variant", model->variant);
+    text_member(out, depth, "precision", model->precision);
+    key(out, depth, "features");
     buffer_printf(out, "%zu", model->feature_count);
     if (model->readouts) {
-        key(out, 3, "readouts");
+        key(out, depth, "readouts");
         write_names(out, model->readouts, identity_readout_count(model));
     }
-    end(out, 3, '}');
+    end(out, depth, '}');
+}
+
+static void write_models(struct buffer *out, int depth, const struct question_fit *result)
+{
+    key(out, depth, "models");
+    for (size_t v = 0; v < result->model_count; v++) {
+        item(out, depth + 1, v);
+        write_model(out, depth + 2, &result->models[v]);
+    }
+    end(out, depth + 1, ']');
 }
 
 static void write_question(struct buffer *out, const struct question *question)
@@ -207,7 +217,10 @@ static void write_fit(struct buffer *out, const struct question_fit *result,
 
     buffer_add_char(out, '{');
     write_question(out, &fit->question);
-    write_fit_notes(out, result, c->model_count);
+    if (!identities_are_same(result->models, result->model_count, c->questions[0].models,
+                             c->questions[0].model_count))
+        write_models(out, 3, result);
+    write_fit_notes(out, result, result->model_count);
     write_thresholds(out, result);
     write_state_fields(out, fit);
     if (fit->views[1].used) {
@@ -218,9 +231,9 @@ static void write_fit(struct buffer *out, const struct question_fit *result,
         end(out, 4, '}');
     }
     key(out, 3, "views");
-    for (size_t v = 0; v < c->model_count; v++) {
+    for (size_t v = 0; v < result->model_count; v++) {
         item(out, 4, v);
-        write_view(out, fit, &fit->views[v], &c->models[v]);
+        write_view(out, fit, &fit->views[v], &result->models[v]);
     }
     end(out, 4, ']');
     end(out, 3, '}');
@@ -251,12 +264,8 @@ bool calibrator_write(struct buffer *out, const struct calibrator *c, struct err
     key(out, 1, "version");
     buffer_printf(out, "%d", CALIBRATION_VERSION);
     write_notes(out, c);
-    key(out, 1, "models");
-    for (size_t v = 0; v < c->model_count; v++) {
-        item(out, 2, v);
-        write_model(out, &c->models[v]);
-    }
-    end(out, 2, ']');
+    text_member(out, 1, "text_format", c->text_format ? c->text_format : "plain");
+    write_models(out, 1, &c->questions[0]);
     key(out, 1, "questions");
     for (size_t i = 0; i < c->question_count; i++) {
         item(out, 2, i);

@@ -220,16 +220,19 @@ static bool prepare(struct answer_table *table, struct error *err)
     struct arena *arena = &table->evaluation->arena;
     struct question_figures *questions =
         arena_alloc(arena, dataset->topic_count, sizeof *questions, err);
-    struct identity models[MAX_VIEWS] = {0};
 
     table->evaluation->questions = questions;
     table->places = dataset_run_places(dataset, arena, err);
     table->kept = arena_alloc(arena, dataset->topic_count, sizeof *table->kept, err);
     table->refused = arena_alloc(arena, dataset->example_count, sizeof *table->refused, err);
-    if (!questions || !table->places || !table->kept || !table->refused ||
-        !decider_identify(table->run->decider, str_of(table->run->model), models, err))
+    if (!questions || !table->places || !table->kept || !table->refused)
         return false;
     for (size_t t = 0; t < dataset->topic_count; t++) {
+        struct identity models[MAX_VIEWS] = {0};
+
+        if (!decider_identify(table->run->decider, str_of(table->run->model),
+                              dataset->topics[t].question.type, models, err))
+            return false;
         questions[t] = (struct question_figures){&dataset->topics[t].question,
                                                  .pair.names = {models[0].name, models[1].name}};
         if (!(table->kept[t] =

@@ -217,8 +217,8 @@ bool question_fit_learn(struct question_fit *out, const struct question *questio
     size_t first = options->holdout > 0 ? fitted : 0;
     struct test_set test = {question, options, rows + first, distinct - first};
 
-    *out =
-        (struct question_fit){.distinct = distinct, .fitted = fitted, .repeats = count - distinct};
+    *out = (struct question_fit){options->models, options->model_count, .distinct = distinct,
+                                 .fitted = fitted, .repeats = count - distinct};
     if (fitted < FEWEST_ROWS || test.count == 0)
         return fail(err, ERR_INPUT, "it has %zu different rows to fit on%s, and needs at least %d",
                     fitted, test.count == 0 && fitted > 0 ? " and none to hold out" : "",

@@ -22,6 +22,8 @@ struct question_fit_options {
 };
 
 struct question_fit {
+    const struct identity *models;
+    size_t model_count;
     struct trained trained;   /* its fit has the thresholds */
     size_t distinct, repeats; /* rows; a repeat has another's state and label */
     size_t fitted;            /* the distinct rows that were not held out */

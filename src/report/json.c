@@ -247,13 +247,13 @@ static json_t *threshold_json(const struct question_fit *result, enum side side)
                      result->more_labels[side] ? count(result->more_labels[side]) : json_null());
 }
 
-static json_t *question_fit_json(const struct question_fit *result, const struct calibrator *c)
+static json_t *question_fit_json(const struct question_fit *result)
 {
     const struct fit *fit = &result->trained.fit;
     json_t *models = json_array(), *thresholds = json_object();
 
-    for (size_t v = 0; v < c->model_count && fit->views[v].used; v++) {
-        const struct identity *model = &c->models[v];
+    for (size_t v = 0; v < result->model_count && fit->views[v].used; v++) {
+        const struct identity *model = &result->models[v];
 
         models = append(models,
                         json_pack("{ss ss ss* so}", "model", model->name, "method",
@@ -277,7 +277,7 @@ bool report_calibration_json(struct buffer *out, const struct calibrator *c, con
     json_t *questions = json_object();
 
     for (const struct question_fit *l = c->questions; l < c->questions + c->question_count; l++)
-        questions = put(questions, l->trained.fit.question.id, question_fit_json(l, c));
+        questions = put(questions, l->trained.fit.question.id, question_fit_json(l));
     return write_document(out,
                           json_pack("{si ss ss so}", "version", REPORT_VERSION, "calibration", id,
                                     "judged_on", c->holdout > 0 ? "holdout" : "cross-validation",

@@ -72,6 +72,7 @@ static void test_a_match_names_the_fitted_wording(void **state)
     (void)state;
     assert_true(calibration_match(calibration, &question, &match, &arena, &(struct error){0}));
     assert_string_equal(match.wordings[0], "1");
+    assert_string_equal(match.text_format, "plain");
     assert_string_equal(calibration_models(calibration, &count)->name, "old");
     assert_int_equal(count, 1);
 }
@@ -89,11 +90,52 @@ static void test_a_mapped_label_changes_the_fingerprint_and_not_the_id(void **st
     assert_string_not_equal(calibration_fingerprint(a), calibration_fingerprint(b));
 }
 
+#define MODELS(weights)                                                          \
+    "\"models\": [{\"name\": \"m\", \"family\": \"t5\", \"weights\": \"" weights \
+    "\", \"variant\": "                                                          \
+    "\"\", \"precision\": \"f32\", \"features\": 0, \"wording\": \"1\"}]"
+#define CHOICE(name) \
+    "\"type\": \"choice\", \"options\": [{\"name\": \"" name "\"}], \"views\": [{\"scale\": 1}]"
+
+static const char *format_of_match(const struct calibration *part, const char *option)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    struct question question = {.options = &(struct question_option){.name = str_of(option)},
+                                .option_count = 1};
+    struct fit_match match;
+
+    assert_true(calibration_match(part, &question, &match, &arena, &(struct error){0}));
+    return match.fit ? match.text_format : "no fit";
+}
+
+static void test_each_list_of_models_is_a_part(void **state)
+{
+    // clang-format off
+    CLEANUP(calibration) struct calibration *first = calibration_parse(
+        STR("{\"format\": \"umpire-calibration\", \"version\": 2, \"text_format\": \"html\", "
+            MODELS("ab") ", \"questions\": [{" CHOICE("a") "}, {" CHOICE("b") ", " MODELS("ef") "}, {"
+            CHOICE("c") ", " MODELS("ab") "}]}"), "file", &(struct error){0});
+    // clang-format on
+    struct calibration *second = calibration_next_part(first);
+
+    (void)state;
+    assert_null(calibration_next_part(second));
+    assert_true(calibration_suits(first, &MODEL, 1, &(struct error){0}));
+    assert_false(calibration_suits(second, &MODEL, 1, &(struct error){0}));
+    assert_string_equal(format_of_match(first, "c"), "html");
+    assert_string_equal(format_of_match(first, "b"), "no fit");
+    assert_true(calibration_map_label(first, STR("b"), STR("x"), &(struct error){0}));
+    assert_string_equal(format_of_match(second, "x"), "html");
+    assert_string_equal(calibration_id(first), calibration_id(second));
+    assert_string_equal(calibration_fingerprint(first), calibration_fingerprint(second));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_any_wording_that_is_offered_suits),
         cmocka_unit_test(test_changed_files_do_not),
+        cmocka_unit_test(test_each_list_of_models_is_a_part),
         cmocka_unit_test(test_each_version_has_its_own_keys),
         cmocka_unit_test(test_a_match_names_the_fitted_wording),
         cmocka_unit_test(test_a_mapped_label_changes_the_fingerprint_and_not_the_id),
