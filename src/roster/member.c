@@ -133,9 +133,11 @@ static bool load_local(struct member *m, const struct model_spec *spec,
 {
     const struct roster_options *given = context->options;
     struct engine *engine = context->engine;
+    struct hub_options hub = given->hub;
     struct located found;
 
-    if (!hub_locate(spec->source, &given->hub, &found, context->arena, err))
+    hub.settings = spec->settings;
+    if (!hub_locate(spec->source, &hub, &found, context->arena, err))
         return false;
     if (found.entry)
         fill_from_catalogue(m, found.entry);
