@@ -6,6 +6,7 @@
 enum { MAX_OPTIONS = 255, MAX_LEVELS = 10 };
 
 enum question_type { QUESTION_CHOICE, QUESTION_SCORE, QUESTION_NOUL };
+enum { QUESTION_TYPES = QUESTION_NOUL + 1 };
 
 /* A noul's options, in this order, named "false" and "true". */
 enum { NOUL_NO, NOUL_YES };

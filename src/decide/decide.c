@@ -47,8 +47,8 @@ static bool make_reply(struct reply *reply, const struct resolved *request,
                             s->error) ||
             !check_refusals(profile, &answers[i], s->error))
             return false;
-    *reply = (struct reply){profile->served.name, profile->fingerprint, answers, count,
-                            run_state_input_tokens(s)};
+    *reply =
+        (struct reply){profile->served.name, profile->fingerprint, answers, count, s->input_tokens};
     return answers != NULL;
 }
 
@@ -67,7 +67,7 @@ static size_t answer_chunk(struct run *run, const struct content *states, size_t
 
         *s = (struct state_run){&states[taken], &outcomes[taken].error};
         /* A state that is refused has taken memory too. */
-        tokens += run_plan_state(s, run, &scratch) ? run_state_cost(s) : CHUNK_TOKENS;
+        tokens += run_plan_state(s, run, &scratch) ? s->cost : CHUNK_TOKENS;
     }
     if (!run_states(run, chunk, taken, &scratch, err))
         return 0;
@@ -77,9 +77,9 @@ static size_t answer_chunk(struct run *run, const struct content *states, size_t
     return taken;
 }
 
-void decide_many(const struct decider *decider, const struct request *request,
-                 const struct content *states, size_t count, struct call *call,
-                 struct outcome *outcomes, struct arena *arena)
+static void answer_states(const struct decider *decider, const struct request *request,
+                          enum fallback fallback, const struct content *states, size_t count,
+                          struct call *call, struct outcome *outcomes, struct arena *arena)
 {
     struct resolved resolved;
     struct run run = run_for(decider, &resolved, call);
@@ -88,16 +88,27 @@ void decide_many(const struct decider *decider, const struct request *request,
 
     for (size_t i = 0; i < count; i++)
         outcomes[i].error.kind = ERR_NONE;
-    for (bool ok = resolve_request(&resolved, decider->roster, request, arena, &err);
+    for (bool ok = resolve_request(&resolved, decider->roster, request, fallback, arena, &err);
          ok && done < count;) {
         size_t taken =
             answer_chunk(&run, states + done, count - done, outcomes + done, arena, &err);
 
+        for (size_t i = done; i < done + taken; i++)
+            if (outcomes[i].error.kind == ERR_TOO_LONG && resolved.can_fall_back)
+                answer_states(decider, request, fallback + 1, &states[i], 1, call, &outcomes[i],
+                              arena);
         done += taken;
         ok = taken > 0 && (done == count || call_check(call, &err));
     }
     for (; done < count; done++)
         outcomes[done].error = err;
+}
+
+void decide_many(const struct decider *decider, const struct request *request,
+                 const struct content *states, size_t count, struct call *call,
+                 struct outcome *outcomes, struct arena *arena)
+{
+    answer_states(decider, request, FALLBACK_NONE, states, count, call, outcomes, arena);
 }
 
 bool decide(const struct decider *decider, const struct request *request, struct call *call,
@@ -120,7 +131,7 @@ bool decider_accepts(const struct decider *decider, const struct request *reques
     CLEANUP(arena) struct arena arena = {0};
     struct resolved resolved;
 
-    return resolve_request(&resolved, decider->roster, request, &arena, err);
+    return resolve_request(&resolved, decider->roster, request, FALLBACK_NONE, &arena, err);
 }
 
 bool decide_evidence(const struct decider *decider, const struct request *request,

@@ -34,7 +34,7 @@ static bool fail_question(struct task *task, struct task_question *whole, struct
     error_set(whole->how->only_checks ? &task->call->check_error : err, ERR_TOO_LONG,
               "question \"%.*s\" is too long for %s, which reads %zu tokens at once: shorten its "
               "instructions or its options",
-              STR_BRIEF(whole->question->id), task->member->name,
+              STR_BRIEF(whole->question.id), task->member->name,
               task->member->model->traits.longest_path);
     task_drop_question(whole, VIEW_FAILED);
     return whole->how->only_checks;

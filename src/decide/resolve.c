@@ -1,5 +1,9 @@
 #include "decide/resolve.h"
 
+#include "base/numbers.h"
+
+#include <stdlib.h>
+
 static struct resolved_question begin_question(const struct roster *roster,
                                                const struct profile *profile,
                                                const struct request *request,
@@ -32,7 +36,6 @@ static bool find_fit(struct resolved_view *view, const struct resolved_question 
 /* A fit for the pair comes before those for its models. */
 static bool find_fits(struct resolved_question *q, struct arena *arena, struct error *err)
 {
-    q->needs_fit = q->profile->calibrations != NULL;
     if (!find_fit(&q->views[0], q, SCOPE_PAIR, arena, err))
         return false;
     q->joint = q->views[0].match.fit != NULL;
@@ -41,6 +44,11 @@ static bool find_fits(struct resolved_question *q, struct arena *arena, struct e
         if (!find_fit(&q->views[v], q, v, arena, err))
             return false;
     return true;
+}
+
+static bool has_fit(const struct resolved_question *q)
+{
+    return q->views[0].match.fit || q->views[1].match.fit;
 }
 
 static void choose_views(struct resolved_question *q)
@@ -62,12 +70,116 @@ static void choose_views(struct resolved_question *q)
             view->readout = member->identity.default_readout;
         }
         view->wording = member_wording(member, view->match.wordings[in_fit]);
-        view->only_checks = v > 0 && q->views[0].asked;
+        view->only_checks = v > 0 && q->views[0].asked && !q->profile->shortlist;
     }
+
+    bool both = q->views[0].asked && q->views[1].asked;
+
+    /* A fit for the pair set its thresholds on both views, so it always gets both. */
+    q->cascades = both && !q->joint && q->profile->policy.mode == MODE_CASCADE;
+    if (both && !has_fit(q) && q->question->option_count > q->profile->shortlist)
+        q->shortlist = q->profile->shortlist;
 }
 
-static bool resolve_questions(struct resolved *out, const struct roster *roster,
-                              const struct request *request, struct arena *arena, struct error *err)
+static int by_name(const void *left, const void *right)
+{
+    struct str a = (*(const struct question_option *const *)left)->name;
+    struct str b = (*(const struct question_option *const *)right)->name;
+    int order = memcmp(a.data, b.data, min_size(a.length, b.length));
+
+    return order ? order : (a.length > b.length) - (a.length < b.length);
+}
+
+static bool sort_options(struct fit_match *match, struct arena *arena, struct error *err)
+{
+    struct question *question = &match->question;
+    const struct question_option *sorted[MAX_OPTIONS];
+    struct question_option *options =
+        arena_alloc(arena, question->option_count, sizeof *options, err);
+    size_t *order = arena_alloc(arena, question->option_count, sizeof *order, err);
+
+    if (!options || !order)
+        return false;
+    for (size_t i = 0; i < question->option_count; i++)
+        sorted[i] = &question->options[i];
+    qsort(sorted, question->option_count, sizeof *sorted, by_name);
+    for (size_t i = 0; i < question->option_count; i++) {
+        options[i] = *sorted[i];
+        order[i] = (size_t)(sorted[i] - question->options);
+    }
+    question->options = options;
+    match->order = order;
+    return true;
+}
+
+/* A view with a fit reads the question as it was fitted. */
+static bool word_views(struct resolved_question *q, bool may_sort, struct arena *arena,
+                       struct error *err)
+{
+    bool sorts =
+        may_sort && q->profile->policy.sorts_options && q->question->type == QUESTION_CHOICE;
+
+    for (struct resolved_view *view = q->views; view < q->views + MAX_VIEWS; view++) {
+        if (view->match.fit)
+            continue;
+        view->match.question = *q->question;
+        if (sorts && view->asked && !sort_options(&view->match, arena, err))
+            return false;
+    }
+    return true;
+}
+
+/* A question stays with the models that a calibration was fitted on. */
+static bool choose_models(struct resolved_question *q, enum fallback fallback, struct arena *arena,
+                          struct error *err)
+{
+    struct resolved_question typed = *q;
+
+    typed.profile = q->profile->by_type[q->question->type];
+    if (!find_fits(q, arena, err) || (typed.profile && !find_fits(&typed, arena, err)))
+        return false;
+    if (!typed.profile || (has_fit(q) && !typed.joint))
+        typed = *q;
+    else if (!has_fit(&typed) &&
+             (fallback == FALLBACK_OWN_MODELS || (fallback && typed.profile->shortlist)))
+        typed = *q;
+    choose_views(&typed);
+    if (fallback && typed.profile != q->profile && !has_fit(&typed) && typed.views[0].asked)
+        typed.views[1].asked = typed.cascades = false;
+    *q = typed;
+    return true;
+}
+
+/* The model's first step from `first` on, which is added if there is none. */
+static size_t find_step(struct resolved *r, const struct member *member, size_t first)
+{
+    while (first < r->step_count && r->steps[first].member != member)
+        first++;
+    if (first == r->step_count)
+        r->steps[r->step_count++] = (struct resolved_step){member};
+    return first;
+}
+
+/* Views that another waits for go first, so that most models need only one step. */
+static void order_steps(struct resolved *r)
+{
+    struct resolved_question *end = r->questions + r->question_count;
+
+    for (struct resolved_question *q = r->questions; q < end; q++)
+        if (q->cascades || q->shortlist) {
+            size_t early = q->cascades ? 0 : 1, late = 1 - early;
+
+            q->views[early].step = find_step(r, q->profile->members[early], 0);
+            q->views[late].step = find_step(r, q->profile->members[late], q->views[early].step + 1);
+        }
+    for (size_t v = 0; v < MAX_VIEWS; v++)
+        for (struct resolved_question *q = r->questions; q < end; q++)
+            if (q->views[v].asked && !q->cascades && !q->shortlist)
+                q->views[v].step = find_step(r, q->profile->members[v], 0);
+}
+
+static bool begin_request(struct resolved *out, const struct roster *roster,
+                          const struct request *request, struct arena *arena, struct error *err)
 {
     const struct profile *profile = roster_find(roster, request->model, arena, err);
 
@@ -75,6 +187,7 @@ static bool resolve_questions(struct resolved *out, const struct roster *roster,
         return false;
     *out = (struct resolved){
         .profile = profile,
+        .steps = arena_alloc(arena, request->question_count, MAX_VIEWS * sizeof *out->steps, err),
         .questions = arena_alloc(arena, request->question_count, sizeof *out->questions, err),
         .question_count = request->question_count,
         .long_state = request->long_state
@@ -82,31 +195,34 @@ static bool resolve_questions(struct resolved *out, const struct roster *roster,
                           : profile_long_state(profile, &roster->options, &roster->config->options),
         .language = request->language,
         .budget = roster->options.max_request_tokens,
-        .cascades = profile->policy.mode == MODE_CASCADE,
     };
-    for (size_t i = 0; out->questions && i < out->question_count; i++) {
+    for (size_t i = 0; out->questions && i < out->question_count; i++)
         out->questions[i] = begin_question(roster, profile, request, &request->questions[i]);
-        if (!find_fits(&out->questions[i], arena, err))
-            return false;
-        choose_views(&out->questions[i]);
-    }
-    return out->questions != NULL;
+    return out->steps && out->questions;
 }
 
 bool resolve_request(struct resolved *out, const struct roster *roster,
-                     const struct request *request, struct arena *arena, struct error *err)
+                     const struct request *request, enum fallback fallback, struct arena *arena,
+                     struct error *err)
 {
-    if (!resolve_questions(out, roster, request, arena, err))
+    if (!begin_request(out, roster, request, arena, err))
         return false;
-    for (const struct resolved_question *q = out->questions;
-         q < out->questions + out->question_count; q++)
+    for (struct resolved_question *q = out->questions; q < out->questions + out->question_count;
+         q++) {
+        q->needs_fit = profile_has_calibrations(out->profile);
+        if (!choose_models(q, fallback, arena, err) || !word_views(q, true, arena, err))
+            return false;
         if (!q->views[0].asked && !q->views[1].asked)
             return fail(
                 err, ERR_REQUEST,
                 "question \"%.*s\": %s is an embedding model, which measures what a text is "
                 "about and cannot tell yes from no; fit this noul to labelled rows with "
                 "`umpire calibrate`, or ask another model",
-                STR_BRIEF(q->question->id), out->profile->members[0]->name);
+                STR_BRIEF(q->question->id), q->profile->members[0]->name);
+        out->can_fall_back |=
+            q->profile != out->profile && !has_fit(q) && fallback < FALLBACK_OWN_MODELS;
+    }
+    order_steps(out);
     return true;
 }
 
@@ -114,18 +230,27 @@ bool resolve_for_evidence(struct resolved *out, const struct roster *roster,
                           const struct request *request, const size_t *readouts,
                           struct arena *arena, struct error *err)
 {
-    if (!resolve_questions(out, roster, request, arena, err))
+    if (!begin_request(out, roster, request, arena, err))
         return false;
-    out->cascades = false;
-    for (size_t i = 0; i < out->question_count; i++)
-        for (size_t v = 0; v < out->profile->member_count; v++) {
-            struct resolved_view *view = &out->questions[i].views[v];
+    for (struct resolved_question *q = out->questions; q < out->questions + out->question_count;
+         q++) {
+        q->profile = profile_for_fitting(out->profile, q->question->type);
+        if (!find_fits(q, arena, err))
+            return false;
+        choose_views(q);
+        q->cascades = false;
+        for (size_t v = 0; v < q->profile->member_count; v++) {
+            struct resolved_view *view = &q->views[v];
 
             view->asked = view->wants_features = true;
-            view->wording = member_wording(out->profile->members[v], NULL);
+            view->wording = member_wording(q->profile->members[v], NULL);
             if (readouts)
                 view->readout = readouts[v];
         }
+        if (!word_views(q, false, arena, err)) /* the fit will hold them in this order */
+            return false;
+    }
+    order_steps(out);
     return true;
 }
 
@@ -137,7 +262,7 @@ bool resolve_with_fit(struct resolved_question *out, const struct roster *roster
 
     if (!profile)
         return false;
-    *out = begin_question(roster, profile, request, question);
+    *out = begin_question(roster, profile_for_fitting(profile, question->type), request, question);
     out->joint = fit != NULL;
     for (size_t v = 0; fit && v < MAX_VIEWS; v++) {
         struct resolved_view *view = &out->views[v];

@@ -6,35 +6,50 @@
 /* How one of the profile's models is asked a question. */
 struct resolved_view {
     bool asked;
-    bool only_checks;        /* the first model answers, so a failure of this one is no error */
-    struct fit_match match;  /* its fit is NULL if no calibration has one */
+    bool only_checks; /* the first model answers, so a failure of this one is no error */
+    /* The question as the model reads it. Its fit is NULL if no calibration has one. */
+    struct fit_match match;
     const char *calibration; /* the id of the fit's file, or NULL */
     size_t readout, wording;
     bool wants_features;
+    size_t step; /* in which it is asked */
 };
 
 struct resolved_question {
     const struct question *question;
-    const struct profile *profile;
+    const struct profile *profile; /* the request's, or that one's for the type */
     struct resolved_view views[MAX_VIEWS];
-    bool joint;     /* both views have one fit, made for the two together */
-    bool needs_fit; /* the profile has calibrations */
+    bool cascades;    /* the second view is asked only if the first one's answer needs review */
+    size_t shortlist; /* the first view reads only so many of the second's best options; 0: all */
+    bool joint;       /* both views have one fit, made for the two together */
+    bool needs_fit;   /* the profile has calibrations */
     struct thresholds
         thresholds; /* the question's, the request's, the profile's and the server's */
 };
 
+/* One model's turn, for all the questions that it can be asked by then. */
+struct resolved_step {
+    const struct member *member;
+};
+
+/* What a profile with models by type falls back on, when a state is too long for the one before. */
+enum fallback { FALLBACK_NONE, FALLBACK_NO_CHECKS, FALLBACK_OWN_MODELS };
+
 struct resolved {
     const struct profile *profile;
+    struct resolved_step *steps; /* in order */
+    size_t step_count;
+    bool can_fall_back;
     struct resolved_question *questions;
     size_t question_count;
     enum long_state long_state;
     struct str language;
     size_t budget; /* in tokens; 0: each model's own */
-    bool cascades;
 };
 
 bool resolve_request(struct resolved *out, const struct roster *roster,
-                     const struct request *request, struct arena *arena, struct error *err);
+                     const struct request *request, enum fallback fallback, struct arena *arena,
+                     struct error *err);
 
 /* For learning: every model is asked every question, for its features too. `readouts` has one for
  * each model, or is NULL. */

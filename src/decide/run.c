@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "decide/plan.h"
+#include "decide/shortlist.h"
 #include "decide/verdict.h"
 
 #include <math.h>
@@ -18,14 +19,38 @@ static const struct runner *runner_for(const struct member *member)
 
 size_t run_most_states(const struct run *run)
 {
-    return runner_for(run->request->profile->members[0])->most_states;
+    return runner_for(run->request->steps[0].member)->most_states;
 }
 
-static bool make_task(struct state_run *s, const struct run *run, size_t v, struct arena *arena)
+static bool add_questions(struct task *task, struct state_run *s, size_t step)
+{
+    for (size_t i = 0; i < task->request->question_count; i++)
+        for (size_t v = 0; v < MAX_VIEWS; v++) {
+            const struct resolved_question *resolved = &task->request->questions[i];
+            const struct resolved_view *how = &resolved->views[v];
+
+            if (!how->asked || how->step != step)
+                continue;
+
+            struct task_question *q = &task->questions[task->question_count++];
+
+            *q = (struct task_question){resolved,
+                                        how,
+                                        &s->evidence[i],
+                                        &s->evidence[i].views[v],
+                                        how->match.question,
+                                        how->match.order};
+            if (v == 0 && resolved->shortlist && !shortlist_longest(task, q))
+                return false;
+        }
+    return true;
+}
+
+static bool make_task(struct state_run *s, const struct run *run, size_t step, struct arena *arena)
 {
     const struct resolved *request = run->request;
-    const struct member *member = request->profile->members[v];
-    struct task *task = &s->tasks[v];
+    const struct member *member = request->steps[step].member;
+    struct task *task = &s->tasks[step];
 
     *task = (struct task){
         .member = member,
@@ -38,17 +63,7 @@ static bool make_task(struct state_run *s, const struct run *run, size_t v, stru
         .error = s->error,
         .budget = request->budget ? request->budget : member_budget(member),
     };
-    for (size_t i = 0; task->questions && i < request->question_count; i++) {
-        const struct resolved_view *how = &request->questions[i].views[v];
-        const struct question *question =
-            how->match.fit ? &how->match.question : request->questions[i].question;
-        struct view *view = &s->evidence[i].views[v];
-
-        view->status = VIEW_SKIPPED;
-        if (how->asked)
-            task->questions[task->question_count++] = (struct task_question){question, how, view};
-    }
-    return task->questions != NULL;
+    return task->questions && add_questions(task, s, step);
 }
 
 bool run_plan_state(struct state_run *s, const struct run *run, struct arena *arena)
@@ -58,29 +73,29 @@ bool run_plan_state(struct state_run *s, const struct run *run, struct arena *ar
     bool ok = true;
 
     s->evidence = arena_alloc(arena, request->question_count, sizeof *s->evidence, s->error);
-    if (!s->evidence)
+    s->tasks = arena_alloc(arena, request->step_count, sizeof *s->tasks, s->error);
+    if (!s->evidence || !s->tasks)
         return false;
     for (size_t i = 0; i < request->question_count; i++)
-        s->evidence[i] = (struct evidence){request->questions[i].question, s->state->json};
-    for (size_t v = 0; ok && v < request->profile->member_count; v++) {
-        ok = make_task(s, run, v, arena) && task_prepare(&s->tasks[v]) && task_plan(&s->tasks[v]);
-        spent += (double)s->tasks[v].cost / (double)s->tasks[v].budget;
+        s->evidence[i] = (struct evidence){
+            request->questions[i].question, s->state->json, {{VIEW_SKIPPED}, {VIEW_SKIPPED}}};
+    for (size_t step = 0; ok && step < request->step_count; step++) {
+        struct task *task = &s->tasks[step];
+
+        ok = make_task(s, run, step, arena) && task_prepare(task) && task_plan(task);
+        spent += (double)task->cost / (double)task->budget;
+        s->cost += task->cost;
     }
     run->call->tokenize_seconds += clock_seconds() - start;
     return ok && (spent <= 1 || plan_refuse_cost(s->tasks[0].budget, s->error));
 }
 
-size_t run_state_cost(const struct state_run *s)
+static bool has_failed(const struct state_run *s)
 {
-    return s->tasks[0].cost + s->tasks[1].cost;
+    return s->error->kind != ERR_NONE;
 }
 
-size_t run_state_input_tokens(const struct state_run *s)
-{
-    return s->tasks[0].input_tokens + s->tasks[1].input_tokens;
-}
-
-/* Holds a place in the queue for the work of model `first` and those after it. */
+/* Holds a place in the queue for the work of step `first` and those after it. */
 static bool take_place(struct run *run, const struct state_run *states, size_t count, size_t first,
                        struct error *err)
 {
@@ -88,11 +103,10 @@ static bool take_place(struct run *run, const struct state_run *states, size_t c
     double seconds = 0;
 
     for (const struct state_run *s = states; s < states + count; s++)
-        for (const struct task *task = s->tasks + first; task < s->tasks + MAX_VIEWS; task++)
-            if (task_is_pending(task)) {
-                tokens += task->cost;
-                seconds += (double)task->cost * task->member->token_seconds;
-            }
+        for (size_t step = first; step < run->request->step_count && !has_failed(s); step++) {
+            tokens += s->tasks[step].cost;
+            seconds += (double)s->tasks[step].cost * s->tasks[step].member->token_seconds;
+        }
 
     double share = bound ? (double)tokens / (double)bound : 0;
     if (bound == QUEUE_AUTO)
@@ -101,56 +115,67 @@ static bool take_place(struct run *run, const struct state_run *states, size_t c
            scheduler_admit(run->scheduler, &run->place, tokens, fmin(share, LARGEST_SHARE), err);
 }
 
-/* A cascade's second model has a plan for every question, and runs only part of it. */
-static void skip_needless_checks(struct state_run *s, const struct resolved *request)
+/* Uses what earlier steps found. A cascade's second model runs only part of its plan, while a
+ * shortlist's options are known only now, and need a new one. */
+static bool narrow_task(struct task *task)
 {
-    struct task_question *next = s->tasks[1].questions;
+    bool shortlisted = false;
 
-    for (size_t i = 0; i < request->question_count; i++) {
-        if (!request->questions[i].views[1].asked)
-            continue;
-        if (verdict_needs_no_check(&request->questions[i], &s->evidence[i]))
-            task_drop_question(next, VIEW_SKIPPED);
-        next++;
+    for (struct task_question *q = task->questions; q < task->questions + task->question_count;
+         q++) {
+        bool is_first = q->how == &q->resolved->views[0];
+
+        if (!is_first && verdict_needs_no_check(q->resolved, q->evidence))
+            task_drop_question(q, VIEW_SKIPPED);
+        if (is_first && q->resolved->shortlist) {
+            if (!shortlist_likeliest(task, q) || !task_restart_question(task, q))
+                return false;
+            shortlisted = true;
+        }
     }
+    return !shortlisted || task_plan(task);
 }
 
-static bool run_model(struct run *run, struct state_run *states, size_t count, size_t v,
-                      struct arena *arena, struct error *err)
+static bool run_step(struct run *run, struct state_run *states, size_t count, size_t step,
+                     struct arena *arena, struct error *err)
 {
-    const struct runner *runner = runner_for(run->request->profile->members[v]);
+    const struct runner *runner = runner_for(run->request->steps[step].member);
     struct task **tasks = arena_alloc(arena, count, sizeof *tasks, err);
 
     if (!runner->uses_queue)
         scheduler_leave(run->scheduler, &run->place);
-    if (!tasks || (runner->uses_queue && !take_place(run, states, count, v, err)))
+    if (!tasks || (runner->uses_queue && !take_place(run, states, count, step, err)))
         return false;
+    for (size_t i = 0; i < count; i++)
+        if (!has_failed(&states[i]))
+            narrow_task(&states[i].tasks[step]);
     for (;;) {
         size_t pending = 0;
 
         for (size_t i = 0; i < count; i++)
-            if (task_is_pending(&states[i].tasks[v]))
-                tasks[pending++] = &states[i].tasks[v];
+            if (!has_failed(&states[i]) && task_is_pending(&states[i].tasks[step]))
+                tasks[pending++] = &states[i].tasks[step];
         if (pending == 0)
-            return true;
+            break;
         if (!runner->run(tasks, pending, run->scheduler, arena, err))
             return false;
         for (size_t i = 0; i < pending; i++)
             if (task_is_pending(tasks[i]))
                 task_next_round(tasks[i]);
     }
+    for (size_t i = 0; i < count; i++)
+        if (!has_failed(&states[i]))
+            states[i].input_tokens += states[i].tasks[step].input_tokens;
+    return true;
 }
 
 bool run_states(struct run *run, struct state_run *states, size_t count, struct arena *arena,
                 struct error *err)
 {
-    bool ok = run_model(run, states, count, 0, arena, err);
+    bool ok = true;
 
-    for (size_t i = 0; ok && run->request->cascades && i < count; i++)
-        if (states[i].error->kind == ERR_NONE)
-            skip_needless_checks(&states[i], run->request);
-    if (ok && run->request->profile->member_count > 1)
-        ok = run_model(run, states, count, 1, arena, err);
+    for (size_t step = 0; ok && step < run->request->step_count; step++)
+        ok = run_step(run, states, count, step, arena, err);
     scheduler_leave(run->scheduler, &run->place);
     return ok;
 }

@@ -18,7 +18,8 @@ struct state_run {
     const struct content *state;
     struct error *error;       /* once it is set, the state is passed over */
     struct evidence *evidence; /* the result, for each question */
-    struct task tasks[MAX_VIEWS];
+    struct task *tasks;        /* one for each step */
+    size_t cost, input_tokens; /* in tokens: as foreseen by the plan, and once it has run */
 };
 
 /* The most states that are worth running together. */
@@ -26,10 +27,6 @@ size_t run_most_states(const struct run *run);
 
 /* Prepares and plans a state for every model, so that its cost is known before any of them runs. */
 bool run_plan_state(struct state_run *s, const struct run *run, struct arena *arena);
-
-/* The tokens that it is foreseen to cost, and those that it has cost. */
-size_t run_state_cost(const struct state_run *s);
-size_t run_state_input_tokens(const struct state_run *s);
 
 /* Fills in the states' evidence or errors. It fails only for what would fail any state: a full
  * queue, the deadline, or a caller who has gone. */

@@ -11,21 +11,26 @@ static size_t wanted_features(const struct task *task, const struct task_questio
     return q->how->wants_features && task->round == 0 ? task->member->identity.feature_count : 0;
 }
 
+bool task_restart_question(struct task *task, struct task_question *q)
+{
+    return rounds_begin(&q->rounds, q->question.option_count, task->member->max_options,
+                        task->arena, task->error);
+}
+
 static bool prepare_question(struct task *task, struct task_question *q, unsigned reasons)
 {
     const struct member *m = task->member;
 
     *q->view = (struct view){.status = VIEW_PRESENT,
-                             .temperature = member_temperature(m, q->question),
-                             .mute = member_is_mute(m, q->question),
+                             .temperature = member_temperature(m, &q->question),
+                             .mute = member_is_mute(m, &q->question),
                              .reasons = reasons,
                              .windows = 1};
     q->features =
         arena_alloc(task->arena, wanted_features(task, q), sizeof *q->features, task->error);
     return q->features &&
-           unreadable_check_question(&q->view->reasons, q->question, m->languages, task->error) &&
-           rounds_begin(&q->rounds, q->question->option_count, m->max_options, task->arena,
-                        task->error);
+           unreadable_check_question(&q->view->reasons, &q->question, m->languages, task->error) &&
+           task_restart_question(task, q);
 }
 
 bool task_prepare(struct task *task)
@@ -53,8 +58,8 @@ static bool add_part(struct task *task, struct task_question *q, struct option_g
     if (!options)
         return false;
     for (size_t i = 0; i < group.count; i++)
-        options[i] = q->question->options[q->rounds.remaining[group.first + i].option];
-    *part = (struct task_part){q, *q->question, q->rounds.scores + group.first, .windows.count = 1};
+        options[i] = q->question.options[q->rounds.remaining[group.first + i].option];
+    *part = (struct task_part){q, q->question, q->rounds.scores + group.first, .windows.count = 1};
     part->question.options = options;
     part->question.option_count = group.count;
     if (q->view->mute) /* it could not tell which window to take */
@@ -142,17 +147,29 @@ static void finish_part(const struct task *task, const struct task_part *part)
         view->reasons |= REASON_BIT(REASON_TRUNCATED);
 }
 
-static void finish_round(struct task_question *q)
+/* An option that a shortlist left out gets the lowest logit of those that were read. */
+static bool finish_round(const struct task *task, struct task_question *q)
 {
-    const size_t *order = q->how->match.order; /* a fit's options may be in another one */
+    size_t count = q->resolved->question->option_count;
     struct rounds *r = &q->rounds;
 
     rounds_advance(r);
     if (r->group_count > 0)
-        return;
-    for (size_t i = 0; i < q->question->option_count; i++) /* the scores' room is free now */
-        r->scores[order ? order[i] : i] = r->logits[i];
-    q->view->logits = r->scores;
+        return true;
+
+    float *logits = arena_alloc(task->arena, count, sizeof *logits, task->error),
+          lowest = r->logits[0];
+
+    if (!logits)
+        return false;
+    for (size_t i = 0; i < q->question.option_count; i++)
+        lowest = fminf(lowest, r->logits[i]);
+    for (size_t i = 0; i < count; i++)
+        logits[i] = lowest;
+    for (size_t i = 0; i < q->question.option_count; i++)
+        logits[q->order ? q->order[i] : i] = r->logits[i];
+    q->view->logits = logits;
+    return true;
 }
 
 bool task_next_round(struct task *task)
@@ -161,8 +178,8 @@ bool task_next_round(struct task *task)
         if (task_part_is_wanted(&task->parts[i]))
             finish_part(task, &task->parts[i]);
     for (size_t i = 0; i < task->question_count; i++)
-        if (task->questions[i].rounds.group_count > 0)
-            finish_round(&task->questions[i]);
+        if (task->questions[i].rounds.group_count > 0 && !finish_round(task, &task->questions[i]))
+            return false;
     task->round++;
     return task_plan(task);
 }

@@ -14,9 +14,15 @@
 
 /* One question, through all its rounds. */
 struct task_question {
-    const struct question *question; /* as the model is asked it */
+    const struct resolved_question *resolved;
     const struct resolved_view *how;
-    struct view *view; /* the result */
+    struct evidence *evidence;
+    struct view *view; /* the result, in that evidence */
+
+    /* As the model is asked it. Its option i is the request's order[i]; NULL if they are the same.
+     */
+    struct question question;
+    const size_t *order;
     struct rounds rounds;
     float *features;
 };
@@ -81,6 +87,9 @@ bool task_plan(struct task *task);
 bool task_add_reading(const struct task *task, struct task_part *part,
                       const struct reading *reading);
 bool task_next_round(struct task *task);
+
+/* Starts a question again, after its options were changed. The task then needs a new plan. */
+bool task_restart_question(struct task *task, struct task_question *question);
 
 /* Takes a question out of the task, and gives its view that status. */
 void task_drop_question(struct task_question *question, enum view_status status);

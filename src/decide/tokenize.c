@@ -21,7 +21,7 @@ static size_t least_question_tokens(const struct task *task)
     size_t bytes = 0, options = 0;
 
     for (size_t i = 0; i < task->question_count; i++) {
-        const struct question *question = task->questions[i].question;
+        const struct question *question = &task->questions[i].question;
 
         bytes += question->instructions.text.length;
         options += question->option_count;

@@ -84,13 +84,12 @@ static unsigned find_reasons(const struct resolved_question *q, const struct evi
     return reasons & ~q->profile->policy.allowed_reasons;
 }
 
-/* A fit for the pair set its thresholds on both views, so it always gets both. */
 bool verdict_needs_no_check(const struct resolved_question *q, const struct evidence *evidence)
 {
     struct evidence alone = *evidence;
     struct pooled pooled;
 
-    if (q->profile->policy.mode != MODE_CASCADE || q->joint || !q->views[0].asked)
+    if (!q->cascades)
         return false;
     alone.views[1].status = VIEW_SKIPPED;
     pooling_run(&pooled, q, &alone);

@@ -144,6 +144,7 @@ static struct policy read_policy(struct fields *f)
 
     policy.mode = (enum pair_mode)field_choice_or(f, "mode", mode_names, MODE_CROSS_CHECK);
     policy.unchecked_types = ~field_mask_or(f, "check_types", question_type_names, ~0u);
+    policy.sorts_options = field_bool_or(f, "sort_options", false);
     policy.thresholds = field_thresholds(f);
     policy.long_state = request_enum_read(f, "long_state", long_state_names);
     policy.allowed_reasons = field_mask_or(f, "allow_reasons", reason_names, 0);
@@ -153,34 +154,61 @@ static struct policy read_policy(struct fields *f)
     return policy;
 }
 
+static bool read_pair(struct config *config, struct pair_spec *pair, struct fields *f)
+{
+    const json_t *models = field_strings(f, "models");
+
+    pair->model_count = json_array_size(models);
+    if (pair->model_count < 1 || pair->model_count > MAX_VIEWS)
+        field_reject(f, "models", "must name one model, or two");
+    for (size_t i = 0; f->ok && i < pair->model_count; i++) {
+        const char *name = json_string_value(json_array_get(models, i));
+
+        pair->models[i] = config_model(config, name) ? name : source_path(config, name, f->err);
+        f->ok = pair->models[i] != NULL;
+    }
+    return f->ok;
+}
+
+static bool read_by_type(struct config *config, struct profile_spec *spec, struct fields *outer)
+{
+    char place[256], inner_place[256];
+    struct fields types = fields_within(outer, "by_type", place);
+
+    fields_allow(&types, question_type_names);
+    for (size_t type = 0; types.ok && type < QUESTION_TYPES; type++) {
+        struct fields f = fields_within(&types, question_type_names[type], inner_place);
+        struct pair_spec *pair = &spec->by_type[type];
+
+        if (!field_get(&types, question_type_names[type]))
+            continue;
+        fields_allow(&f, type == QUESTION_CHOICE ? NAMES("models", "shortlist") : NAMES("models"));
+        pair->shortlist = field_size_or(&f, "shortlist", 2, MAX_OPTIONS, 0);
+        if (read_pair(config, pair, &f) && pair->shortlist &&
+            (pair->model_count == 1 || spec->policy.mode == MODE_CASCADE))
+            field_reject(&f, "shortlist", "needs two models that are not a cascade");
+        types.ok = f.ok;
+    }
+    return types.ok;
+}
+
 static bool read_profile(struct config *config, struct profile_spec *spec, struct fields *f)
 {
-    fields_allow(f,
-                 NAMES("models", "description", "release_date", "mode", "check_types",
-                       "calibrations", "thresholds", "long_state", "allow_reasons", "refuse_on"));
+    fields_allow(f, NAMES("models", "by_type", "description", "release_date", "mode", "check_types",
+                          "sort_options", "calibrations", "thresholds", "long_state",
+                          "allow_reasons", "refuse_on"));
 
-    const json_t *models = field_strings(f, "models");
     const json_t *calibrations = field_strings(f, "calibrations");
 
     spec->description = field_string_or(f, "description", NULL);
     spec->release_date = field_date(f, "release_date");
     spec->policy = read_policy(f);
-    spec->model_count = json_array_size(models);
     spec->calibration_count = json_array_size(calibrations);
-    if (spec->model_count < 1 || spec->model_count > MAX_VIEWS)
-        field_reject(f, "models", "must name one model, or two");
-    if (spec->model_count == 1 && spec->policy.mode == MODE_CASCADE)
+    if (read_pair(config, &spec->own, f) && spec->own.model_count == 1 &&
+        spec->policy.mode == MODE_CASCADE)
         field_reject(f, "mode", "is \"cascade\", which needs two models");
-    if (!f->ok)
+    if (!f->ok || !read_by_type(config, spec, f))
         return false;
-
-    for (size_t i = 0; i < spec->model_count; i++) {
-        const char *name = json_string_value(json_array_get(models, i));
-
-        spec->models[i] = config_model(config, name) ? name : source_path(config, name, f->err);
-        if (!spec->models[i])
-            return false;
-    }
     spec->calibrations =
         arena_alloc(&config->arena, spec->calibration_count, sizeof(char *), f->err);
     for (size_t i = 0; spec->calibrations && i < spec->calibration_count; i++) {

@@ -12,6 +12,7 @@ enum pair_mode { MODE_CROSS_CHECK, MODE_CASCADE };
 struct policy {
     enum pair_mode mode;
     unsigned unchecked_types; /* 1 << type, for questions that the second model skips */
+    bool sorts_options;       /* so that their order cannot move a choice */
     struct thresholds thresholds;
     enum long_state long_state;
     unsigned allowed_reasons, refused_reasons;
@@ -26,10 +27,17 @@ struct model_spec {
     const json_t *temperatures;
 };
 
-struct profile_spec {
-    const char *name, *description, *release_date;
+/* One model, or one and the model that checks it. */
+struct pair_spec {
     const char *models[MAX_VIEWS];
     size_t model_count;
+    size_t shortlist; /* the second model's best options, which alone the first reads; 0: all */
+};
+
+struct profile_spec {
+    const char *name, *description, *release_date;
+    struct pair_spec own;
+    struct pair_spec by_type[QUESTION_TYPES]; /* with no models where it uses its own */
     const char **calibrations;
     size_t calibration_count;
     struct policy policy;

@@ -239,3 +239,10 @@ size_t member_wording(const struct member *m, const char *name)
         index++;
     return index;
 }
+
+bool member_is_catch_all(const struct member *m, size_t wording,
+                         const struct question_option *option)
+{
+    (void)m, (void)wording;
+    return str_is(option->name, "other");
+}

@@ -52,3 +52,7 @@ size_t member_budget(const struct member *m);
 
 /* The index of a wording that it offers, or for NULL of its default one. */
 size_t member_wording(const struct member *m, const char *name);
+
+/* Whether the model takes an option to mean "none of the others". */
+bool member_is_catch_all(const struct member *m, size_t wording,
+                         const struct question_option *option);

@@ -28,6 +28,22 @@ struct profile profile_of(const struct member *member)
                             .member_count = 1};
 }
 
+bool profile_is_one_model(const struct profile *profile)
+{
+    for (size_t type = 0; type < QUESTION_TYPES; type++)
+        if (profile->by_type[type])
+            return false;
+    return profile->member_count == 1;
+}
+
+bool profile_has_calibrations(const struct profile *profile)
+{
+    for (size_t type = 0; type < QUESTION_TYPES; type++)
+        if (profile->by_type[type] && profile->by_type[type]->calibrations)
+            return true;
+    return profile->calibrations != NULL;
+}
+
 static bool attach(struct profile *profile, const struct calibration *calibration, size_t scope,
                    struct arena *arena, struct error *err)
 {
@@ -63,11 +79,15 @@ bool profile_pair(struct profile *out, const struct profile *a, const struct pro
         .members = {a->members[0], b->members[0]},
         .member_count = MAX_VIEWS,
         .policy.thresholds = thresholds_strictest(a->policy.thresholds, b->policy.thresholds),
+        .policy.sorts_options = a->policy.sorts_options || b->policy.sorts_options,
         .policy.long_state = a->policy.long_state ? a->policy.long_state : b->policy.long_state,
         .policy.allowed_reasons = a->policy.allowed_reasons & b->policy.allowed_reasons,
         .policy.refused_reasons = a->policy.refused_reasons | b->policy.refused_reasons,
     };
     for (size_t v = 0; v < MAX_VIEWS; v++) {
+        if (halves[v]->member_count == 1 && !profile_is_one_model(halves[v]))
+            return fail(err, ERR_REQUEST, "%s: %s has several models; name one of them", name,
+                        halves[v]->served.name);
         if (halves[v]->member_count > 1)
             return fail(err, ERR_REQUEST, "%s: %s is a pair already (%s and %s); name one of them",
                         name, halves[v]->served.name, halves[v]->members[0]->name,
@@ -89,8 +109,8 @@ bool profile_suits(const struct profile *profile, const struct calibration *cali
     return calibration_suits(calibration, models, profile->member_count, err);
 }
 
-bool profile_add_calibration(struct profile *profile, const struct calibration *calibration,
-                             bool *taken, struct arena *arena, struct error *err)
+static bool add_to_own_models(struct profile *profile, const struct calibration *calibration,
+                              bool *taken, struct arena *arena, struct error *err)
 {
     struct error unsuited;
 
@@ -106,6 +126,23 @@ bool profile_add_calibration(struct profile *profile, const struct calibration *
             return false;
     }
     return true;
+}
+
+bool profile_add_calibration(struct profile *profile, const struct calibration *calibration,
+                             bool *taken, struct arena *arena, struct error *err)
+{
+    for (size_t type = 0; type < QUESTION_TYPES; type++)
+        if (profile->by_type[type] &&
+            !add_to_own_models(profile->by_type[type], calibration, taken, arena, err))
+            return false;
+    return add_to_own_models(profile, calibration, taken, arena, err);
+}
+
+const struct profile *profile_for_fitting(const struct profile *profile, enum question_type type)
+{
+    const struct profile *typed = profile->by_type[type];
+
+    return typed && !typed->shortlist ? typed : profile;
 }
 
 enum long_state profile_long_state(const struct profile *profile,
@@ -154,6 +191,14 @@ bool profile_finish(struct profile *profile, const struct roster_options *given,
     buffer_printf(&text, "%d %u %d %u %u\n", policy->mode, policy->unchecked_types,
                   profile_long_state(profile, given, file), policy->allowed_reasons,
                   policy->refused_reasons);
+    buffer_printf(&text, "%d %zu\n", policy->sorts_options, profile->shortlist);
+    for (size_t type = 0; type < QUESTION_TYPES; type++) {
+        struct profile *typed = profile->by_type[type];
+
+        if (typed && !profile_finish(typed, given, file, err))
+            return false;
+        buffer_printf(&text, "%s\n", typed ? typed->fingerprint : "");
+    }
     describe_thresholds(&text, thresholds_strictest(policy->thresholds, given->thresholds));
     for (const struct profile_calibration *a = profile->calibrations; a; a = a->next)
         buffer_printf(&text, "%zu %s\n", a->scope, calibration_fingerprint(a->calibration));

@@ -19,16 +19,23 @@ struct profile {
     size_t member_count;
     struct policy policy;
     const struct profile_calibration *calibrations;
+    size_t shortlist; /* as in a pair_spec */
+    /* Optional: other models for a type of question. Its own still answer what a calibration was
+     * fitted on them for, and what is too long for the others. */
+    struct profile *by_type[QUESTION_TYPES];
     char fingerprint[17];
 };
 
 struct profile profile_of(const struct member *member);
 
+bool profile_is_one_model(const struct profile *profile);
+bool profile_has_calibrations(const struct profile *profile);
+
 /* `a` cross-checked by `b`, each a profile of one model. The stricter of their policies holds. */
 bool profile_pair(struct profile *out, const struct profile *a, const struct profile *b,
                   struct arena *arena, struct error *err);
 
-/* Takes a calibration if it was fitted for the profile or for one of its models, and then sets
+/* Takes a calibration if it was fitted for one of the profile's pairs or models, and then sets
  * `taken`. Fails if it has a question in common with one taken earlier. */
 bool profile_add_calibration(struct profile *profile, const struct calibration *calibration,
                              bool *taken, struct arena *arena, struct error *err);
@@ -36,6 +43,10 @@ bool profile_add_calibration(struct profile *profile, const struct calibration *
 /* Fails, saying what differs, unless the calibration was fitted for all the profile's models. */
 bool profile_suits(const struct profile *profile, const struct calibration *calibration,
                    struct error *err);
+
+/* The models that `calibrate` fits for a type of question. A fit needs every option read, so they
+ * are never a pair that shortlists. */
+const struct profile *profile_for_fitting(const struct profile *profile, enum question_type type);
 
 /* The command line's, else its own, else the config file's. */
 enum long_state profile_long_state(const struct profile *profile,

@@ -5,6 +5,9 @@
 
 #define UNKNOWN_DATE "1970-01-01"
 
+/* Itself, and each model that it may bring. */
+enum { PROFILES_PER_NAME = 1 + (1 + QUESTION_TYPES) * MAX_VIEWS };
+
 struct loading {
     struct roster *roster;
     const struct roster *previous;
@@ -94,15 +97,33 @@ static const struct loaded_calibration *load_calibration(struct loading *l, cons
     return c;
 }
 
+static bool load_pair(struct loading *l, struct profile *out, const struct profile_spec *spec,
+                      const struct pair_spec *pair)
+{
+    *out = (struct profile){.served = {spec->name, spec->description, spec->release_date},
+                            .member_count = pair->model_count,
+                            .policy = spec->policy,
+                            .shortlist = pair->shortlist};
+    if (pair != &spec->own) /* a pair that is named for a type is there to check it */
+        out->policy.unchecked_types = 0;
+    for (size_t v = 0; v < pair->model_count; v++)
+        if (!(out->members[v] = get_member(l, NULL, pair->models[v])))
+            return fail_within(l->err, "profile %s", spec->name);
+    return true;
+}
+
 static bool profile_from_spec(struct loading *l, struct profile *out,
                               const struct profile_spec *spec)
 {
-    *out = (struct profile){.served = {spec->name, spec->description, spec->release_date},
-                            .member_count = spec->model_count,
-                            .policy = spec->policy};
-    for (size_t v = 0; v < spec->model_count; v++)
-        if (!(out->members[v] = get_member(l, NULL, spec->models[v])))
-            return fail_within(l->err, "profile %s", spec->name);
+    if (!load_pair(l, out, spec, &spec->own))
+        return false;
+    for (size_t type = 0; type < QUESTION_TYPES; type++) {
+        if (spec->by_type[type].model_count == 0)
+            continue;
+        out->by_type[type] = arena_alloc(l->arena, 1, sizeof *out, l->err);
+        if (!out->by_type[type] || !load_pair(l, out->by_type[type], spec, &spec->by_type[type]))
+            return false;
+    }
     for (size_t i = 0; i < spec->calibration_count; i++) {
         const struct loaded_calibration *c = load_calibration(l, spec->calibrations[i], false);
         bool taken = false;
@@ -159,7 +180,7 @@ static bool load_profiles(struct loading *l)
     struct name_parts *entries = arena_alloc(l->arena, count, sizeof *entries, l->err);
 
     roster->profiles =
-        arena_alloc(l->arena, count, (1 + MAX_VIEWS) * sizeof *roster->profiles, l->err);
+        arena_alloc(l->arena, count, PROFILES_PER_NAME * sizeof *roster->profiles, l->err);
     if (!names || !entries || !roster->profiles)
         return false;
     for (size_t i = 0; i < count; i++)
@@ -205,7 +226,7 @@ static bool add_to_pairs(const struct roster *roster, const struct calibration *
 
     for (const struct profile *a = roster->profiles; a < end; a++)
         for (const struct profile *b = roster->profiles; b < end; b++)
-            if (a->member_count == 1 && b->member_count == 1 && a != b &&
+            if (profile_is_one_model(a) && profile_is_one_model(b) && a != b &&
                 (!make_pair(roster, &pair, a, b, &arena, err) ||
                  !profile_add_calibration(&pair, calibration, taken, &arena, err)))
                 return false;

@@ -17,16 +17,22 @@ static bool add_model(struct selection *s, const char *name, struct error *err)
     return true;
 }
 
+static bool add_pair(struct selection *s, const struct pair_spec *pair, struct error *err)
+{
+    for (size_t i = 0; i < pair->model_count; i++)
+        if (!add_model(s, pair->models[i], err))
+            return false;
+    return true;
+}
+
 static bool add_name(struct selection *s, const char *name, struct error *err)
 {
     const struct profile_spec *profile = config_profile(s->config, name);
+    bool ok = profile ? add_pair(s, &profile->own, err) : add_model(s, name, err);
 
-    if (!profile)
-        return add_model(s, name, err);
-    for (size_t i = 0; i < profile->model_count; i++)
-        if (!add_model(s, profile->models[i], err))
-            return false;
-    return true;
+    for (size_t type = 0; ok && profile && type < QUESTION_TYPES; type++)
+        ok = add_pair(s, &profile->by_type[type], err);
+    return ok;
 }
 
 bool selection_read(struct selection *s, const struct roster_options *given,
