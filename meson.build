@@ -32,7 +32,8 @@ foreach name : ['csv', 'unistring']
   system_deps += cc.find_library(name, dirs: brew_libraries)
 endforeach
 
-foreach name : ['jansson', 'libcrypto', 'libcurl', 'libmicrohttpd', 'libpcre2-8', 'libutf8proc',
+system_deps += dependency('libcurl', version: '>= 7.85')
+foreach name : ['jansson', 'libcrypto', 'libmicrohttpd', 'libpcre2-8', 'libutf8proc',
                 'libxxhash', 'libzstd', 'sentencepiece', 'zlib']
   system_deps += dependency(name)
 endforeach

@@ -2,7 +2,7 @@
 #include "base/host.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "family/trial.h"
+#include "family/sample_pass.h"
 #include "ops/timing.h"
 
 #include <math.h>
@@ -33,18 +33,18 @@ static bool time_pass(struct measurement *out, const struct model *model, size_t
 {
     CLEANUP(arena) struct arena arena = {0};
     struct timing timing = {0};
-    struct trial trial;
+    struct sample_pass sample;
 
-    if (!trial_plan(&trial, model, tokens, &arena, err))
+    if (!sample_pass_plan(&sample, model, tokens, &arena, err))
         return false;
-    trial_seconds(&trial, 1); /* the first pass also pays for its pages */
+    sample_pass_seconds(&sample, 1); /* the first pass also pays for its pages */
     pass_time_operations(model->pass, &timing);
 
-    double start = clock_seconds(), median = trial_seconds(&trial, runs);
+    double start = clock_seconds(), median = sample_pass_seconds(&sample, runs);
     double total = clock_seconds() - start;
 
     pass_time_operations(model->pass, NULL);
-    *out = (struct measurement){trial.tokens, median, timing.operations / (double)runs};
+    *out = (struct measurement){sample.tokens, median, timing.operations / (double)runs};
     out->shares[OPERATION_COUNT] = 1;
     for (size_t operation = 0; operation < OPERATION_COUNT; operation++) {
         out->shares[operation] = timing.seconds[operation] / total;
@@ -141,7 +141,7 @@ static bool bench(const struct arguments *arguments, struct error *err)
     if (arguments->word_count != 1)
         return fail(err, ERR_USAGE, "name one model");
     if (!flag_size(arguments, "tokens", 1, 1 << 20, &sizes[0], err) ||
-        !flag_size(arguments, "runs", 1, MAX_TRIAL_RUNS, &runs, err))
+        !flag_size(arguments, "runs", 1, SAMPLE_PASS_MAX_RUNS, &runs, err))
         return false;
 
     CLEANUP(engine) struct engine *engine = engine_create(&arguments->decider.engine, err);

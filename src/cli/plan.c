@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "family/trial.h"
+#include "family/sample_pass.h"
 #include "hub/places.h"
 #include "roster/footprint.h"
 #include "roster/member.h"
@@ -11,7 +11,7 @@
 
 enum { DAEMON_BYTES = 4000000 }; /* its threads, and the parts of libraries that only it uses */
 
-static const size_t trial_tokens[] = {40, 160, 400};
+static const size_t sample_tokens[] = {40, 160, 400};
 
 struct model_plan {
     const struct model_spec *spec;
@@ -22,7 +22,7 @@ struct model_plan {
     struct {
         size_t tokens;
         double seconds;
-    } timings[COUNT_OF(trial_tokens)];
+    } timings[COUNT_OF(sample_tokens)];
     size_t timing_count;
     json_t *settings, *warnings;
 };
@@ -117,19 +117,19 @@ static bool measure(struct model_plan *m, struct error *err)
 {
     CLEANUP(model) struct model *model = model_load(m->found.path, &m->options, err);
     CLEANUP(arena) struct arena arena = {0};
-    struct trial trial;
+    struct sample_pass sample;
 
-    for (size_t i = 0; model && i < COUNT_OF(trial_tokens); i++) {
-        if (!trial_plan(&trial, model, trial_tokens[i], &arena, err))
+    for (size_t i = 0; model && i < COUNT_OF(sample_tokens); i++) {
+        if (!sample_pass_plan(&sample, model, sample_tokens[i], &arena, err))
             return false;
-        if (i > 0 && trial.tokens == m->timings[m->timing_count - 1].tokens)
+        if (i > 0 && sample.tokens == m->timings[m->timing_count - 1].tokens)
             continue;
 
         /* A first run also pays for its pages, which only matters when runs are short. */
-        double first = trial_seconds(&trial, 1);
-        m->timings[m->timing_count].tokens = trial.tokens;
+        double first = sample_pass_seconds(&sample, 1);
+        m->timings[m->timing_count].tokens = sample.tokens;
         m->timings[m->timing_count++].seconds =
-            first > 1 && i > 0 ? first : trial_seconds(&trial, first < 0.2 ? 5 : 1);
+            first > 1 && i > 0 ? first : sample_pass_seconds(&sample, first < 0.2 ? 5 : 1);
         if (first > 3)
             break;
     }
@@ -191,6 +191,8 @@ static void print_model(const struct model_plan *m)
     if (m->options.cache_dir && m->footprint.prepared > 0)
         printf("  cache     %s of prepared weights on disk\n",
                size_text(m->footprint.prepared).text);
+    if (m->inspected && m->inspected->traits.chat_format)
+        printf("  format    %s\n", m->inspected->traits.chat_format);
     if (m->inspected)
         printf("  reads     %zu tokens at once\n", m->inspected->traits.longest_path);
     else
@@ -231,9 +233,10 @@ static json_t *model_json(const struct model_plan *m)
                                   json_pack("{sI sf}", "tokens", (json_int_t)m->timings[i].tokens,
                                             "seconds", m->timings[i].seconds)) != 0)
             json_decref(TAKE(latency));
-    return json_pack("{ss ss ss ss? sI sI sI sI so sO}", "name", m->spec->name, "family",
+    return json_pack("{ss ss ss ss* ss? sI sI sI sI so sO}", "name", m->spec->name, "family",
                      m->inspected ? m->inspected->family->name : m->found.entry->family,
-                     "precision", precision_names[m->options.precision], "path", m->found.path,
+                     "precision", precision_names[m->options.precision], "chat_format",
+                     m->inspected ? m->inspected->traits.chat_format : NULL, "path", m->found.path,
                      "memory_bytes", (json_int_t)footprint_usual(f), "most_memory_bytes",
                      (json_int_t)footprint_most(f), "download_bytes", (json_int_t)f->download,
                      "prepared_bytes", (json_int_t)f->prepared, "latency", latency, "warnings",

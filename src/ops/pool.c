@@ -136,6 +136,7 @@ static int start_workers(struct pool *pool)
     int problem = 0;
 
     sigfillset(&all);
+    sigdelset(&all, SIGBUS); /* from a truncated mapping; blocked, it would kill the process */
     pthread_sigmask(SIG_SETMASK, &all, &before);
     while (pool->started < pool->threads && !problem) {
         struct worker *worker = &pool->workers[pool->started];

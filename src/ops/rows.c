@@ -90,7 +90,7 @@ void ops_add(struct pass *p, struct mat y, struct mat x)
     for_each_row(p, OPERATION_ELEMENTWISE, y, add_row, &(struct operands){p->kernels, y, x});
 }
 
-struct lookup {
+struct row_lookup {
     struct mat y;
     const struct row_source *table;
     const int32_t *ids;
@@ -98,7 +98,7 @@ struct lookup {
 
 static void look_up_row(const void *context, size_t row, size_t thread)
 {
-    const struct lookup *l = context;
+    const struct row_lookup *l = context;
 
     (void)thread;
     l->table->decode(l->table->context, (size_t)l->ids[row], mat_row(l->y, row));
@@ -106,7 +106,7 @@ static void look_up_row(const void *context, size_t row, size_t thread)
 
 void ops_look_up(struct pass *p, struct mat y, const struct row_source *table, const int32_t *ids)
 {
-    for_each_row(p, OPERATION_ELEMENTWISE, y, look_up_row, &(struct lookup){y, table, ids});
+    for_each_row(p, OPERATION_ELEMENTWISE, y, look_up_row, &(struct row_lookup){y, table, ids});
 }
 
 void ops_gather(struct mat y, struct mat x, const uint32_t *rows)

@@ -86,8 +86,8 @@ static json_t *parse_from(struct scanner *s, size_t start)
     if (!s->ok)
         return NULL;
 
-    json_t *value =
-        json_loadb(s->text.data + start, s->at - start, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    json_t *value = json_load_text((struct str){s->text.data + start, s->at - start},
+                                   JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
 
     if (!value && problem.text[0] == '\0') {
         s->ok = fail(s->err, ERR_MEMORY, "out of memory");

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -14,7 +15,7 @@
 #define st_ctim st_ctimespec
 #endif
 
-enum { HEX_LENGTH = sizeof(struct digest) - 1 };
+enum { HEX_LENGTH = sizeof(struct digest) - 1, RECENT_FILES = 16 };
 
 bool digest_file_stamp(const char *path, struct digest_file_stamp *out, struct error *err)
 {
@@ -72,6 +73,47 @@ static void remember(char *record, const struct digest_file_stamp *stamp,
     file_write(record, str_of(text), &ignored);
 }
 
+/* Checking a download and loading it need the same digest, and there may be no cache to share it
+ * through. */
+static struct {
+    pthread_mutex_t lock;
+    struct {
+        char path[PATH_MAX];
+        struct digest_file_stamp stamp;
+        struct digest digest;
+    } files[RECENT_FILES];
+    size_t count;
+} recent = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static bool recall_recent(const char *path, const struct digest_file_stamp *stamp,
+                          struct digest *out)
+{
+    bool found = false;
+
+    pthread_mutex_lock(&recent.lock);
+    for (size_t i = 0; i < RECENT_FILES && !found; i++) {
+        found = strcmp(recent.files[i].path, path) == 0 &&
+                strcmp(recent.files[i].stamp.text, stamp->text) == 0;
+        if (found)
+            *out = recent.files[i].digest;
+    }
+    pthread_mutex_unlock(&recent.lock);
+    return found;
+}
+
+static void remember_recent(const char *path, const struct digest_file_stamp *stamp,
+                            const struct digest *digest)
+{
+    pthread_mutex_lock(&recent.lock);
+
+    size_t i = recent.count++ % RECENT_FILES;
+
+    snprintf(recent.files[i].path, PATH_MAX, "%s", path);
+    recent.files[i].stamp = *stamp;
+    recent.files[i].digest = *digest;
+    pthread_mutex_unlock(&recent.lock);
+}
+
 bool digest_file(const char *path, const struct digest_file_stamp *stamp, const char *cache_dir,
                  struct digest *out, struct error *err)
 {
@@ -80,10 +122,12 @@ bool digest_file(const char *path, const struct digest_file_stamp *stamp, const 
 
     if (record && recall(record, stamp, out))
         return true;
-    if (!sha256_file(path, out, err) || !digest_file_stamp(path, &after, err))
+    if ((!recall_recent(path, stamp, out) && !sha256_file(path, out, err)) ||
+        !digest_file_stamp(path, &after, err))
         return false;
     if (strcmp(stamp->text, after.text) != 0)
         return fail(err, ERR_MODEL, "%s changed while it was being read", path);
+    remember_recent(path, stamp, out);
     if (record)
         remember(record, stamp, out);
     return true;

@@ -15,6 +15,7 @@ FOLDER = ROOT / "models/wordings"
 # Stored calibrations name these. Add a wording and its digest; never change one.
 RELEASED = {
     "chat": {"1": "53485fbd410ad64b", "2": "e73f3dc64c42f23f"},
+    "remote": {"1": "e351bda1d41ef77f"},
     "t5": {"1": "22f16927fe1eb164"},
 }
 

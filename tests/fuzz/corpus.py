@@ -34,6 +34,7 @@ def request() -> Iterator[bytes]:
     yield dumps(REQUEST)
     yield dumps(REQUEST | {"state": {"a": [1e-7, -3, None]}, "x_umpire": options})
     yield dumps({"model": "m", "states": ["a", {"b": 2}, 3], "questions": QUESTIONS})
+    yield b'{"states":["ok","half \\ud83d",{"x":NaN}],"questions":%s}' % dumps(QUESTIONS)
 
 
 def safetensors() -> Iterator[bytes]:
@@ -129,6 +130,12 @@ def tokenizer() -> Iterator[bytes]:
         yield dumps(file) + "\0ab <s> ba  abb\x01 e\u0301\ufdfa 订12İ\n".encode()
 
 
+def template() -> Iterator[bytes]:
+    yield b"{% for m in messages %}<{{ m['role'] }}>{{ m.content | trim }}{% endfor %}"
+    yield b"{%- set s = namespace(n=0) -%}{# c #}{% if messages[0].role == 'a' %}b{% endif %}"
+    yield b"{{ 'a' ~ messages[1:] | length if add_generation_prompt is defined else 'b' + 'c' }}"
+
+
 def calibration() -> Iterator[bytes]:
     model = {"name": "m", "family": "chat", "weights": "ab", "prompt_version": 1, "variant": ""}
     model |= {"precision": "int16", "features": 2, "readouts": ["letters", "likelihood"]}
@@ -179,7 +186,8 @@ def rows() -> Iterator[bytes]:
 
 
 TARGETS: dict[str, Callable[[], Iterator[bytes]]] = {
-    make.__name__: make for make in [request, safetensors, gguf, tokenizer, calibration, rows]
+    make.__name__: make
+    for make in [request, safetensors, gguf, tokenizer, template, calibration, rows]
 }
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support.checkpoints.chat import tiny_chat
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.gliner import SMALL, write_gliner
 from support.checkpoints.laya import write_laya_base
@@ -112,3 +113,7 @@ def test_the_planned_memory_is_within_15_percent_of_the_measured(tmp_path, kind)
     with serve(model) as daemon:
         daemon.ask(REQUEST)
         assert planned["memory_bytes"] == pytest.approx(peak_memory(daemon), rel=0.15)
+
+
+def test_a_chat_models_format_is_named():
+    assert "  format    chatml\n" in run("plan", tiny_chat(), "--no-measure").stdout

@@ -115,7 +115,7 @@ def test_damage_in_place_is_reported_and_is_no_crash(tmp_path, kind, damage):
 
 def test_a_daemon_outlives_the_truncation_of_its_weights(tmp_path):
     model = shutil.copy(tiny_chat_gguf(), tmp_path / "model.gguf")
-    with serving(model, "--threads", 1) as daemon:
+    with serving(model, "--threads", 2) as daemon:
         daemon.ask(request_about("help"))
         os.truncate(model, 0)
         daemon.post("/v1/systemone", request_about("help " * 200))
