@@ -2,7 +2,7 @@ src_include = include_directories('.')
 
 # Each layer depends only on those before it.
 sources = []
-foreach layer : ['base', 'api', 'ops', 'weights', 'text', 'net', 'family', 'remote', 'hub',
+foreach layer : ['base', 'api', 'clean', 'ops', 'weights', 'text', 'net', 'family', 'remote', 'hub',
                  'calibration', 'roster', 'decide', 'rows', 'learn', 'report', 'server', 'cli']
   subdir(layer)
 endforeach

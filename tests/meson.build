@@ -15,6 +15,7 @@ unit_tests = [
 # Small programs through which the Python tests reach one layer.
 probes = [
   'checkpoint',
+  'clean_state',
   'family',
   'gliner_words',
   'starved_server',

@@ -185,9 +185,19 @@ def rows() -> Iterator[bytes]:
     yield "text,desk\r\n😀,tech\r\n".encode("utf-16")
 
 
+def clean_state() -> Iterator[bytes]:
+    yield (
+        b'<html><!-- a b c --><style>p{}</style><ol><li title="a b c">x &amp; <b hidden>y</b></ol>'
+        b'<![endif]><pre>a\n b</pre><td style="font-size:0"><blockquote type="cite">z</blockquote>'
+    )
+    yield b"Hi.\n\nRegards,\nKim\n-- \nShop\n\nOn 3 Mar, Kim <k@example.com>\nwrote:\n> Old\n"
+    yield b"Hi.\n\nTo unsubscribe, ask.\n____\nFrom: Kim\nSent: today\nSubject: x\n\nOld"
+    yield "Die Rech\u200bnung ist falsch 👩🏽\u200d💻 1\ufe0f\u20e3 🇫🇮".encode()
+
+
 TARGETS: dict[str, Callable[[], Iterator[bytes]]] = {
     make.__name__: make
-    for make in [request, safetensors, gguf, tokenizer, template, calibration, rows]
+    for make in [request, safetensors, gguf, tokenizer, template, calibration, rows, clean_state]
 }
 
 if __name__ == "__main__":
