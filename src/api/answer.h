@@ -21,6 +21,9 @@ enum reason {
 
 #define REASON_BIT(reason) (1u << (reason))
 
+#define UNCALIBRATED_ADVICE \
+    "no error rate is known here: run `umpire calibrate` on this question, or set min_confidence"
+
 enum check { CHECK_NONE, CHECK_AGREED, CHECK_DISAGREED, CHECK_SKIPPED, CHECK_FAILED };
 
 /* What one model of a pair thought. */

@@ -132,6 +132,8 @@ static void write_opinions(struct buffer *out, const struct answer *answer)
 static void write_our_fields(struct buffer *out, const struct answer *answer)
 {
     write_reasons(out, answer->reasons);
+    if (answer->reasons & REASON_BIT(REASON_UNCALIBRATED))
+        buffer_add(out, STR(",\"advice\":\"" UNCALIBRATED_ADVICE "\""));
     write_threshold(out, "min_confidence", answer->thresholds.min_confidence);
     if (answer->question->type == QUESTION_NOUL) {
         write_threshold(out, "yes_above", answer->thresholds.yes_above);
@@ -181,7 +183,7 @@ void reply_write(struct buffer *out, const struct reply *reply)
 
 size_t reply_footprint(const struct request *request)
 {
-    const size_t answer_bytes = 640, option_bytes = 64, views = 3; /* a pair's, and their pool */
+    const size_t answer_bytes = 896, option_bytes = 64, views = 3; /* a pair's, and their pool */
     size_t bytes = 0;
 
     for (size_t i = 0; i < request->question_count; i++) {

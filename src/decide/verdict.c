@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-#define DEFAULT_MIN_CONFIDENCE 0.5
+/* Unless the user says otherwise, a confident answer is wrong at most this often. */
+#define DEFAULT_MAX_ERROR 0.1
 
 /* Logits are floats, and a remote's 0.8 must still reach 0.8 after being one. Their error shrinks
  * towards 1, where fitted thresholds can lie close together. */
@@ -14,19 +15,59 @@ static bool reaches(double value, double threshold)
     return value >= threshold - 1e-6 * (1 - threshold);
 }
 
-/* With no threshold for its side, an answer needs the default confidence. */
-static bool passes(struct thresholds *t, const struct question *question, const double *p)
+static bool applies(struct thresholds t, enum side side)
+{
+    return t.min_confidence.set || fit_threshold(&t, side)->set;
+}
+
+static bool passes(struct thresholds t, const struct question *question, const double *p)
 {
     enum side side = fit_side(question->type, p);
 
+    return reaches(answer_confidence(question->type, p, question->option_count),
+                   t.min_confidence.value) &&
+           (side != SIDE_YES || !t.yes_above.set || reaches(p[NOUL_YES], t.yes_above.value)) &&
+           (side != SIDE_NO || !t.no_below.set || reaches(p[NOUL_NO], 1 - t.no_below.value));
+}
+
+/* The confidence above which calibrated probabilities leave at most DEFAULT_MAX_ERROR to the other
+ * options. It is that of an answer that gives just so much to a neighbour. */
+static struct thresholds calibrated_thresholds(const struct question *question)
+{
+    double p[MAX_OPTIONS] = {1 - DEFAULT_MAX_ERROR, DEFAULT_MAX_ERROR};
+    double least = answer_confidence(question->type, p, question->option_count);
+
+    return (struct thresholds){.min_confidence = {true, round(least * 1e6) / 1e6}};
+}
+
+static struct thresholds measured_thresholds(const struct resolved_question *q,
+                                             const struct evidence *evidence)
+{
+    bool first = evidence->views[0].status == VIEW_PRESENT,
+         second = evidence->views[1].status == VIEW_PRESENT;
+
+    return q->profile->measured[first && second ? SCOPE_PAIR : second][q->question->type];
+}
+
+/* Where the user has set no threshold for this answer, and none was fitted, it needs one that can
+ * be trusted. Gives false if there is none. */
+static bool settle_thresholds(struct pooled *pooled, const struct resolved_question *q,
+                              const struct evidence *evidence)
+{
+    enum side side = fit_side(q->question->type, pooled->p);
+    struct thresholds *t = &pooled->thresholds;
+
     if (side == SIDE_ALL)
         t->yes_above = t->no_below = (struct threshold){0};
-    if (!t->min_confidence.set && !fit_threshold(t, side)->set)
-        t->min_confidence = (struct threshold){true, DEFAULT_MIN_CONFIDENCE};
-    return reaches(answer_confidence(question->type, p, question->option_count),
-                   t->min_confidence.value) &&
-           (side != SIDE_YES || !t->yes_above.set || reaches(p[NOUL_YES], t->yes_above.value)) &&
-           (side != SIDE_NO || !t->no_below.set || reaches(p[NOUL_NO], 1 - t->no_below.value));
+    if (applies(*t, side))
+        return true;
+
+    struct thresholds usual =
+        pooled->calibration ? calibrated_thresholds(q->question) : measured_thresholds(q, evidence);
+
+    t->min_confidence = usual.min_confidence;
+    *fit_threshold(t, side) = *fit_threshold(&usual, side);
+    return applies(*t, side);
 }
 
 /* A threshold that was fitted on one model alone vouches only for that model's probabilities. */
@@ -35,7 +76,7 @@ static bool own_threshold_fails(const struct fit_match *match, const struct ques
 {
     struct thresholds own = match->thresholds;
 
-    return fit_threshold(&own, fit_side(question->type, p))->set && !passes(&own, question, p);
+    return fit_threshold(&own, fit_side(question->type, p))->set && !passes(own, question, p);
 }
 
 /* A model that is mute on a noul stays so if its fit has learnt nothing. */
@@ -73,9 +114,9 @@ static unsigned find_reasons(const struct resolved_question *q, const struct evi
         reasons |= REASON_BIT(REASON_DISAGREEMENT);
     if (check == CHECK_FAILED)
         reasons |= REASON_BIT(REASON_CHECK_FAILED);
-    if (q->needs_fit && !pooled->calibration)
+    if (!settle_thresholds(pooled, q, evidence) || (q->needs_fit && !pooled->calibration))
         reasons |= REASON_BIT(REASON_UNCALIBRATED);
-    if (!passes(&pooled->thresholds, q->question, pooled->p))
+    if (!passes(pooled->thresholds, q->question, pooled->p))
         reasons |= REASON_BIT(REASON_LOW_CONFIDENCE);
     for (size_t v = 0; !q->joint && v < MAX_VIEWS; v++)
         if (evidence->views[v].status == VIEW_PRESENT &&

@@ -10,6 +10,8 @@ struct member {
     const struct model *model; /* one of these two is NULL */
     struct remote *remote;
     struct identity identity;
+    /* Its name in the catalogue, if it runs as it did when that measured it; else NULL. */
+    const char *measured_as;
     const json_t *languages, *temperatures; /* or NULL */
     double token_seconds;                   /* on slow cores; 0 for a remote */
     size_t max_options;                     /* in one question; more go in rounds */

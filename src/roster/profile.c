@@ -2,6 +2,7 @@
 
 #include "api/jev.h"
 #include "base/buffer.h"
+#include "hub/catalogue.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -154,6 +155,41 @@ enum long_state profile_long_state(const struct profile *profile,
     return profile->policy.long_state ? profile->policy.long_state : file->long_state;
 }
 
+/* `name` is a model's or a pair's. A threshold holds only for the shortlist that it had. */
+static bool read_measured(struct thresholds *out, const char *name, size_t shortlist,
+                          struct error *err)
+{
+    const struct catalogue *catalogue = catalogue_get(err);
+
+    for (size_t type = 0; catalogue && type < QUESTION_TYPES; type++) {
+        const json_t *listed =
+            json_object_get(json_object_get(catalogue->root, "thresholds"), name);
+        struct fields f =
+            fields_of(json_object_get(listed, question_type_names[type]), name, ERR_MODEL, err);
+
+        if (field_size_or(&f, "shortlist", 0, MAX_OPTIONS, 0) == shortlist)
+            out[type] = thresholds_read(&f);
+        if (!f.ok)
+            return false;
+    }
+    return catalogue != NULL;
+}
+
+static bool find_measured(struct profile *profile, struct error *err)
+{
+    const char *names[MAX_VIEWS] = {0};
+    char pair[128];
+
+    for (size_t v = 0; v < profile->member_count; v++)
+        if ((names[v] = profile->members[v]->measured_as) &&
+            !read_measured(profile->measured[v], names[v], 0, err))
+            return false;
+    if (!names[0] || !names[1])
+        return true;
+    snprintf(pair, sizeof pair, "%s+%s", names[0], names[1]);
+    return read_measured(profile->measured[SCOPE_PAIR], pair, profile->shortlist, err);
+}
+
 static void describe_member(struct buffer *out, const struct member *member)
 {
     const struct identity *id = &member->identity;
@@ -199,6 +235,11 @@ bool profile_finish(struct profile *profile, const struct roster_options *given,
             return false;
         buffer_printf(&text, "%s\n", typed ? typed->fingerprint : "");
     }
+    if (!find_measured(profile, err))
+        return false;
+    for (size_t scope = 0; scope <= SCOPE_PAIR; scope++)
+        for (size_t type = 0; type < QUESTION_TYPES; type++)
+            describe_thresholds(&text, profile->measured[scope][type]);
     describe_thresholds(&text, thresholds_strictest(policy->thresholds, given->thresholds));
     for (const struct profile_calibration *a = profile->calibrations; a; a = a->next)
         buffer_printf(&text, "%zu %s\n", a->scope, calibration_fingerprint(a->calibration));

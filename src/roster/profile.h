@@ -23,6 +23,8 @@ struct profile {
     /* Optional: other models for a type of question. Its own still answer what a calibration was
      * fitted on them for, and what is too long for the others. */
     struct profile *by_type[QUESTION_TYPES];
+    /* By scope and type: those of the catalogue, for an answer that has no other. */
+    struct thresholds measured[SCOPE_PAIR + 1][QUESTION_TYPES];
     char fingerprint[17];
 };
 
