@@ -6,6 +6,9 @@ const char *const question_type_names[] = {"choice", "score", "noul", NULL};
 const char *const combine_names[] = {"", "any", "all", "mean", NULL};
 const char *const long_state_names[] = {"", "windows", "cut", "refuse", NULL};
 const char *const check_names[] = {"", "agreed", "disagreed", "skipped", "failed", NULL};
+const char *const text_format_names[] = {"", "auto", "plain", "email", "html", NULL};
+const char *const set_aside_names[] = {
+    "markup", "hidden_text", "quoted_history", "signature", "footer", "invisible_characters", NULL};
 
 const char *const reason_names[REASON_COUNT + 1] = {
     [REASON_DISAGREEMENT] = "disagreement",
@@ -19,6 +22,7 @@ const char *const reason_names[REASON_COUNT + 1] = {
     [REASON_UNKNOWN_TOKENS] = "unknown_tokens",
     [REASON_EMPTY_STATE] = "empty_state",
     [REASON_OFF_FORMAT] = "off_format",
+    [REASON_QUOTED_TEXT] = "quoted_text",
 };
 
 size_t answer_top_option(const double *p, size_t count)

@@ -16,6 +16,7 @@ enum reason {
     REASON_UNKNOWN_TOKENS,
     REASON_EMPTY_STATE,
     REASON_OFF_FORMAT,
+    REASON_QUOTED_TEXT,
     REASON_COUNT,
 };
 
@@ -23,6 +24,17 @@ enum reason {
 
 #define UNCALIBRATED_ADVICE \
     "no error rate is known here: run `umpire calibrate` on this question, or set min_confidence"
+
+/* What was left out of a state before it was read. */
+enum set_aside {
+    SET_ASIDE_MARKUP,
+    SET_ASIDE_HIDDEN_TEXT,
+    SET_ASIDE_QUOTED_HISTORY,
+    SET_ASIDE_SIGNATURE,
+    SET_ASIDE_FOOTER,
+    SET_ASIDE_INVISIBLE_CHARACTERS,
+    SET_ASIDE_COUNT,
+};
 
 enum check { CHECK_NONE, CHECK_AGREED, CHECK_DISAGREED, CHECK_SKIPPED, CHECK_FAILED };
 
@@ -39,6 +51,7 @@ struct answer {
     struct thresholds thresholds; /* the strictest of those that applied */
     const char *calibration;      /* "default", "none" or a file's id */
     size_t windows, tokens_dropped;
+    unsigned set_aside; /* 1 << enum set_aside, for each */
     enum check check;
     struct opinion opinions[2];
     size_t opinion_count; /* 0 for a single model */
@@ -56,6 +69,8 @@ struct reply {
 extern const char *const question_type_names[];
 extern const char *const combine_names[];
 extern const char *const long_state_names[];
+extern const char *const text_format_names[];
+extern const char *const set_aside_names[];
 extern const char *const reason_names[];
 extern const char *const check_names[];
 

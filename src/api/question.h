@@ -16,6 +16,15 @@ enum combine { COMBINE_DEFAULT, COMBINE_ANY, COMBINE_ALL, COMBINE_MEAN };
 
 enum long_state { LONG_STATE_DEFAULT, LONG_STATE_WINDOWS, LONG_STATE_CUT, LONG_STATE_REFUSE };
 
+enum text_format {
+    TEXT_FORMAT_DEFAULT, /* a calibration's, else auto */
+    TEXT_FORMAT_AUTO,
+    TEXT_FORMAT_PLAIN,
+    TEXT_FORMAT_EMAIL,
+    TEXT_FORMAT_HTML,
+    TEXT_FORMAT_COUNT,
+};
+
 /* Jev's "content": a string, an object or an array. */
 struct content {
     const json_t *json; /* NULL when absent or null */
@@ -55,5 +64,6 @@ struct request {
     size_t question_count;
     struct thresholds thresholds;
     enum long_state long_state;
+    enum text_format text_format;
     struct str language; /* a hint such as "en" or "zh-Hans", or empty */
 };

@@ -90,14 +90,16 @@ static void write_jev_fields(struct buffer *out, const struct question *q, const
     write_probabilities(out, q, p);
 }
 
-static void write_reasons(struct buffer *out, unsigned reasons)
+/* The names of a mask's bits, as a JSON array. */
+static void write_names(struct buffer *out, const char *key, unsigned mask,
+                        const char *const *names)
 {
     const char *separator = "";
 
-    buffer_printf(out, "\"verdict\":\"%s\",\"reasons\":[", reasons ? "review" : "confident");
-    for (int reason = 0; reason < REASON_COUNT; reason++) {
-        if (reasons & REASON_BIT(reason)) {
-            buffer_printf(out, "%s\"%s\"", separator, reason_names[reason]);
+    buffer_printf(out, ",\"%s\":[", key);
+    for (int bit = 0; names[bit]; bit++) {
+        if (mask >> bit & 1) {
+            buffer_printf(out, "%s\"%s\"", separator, names[bit]);
             separator = ",";
         }
     }
@@ -131,7 +133,8 @@ static void write_opinions(struct buffer *out, const struct answer *answer)
 
 static void write_our_fields(struct buffer *out, const struct answer *answer)
 {
-    write_reasons(out, answer->reasons);
+    buffer_printf(out, "\"verdict\":\"%s\"", answer->reasons ? "review" : "confident");
+    write_names(out, "reasons", answer->reasons, reason_names);
     if (answer->reasons & REASON_BIT(REASON_UNCALIBRATED))
         buffer_add(out, STR(",\"advice\":\"" UNCALIBRATED_ADVICE "\""));
     write_threshold(out, "min_confidence", answer->thresholds.min_confidence);
@@ -143,6 +146,8 @@ static void write_our_fields(struct buffer *out, const struct answer *answer)
     dumps_string(out, str_of(answer->calibration));
     buffer_printf(out, ",\"windows\":%zu,\"tokens_dropped\":%zu", answer->windows,
                   answer->tokens_dropped);
+    if (answer->set_aside)
+        write_names(out, "cleaned", answer->set_aside, set_aside_names);
     if (answer->check != CHECK_NONE)
         buffer_printf(out, ",\"check\":\"%s\"", check_names[answer->check]);
     if (answer->opinion_count > 0)

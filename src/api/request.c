@@ -31,13 +31,14 @@ static bool refuse_attachments(struct reader *r, const json_t *json)
 
 static bool read_settings(struct reader *r, const json_t *json, struct request *out)
 {
-    static const char *const keys[] = {"min_confidence", "yes_above", "no_below",
-                                       "long_state",     "language",  NULL};
+    static const char *const keys[] = {"min_confidence", "yes_above", "no_below", "long_state",
+                                       "text_format",    "language",  NULL};
     struct fields f = fields_of(json_is_null(json) ? NULL : json, "", ERR_REQUEST, r->err);
 
     fields_allow(&f, keys);
     out->thresholds = thresholds_read(&f);
     out->long_state = request_enum_read(&f, "long_state", long_state_names);
+    out->text_format = request_enum_read(&f, "text_format", text_format_names);
     out->language = str_of(field_string_or(&f, "language", ""));
     return reader_accept_fields(r, place_key(BODY, STR("x_umpire")), &f);
 }

@@ -9,10 +9,6 @@
 #include "clean/invisible.h"
 #include "clean/signature.h"
 
-const char *const text_format_names[] = {"", "auto", "plain", "email", "html", NULL};
-const char *const set_aside_names[] = {
-    "markup", "hidden_text", "quoted_history", "signature", "footer", "invisible_characters", NULL};
-
 /* One walk over a state. */
 struct cleaning {
     enum text_format format;

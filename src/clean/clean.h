@@ -5,30 +5,8 @@
  */
 #pragma once
 
-#include "api/question.h"
+#include "api/answer.h"
 #include "base/arena.h"
-
-enum text_format {
-    TEXT_FORMAT_DEFAULT, /* read as auto */
-    TEXT_FORMAT_AUTO,
-    TEXT_FORMAT_PLAIN,
-    TEXT_FORMAT_EMAIL,
-    TEXT_FORMAT_HTML,
-};
-
-enum set_aside {
-    SET_ASIDE_MARKUP,
-    SET_ASIDE_HIDDEN_TEXT,
-    SET_ASIDE_QUOTED_HISTORY,
-    SET_ASIDE_SIGNATURE,
-    SET_ASIDE_FOOTER,
-    SET_ASIDE_INVISIBLE_CHARACTERS,
-    SET_ASIDE_COUNT,
-};
-
-/* Both end with NULL. */
-extern const char *const text_format_names[];
-extern const char *const set_aside_names[];
 
 struct cleaned {
     struct content state; /* to answer from; the given pointers if nothing was set aside */

@@ -78,6 +78,16 @@ static bool is_prose(struct str word)
     return !has_code && ascii_at(word, 0) != '-';
 }
 
+/* Such as "São" or "Müller". A few of them can outweigh a short sentence's own words. */
+static bool is_accented_name(struct str word)
+{
+    bool has_accent = false;
+
+    for (size_t i = 0; i < word.length; i++)
+        has_accent |= (unsigned char)word.data[i] >= 0xc3 && (unsigned char)word.data[i] <= 0xc5;
+    return has_accent && ascii_is_letter(word.data[0]) && !ascii_is_lower(word.data[0]);
+}
+
 static bool is_unspaced(ucs4_t code)
 {
     return (code >= 0xe00 && code <= 0x109f) || (code >= 0x3040 && code <= 0x9fff);
@@ -108,7 +118,7 @@ static void add_text(struct language_tally *t, struct str text)
         struct str line = ascii_take_until(&text, '\n');
 
         for (struct str word; (word = ascii_take_word(&line)).length > 0;) {
-            if (is_prose(word))
+            if (is_prose(word) && (t->words == 0 || !is_accented_name(word)))
                 add_word(t, word);
             if (t->length >= PASSAGE_BYTES)
                 judge_passage(t);

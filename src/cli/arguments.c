@@ -22,6 +22,8 @@ static const struct {
     {FLAGS_DECIDE,
      {"long-state", 0, "MODE", "for a text that does not fit: windows (default), cut or refuse"}},
     {FLAGS_DECIDE,
+     {"text-format", 0, "FORMAT", "how texts are read: auto (default), plain, email or html"}},
+    {FLAGS_DECIDE,
      {"max-request-tokens", 0, "N",
       "the most that one request may cost, or `jev` for hosted Jev's limits (default: what the "
       "model computes well within 10 s; for a file of rows, 262144)"}},
@@ -153,7 +155,7 @@ static bool read_request_budget(const struct arguments *arguments, size_t *out, 
 static bool read_shared_flags(struct arguments *a, struct arena *arena, struct error *err)
 {
     struct roster_options *o = &a->decider;
-    int long_state = LONG_STATE_DEFAULT, precision;
+    int long_state = LONG_STATE_DEFAULT, text_format = TEXT_FORMAT_DEFAULT, precision;
 
     *o = (struct roster_options){
         .config_path = flag_value(a, "config"),
@@ -167,12 +169,14 @@ static bool read_shared_flags(struct arguments *a, struct arena *arena, struct e
     o->calibrations = flag_values(a, "calibration", &o->calibration_count, arena, err);
     o->renamed_labels = flag_values(a, "map-label", &o->renamed_label_count, arena, err);
     if (!o->models || !o->calibrations || !o->renamed_labels ||
-        !flag_choice(a, "long-state", long_state_names, &long_state, err))
+        !flag_choice(a, "long-state", long_state_names, &long_state, err) ||
+        !flag_choice(a, "text-format", text_format_names, &text_format, err))
         return false;
     for (size_t i = 0; i < o->renamed_label_count; i++)
         if (!strchr(o->renamed_labels[i], '='))
             return fail(err, ERR_USAGE, "--map-label must be OLD=NEW, not \"%s\"",
                         o->renamed_labels[i]);
+    o->text_format = (enum text_format)text_format;
     o->long_state = (enum long_state)long_state;
     return flag_choice(a, "precision", precision_names, &precision, err) &&
            flag_size(a, "threads", 1, MAX_THREADS, &o->engine.threads, err) &&

@@ -18,14 +18,15 @@ static const char *const explanations[REASON_COUNT] = {
     [REASON_DISAGREEMENT] = "the two models disagree",
     [REASON_LOW_CONFIDENCE] = "the confidence is below the threshold",
     [REASON_CHECK_FAILED] = "the second model gave no answer",
-    [REASON_UNCALIBRATED] = "no loaded calibration fits this question",
+    [REASON_UNCALIBRATED] = UNCALIBRATED_ADVICE,
     [REASON_NO_THRESHOLD] = "calibration found no threshold for the error rate asked",
     [REASON_TRUNCATED] = "part of the text was not read",
     [REASON_WINDOWED] = "the text was read in parts",
     [REASON_UNSUPPORTED_LANGUAGE] = "the model does not read this language",
-    [REASON_UNKNOWN_TOKENS] = "much of the text is outside the model's vocabulary",
+    [REASON_UNKNOWN_TOKENS] = "the model cannot read some of the text's characters",
     [REASON_EMPTY_STATE] = "the text is empty",
     [REASON_OFF_FORMAT] = "the model would rather have said something else",
+    [REASON_QUOTED_TEXT] = "the answer changes if quoted or hidden text is read too",
 };
 
 struct styles {

@@ -1,6 +1,7 @@
-/* What a caller asks of the queue, and what it can learn of it. */
+/* A caller's terms, what it gets back, and what it can learn of the queue. */
 #pragma once
 
+#include "api/answer.h"
 #include "base/error.h"
 
 #include <stdint.h>
@@ -12,6 +13,12 @@ struct call {
     void *context;
     double tokenize_seconds, queue_seconds, compute_seconds;
     struct error check_error; /* why a second model failed, if an answer has check_failed */
+};
+
+/* Of one state among many. */
+struct outcome {
+    struct reply reply;
+    struct error error; /* ERR_NONE if there is a reply */
 };
 
 struct queue_stats {

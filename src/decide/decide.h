@@ -35,11 +35,6 @@ bool decider_accepts(const struct decider *decider, const struct request *reques
 
 /* One set of questions about many states, in shared passes, with the answers of single calls.
  * A state that fails has its own error and does not stop the others. A full queue refuses all. */
-struct outcome {
-    struct reply reply;
-    struct error error; /* ERR_NONE if there is a reply */
-};
-
 void decide_many(const struct decider *decider, const struct request *request,
                  const struct content *states, size_t count, struct call *call,
                  struct outcome *outcomes, struct arena *arena);

@@ -47,9 +47,9 @@ size_t decider_identify(const struct decider *d, struct str name, enum question_
     CLEANUP(arena) struct arena arena = {0};
     const struct profile *profile = roster_find(d->roster, name, &arena, err);
 
-    (void)type;
     if (!profile)
         return 0;
+    profile = profile_for_fitting(profile, type);
     for (size_t v = 0; v < profile->member_count; v++)
         models[v] = profile->members[v]->identity;
     return profile->member_count;

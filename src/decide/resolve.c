@@ -150,13 +150,30 @@ static bool choose_models(struct resolved_question *q, enum fallback fallback, s
     return true;
 }
 
-/* The model's first step from `first` on, which is added if there is none. */
-static size_t find_step(struct resolved *r, const struct member *member, size_t first)
+/* Unless someone names a format, a fit is given texts as it was when it was fitted. */
+static enum text_format choose_text_format(const struct resolved_question *q,
+                                           enum text_format named)
 {
-    while (first < r->step_count && r->steps[first].member != member)
+    const struct fit_match *match = &q->views[q->views[0].match.fit ? 0 : 1].match;
+
+    if (named || !match->fit)
+        return named ? named : TEXT_FORMAT_AUTO;
+    for (named = TEXT_FORMAT_AUTO; strcmp(text_format_names[named], match->text_format) != 0;)
+        named++;
+    return named;
+}
+
+/* The first step from `first` on that suits the view, which is added if there is none. */
+static size_t find_step(struct resolved *r, const struct resolved_question *q, size_t v,
+                        size_t first)
+{
+    struct resolved_step step = {q->profile->members[v], q->text_format};
+
+    while (first < r->step_count && (r->steps[first].member != step.member ||
+                                     r->steps[first].text_format != step.text_format))
         first++;
     if (first == r->step_count)
-        r->steps[r->step_count++] = (struct resolved_step){member};
+        r->steps[r->step_count++] = step;
     return first;
 }
 
@@ -169,13 +186,13 @@ static void order_steps(struct resolved *r)
         if (q->cascades || q->shortlist) {
             size_t early = q->cascades ? 0 : 1, late = 1 - early;
 
-            q->views[early].step = find_step(r, q->profile->members[early], 0);
-            q->views[late].step = find_step(r, q->profile->members[late], q->views[early].step + 1);
+            q->views[early].step = find_step(r, q, early, 0);
+            q->views[late].step = find_step(r, q, late, q->views[early].step + 1);
         }
     for (size_t v = 0; v < MAX_VIEWS; v++)
         for (struct resolved_question *q = r->questions; q < end; q++)
             if (q->views[v].asked && !q->cascades && !q->shortlist)
-                q->views[v].step = find_step(r, q->profile->members[v], 0);
+                q->views[v].step = find_step(r, q, v, 0);
 }
 
 static bool begin_request(struct resolved *out, const struct roster *roster,
@@ -219,6 +236,9 @@ bool resolve_request(struct resolved *out, const struct roster *roster,
                 "about and cannot tell yes from no; fit this noul to labelled rows with "
                 "`umpire calibrate`, or ask another model",
                 STR_BRIEF(q->question->id), q->profile->members[0]->name);
+        q->text_format =
+            choose_text_format(q, request->text_format ? request->text_format
+                                                       : roster_text_format(roster, out->profile));
         out->can_fall_back |=
             q->profile != out->profile && !has_fit(q) && fallback < FALLBACK_OWN_MODELS;
     }
@@ -239,6 +259,7 @@ bool resolve_for_evidence(struct resolved *out, const struct roster *roster,
             return false;
         choose_views(q);
         q->cascades = false;
+        q->text_format = TEXT_FORMAT_PLAIN;
         for (size_t v = 0; v < q->profile->member_count; v++) {
             struct resolved_view *view = &q->views[v];
 

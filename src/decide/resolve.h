@@ -19,6 +19,7 @@ struct resolved_question {
     const struct question *question;
     const struct profile *profile; /* the request's, or that one's for the type */
     struct resolved_view views[MAX_VIEWS];
+    enum text_format text_format; /* never the default */
     bool cascades;    /* the second view is asked only if the first one's answer needs review */
     size_t shortlist; /* the first view reads only so many of the second's best options; 0: all */
     bool joint;       /* both views have one fit, made for the two together */
@@ -27,9 +28,10 @@ struct resolved_question {
         thresholds; /* the question's, the request's, the profile's and the server's */
 };
 
-/* One model's turn, for all the questions that it can be asked by then. */
+/* One model's turn, for all the questions that it can be asked by then about the same text. */
 struct resolved_step {
     const struct member *member;
+    enum text_format text_format;
 };
 
 /* What a profile with models by type falls back on, when a state is too long for the one before. */
@@ -51,8 +53,8 @@ bool resolve_request(struct resolved *out, const struct roster *roster,
                      const struct request *request, enum fallback fallback, struct arena *arena,
                      struct error *err);
 
-/* For learning: every model is asked every question, for its features too. `readouts` has one for
- * each model, or is NULL. */
+/* For learning: every model is asked every question about the text as it is, for its features too.
+ * `readouts` has one for each model, or is NULL. */
 bool resolve_for_evidence(struct resolved *out, const struct roster *roster,
                           const struct request *request, const size_t *readouts,
                           struct arena *arena, struct error *err);

@@ -22,6 +22,30 @@ size_t run_most_states(const struct run *run)
     return runner_for(run->request->steps[0].member)->most_states;
 }
 
+bool run_clean_state(struct state_texts *out, const struct run *run, struct content state,
+                     struct arena *arena, struct error *err)
+{
+    for (size_t step = 0; step < run->request->step_count; step++) {
+        enum text_format format = run->request->steps[step].text_format;
+
+        if (!out->formats[format].state.text.data &&
+            !clean_state(&out->formats[format], state, format, arena, err))
+            return false;
+    }
+    return true;
+}
+
+void state_texts_cleanup(struct state_texts *texts)
+{
+    for (size_t i = 0; i < TEXT_FORMAT_COUNT; i++)
+        cleaned_cleanup(&texts->formats[i]);
+}
+
+static const struct content *text_of(const struct state_run *s, enum text_format format)
+{
+    return s->reads_whole ? &s->texts->formats[format].whole : &s->texts->formats[format].state;
+}
+
 static bool add_questions(struct task *task, struct state_run *s, size_t step)
 {
     for (size_t i = 0; i < task->request->question_count; i++)
@@ -50,26 +74,28 @@ static bool make_task(struct state_run *s, const struct run *run, size_t step, s
 {
     const struct resolved *request = run->request;
     const struct member *member = request->steps[step].member;
+    enum text_format format = request->steps[step].text_format;
     struct task *task = &s->tasks[step];
 
     *task = (struct task){
         .member = member,
         .runner = runner_for(member),
         .request = request,
-        .state = s->state,
+        .state = text_of(s, format),
         .questions = arena_alloc(arena, request->question_count, sizeof *task->questions, s->error),
         .call = run->call,
         .arena = arena,
         .error = s->error,
         .budget = request->budget ? request->budget : member_budget(member),
     };
-    return task->questions && add_questions(task, s, step);
+    return task->questions &&
+           ((s->reads_whole && format != TEXT_FORMAT_AUTO) || add_questions(task, s, step));
 }
 
 bool run_plan_state(struct state_run *s, const struct run *run, struct arena *arena)
 {
     const struct resolved *request = run->request;
-    double start = clock_seconds(), spent = 0;
+    double start = clock_seconds();
     bool ok = true;
 
     s->evidence = arena_alloc(arena, request->question_count, sizeof *s->evidence, s->error);
@@ -77,17 +103,18 @@ bool run_plan_state(struct state_run *s, const struct run *run, struct arena *ar
     if (!s->evidence || !s->tasks)
         return false;
     for (size_t i = 0; i < request->question_count; i++)
-        s->evidence[i] = (struct evidence){
-            request->questions[i].question, s->state->json, {{VIEW_SKIPPED}, {VIEW_SKIPPED}}};
+        s->evidence[i] = (struct evidence){request->questions[i].question,
+                                           text_of(s, request->questions[i].text_format)->json,
+                                           {{VIEW_SKIPPED}, {VIEW_SKIPPED}}};
     for (size_t step = 0; ok && step < request->step_count; step++) {
         struct task *task = &s->tasks[step];
 
         ok = make_task(s, run, step, arena) && task_prepare(task) && task_plan(task);
-        spent += (double)task->cost / (double)task->budget;
+        s->spent += (double)task->cost / (double)task->budget;
         s->cost += task->cost;
     }
     run->call->tokenize_seconds += clock_seconds() - start;
-    return ok && (spent <= 1 || plan_refuse_cost(s->tasks[0].budget, s->error));
+    return ok && (s->spent <= 1 || plan_refuse_cost(s->tasks[0].budget, s->error));
 }
 
 static bool has_failed(const struct state_run *s)

@@ -2,6 +2,7 @@
  * states, one model after the other, each in passes that all the states share. */
 #pragma once
 
+#include "clean/clean.h"
 #include "decide/task.h"
 
 /* One request's way through the queue. */
@@ -13,10 +14,22 @@ struct run {
     struct queue_place place;
 };
 
-/* One state's part in it. */
+/* A state's text, in each format that a step reads. Starts as {0}. */
+struct state_texts {
+    struct cleaned formats[TEXT_FORMAT_COUNT];
+};
+
+bool run_clean_state(struct state_texts *out, const struct run *run, struct content state,
+                     struct arena *arena, struct error *err);
+void state_texts_cleanup(struct state_texts *texts);
+
+/* One reading of one state. */
 struct state_run {
-    const struct content *state;
-    struct error *error;       /* once it is set, the state is passed over */
+    const struct state_texts *texts;
+    struct error *error; /* once it is set, the state is passed over */
+    bool reads_whole;    /* with what `auto` set aside, and only for the questions in that format */
+    double spent;        /* the share of the budget, which a second reading goes on from */
+
     struct evidence *evidence; /* the result, for each question */
     struct task *tasks;        /* one for each step */
     size_t cost, input_tokens; /* in tokens: as foreseen by the plan, and once it has run */

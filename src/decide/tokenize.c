@@ -61,7 +61,6 @@ bool tokenize_state(struct task *task, unsigned *reasons, struct error *err)
         return refuse_state(task, limit, err);
     task->tokens.count = tokens.count;
     task->tokens.ids = arena_copy(task->arena, tokens.ids, tokens.count, sizeof *tokens.ids, err);
-    if (task->tokens.ids)
-        unreadable_check_tokens(reasons, model->tokenizer, task->tokens);
-    return task->tokens.ids != NULL;
+    return task->tokens.ids &&
+           unreadable_check_tokens(reasons, model->tokenizer, task->state->text, task->tokens, err);
 }

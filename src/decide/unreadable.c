@@ -1,6 +1,8 @@
 #include "decide/unreadable.h"
 
 #include "base/buffer.h"
+#include "clean/emoji.h"
+#include "clean/language.h"
 #include "text/script.h"
 
 #include <utf8proc.h>
@@ -46,6 +48,7 @@ bool unreadable_check_state(unsigned *reasons, const struct content *state, stru
 {
     CLEANUP(buffer) struct buffer values = {0};
     struct str text = state->text;
+    bool is_foreign = false;
 
     if (json_is_object(state->json) || json_is_array(state->json)) {
         add_values(&values, state->json);
@@ -53,7 +56,9 @@ bool unreadable_check_state(unsigned *reasons, const struct content *state, stru
     }
     if (is_blank(text))
         *reasons |= REASON_BIT(REASON_EMPTY_STATE);
-    if ((hint.length > 0 && !script_language_is_listed(hint, languages)) ||
+    if (!language_detect_foreign(&is_foreign, *state, languages, err))
+        return false;
+    if (is_foreign || (hint.length > 0 && !script_language_is_listed(hint, languages)) ||
         !text_in_languages(text, languages))
         *reasons |= REASON_BIT(REASON_UNSUPPORTED_LANGUAGE);
     return buffer_check(&values, err);
@@ -77,16 +82,40 @@ bool unreadable_check_question(unsigned *reasons, const struct question *questio
     return buffer_check(&text, err);
 }
 
-/* One emoji among words is no sign. A tenth of the tokens is, and so is a lone one that makes up
- * half the text, since an unknown token can stand for a whole run of characters. */
-void unreadable_check_tokens(unsigned *reasons, const struct tokenizer *tokenizer,
-                             struct window state)
+static size_t count_unknown(const struct tokenizer *tokenizer, struct window tokens)
 {
-    int32_t unknown = tokenizer_unknown(tokenizer);
     size_t count = 0;
 
-    for (size_t i = 0; i < state.count; i++)
-        count += state.ids[i] == unknown;
-    if (count > 0 && count * (count == 1 ? 2 : 10) >= state.count)
+    for (size_t i = 0; i < tokens.count; i++)
+        count += tokens.ids[i] == tokenizer_unknown(tokenizer);
+    return count;
+}
+
+static bool find_unread_emoji(bool *found, const struct tokenizer *tokenizer, struct str text,
+                              struct error *err)
+{
+    CLEANUP(tokens) struct tokens tokens = {0};
+
+    for (struct str emoji; !*found && (emoji = emoji_next(&text)).length > 0; tokens.count = 0) {
+        if (!tokenizer_encode(tokenizer, emoji, SIZE_MAX, &tokens, err))
+            return false;
+        *found = count_unknown(tokenizer, (struct window){tokens.ids, tokens.count}) > 0;
+    }
+    return true;
+}
+
+/* One stray symbol among words is no sign. A tenth of the tokens is, and so is a lone one that
+ * makes up half the text, since an unknown token can stand for a whole run of characters. So is any
+ * emoji, which can be all that gives a text's mood. */
+bool unreadable_check_tokens(unsigned *reasons, const struct tokenizer *tokenizer, struct str text,
+                             struct window tokens, struct error *err)
+{
+    size_t count = count_unknown(tokenizer, tokens);
+    bool unread = count > 0 && count * (count == 1 ? 2 : 10) >= tokens.count;
+
+    if (count > 0 && !find_unread_emoji(&unread, tokenizer, text, err))
+        return false;
+    if (unread)
         *reasons |= REASON_BIT(REASON_UNKNOWN_TOKENS);
+    return true;
 }

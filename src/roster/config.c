@@ -147,6 +147,7 @@ static struct policy read_policy(struct fields *f)
     policy.sorts_options = field_bool_or(f, "sort_options", false);
     policy.thresholds = field_thresholds(f);
     policy.long_state = request_enum_read(f, "long_state", long_state_names);
+    policy.text_format = request_enum_read(f, "text_format", text_format_names);
     policy.allowed_reasons = field_mask_or(f, "allow_reasons", reason_names, 0);
     policy.refused_reasons = field_mask_or(f, "refuse_on", reason_names, 0);
     if (policy.allowed_reasons & policy.refused_reasons)
@@ -195,7 +196,7 @@ static bool read_by_type(struct config *config, struct profile_spec *spec, struc
 static bool read_profile(struct config *config, struct profile_spec *spec, struct fields *f)
 {
     fields_allow(f, NAMES("models", "by_type", "description", "release_date", "mode", "check_types",
-                          "sort_options", "calibrations", "thresholds", "long_state",
+                          "sort_options", "calibrations", "thresholds", "long_state", "text_format",
                           "allow_reasons", "refuse_on"));
 
     const json_t *calibrations = field_strings(f, "calibrations");

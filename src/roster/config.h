@@ -15,6 +15,7 @@ struct policy {
     bool sorts_options;       /* so that their order cannot move a choice */
     struct thresholds thresholds;
     enum long_state long_state;
+    enum text_format text_format;
     unsigned allowed_reasons, refused_reasons;
 };
 

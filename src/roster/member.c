@@ -126,6 +126,7 @@ static void fill_from_catalogue(struct member *m, const struct catalogue_entry *
     m->languages = m->languages ? m->languages : entry->languages;
     m->temperatures = m->temperatures ? m->temperatures : entry->temperatures;
     m->release_date = entry->release_date;
+    m->is_in_catalogue = true;
 }
 
 static bool load_local(struct member *m, const struct model_spec *spec,
@@ -189,13 +190,20 @@ bool member_load(struct member *m, const struct model_spec *spec,
     m->description = spec->description;
     m->languages = spec->languages;
     m->temperatures = spec->temperatures;
-    return spec->source ? load_local(m, spec, context, err) : load_remote(m, spec, err);
+    if (!(spec->source ? load_local(m, spec, context, err) : load_remote(m, spec, err)))
+        return false;
+    if (m->languages || m->is_in_catalogue)
+        return true;
+    /* Most models read English, and one that reads no more answers other languages confidently. */
+    m->languages = m->assumed_languages = json_pack("[s]", "en");
+    return m->languages || fail(err, ERR_MEMORY, "out of memory");
 }
 
 void member_release(struct member *m)
 {
     shared_model_destroy(m->shared);
     remote_destroy(m->remote);
+    json_decref(m->assumed_languages);
 }
 
 bool members_are_alike(const struct member *a, const struct member *b)

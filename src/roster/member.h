@@ -10,6 +10,7 @@ struct member {
     const struct model *model; /* one of these two is NULL */
     struct remote *remote;
     struct identity identity;
+    bool is_in_catalogue;
     /* Its name in the catalogue, if it runs as it did when that measured it; else NULL. */
     const char *measured_as;
     const json_t *languages, *temperatures; /* or NULL */
@@ -18,6 +19,7 @@ struct member {
     double least_probability;               /* what its zeros count as in a pool */
 
     struct shared_model *shared; /* owns the model, which other members may share */
+    json_t *assumed_languages;
     struct member *next;
 };
 

@@ -30,6 +30,7 @@ struct roster_options {
     bool no_cache; /* of prepared weights */
     struct thresholds thresholds;
     enum long_state long_state;
+    enum text_format text_format;
     size_t max_request_tokens;
     size_t default_request_tokens; /* if no budget is set; 0: by the model's speed */
     size_t max_queue_tokens;       /* beyond it, ERR_BUSY; 0: no bound */

@@ -82,6 +82,7 @@ bool profile_pair(struct profile *out, const struct profile *a, const struct pro
         .policy.thresholds = thresholds_strictest(a->policy.thresholds, b->policy.thresholds),
         .policy.sorts_options = a->policy.sorts_options || b->policy.sorts_options,
         .policy.long_state = a->policy.long_state ? a->policy.long_state : b->policy.long_state,
+        .policy.text_format = a->policy.text_format ? a->policy.text_format : b->policy.text_format,
         .policy.allowed_reasons = a->policy.allowed_reasons & b->policy.allowed_reasons,
         .policy.refused_reasons = a->policy.refused_reasons | b->policy.refused_reasons,
     };
@@ -227,7 +228,9 @@ bool profile_finish(struct profile *profile, const struct roster_options *given,
     buffer_printf(&text, "%d %u %d %u %u\n", policy->mode, policy->unchecked_types,
                   profile_long_state(profile, given, file), policy->allowed_reasons,
                   policy->refused_reasons);
-    buffer_printf(&text, "%d %zu\n", policy->sorts_options, profile->shortlist);
+    buffer_printf(&text, "%d %d %zu\n",
+                  given->text_format ? given->text_format : policy->text_format,
+                  policy->sorts_options, profile->shortlist);
     for (size_t type = 0; type < QUESTION_TYPES; type++) {
         struct profile *typed = profile->by_type[type];
 

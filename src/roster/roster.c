@@ -97,6 +97,55 @@ static const struct loaded_calibration *load_calibration(struct loading *l, cons
     return c;
 }
 
+static bool make_pair(const struct roster *roster, struct profile *out, const struct profile *a,
+                      const struct profile *b, struct arena *arena, struct error *err)
+{
+    bool taken;
+
+    if (!profile_pair(out, a, b, arena, err))
+        return false;
+    for (const struct loaded_calibration *c = roster->calibrations; c; c = c->next)
+        for (struct calibration *part = c->calibration; c->shared && part;
+             part = calibration_next_part(part))
+            if (!profile_add_calibration(out, part, &taken, arena, err))
+                return false;
+    return true;
+}
+
+/* Any pair can be asked for later, so what is wrong with its calibrations must show now. */
+static bool add_to_pairs(const struct roster *roster, const struct calibration *calibration,
+                         bool *taken, struct error *err)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    const struct profile *end = roster->profiles + roster->profile_count;
+    struct profile pair;
+
+    for (const struct profile *a = roster->profiles; a < end; a++)
+        for (const struct profile *b = roster->profiles; b < end; b++)
+            if (profile_is_one_model(a) && profile_is_one_model(b) && a != b &&
+                (!make_pair(roster, &pair, a, b, &arena, err) ||
+                 !profile_add_calibration(&pair, calibration, taken, &arena, err)))
+                return false;
+    return true;
+}
+
+/* Each part of a file must suit one of the profiles, or if it is `shared` a pair of them. */
+static bool add_calibration(struct loading *l, struct profile *profiles, size_t count,
+                            struct calibration *file, bool shared)
+{
+    for (struct calibration *part = file; part; part = calibration_next_part(part)) {
+        bool taken = false;
+
+        for (size_t i = 0; i < count; i++)
+            if (!profile_add_calibration(&profiles[i], part, &taken, l->arena, l->err))
+                return false;
+        if ((shared && !add_to_pairs(l->roster, part, &taken, l->err)) ||
+            (!taken && !profile_suits(profiles, part, l->err)))
+            return false;
+    }
+    return true;
+}
+
 static bool load_pair(struct loading *l, struct profile *out, const struct profile_spec *spec,
                       const struct pair_spec *pair)
 {
@@ -126,10 +175,8 @@ static bool profile_from_spec(struct loading *l, struct profile *out,
     }
     for (size_t i = 0; i < spec->calibration_count; i++) {
         const struct loaded_calibration *c = load_calibration(l, spec->calibrations[i], false);
-        bool taken = false;
 
-        if (!c || !profile_add_calibration(out, c->calibration, &taken, l->arena, l->err) ||
-            (!taken && !profile_suits(out, c->calibration, l->err)))
+        if (!c || !add_calibration(l, out, 1, c->calibration, false))
             return fail_within(l->err, "profile %s", spec->name);
     }
     return true;
@@ -203,50 +250,12 @@ static bool load_profiles(struct loading *l)
     return true;
 }
 
-static bool make_pair(const struct roster *roster, struct profile *out, const struct profile *a,
-                      const struct profile *b, struct arena *arena, struct error *err)
-{
-    bool taken;
-
-    if (!profile_pair(out, a, b, arena, err))
-        return false;
-    for (const struct loaded_calibration *c = roster->calibrations; c; c = c->next)
-        if (c->shared && !profile_add_calibration(out, c->calibration, &taken, arena, err))
-            return false;
-    return true;
-}
-
-/* Any pair can be asked for later, so what is wrong with its calibrations must show now. */
-static bool add_to_pairs(const struct roster *roster, const struct calibration *calibration,
-                         bool *taken, struct error *err)
-{
-    CLEANUP(arena) struct arena arena = {0};
-    const struct profile *end = roster->profiles + roster->profile_count;
-    struct profile pair;
-
-    for (const struct profile *a = roster->profiles; a < end; a++)
-        for (const struct profile *b = roster->profiles; b < end; b++)
-            if (profile_is_one_model(a) && profile_is_one_model(b) && a != b &&
-                (!make_pair(roster, &pair, a, b, &arena, err) ||
-                 !profile_add_calibration(&pair, calibration, taken, &arena, err)))
-                return false;
-    return true;
-}
-
 static bool share_calibration(struct loading *l, const char *path)
 {
-    struct roster *roster = l->roster;
     const struct loaded_calibration *c = load_calibration(l, path, true);
-    bool taken = false;
 
-    if (!c)
-        return false;
-    for (size_t i = 0; i < roster->profile_count; i++)
-        if (!profile_add_calibration(&roster->profiles[i], c->calibration, &taken, l->arena,
-                                     l->err))
-            return false;
-    return add_to_pairs(roster, c->calibration, &taken, l->err) &&
-           (taken || profile_suits(&roster->profiles[0], c->calibration, l->err));
+    return c &&
+           add_calibration(l, l->roster->profiles, l->roster->profile_count, c->calibration, true);
 }
 
 /* Jev's clients need a description and a date for every name. */
@@ -346,4 +355,9 @@ const struct profile *roster_find(const struct roster *roster, struct str name, 
                    profile_finish(pair, &roster->options, &roster->config->options, err)
                ? pair
                : NULL;
+}
+
+enum text_format roster_text_format(const struct roster *roster, const struct profile *profile)
+{
+    return roster->options.text_format ? roster->options.text_format : profile->policy.text_format;
 }

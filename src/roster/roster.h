@@ -33,3 +33,6 @@ bool roster_load(struct roster *roster, struct engine *engine, const struct rost
 /* The profile that a request names. A pair that is not served by name is made in the arena. */
 const struct profile *roster_find(const struct roster *roster, struct str name, struct arena *arena,
                                   struct error *err);
+
+/* The command line's, else the profile's. */
+enum text_format roster_text_format(const struct roster *roster, const struct profile *profile);

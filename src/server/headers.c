@@ -35,7 +35,7 @@ static void add_cors(struct headers *h, const struct http_exchange *x)
         add(h, "Access-Control-Max-Age", "600");
     } else {
         add(h, "Access-Control-Expose-Headers",
-            "x-typesafe-request-id, Retry-After, Server-Timing");
+            "x-typesafe-request-id, Retry-After, Server-Timing, X-Umpire-Verdict");
     }
 }
 
@@ -81,6 +81,7 @@ void headers_for(struct headers *out, const struct http_exchange *x, bool closin
         add(out, "Accept-Encoding", "zstd, gzip");
     } else if (x->status == STATUS_OK && x->route->blocks) {
         add_timing(out, x);
+        add(out, "X-Umpire-Verdict", x->reviews + x->failed_states > 0 ? "review" : "confident");
     } else if (x->status == STATUS_OK && x->route->is_page) {
         add_page_policy(out);
     }

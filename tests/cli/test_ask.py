@@ -143,7 +143,9 @@ def test_a_bad_request_file_names_the_question_and_field():
 def dictated(tmp_path_factory):
     """The arguments that get a question the answers of a script."""
     with scripted() as server:
-        config = write_config(models={name: server.model(name) for name in "ab"})
+        config = write_config(
+            models={name: server.model(name) for name in "ab"}, thresholds={"min_confidence": 0.5}
+        )
 
         def arguments(question, **script):
             path = tmp_path_factory.mktemp("ask") / "request.json"

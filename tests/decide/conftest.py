@@ -8,12 +8,13 @@ from support.checkpoints.t5 import tiny_t5
 from support.daemon import serve
 from support.scripted import scripted
 
+HALF = {"min_confidence": 0.5}
 PROFILES = {
-    "cascade": {"models": ["a", "b"], "mode": "cascade"},
+    "cascade": {"models": ["a", "b"], "mode": "cascade", "thresholds": HALF},
     "local-cascade": {"models": ["laya", "t5"], "mode": "cascade"},
     "choices-only": {"models": ["a", "b"], "check_types": ["choice"]},
     "strict": {"models": ["a"], "thresholds": {"min_confidence": 0.8, "no_below": 0.02}},
-    "lenient": {"models": ["a", "b"], "allow_reasons": ["disagreement"]},
+    "lenient": {"models": ["a", "b"], "allow_reasons": ["disagreement"], "thresholds": HALF},
     "refusing": {"models": ["a", "b"], "refuse_on": ["disagreement", "check_failed"]},
     "cutting": {"models": ["laya"], "long_state": "cut", "allow_reasons": ["truncated"]},
 }
@@ -32,7 +33,7 @@ def config(remote):
         "laya": {"source": tiny_laya(), "languages": ["en"]},
         "gliner": {"source": tiny_gliner()},
         "embed": {"source": tiny_embed(), "languages": ["en", "zh"]},
-        "t5": {"source": tiny_t5()},
+        "t5": {"source": tiny_t5(), "languages": ["*"]},
         "chat": {"source": tiny_chat()},
         "a": remote.model("a"),
         "b": remote.model("b"),

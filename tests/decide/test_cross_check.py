@@ -54,10 +54,11 @@ def test_jevs_fields_come_from_the_pool(tiny):
 
 
 def test_disagreement_needs_review_however_sure_the_pool_is(tiny):
-    answer = answer_of(tiny, "a+b", DISAGREE, TWO)
+    answer = answer_of(tiny, "a+b", DISAGREE, TWO, min_confidence=0.5)
     assert answer["confidence"] > 0.9
     assert (answer["check"], answer["reasons"]) == ("disagreed", ["disagreement"])
-    assert answer_of(tiny, "a+b", {"a": 0.999, "b": 0.45}, NOUL)["reasons"] == ["disagreement"]
+    noul = answer_of(tiny, "a+b", {"a": 0.999, "b": 0.45}, NOUL, min_confidence=0.5)
+    assert noul["reasons"] == ["disagreement"]
 
 
 def test_a_remotes_zero_is_no_veto(tiny):
@@ -88,7 +89,7 @@ def test_a_tie_is_not_agreement_whichever_option_comes_first(tiny, sure):
 
 
 def test_a_second_model_that_fails_is_not_agreement(tiny):
-    answer = answer_of(tiny, "a+b", {"a": [99, 1], "b": "fail"}, TWO)
+    answer = answer_of(tiny, "a+b", {"a": [99, 1], "b": "fail"}, TWO, min_confidence=0.5)
     assert (answer["check"], answer["reasons"]) == ("failed", ["check_failed"])
     assert views(answer) == {"a": [0.99, 0.01]} == {"a": probabilities(answer)}
 
@@ -148,7 +149,7 @@ def test_a_cascade_asks_again_only_when_unsure(tiny, remote, state, terms, asked
     answer = answer_of(tiny, "cascade", state, TWO, **terms)
     assert (remote.models_asked(), answer["check"]) == (asked, check)
     if len(asked) == 2:
-        assert answer == answer_of(tiny, "a+b", state, TWO, **terms)
+        assert answer == answer_of(tiny, "a+b", state, TWO, **{"min_confidence": 0.5} | terms)
 
 
 def test_a_cascade_pays_only_for_its_unsure_questions(tiny):

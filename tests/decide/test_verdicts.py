@@ -23,8 +23,8 @@ LOW = ["low_confidence"]
         (score_of(3), [80, 0, 20], 0.4),
     ],
 )
-def test_with_no_threshold_jevs_confidence_must_reach_a_half(tiny, question, script, confidence):
-    answer = answer_of(tiny, "a", {"a": script}, question)
+def test_min_confidence_is_held_to_jevs_confidence(tiny, question, script, confidence):
+    answer = answer_of(tiny, "a", {"a": script}, question, min_confidence=0.5)
     assert answer["confidence"] == approx(confidence, abs=1e-5)
     assert answer["reasons"] == (LOW if confidence < 0.5 else [])
     assert answer["min_confidence"] == 0.5
@@ -34,11 +34,11 @@ def test_with_no_threshold_jevs_confidence_must_reach_a_half(tiny, question, scr
 @pytest.mark.parametrize(
     ("terms", "confident", "unsure"),
     [
-        ({}, [0, 0.24, 0.76, 1], [0.26, 0.5, 0.74]),
+        ({"min_confidence": 0.5}, [0, 0.24, 0.76, 1], [0.26, 0.5, 0.74]),
         ({"min_confidence": 0.9}, [0.04, 0.96], [0.06, 0.94]),
         ({"yes_above": 0.9, "no_below": 0.02}, [0.01, 0.91], [0.03, 0.89]),
-        ({"yes_above": 0.6}, [0.24, 0.61], [0.26, 0.59]),
-        ({"no_below": 0.4}, [0.39, 0.76], [0.41, 0.74]),
+        ({"yes_above": 0.6}, [0.61], [0.59]),
+        ({"no_below": 0.4}, [0.39], [0.41]),
         ({"yes_above": 0.6, "min_confidence": 0.8}, [0.91], [0.7]),
         ({"yes_above": 0.95, "min_confidence": 0.1}, [0.4, 0.96], [0.9]),
     ],
@@ -53,8 +53,23 @@ def test_a_noul_has_a_threshold_for_each_side(tiny, terms, confident, unsure):
             assert answer["reasons"] == (LOW if p in unsure else []), p
 
 
+@pytest.mark.parametrize(
+    ("question", "script", "terms"),
+    [
+        (TWO, [1, 0], {}),
+        (score_of(3), [0, 0, 1], {"yes_above": 0.5}),
+        (NOUL, 1, {"no_below": 0.5}),
+        (NOUL, 0, {"yes_above": 0.5}),
+    ],
+)
+def test_with_no_threshold_for_it_even_a_sure_answer_needs_review(tiny, question, script, terms):
+    answer = answer_of(tiny, "a", {"a": script}, question, **terms)
+    assert answer["reasons"] == ["uncalibrated"] and "min_confidence" not in answer
+    assert "umpire calibrate" in answer["advice"] and "min_confidence" in answer["advice"]
+
+
 def test_a_threshold_that_is_met_exactly_passes(tiny):
-    assert answer_of(tiny, "a", {"a": [3, 1]}, TWO)["reasons"] == []
+    assert answer_of(tiny, "a", {"a": [3, 1]}, TWO, min_confidence=0.5)["reasons"] == []
     assert answer_of(tiny, "a", {"a": [1, 1]}, TWO, min_confidence=0)["reasons"] == []
     for p in [0.51, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99]:
         assert answer_of(tiny, "a", {"a": p}, NOUL, yes_above=p)["reasons"] == [], p
@@ -106,6 +121,7 @@ CHINESE = "我的卡被重复扣款了两次，请尽快退款。"
         (CHINESE, False),
         ("С моей карты дважды списали деньги, верните их.", False),
         ("تم خصم المبلغ مرتين من بطاقتي", False),
+        ("Ich möchte mein Geld zurück, das Paket ist nicht angekommen.", False),
         ({"from": "customer", "text": CHINESE}, False),
         ("My card was charged twice, and 王伟 from billing never wrote back.", True),
         ("Thanks, that fixed it 😀👍", True),
@@ -113,9 +129,10 @@ CHINESE = "我的卡被重复扣款了两次，请尽快退款。"
         ({"主题": "My card was charged twice."}, True),
     ],
 )
-def test_another_script_needs_review_but_a_name_or_an_emoji_does_not(tiny, state, supported):
-    assert reasons(tiny, "laya", state) == ([] if supported else ["unsupported_language"])
-    assert "unsupported_language" not in reasons(tiny, "gliner", state)  # it lists no languages
+def test_another_language_needs_review_but_a_name_or_an_emoji_does_not(tiny, state, supported):
+    for model in ["laya", "gliner"]:  # the second lists no languages, and so is taken for English
+        assert ("unsupported_language" not in reasons(tiny, model, state)) == supported
+    assert "unsupported_language" not in reasons(tiny, "t5", state)
 
 
 def test_a_models_own_languages_count(tiny):
@@ -146,7 +163,8 @@ def test_numbers_are_a_state(tiny):
 def test_unknown_tokens(tiny):
     assert reasons(tiny, "t5", "{ a } < b { c }") == ["unknown_tokens"]
     assert reasons(tiny, "t5", CHINESE) == ["unknown_tokens"]
-    assert reasons(tiny, "t5", "Thanks, that fixed it 😀") == []
+    assert reasons(tiny, "t5", "Thanks, that fixed it 😀") == ["unknown_tokens"]
+    assert reasons(tiny, "t5", "Thanks, that fixed it { and the card works") == []
 
 
 def test_a_models_own_reason_is_passed_on(tiny):

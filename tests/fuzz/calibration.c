@@ -1,6 +1,7 @@
 /* A calibration file. Every fit that loads must find its own question and give probabilities. */
 #include "fuzz.h"
 
+#include "calibration/calibration.h"
 #include "calibration/internal.h"
 
 #include <math.h>

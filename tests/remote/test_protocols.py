@@ -149,7 +149,7 @@ def test_systemone_gets_the_question_as_it_was_sent():
         "questions": {"0": CHOICE},
     }
     assert probabilities(answer) == pytest.approx([86 / 99, 12 / 99, 1 / 99], abs=1e-5)
-    assert answer["x_umpire"]["reasons"] == ["truncated", "off_format"]
+    assert answer["x_umpire"]["reasons"] == ["uncalibrated", "truncated", "off_format"]
 
 
 @pytest.mark.parametrize("top, reasons", [(0.96, []), (0.6, ["off_format"])])
@@ -157,7 +157,8 @@ def test_what_rounding_took_from_many_options_is_not_confidence(top, reasons):
     given = {f"desk {i}": 0 for i in range(100)} | {"desk 7": top}
     question = {"type": "choice", "criteria": dict.fromkeys(given)}
     with mock(with_answer(**given)) as server:
-        assert answer_from(server, question, api="systemone")["x_umpire"]["reasons"] == reasons
+        answer = answer_from(server, question, api="systemone")
+    assert answer["x_umpire"]["reasons"] == ["uncalibrated", *reasons]
 
 
 def test_a_server_that_is_no_umpire_gets_none_of_our_terms():

@@ -20,6 +20,8 @@ export interface Thresholds {
 export interface Settings extends Thresholds {
   /** What to do with a state that the model cannot read at once. */
   long_state?: "windows" | "cut" | "refuse";
+  /** How the state is read: "plain" as it is, "email" without quoted history, and so on. */
+  text_format?: "auto" | "plain" | "email" | "html";
   /** The state's language, such as "en". A model that lacks it asks for review. */
   language?: string;
 }
@@ -58,6 +60,9 @@ export interface Verdict extends Readonly<Thresholds> {
   readonly calibration: string;
   readonly windows: number;
   readonly tokens_dropped: number;
+  /** What was set aside before the state was read, such as "quoted_history". */
+  readonly cleaned?: readonly string[];
+  readonly advice?: string;
   readonly check?: "agreed" | "disagreed" | "skipped" | "failed";
   readonly models?: readonly View[];
 }
@@ -68,7 +73,7 @@ export interface Reply<Q extends Questions = Questions> {
   readonly model: string;
   readonly answers: { readonly [K in keyof Q]: Answer<Q[K]> };
   readonly usage: Usage;
-  /** The fingerprint changes whenever the weights, prompt, precision or calibration do. */
+  /** The fingerprint changes whenever the models, calibrations or the server's thresholds do. */
   readonly x_umpire: { readonly fingerprint: string };
 }
 

@@ -21,6 +21,7 @@ import { make } from "./dom.js";
  * @property {string} calibration
  * @property {number} windows
  * @property {number} tokens_dropped
+ * @property {string[]} [cleaned]
  * @property {string} [check]
  * @property {View[]} [models]
  */
@@ -30,7 +31,7 @@ const REASONS = {
   low_confidence: "The answer is less sure than the threshold asks.",
   disagreement: "The two models give different answers.",
   check_failed: "The second model did not answer.",
-  uncalibrated: "The loaded calibration was not fitted for this question.",
+  uncalibrated: "No error rate is known for this question: calibrate it, or set a threshold.",
   no_threshold: "Calibration found no threshold that reaches its error rate.",
   truncated: "Part of the text was not read.",
   windowed: "The text was too long to read at once, and was read in parts.",
@@ -38,6 +39,7 @@ const REASONS = {
   unknown_tokens: "The model cannot read some of the text's characters.",
   empty_state: "There is no text.",
   off_format: "The model wanted to say something other than the options.",
+  quoted_text: "The answer changes if the quoted or hidden text is read too.",
 };
 
 /** @type {Record<string, string>} */
@@ -92,6 +94,7 @@ function facts({ noul = 0, score, confidence = Math.abs(2 * noul - 1), x_umpire:
     x.yes_above !== undefined && `yes from ${percent(x.yes_above)}`,
     x.no_below !== undefined && `no up to ${percent(x.no_below)}`,
     x.check && CHECKS[x.check],
+    x.cleaned && `set aside: ${x.cleaned.join(", ").replaceAll("_", " ")}`,
     x.windows > 1 && `read in ${x.windows} windows`,
     x.tokens_dropped > 0 && `${x.tokens_dropped} tokens unread`,
     !["default", "none"].includes(x.calibration) && `calibration ${x.calibration}`,

@@ -21,6 +21,9 @@ class Verdict(BaseModel):
     """The id of a calibration file, or "default" or "none"."""
     windows: int
     tokens_dropped: int
+    cleaned: list[str] = []
+    """What was set aside before the state was read, such as "quoted_history"."""
+    advice: str | None = None
     min_confidence: float | None = None
     yes_above: float | None = None
     no_below: float | None = None
@@ -61,7 +64,7 @@ class Reply(BaseModel):
     answers: dict[str, Answer]
     usage: sdk.Usage
     fingerprint: str = Field(validation_alias=AliasPath("x_umpire", "fingerprint"))
-    """Changes whenever the weights, prompt, precision or calibration do."""
+    """Changes whenever the models, calibrations or the server's thresholds do."""
 
     @property
     def confident(self) -> bool:

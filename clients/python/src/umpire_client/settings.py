@@ -18,6 +18,8 @@ class Thresholds(TypedDict, total=False):
 class Settings(Thresholds, total=False):
     long_state: Literal["windows", "cut", "refuse"]
     """What to do with a state that the model cannot read at once."""
+    text_format: Literal["auto", "plain", "email", "html"]
+    """How the state is read: "plain" as it is, "email" without quoted history, and so on."""
     language: str
     """The state's language, such as "en". A model that lacks it asks for review."""
 
