@@ -181,7 +181,7 @@ def calibrated(umpire: Umpire, tasks: dict[str, Task], models: list[str], nested
             continue
         task = tasks[name]
         if not nested:
-            report = umpire.run("calibrate", model, task, task.rows, *flags, "-o", file, "--json")
+            report = umpire.run("calibrate", model, task, task.rows, *flags, "--force", "-o", file, "--json")
             lesson = json.loads(report)["questions"][task.id]
             print_figures(task, model, "before", lesson["before"])
             print_figures(task, model, " ".join(["after", *flags]), lesson["after"])
@@ -189,7 +189,7 @@ def calibrated(umpire: Umpire, tasks: dict[str, Task], models: list[str], nested
         answers = []
         for fold in range(FOLDS):
             others = [row for i, row in enumerate(task.rows) if i % FOLDS != fold]
-            umpire.run("calibrate", model, task, others, *flags, "-o", file)
+            umpire.run("calibrate", model, task, others, *flags, "--force", "-o", file)
             answers += umpire.answers(model, task, task.rows[fold::FOLDS], "--calibration", file)
         print_figures(task, model, " ".join(["nested", *flags]), figures(answers))
 

@@ -2,13 +2,22 @@
 #include "calibration/calibration.h"
 #include "calibration/internal.h"
 
+#include "base/log.h"
+#include "calibration/alike.h"
 #include "ops/precision.h"
 
 #include <stdio.h>
+#include <xxhash.h>
 
 struct calibration *calibration_next_part(struct calibration *calibration)
 {
     return calibration->next;
+}
+
+const struct fit *calibration_fits(const struct calibration *calibration, size_t *count)
+{
+    *count = calibration->fit_count;
+    return calibration->fits;
 }
 
 const char *calibration_id(const struct calibration *calibration)
@@ -181,12 +190,13 @@ static struct str former_name(const struct renamed *renamed, struct str now,
 }
 
 static bool fit_matches(const struct calibration *calibration, const struct fit *fit,
-                        const struct question *question, size_t order[MAX_OPTIONS])
+                        const struct question *question, enum likeness likeness,
+                        size_t order[MAX_OPTIONS])
 {
     struct question_option options[MAX_OPTIONS];
     struct question former = *question;
 
-    if (fit_questions_alike(&fit->question, question, order))
+    if (questions_alike(&fit->question, question, likeness, order))
         return true;
     if (!calibration->renamed || question->type != QUESTION_CHOICE)
         return false;
@@ -195,14 +205,15 @@ static bool fit_matches(const struct calibration *calibration, const struct fit 
         options[i].name = former_name(calibration->renamed, options[i].name, &fit->question);
     }
     former.options = options;
-    return fit_questions_alike(&fit->question, &former, order);
+    return questions_alike(&fit->question, &former, likeness, order);
 }
 
 static const struct fit *find_fit(const struct calibration *calibration,
-                                  const struct question *question, size_t order[MAX_OPTIONS])
+                                  const struct question *question, enum likeness likeness,
+                                  size_t order[MAX_OPTIONS])
 {
     for (size_t i = 0; i < calibration->fit_count; i++)
-        if (fit_matches(calibration, &calibration->fits[i], question, order))
+        if (fit_matches(calibration, &calibration->fits[i], question, likeness, order))
             return &calibration->fits[i];
     return NULL;
 }
@@ -212,7 +223,7 @@ static const struct fit *find_shared(const struct calibration *a, const struct c
     size_t order[MAX_OPTIONS];
 
     for (size_t i = 0; i < a->fit_count; i++)
-        if (find_fit(b, &a->fits[i].question, order))
+        if (find_fit(b, &a->fits[i].question, ALIKE_EXACTLY, order))
             return &a->fits[i];
     return NULL;
 }
@@ -228,17 +239,53 @@ bool calibrations_disjoint(const struct calibration *a, const struct calibration
     return true;
 }
 
+/* Whether this is the first call with the key, of the first MISMATCHES_LOGGED keys. */
+static bool is_news(const struct calibration *calibration, uint64_t key)
+{
+    for (size_t i = 0; i < MISMATCHES_LOGGED; i++) {
+        uint64_t found = 0;
+
+        if (atomic_compare_exchange_strong(&calibration->logged[i], &found, key | 1))
+            return true;
+        if (found == (key | 1))
+            return false;
+    }
+    return false;
+}
+
+/* Says once that a question seems to be an edit of a fitted one. */
+static void log_mismatch(const struct calibration *calibration, const struct question *question)
+{
+    for (size_t i = 0; i < calibration->fit_count; i++) {
+        const struct question *fitted = &calibration->fits[i].question;
+        const char *difference = questions_difference(fitted, question);
+
+        if (!difference)
+            continue;
+        if (is_news(calibration, XXH3_64bits_withSeed(difference, strlen(difference), i)))
+            log_warning("%s does not apply to the question \"%.*s\", which differs from the fitted "
+                        "\"%.*s\" in %s; calibrate it again, unless another file has it",
+                        calibration->name, STR_BRIEF(question->id), STR_BRIEF(fitted->id),
+                        difference);
+        return;
+    }
+}
+
 bool calibration_match(const struct calibration *calibration, const struct question *question,
                        struct fit_match *out, struct arena *arena, struct error *err)
 {
     size_t order[MAX_OPTIONS];
-    const struct fit *fit = find_fit(calibration, question, order);
+    const struct fit *fit = find_fit(calibration, question, ALIKE_EXACTLY, order);
 
+    if (!fit && !(fit = find_fit(calibration, question, ALIKE_LOOSELY, order)))
+        log_mismatch(calibration, question);
     *out = (struct fit_match){.fit = fit, .question = *question};
     if (!fit)
         return true;
     out->question.instructions = fit->question.instructions;
     out->question.options = fit->question.options;
+    if (fit->long_states.combine != COMBINE_DEFAULT)
+        out->question.combine = fit->long_states.combine;
     out->thresholds = fit->thresholds;
     out->text_format = calibration->text_format;
     for (size_t v = 0; v < MAX_VIEWS; v++) {

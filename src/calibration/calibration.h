@@ -41,6 +41,8 @@ const char *calibration_fingerprint(const struct calibration *calibration);
 /* The models that it was fitted for, in their order. */
 const struct identity *calibration_models(const struct calibration *calibration, size_t *count);
 
+const struct fit *calibration_fits(const struct calibration *calibration, size_t *count);
+
 /* Whether it was fitted for exactly these models, in this order, with wordings that they offer. If
  * not, `err` says what differs. */
 bool calibration_suits(const struct calibration *calibration, const struct identity *models,
@@ -73,6 +75,7 @@ struct fit_match {
     const char *text_format; /* in which the fitted states were read */
 };
 
-/* Finding no fit is not a failure. */
+/* Finding no fit is not a failure. It is logged, once, if the question is an edit of a fitted one.
+ */
 bool calibration_match(const struct calibration *calibration, const struct question *question,
                        struct fit_match *out, struct arena *arena, struct error *err);

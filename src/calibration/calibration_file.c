@@ -6,6 +6,7 @@
 
 #include "api/jev.h"
 #include "base/fields.h"
+#include "calibration/alike.h"
 
 #include <float.h>
 #include <limits.h>
@@ -206,25 +207,122 @@ static bool read_state_fields(struct fit *fit, const json_t *list, struct arena 
     return fields;
 }
 
-static const float *field_bias(struct fields *f, size_t options, struct arena *arena)
+/* NULL for an absent key. */
+static const float *field_numbers(struct fields *f, const char *key, size_t count,
+                                  struct arena *arena)
 {
-    float bias[MAX_OPTIONS];
+    float *numbers = field_get(f, key) ? arena_alloc(arena, count, sizeof *numbers, f->err) : NULL;
 
-    if (field_get(f, "bias") && !read_numbers(bias, field_get(f, "bias"), options))
-        field_reject(f, "bias", "must hold a number for each option");
-    if (!field_get(f, "bias") || !f->ok)
-        return NULL;
+    if (field_get(f, key) && !numbers)
+        f->ok = false;
+    if (numbers && !read_numbers(numbers, field_get(f, key), count))
+        field_reject(f, key, "must hold %zu numbers", count);
+    return numbers;
+}
 
-    const float *copy = arena_copy(arena, bias, options, sizeof *bias, f->err);
-    f->ok = copy;
-    return copy;
+static bool read_text_field(struct text_field *field, const json_t *json, struct error *err)
+{
+    struct fields f = fields_known(json, "a text field", (const char *const[]){"path", NULL}, err);
+
+    field_names(&f, "path", 0, MAX_FIELD_DEPTH, field->path);
+    field->depth = json_array_size(field_get(&f, "path"));
+    return f.ok;
+}
+
+static bool read_words(struct fit *fit, const json_t *json, struct arena *arena, struct error *err)
+{
+    static const char *const keys[] = {"fields",         "terms",   "rarities",
+                                       "unknown_rarity", "weights", NULL};
+    struct words *words = &fit->words;
+
+    if (!json)
+        return true;
+
+    struct fields f = fields_known(json, "\"words\"", keys, err);
+    const json_t *field_items = field_list(&f, "fields", 1, MAX_TEXT_FIELDS);
+    const json_t *term_items = field_list(&f, "terms", 1, MAX_TERMS);
+    struct text_field *fields =
+        arena_alloc(arena, json_array_size(field_items), sizeof *fields, err);
+    uint32_t *terms = arena_alloc(arena, json_array_size(term_items), sizeof *terms, err);
+    if (!fields || !terms)
+        return false;
+    *words = (struct words){fields, json_array_size(field_items), terms,
+                            .count = json_array_size(term_items)};
+    for (size_t i = 0; f.ok && i < words->field_count; i++)
+        f.ok = read_text_field(&fields[i], json_array_get(field_items, i), err);
+    for (size_t i = 0; f.ok && i < words->count; i++) {
+        json_int_t term = json_integer_value(json_array_get(term_items, i));
+
+        if (!json_is_integer(json_array_get(term_items, i)) || term < (i ? terms[i - 1] + 1 : 0) ||
+            term >= 1 << TERM_BITS)
+            field_reject(&f, "terms", "must be rising whole numbers below %d", 1 << TERM_BITS);
+        terms[i] = (uint32_t)term;
+    }
+    if (!field_get(&f, "rarities"))
+        field_reject(&f, "rarities", "is missing");
+    words->rarities = field_numbers(&f, "rarities", words->count, arena);
+    words->unknown_rarity = field_number(&f, "unknown_rarity", 0, LARGEST_WEIGHT);
+    words->weights = field_matrix(&f, "weights", fit->question.option_count, words->count, arena);
+    return f.ok;
+}
+
+static bool read_scarce(struct fit *fit, struct fields *f, struct arena *arena)
+{
+    size_t options = fit->question.option_count;
+    const json_t *names = field_list(f, "scarce", 0, options - 1);
+
+    if (json_array_size(names) == 0)
+        return f->ok;
+
+    bool *scarce = arena_alloc(arena, options, sizeof *scarce, f->err);
+    for (size_t i = 0; scarce && i < json_array_size(names); i++) {
+        size_t k = 0;
+
+        while (k < options &&
+               !str_equal(fit->question.options[k].name, json_str(json_array_get(names, i))))
+            k++;
+        if (k < options)
+            scarce[k] = true;
+        else
+            field_reject(f, "scarce", "must hold the names of options");
+    }
+    fit->scarce = scarce;
+    return scarce && f->ok;
+}
+
+static bool read_long_states(struct fit *fit, const json_t *json, struct error *err)
+{
+    static const char *const keys[] = {"read", "combine", NULL};
+    struct fields f = fields_known(json, "\"long_states\"", keys, err);
+
+    fit->long_states.reading = field_choice_or(&f, "read", fit_reading_names, READING_UNFITTED);
+    fit->long_states.combine = field_choice_or(&f, "combine", combine_names, COMBINE_DEFAULT);
+    return f.ok;
+}
+
+static double note(const json_t *notes, const char *key)
+{
+    return json_number_value(json_object_get(notes, key));
+}
+
+/* Notes may be anything, and are never refused. */
+static struct fit_record read_record(const json_t *notes, const json_t *file_notes)
+{
+    const json_t *after = json_object_get(notes, "after");
+    double rows = note(notes, "rows_judged");
+
+    return (struct fit_record){note(after, "accuracy"),
+                               rows > 0 ? note(after, "confident") / rows : 0,
+                               note(file_notes, "max_error"), note(file_notes, "max_miss"),
+                               note(file_notes, "confidence")};
 }
 
 static bool read_view(struct view_fit *view, const json_t *json, const struct fit *fit,
                       const struct identity *model, struct arena *arena, struct error *err)
 {
-    static const char *const keys[] = {"readout",         "scale",         "bias",
-                                       "feature_weights", "field_weights", NULL};
+    static const char *const keys[] = {"readout",         "scale",           "bias",
+                                       "feature_weights", "field_weights",   "word_scale",
+                                       "scarce_scale",    "scarce_handicap", NULL};
     static const char *const no_readouts[] = {NULL};
     size_t options = fit->question.option_count;
 
@@ -238,7 +336,10 @@ static bool read_view(struct view_fit *view, const json_t *json, const struct fi
     view->readout =
         (size_t)field_choice_or(&f, "readout", model->readouts ? model->readouts : no_readouts, 0);
     view->scale = field_number(&f, "scale", -LARGEST_WEIGHT, LARGEST_WEIGHT);
-    view->bias = field_bias(&f, options, arena);
+    view->word_scale = field_number_or(&f, "word_scale", -LARGEST_WEIGHT, LARGEST_WEIGHT, 0);
+    view->scarce_scale = field_number_or(&f, "scarce_scale", 0, LARGEST_WEIGHT, 0);
+    view->scarce_handicap = field_number_or(&f, "scarce_handicap", 0, LARGEST_WEIGHT, 0);
+    view->bias = field_numbers(&f, "bias", options, arena);
     view->feature_count = model->feature_count;
     view->feature_weights =
         field_matrix(&f, "feature_weights", options, model->feature_count, arena);
@@ -279,9 +380,10 @@ static bool read_thresholds(struct fit *fit, const json_t *json, struct error *e
 static bool read_fit(struct fit *fit, const json_t *json, const struct calibration *part,
                      struct arena *arena, struct error *err)
 {
-    static const char *const keys[] = {"id",         "type",  "instructions", "options",
-                                       "combine",    "views", "pool",         "state_fields",
-                                       "thresholds", "notes", "models",       NULL};
+    static const char *const keys[] = {"id",         "type",        "instructions", "options",
+                                       "combine",    "views",       "pool",         "state_fields",
+                                       "thresholds", "notes",       "models",       "words",
+                                       "scarce",     "long_states", "within",       NULL};
     struct fields f = fields_known(json, "its entry", keys, err);
     const json_t *fields = field_list(&f, "state_fields", 0, MAX_STATE_FIELDS);
     const json_t *views = field_list(&f, "views", part->model_count, part->model_count);
@@ -289,7 +391,10 @@ static bool read_fit(struct fit *fit, const json_t *json, const struct calibrati
     fit->question.id = json_str(field_get(&f, "id"));
     if (json_is_null(json_array_get(views, 0)))
         field_reject(&f, "views", "must use the first model");
-    if (!read_question(&fit->question, &f, arena) || !read_state_fields(fit, fields, arena, err))
+    fit->within = field_size_or(&f, "within", 0, MAX_LEVELS, 0);
+    if (!read_question(&fit->question, &f, arena) || !read_state_fields(fit, fields, arena, err) ||
+        !read_words(fit, field_get(&f, "words"), arena, err) || !read_scarce(fit, &f, arena) ||
+        !read_long_states(fit, field_get(&f, "long_states"), err))
         return false;
     for (size_t v = 0; v < part->model_count; v++)
         if (!read_view(&fit->views[v], json_array_get(views, v), fit, &part->models[v], arena, err))
@@ -337,7 +442,8 @@ static struct calibration *part_for(struct calibration *first, const json_t *mod
     for (size_t i = 0; i < json_array_size(questions); i++)
         count += json_equal(models_of(json_array_get(questions, i), first->json), models) != 0;
     part->fits = arena_alloc(&first->arena, count, sizeof *part->fits, err);
-    return part->fits ? part : NULL;
+    part->logged = arena_alloc(&first->arena, MISMATCHES_LOGGED, sizeof *part->logged, err);
+    return part->fits && part->logged ? part : NULL;
 }
 
 static bool read_fits(struct calibration *c, const json_t *list, size_t version, struct error *err)
@@ -355,9 +461,11 @@ static bool read_fits(struct calibration *c, const json_t *list, size_t version,
         struct fit *fit = &part->fits[part->fit_count++];
         if (!read_fit(fit, json, part, &c->arena, err))
             return fail_within(err, "question %zu (\"%.*s\")", i + 1, STR_BRIEF(fit->question.id));
+        fit->record =
+            read_record(json_object_get(json, "notes"), json_object_get(c->json, "notes"));
         earlier[i] = &fit->question;
         for (size_t j = 0; j < i; j++)
-            if (fit_questions_alike(earlier[i], earlier[j], order))
+            if (questions_alike(earlier[i], earlier[j], ALIKE_EXACTLY, order))
                 return fail(err, ERR_INPUT, "questions %zu and %zu are the same", j + 1, i + 1);
     }
     return true;

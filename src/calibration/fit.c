@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+const char *const fit_reading_names[] = {"", "start", "all", NULL};
+
 bool state_field_find(const struct state_field *field, const json_t *state, double *value)
 {
     for (size_t i = 0; i < field->depth; i++)
@@ -35,13 +37,35 @@ bool fit_read_fields(float *inputs, const struct fit *fit, const json_t *state)
     return whole;
 }
 
+void fit_lift_scarce(float *logits, const struct fit *fit, const struct view_fit *own,
+                     const struct view *view)
+{
+    size_t count = fit->question.option_count;
+    double best = -INFINITY, models_best = -INFINITY;
+
+    if (!fit->scarce || own->scarce_scale == 0)
+        return;
+    for (size_t k = 0; k < count; k++) {
+        if (!fit->scarce[k]) {
+            best = fmax(best, logits[k]);
+            models_best = fmax(models_best, view->logits[k]);
+        }
+    }
+    for (size_t k = 0; k < count; k++) {
+        double lead = own->scarce_scale * view->temperature * (view->logits[k] - models_best);
+
+        if (fit->scarce[k])
+            logits[k] = (float)fmax(logits[k], best + lead - own->scarce_handicap);
+    }
+}
+
 static void apply_view(double *p, const struct fit *fit, const struct view_fit *own,
-                       const struct view *view, const float *fields)
+                       const struct view *view, const float *fields, const double *of_words)
 {
     float logits[MAX_OPTIONS];
 
     for (size_t k = 0; k < fit->question.option_count; k++) {
-        double z = own->scale * view->temperature * view->logits[k];
+        double z = own->scale * view->temperature * view->logits[k] + own->word_scale * of_words[k];
 
         if (own->bias)
             z += own->bias[k];
@@ -52,6 +76,7 @@ static void apply_view(double *p, const struct fit *fit, const struct view_fit *
             z += dot(own->field_weights + k * fit->field_count, fields, fit->field_count);
         logits[k] = (float)z;
     }
+    fit_lift_scarce(logits, fit, own, view);
     distribution_softmax(p, logits, fit->question.option_count);
 }
 
@@ -70,7 +95,9 @@ void fit_apply(const struct fit *fit, const struct evidence *evidence, struct ca
 {
     size_t count = fit->question.option_count, present = 0;
     float fields[MAX_STATE_FIELDS];
+    double of_words[MAX_OPTIONS];
 
+    words_weigh(of_words, &fit->words, count, evidence->state);
     out->reasons =
         fit_read_fields(fields, fit, evidence->state) ? 0 : REASON_BIT(REASON_UNCALIBRATED);
     for (size_t k = 0; k < count; k++)
@@ -78,13 +105,14 @@ void fit_apply(const struct fit *fit, const struct evidence *evidence, struct ca
     for (size_t v = 0; v < MAX_VIEWS; v++) {
         if (!fit->views[v].used || evidence->views[v].status != VIEW_PRESENT)
             continue;
-        apply_view(out->views[v], fit, &fit->views[v], &evidence->views[v], fields);
+        apply_view(out->views[v], fit, &fit->views[v], &evidence->views[v], fields, of_words);
         memcpy(out->pooled, out->views[v], count * sizeof *out->pooled);
         present++;
     }
     if (present == MAX_VIEWS)
         pool_views(fit, out);
-    if (fit->unreachable[fit_side(fit->question.type, out->pooled)])
+    if (fit->unreachable[fit_side(fit->question.type, out->pooled)] ||
+        (fit->scarce && fit->scarce[answer_top_option(out->pooled, count)]))
         out->reasons |= REASON_BIT(REASON_NO_THRESHOLD);
 }
 
@@ -109,41 +137,9 @@ struct threshold *fit_threshold(struct thresholds *thresholds, enum side side)
     return side == SIDE_YES ? &thresholds->yes_above : &thresholds->no_below;
 }
 
-static bool contents_alike(const struct content *a, const struct content *b)
+unsigned fit_waived_reasons(const struct fit *fit)
 {
-    return (a->text.length == 0 && b->text.length == 0) || json_equal(a->json, b->json);
-}
-
-static enum combine combine_in_force(const struct question *question)
-{
-    if (question->combine != COMBINE_DEFAULT)
-        return question->combine;
-    return question->type == QUESTION_NOUL ? COMBINE_ANY : COMBINE_MEAN;
-}
-
-/* Looks from `likely` on, since options mostly keep their order. */
-static bool find_option(const struct question *question, const struct question_option *wanted,
-                        size_t likely, size_t *found)
-{
-    for (size_t step = 0; step < question->option_count; step++) {
-        *found = (likely + step) % question->option_count;
-
-        const struct question_option *option = &question->options[*found];
-        if (str_equal(option->name, wanted->name))
-            return contents_alike(&option->description, &wanted->description);
-    }
-    return false;
-}
-
-bool fit_questions_alike(const struct question *a, const struct question *b,
-                         size_t order[MAX_OPTIONS])
-{
-    if (a->type != b->type || a->option_count != b->option_count ||
-        combine_in_force(a) != combine_in_force(b) ||
-        !contents_alike(&a->instructions, &b->instructions))
-        return false;
-    for (size_t i = 0; i < a->option_count; i++)
-        if (!find_option(b, &a->options[i], i, &order[i]))
-            return false;
-    return true;
+    if (fit->long_states.reading == READING_START)
+        return REASON_BIT(REASON_TRUNCATED);
+    return fit->long_states.reading == READING_ALL ? REASON_BIT(REASON_WINDOWED) : 0;
 }

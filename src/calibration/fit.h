@@ -1,15 +1,16 @@
 /* What calibration learnt about one question: how evidence becomes probabilities.
  *
  *     view    p = softmax(scale * logits + bias + feature_weights . features
- *                                              + field_weights . fields)
+ *                         + field_weights . fields + word_scale * (word weights . terms))
  *     pair    p ~ (a ^ share * b ^ (1 - share)) ^ power
  *
  * The logits are the model's own, before its default temperature. */
 #pragma once
 
 #include "calibration/evidence.h"
+#include "calibration/words.h"
 
-enum { MAX_STATE_FIELDS = 64, MAX_FIELD_DEPTH = 4 };
+enum { MAX_STATE_FIELDS = 64 };
 
 /* A pool's power lies between this and its reciprocal. */
 #define LEAST_POWER 1e-3
@@ -30,10 +31,28 @@ struct view_fit {
     const float *feature_weights; /* [options, feature_count], or NULL */
     const float *field_weights;   /* [options, fit.field_count], or NULL */
     size_t feature_count;
+    double word_scale;
+    double scarce_scale, scarce_handicap; /* for fit_lift_scarce(); a scale of 0 lifts nothing */
 };
 
 /* The answers that one threshold guards. */
 enum side { SIDE_ALL, SIDE_YES, SIDE_NO, SIDE_COUNT };
+
+/* What the models read of a state that is longer than one window. */
+enum long_reading { READING_UNFITTED, READING_START, READING_ALL };
+
+extern const char *const fit_reading_names[];
+
+struct long_states {
+    enum long_reading reading;
+    enum combine combine; /* in place of the question's, unless it is COMBINE_DEFAULT */
+};
+
+/* How a fit did on rows that it had not seen, as its notes say. Zeros where they do not. */
+struct fit_record {
+    double accuracy, coverage;
+    double max_error, max_miss, confidence;
+};
 
 struct fit {
     struct question question;
@@ -41,6 +60,11 @@ struct fit {
     double share, power; /* of the pool, when two views are present */
     const struct state_field *fields;
     size_t field_count;
+    struct words words;
+    const bool *scarce; /* [options]: those with too few labels for any bound; or NULL */
+    struct long_states long_states;
+    struct fit_record record;
+    size_t within; /* the levels by which a score may miss its label and still count as right */
     struct thresholds thresholds;
     bool unreachable[SIDE_COUNT]; /* an error rate was asked for, and no threshold gives it */
 };
@@ -71,7 +95,10 @@ enum side fit_side(enum question_type type, const double *p);
 const char *fit_threshold_name(enum side side);
 struct threshold *fit_threshold(struct thresholds *thresholds, enum side side);
 
-/* Whether two questions ask the same, whatever their ids and the order of a choice's options. If
- * so, option i of `a` is option order[i] of `b`. */
-bool fit_questions_alike(const struct question *a, const struct question *b,
-                         size_t order[MAX_OPTIONS]);
+/* Raises each scarce option among a view's fitted logits, until it stands to the best of the others
+ * as the model alone has it, less the handicap. */
+void fit_lift_scarce(float *logits, const struct fit *fit, const struct view_fit *own,
+                     const struct view *view);
+
+/* The reasons for review that the fit answers for, since its rows had them too. */
+unsigned fit_waived_reasons(const struct fit *fit);

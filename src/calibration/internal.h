@@ -5,6 +5,10 @@
 #include "base/sha256.h"
 #include "calibration/fit.h"
 
+#include <stdatomic.h>
+
+enum { MISMATCHES_LOGGED = 64 };
+
 struct renamed {
     struct str before, now;
     const struct renamed *next;
@@ -27,4 +31,5 @@ struct calibration {
     uint64_t *marks; /* ascending */
     size_t mark_count;
     const struct renamed *renamed;
+    _Atomic uint64_t *logged; /* [MISMATCHES_LOGGED]: all that changes while it is in use */
 };

@@ -1,2 +1,2 @@
 sources += files(
-  'calibration.c', 'calibration_file.c', 'distribution.c', 'fit.c')
+  'alike.c', 'calibration.c', 'calibration_file.c', 'distribution.c', 'fit.c', 'words.c')

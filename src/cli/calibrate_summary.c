@@ -1,6 +1,8 @@
 #include "cli/calibrate_summary.h"
 
+#include "calibration/alike.h"
 #include "cli/terminal.h"
+#include "learn/long_states.h"
 
 #include <math.h>
 
@@ -14,7 +16,7 @@ static void print_method(const struct question_fit *result, size_t view)
         [METHOD_HEAD] = "a linear head on its features",
     };
     const struct fit *fit = &result->trained.fit;
-    const struct identity *model = &result->models[view];
+    const struct identity *model = &result->options.models[view];
     enum method method = result->trained.methods[view];
 
     fputs("  ", stdout);
@@ -23,9 +25,12 @@ static void print_method(const struct question_fit *result, size_t view)
         puts(": not asked, since it adds nothing here");
         return;
     }
-    printf(": %s", descriptions[method]);
+    bool has_words = fit->views[view].word_scale != 0;
+    printf(": %s", has_words && method == METHOD_NONE ? "its own answer" : descriptions[method]);
     if (method == METHOD_HEAD && fit->views[view].field_weights)
         fputs(" and the state's numbers", stdout);
+    if (has_words)
+        printf(", mixed with weights on %zu words and pairs", fit->words.count);
     if (model->readouts)
         printf(", with the %s readout", model->readouts[fit->views[view].readout]);
     if (fit->views[1].used)
@@ -44,6 +49,38 @@ static void print_fields(const struct fit *fit)
     }
     if (fit->field_count > 0)
         putchar('\n');
+}
+
+static void print_scarce(const struct fit *fit)
+{
+    if (!fit->scarce)
+        return;
+    fputs("  too few labels, so answered from the description and with no bound:", stdout);
+    for (size_t k = 0, listed = 0; k < fit->question.option_count; k++) {
+        if (fit->scarce[k]) {
+            fputs(listed++ ? ", " : " ", stdout);
+            terminal_print(stdout, option_title(&fit->question, k), 0);
+        }
+    }
+    putchar('\n');
+}
+
+static void print_long_states(const struct question_fit *result)
+{
+    const struct fit *fit = &result->trained.fit;
+    enum combine combine = fit->long_states.combine;
+
+    if (result->long_rows == 0)
+        return;
+    printf("  %zu rows are longer than a window: ", result->long_rows);
+    if (fit->long_states.reading == READING_START)
+        printf("the model reads only the first window%s\n",
+               fit->words.weights ? ", and the words are counted in all of the text" : "");
+    else if (fit->long_states.reading == READING_ALL)
+        printf("the model reads all the windows, combined by %s\n",
+               combine_names[combine ? combine : question_combine(&fit->question)]);
+    else
+        printf("it takes %d to vouch for such states\n", FEWEST_LONG_ROWS);
 }
 
 static void print_change(const char *name, double before, double after)
@@ -90,11 +127,11 @@ static void print_shortfall(const struct question_fit *result, enum side side,
     else
         printf("    The nearest passes %zu rows, with %zu wrong.\n", search->passed, search->wrong);
     if (result->more_labels[side] > 0)
-        printf("    About %zu more labelled rows like these should give one.\n",
+        printf("    If new rows do as well as these, about %zu more would give one.\n",
                result->more_labels[side]);
     else
-        puts("    More labels would help only by making the answers better: try many more, another "
-             "model or a looser target.");
+        puts("    Nothing here shows that more rows would give one; another model or a looser "
+             "target may.");
 }
 
 static void print_thresholds(const struct question_fit *result, const struct targets *targets)
@@ -137,12 +174,13 @@ static void print_question(const struct question_fit *result, const struct calib
         printf("judged by %zu-fold cross-validation\n", result->trained.folds);
     if (result->repeats > 0)
         printf("  %zu more rows repeat others, and are left out\n", result->repeats);
-    if (result->unlabelled_options > 0)
-        printf("  %zu of the %zu options have no label, and will seldom be answered\n",
-               result->unlabelled_options, fit->question.option_count);
-    for (size_t v = 0; v < result->model_count; v++)
+    if (result->train_only > 0)
+        printf("  %zu rows were not drawn at random, so they only train\n", result->train_only);
+    for (size_t v = 0; v < result->options.model_count; v++)
         print_method(result, v);
     print_fields(fit);
+    print_long_states(result);
+    print_scarce(fit);
     print_changes(result, replayed);
     print_other_reasons(&result->after);
     print_thresholds(result, &c->targets);
@@ -158,6 +196,11 @@ static void print_promise(const struct calibrator *c)
     if (targets->max_error > 0)
         printf("  wrong answers to at most %g%% of those that it passes\n",
                100 * targets->max_error);
+    if (targets->within > 0)
+        printf("  where a score is wrong only if it is more than %zu off\n", targets->within);
+    if (targets->max_error == 0)
+        printf("  wrong answers to at most %g%% of those that it passes, except a noul's no\n",
+               100 * DEFAULT_MAX_ERROR);
     if (targets->max_miss > 0)
         printf("  true cases passed as a confident no to at most %g%% of all true cases\n",
                100 * targets->max_miss);
@@ -176,6 +219,4 @@ void calibrate_summary_print(const struct calibrator *c, bool replayed)
     }
     if (promised)
         print_promise(c);
-    else if (c->targets.max_error == 0 && c->targets.max_miss == 0)
-        puts("No threshold was asked for; --max-error 0.05 would fit one.");
 }

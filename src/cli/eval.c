@@ -30,6 +30,18 @@ static void warn_of_fitted_rows(const struct evaluation *evaluation, const struc
     }
 }
 
+static void warn_of_picked_rows(const struct dataset *dataset)
+{
+    size_t count = 0;
+
+    for (size_t e = 0; e < dataset->example_count; e++)
+        count += dataset->examples[e].train_only;
+    if (count > 0)
+        log_warning("%zu of these rows were not drawn at random, so the figures are not those of "
+                    "your traffic",
+                    count);
+}
+
 static bool write_reports(const struct report *report, const struct arguments *arguments,
                           struct error *err)
 {
@@ -51,9 +63,13 @@ static bool write_reports(const struct report *report, const struct arguments *a
 static bool evaluate_all(const struct arguments *arguments, struct error *err)
 {
     CLEANUP(labelled) struct labelled files = {0};
+    size_t within = WITHIN_AS_CALIBRATED;
 
-    if (!check_output(arguments, "html", err) || !labelled_read(&files, arguments, err))
+    if (!flag_size(arguments, "within", 0, MAX_LEVELS - 2, &within, err) ||
+        !check_output(arguments, "html", err) || !labelled_read(&files, arguments, err))
         return false;
+
+    warn_of_picked_rows(&files.dataset);
 
     CLEANUP(decider) struct decider *decider = decider_for_rows(arguments, err);
     if (!decider)
@@ -66,6 +82,7 @@ static bool evaluate_all(const struct arguments *arguments, struct error *err)
     for (size_t i = 0; all.each && i < all.count; i++) {
         struct dataset_run run = {decider, served[i].name, &files.dataset, terminal_progress_rows};
 
+        all.each[i].within = within;
         if (!evaluation_run(&all.each[i], &run, &arguments->decider, err))
             return false;
         warn_of_fitted_rows(&all.each[i], &files.dataset);
@@ -82,6 +99,7 @@ static enum exit_code run_command(const struct arguments *arguments, struct erro
 static const struct flag flags[] = {
     ROW_FLAGS,
     LABEL_FLAGS,
+    {"within", 0, "N", "a score is right if at most N levels off (default: as calibrated, else 0)"},
     {"json", 0, NULL, "print every figure as JSON, in place of the summary"},
     {"html", 0, "FILE", "also write a page with plots"},
     {0},

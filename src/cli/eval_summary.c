@@ -55,6 +55,8 @@ static void print_verdicts(const struct metrics *m)
     if (m->confident > 0)
         printf("; %zu of those %zu are wrong (%.1f%%)", m->confident_wrong, m->confident,
                100 * metrics_share(m->confident_wrong, m->confident));
+    if (m->confident > 0 && m->within > 0)
+        printf(" by more than %zu", m->within);
     putchar('\n');
     if (m->confident == m->count)
         return;

@@ -80,7 +80,7 @@ static bool choose_windows(const struct task *task, struct task_part *part, size
                     "question \"%.*s\": the state is longer than the %zu tokens that %s reads at "
                     "once, and long_state is \"refuse\"",
                     STR_BRIEF(part->question.id), room, task->member->name);
-    part->windows = task->request->long_state == LONG_STATE_CUT
+    part->windows = task_question_is_cut(task, part->whole)
                         ? windows_cut(model->tokenizer, task->tokens, room, keep_end)
                         : windows_cover(task->tokens.count, room);
     return true;
@@ -188,7 +188,7 @@ static bool plan_parts(struct task *task, struct error *err)
         window_count += task->parts[i].windows.count;
     }
     if (task->round == 0) {
-        size_t read = task->request->long_state == LONG_STATE_CUT ? 0 : task->tokens.count;
+        size_t read = task_is_cut(task) ? 0 : task->tokens.count;
 
         if (task->budget == BUDGET_JEV && read + setup + overhead > JEV_TOKENS)
             return plan_refuse_cost(task->budget, err);

@@ -80,7 +80,9 @@ void pooling_run(struct pooled *out, const struct resolved_question *q,
     /* A fit counts only if its model has answered, which a cascade or a failure can prevent. */
     for (size_t v = 0; v < MAX_VIEWS; v++)
         if (evidence->views[v].status == VIEW_PRESENT) {
-            out->reasons |= evidence->views[v].reasons;
+            const struct fit *fit = q->views[v].match.fit;
+
+            out->reasons |= evidence->views[v].reasons & ~(fit ? fit_waived_reasons(fit) : 0);
             out->calibration = out->calibration ? out->calibration : q->views[v].calibration;
         }
 }

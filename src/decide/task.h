@@ -94,6 +94,23 @@ bool task_restart_question(struct task *task, struct task_question *question);
 /* Takes a question out of the task, and gives its view that status. */
 void task_drop_question(struct task_question *question, enum view_status status);
 
+/* Whether only one window of the state is read for it, by the request's wish or its fit's. */
+static inline bool task_question_is_cut(const struct task *task, const struct task_question *q)
+{
+    const struct fit *fit = q->how->match.fit;
+
+    return task->request->long_state == LONG_STATE_CUT ||
+           (fit && fit->long_states.reading == READING_START);
+}
+
+static inline bool task_is_cut(const struct task *task)
+{
+    for (size_t i = 0; i < task->question_count; i++)
+        if (!task_question_is_cut(task, &task->questions[i]))
+            return false;
+    return true;
+}
+
 /* False if its question was dropped after the round was planned. */
 static inline bool task_part_is_wanted(const struct task_part *part)
 {

@@ -34,7 +34,7 @@ static size_t least_question_tokens(const struct task *task)
 
 static bool refuse_state(const struct task *task, size_t limit, struct error *err)
 {
-    if (task->request->long_state != LONG_STATE_CUT)
+    if (!task_is_cut(task))
         return plan_refuse_cost(task->budget, err);
     return fail(err, ERR_TOO_LONG,
                 "the state has more than %zu tokens, too many even to cut; raise "
@@ -50,7 +50,7 @@ bool tokenize_state(struct task *task, unsigned *reasons, struct error *err)
 
     if (least_question_tokens(task) > limit)
         return plan_refuse_cost(task->budget, err);
-    if (task->request->long_state == LONG_STATE_CUT)
+    if (task_is_cut(task))
         limit = max_size(limit, LONGEST_CUT_STATE);
     /* Blanks and unknown characters make next to no tokens, but take as long to read. */
     if (task->state->text.length / MOST_BYTES_PER_TOKEN > limit)

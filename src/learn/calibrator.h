@@ -2,26 +2,31 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "learn/dataset_run.h"
+#include "learn/evidence_table.h"
 #include "learn/fitted_rows.h"
 #include "learn/question_fit.h"
 
-/* Fits each question that has enough labels. Starts as {0}; borrows from the dataset and the
- * decider. */
+/* Fits each question that has enough labels. Borrows from the dataset and the decider. */
 struct calibrator {
+    /* The caller sets these, and zeroes the rest. */
     struct targets targets;
     double holdout;
-    const char *text_format; /* in which the decider reads the states; NULL: "plain" */
+    const struct roster_options *options; /* those of the decider, from calibrator_options() */
+
+    struct evidence_source source;
     struct question_fit *questions;
     size_t question_count;
     struct fitted_rows rows;
     struct arena arena;
 };
 
-/* Fails if there is nothing to fit or a question comes twice. Needs no model. */
-bool calibrator_check(const struct dataset *dataset, struct error *err);
+/* Loads the config without its calibrations: a fit starts from the models themselves, and a
+ * profile's file may not exist yet. Sets `options->config`, which the caller destroys. */
+bool calibrator_options(struct roster_options *options, struct error *err);
 
-/* The caller sets `targets`, `holdout` and `text_format` first. */
+/* Fails if the labels can teach nothing or a question comes twice. Needs no model. */
+bool calibrator_check(const struct calibrator *c, const struct dataset *dataset, struct error *err);
+
 bool calibrator_run(struct calibrator *c, const struct dataset_run *run, struct error *err);
 void calibrator_cleanup(struct calibrator *c);
 

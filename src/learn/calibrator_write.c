@@ -3,6 +3,9 @@
 #include "calibration/calibration.h"
 #include "learn/calibrator.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
 /* Opens a member of an object whose members are indented by `depth` steps. */
 static void key(struct buffer *out, int depth, const char *name)
 {
@@ -35,32 +38,38 @@ static void real_member(struct buffer *out, int depth, const char *name, double 
 
 static void write_names(struct buffer *out, const char *const *names, size_t count)
 {
+    buffer_add_char(out, '[');
     for (size_t i = 0; i < count; i++) {
-        buffer_add(out, i ? STR(", ") : STR("["));
+        buffer_add(out, i ? STR(", ") : STR(""));
         dumps_string(out, str_of(names[i]));
     }
     buffer_add_char(out, ']');
 }
 
-/* Nine digits bring a float back exactly. */
+/* Nine digits bring any float back exactly, and six one that was rounded. */
 static void write_floats(struct buffer *out, const float *values, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        buffer_printf(out, "%c%.9g", i ? ',' : '[', (double)values[i]);
+    for (size_t i = 0; i < count; i++) {
+        char brief[32];
+
+        snprintf(brief, sizeof brief, "%g", (double)values[i]);
+        buffer_printf(out, "%c%.*g", i ? ',' : '[', (float)strtod(brief, NULL) == values[i] ? 6 : 9,
+                      (double)values[i]);
+    }
     buffer_add_char(out, ']');
 }
 
-static void write_matrix(struct buffer *out, const char *name, const float *values, size_t rows,
-                         size_t columns)
+static void write_matrix(struct buffer *out, int depth, const char *name, const float *values,
+                         size_t rows, size_t columns)
 {
     if (!values)
         return;
-    key(out, 5, name);
+    key(out, depth, name);
     for (size_t r = 0; r < rows; r++) {
-        item(out, 6, r);
+        item(out, depth + 1, r);
         write_floats(out, values + r * columns, columns);
     }
-    end(out, 6, ']');
+    end(out, depth + 1, ']');
 }
 
 static void write_model(struct buffer *out, int depth, const struct identity *model)
@@ -86,9 +95,9 @@ static void write_model(struct buffer *out, int depth, const struct identity *mo
 static void write_models(struct buffer *out, int depth, const struct question_fit *result)
 {
     key(out, depth, "models");
-    for (size_t v = 0; v < result->model_count; v++) {
+    for (size_t v = 0; v < result->options.model_count; v++) {
         item(out, depth + 1, v);
-        write_model(out, depth + 2, &result->models[v]);
+        write_model(out, depth + 2, &result->options.models[v]);
     }
     end(out, depth + 1, ']');
 }
@@ -122,8 +131,10 @@ static void write_thresholds(struct buffer *out, const struct question_fit *resu
 {
     struct fit fit = result->trained.fit;
 
-    if (!result->searched[SIDE_ALL] && !result->searched[SIDE_NO])
-        return;
+    if (fit.within > 0) {
+        key(out, 3, "within");
+        buffer_printf(out, "%zu", fit.within);
+    }
     key(out, 3, "thresholds");
     buffer_add_char(out, '{');
     for (enum side side = 0; side < SIDE_COUNT; side++) {
@@ -159,6 +170,59 @@ static void write_state_fields(struct buffer *out, const struct fit *fit)
     end(out, 4, ']');
 }
 
+static void write_long_states(struct buffer *out, struct long_states long_states)
+{
+    if (long_states.reading == READING_UNFITTED)
+        return;
+    key(out, 3, "long_states");
+    buffer_add_char(out, '{');
+    text_member(out, 4, "read", fit_reading_names[long_states.reading]);
+    if (long_states.combine != COMBINE_DEFAULT)
+        text_member(out, 4, "combine", combine_names[long_states.combine]);
+    end(out, 4, '}');
+}
+
+static void write_scarce(struct buffer *out, const struct fit *fit)
+{
+    if (!fit->scarce)
+        return;
+    key(out, 3, "scarce");
+    for (size_t k = 0, listed = 0; k < fit->question.option_count; k++) {
+        if (fit->scarce[k]) {
+            item(out, 4, listed++);
+            dumps_string(out, fit->question.options[k].name);
+        }
+    }
+    end(out, 4, ']');
+}
+
+static void write_words(struct buffer *out, const struct fit *fit)
+{
+    const struct words *words = &fit->words;
+
+    if (!words->weights)
+        return;
+    key(out, 3, "words");
+    buffer_add_char(out, '{');
+    key(out, 4, "fields");
+    for (size_t i = 0; i < words->field_count; i++) {
+        item(out, 5, i);
+        buffer_add(out, STR("{\"path\": "));
+        write_names(out, words->fields[i].path, words->fields[i].depth);
+        buffer_add_char(out, '}');
+    }
+    end(out, 5, ']');
+    key(out, 4, "terms");
+    for (size_t i = 0; i < words->count; i++)
+        buffer_printf(out, "%c%u", i ? ',' : '[', words->terms[i]);
+    buffer_add_char(out, ']');
+    key(out, 4, "rarities");
+    write_floats(out, words->rarities, words->count);
+    real_member(out, 4, "unknown_rarity", words->unknown_rarity);
+    write_matrix(out, 4, "weights", words->weights, fit->question.option_count, words->count);
+    end(out, 4, '}');
+}
+
 static void write_view(struct buffer *out, const struct fit *fit, const struct view_fit *view,
                        const struct identity *model)
 {
@@ -172,12 +236,18 @@ static void write_view(struct buffer *out, const struct fit *fit, const struct v
     if (model->readouts)
         text_member(out, 5, "readout", model->readouts[view->readout]);
     real_member(out, 5, "scale", view->scale);
+    if (view->word_scale != 0)
+        real_member(out, 5, "word_scale", view->word_scale);
+    if (fit->scarce) {
+        real_member(out, 5, "scarce_scale", view->scarce_scale);
+        real_member(out, 5, "scarce_handicap", view->scarce_handicap);
+    }
     if (view->bias) {
         key(out, 5, "bias");
         write_floats(out, view->bias, options);
     }
-    write_matrix(out, "field_weights", view->field_weights, options, fit->field_count);
-    write_matrix(out, "feature_weights", view->feature_weights, options, view->feature_count);
+    write_matrix(out, 5, "field_weights", view->field_weights, options, fit->field_count);
+    write_matrix(out, 5, "feature_weights", view->feature_weights, options, view->feature_count);
     end(out, 5, '}');
 }
 
@@ -217,11 +287,13 @@ static void write_fit(struct buffer *out, const struct question_fit *result,
 
     buffer_add_char(out, '{');
     write_question(out, &fit->question);
-    if (!identities_are_same(result->models, result->model_count, c->questions[0].models,
-                             c->questions[0].model_count))
+    if (!identities_are_same(result->options.models, result->options.model_count,
+                             c->questions[0].options.models, c->questions[0].options.model_count))
         write_models(out, 3, result);
-    write_fit_notes(out, result, result->model_count);
+    write_fit_notes(out, result, result->options.model_count);
     write_thresholds(out, result);
+    write_long_states(out, fit->long_states);
+    write_scarce(out, fit);
     write_state_fields(out, fit);
     if (fit->views[1].used) {
         key(out, 3, "pool");
@@ -231,11 +303,12 @@ static void write_fit(struct buffer *out, const struct question_fit *result,
         end(out, 4, '}');
     }
     key(out, 3, "views");
-    for (size_t v = 0; v < result->model_count; v++) {
+    for (size_t v = 0; v < result->options.model_count; v++) {
         item(out, 4, v);
-        write_view(out, fit, &fit->views[v], &result->models[v]);
+        write_view(out, fit, &fit->views[v], &result->options.models[v]);
     }
     end(out, 4, ']');
+    write_words(out, fit);
     end(out, 3, '}');
 }
 
@@ -250,10 +323,8 @@ static void write_notes(struct buffer *out, const struct calibrator *c)
         real_member(out, 2, "max_error", targets->max_error);
     if (targets->max_miss > 0)
         real_member(out, 2, "max_miss", targets->max_miss);
-    if (targets->max_error > 0 || targets->max_miss > 0) {
-        real_member(out, 2, "confidence", targets->confidence);
-        text_member(out, 2, "bound", c->holdout > 0 ? "exact" : "approximate");
-    }
+    real_member(out, 2, "confidence", targets->confidence);
+    text_member(out, 2, "bound", c->holdout > 0 ? "exact" : "approximate");
     end(out, 2, '}');
 }
 
@@ -264,7 +335,7 @@ bool calibrator_write(struct buffer *out, const struct calibrator *c, struct err
     key(out, 1, "version");
     buffer_printf(out, "%d", CALIBRATION_VERSION);
     write_notes(out, c);
-    text_member(out, 1, "text_format", c->text_format ? c->text_format : "plain");
+    text_member(out, 1, "text_format", text_format_names[c->source.text_format]);
     write_models(out, 1, &c->questions[0]);
     key(out, 1, "questions");
     for (size_t i = 0; i < c->question_count; i++) {

@@ -13,7 +13,7 @@ struct dataset_progress {
     dataset_run_fn *ask;
     void *context;
     bool *refused;
-    size_t first;
+    size_t first, total;
     pthread_t owner; /* the one thread that shows progress */
 
     pthread_mutex_t lock;
@@ -33,6 +33,8 @@ static bool ask_one(void *context, size_t index, struct error *err)
     size_t example = state->first + index;
     struct request request = run->dataset->examples[example].request;
 
+    if (run->wanted && !run->wanted[example])
+        return true;
     request.model = str_of(run->model);
     state->refused[example] = !state->ask(state->context, example, &request, err);
     if (state->refused[example] && !dataset_run_is_refusal(err->kind)) {
@@ -49,7 +51,7 @@ static bool ask_one(void *context, size_t index, struct error *err)
     size_t done = state->done++;
     pthread_mutex_unlock(&state->lock);
     if (run->progress && pthread_equal(pthread_self(), state->owner))
-        run->progress(run->model, done, run->dataset->example_count);
+        run->progress(run->model, done, state->total);
     return true;
 }
 
@@ -77,14 +79,17 @@ bool dataset_run_ask(const struct dataset_run *run, size_t alone, dataset_run_fn
 {
     struct dataset_progress state = {
         run, ask, context, refused, .owner = pthread_self(), .lock = PTHREAD_MUTEX_INITIALIZER};
-    bool ok = parallel_for(alone, 1, ask_one, &state, err);
 
+    for (size_t e = 0; e < run->dataset->example_count; e++)
+        state.total += !run->wanted || run->wanted[e];
+
+    bool ok = parallel_for(alone, 1, ask_one, &state, err);
     state.first = alone;
     ok = ok && parallel_for(run->dataset->example_count - alone, CALLERS, ask_one, &state, err);
     pthread_mutex_destroy(&state.lock);
     if (run->progress)
         run->progress(run->model, state.done, state.done);
-    return ok && report_refusals(&state, err);
+    return ok && (run->is_trial || report_refusals(&state, err));
 }
 
 struct label_place **dataset_run_places(const struct dataset *dataset, struct arena *arena,

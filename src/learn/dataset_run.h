@@ -9,6 +9,8 @@ struct dataset_run {
     const char *model; /* a name that the decider serves */
     const struct dataset *dataset;
     void (*progress)(const char *label, uint64_t done, uint64_t total); /* optional */
+    const bool *wanted; /* [examples], or NULL for all */
+    bool is_trial;      /* refusals are not logged */
 };
 
 /* Asks about one example. `request` is the example's, with the run's model. */

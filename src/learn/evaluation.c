@@ -5,7 +5,6 @@
 #include "learn/fitted_rows.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 enum { TIMED_ROWS = 40 };
 
@@ -105,8 +104,8 @@ static bool measure(struct metrics *out, const struct answer_table *table, size_
             continue;
         if (!p)
             return true;
-        predictions[count++] =
-            (struct prediction){p, sample->label, kept->reasons, sample->example};
+        predictions[count++] = (struct prediction){p, sample->label, kept->reasons, sample->example,
+                                                   table->evaluation->questions[t].within};
     }
     return count == 0 || metrics_measure(out, &topic->question, predictions, count, arena, err);
 }
@@ -143,7 +142,8 @@ static bool compare_pair(struct question_figures *figures, size_t example_count,
     size_t discordant;
 
     pair->answers = both->confident > 0 ? both->confident : both->count;
-    pair->pair_wrong = both->confident > 0 ? both->confident_wrong : both->count - both->right;
+    pair->pair_wrong =
+        both->confident > 0 ? both->confident_wrong : both->ranking[both->count - 1].wrong;
     pair->alone_wrong = SIZE_MAX;
     for (size_t v = 0; v < MAX_VIEWS; v++) {
         if (pair->alone[v].count > 0 &&
@@ -188,13 +188,35 @@ static bool count_fitted(struct question_figures *figures, const struct answer_t
     return true;
 }
 
+/* A score's: the one that was asked for, or else that of its calibration. */
+static bool find_tolerance(struct question_figures *figures, const struct answer_table *table,
+                           struct error *err)
+{
+    const struct calibration *used =
+        figures->calibration ? decider_calibration(table->run->decider, figures->calibration)
+                             : NULL;
+    CLEANUP(arena) struct arena arena = {0};
+    struct fit_match match = {0};
+
+    if (figures->question->type != QUESTION_SCORE)
+        return true;
+    for (; used && !match.fit; used = calibration_next_part((struct calibration *)used))
+        if (!calibration_match(used, figures->question, &match, &arena, err))
+            return false;
+    figures->within = table->evaluation->within;
+    if (figures->within == WITHIN_AS_CALIBRATED)
+        figures->within = match.fit ? match.fit->within : 0;
+    return true;
+}
+
 static bool measure_question(const struct answer_table *table, size_t t, struct error *err)
 {
     const struct dataset *dataset = table->run->dataset;
     struct question_figures *figures = &table->evaluation->questions[t];
     struct metrics *alone = figures->pair.alone;
 
-    if (!measure(&figures->metrics, table, t, MAX_VIEWS, err))
+    if (!find_tolerance(figures, table, err) ||
+        !measure(&figures->metrics, table, t, MAX_VIEWS, err))
         return false;
     if (figures->metrics.count == 0)
         return true;
@@ -205,13 +227,6 @@ static bool measure_question(const struct answer_table *table, size_t t, struct 
     return measure(&alone[0], table, t, 0, err) && measure(&alone[1], table, t, 1, err) &&
            (alone[0].count + alone[1].count == 0 ||
             compare_pair(figures, dataset->example_count, err));
-}
-
-static int by_value(const void *a, const void *b)
-{
-    double x = *(const double *)a, y = *(const double *)b;
-
-    return (x > y) - (x < y);
 }
 
 static bool prepare(struct answer_table *table, struct error *err)
@@ -258,9 +273,8 @@ bool evaluation_run(struct evaluation *out, const struct dataset_run *run,
         ok = measure_question(&table, t, err);
     for (size_t e = 0; ok && e < dataset->example_count; e++)
         out->refused += table.refused[e];
-    qsort(table.seconds, out->timed, sizeof *table.seconds, by_value);
-    out->median_seconds = table.seconds[out->timed / 2];
-    out->slow_seconds = table.seconds[out->timed * 95 / 101];
+    out->median_seconds = metrics_nth_smallest(table.seconds, out->timed, out->timed / 2);
+    out->slow_seconds = metrics_nth_smallest(table.seconds, out->timed, out->timed * 95 / 101);
     return ok;
 }
 

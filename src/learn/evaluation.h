@@ -20,11 +20,15 @@ struct question_figures {
     struct metrics metrics; /* with a count of 0 if no row with a label for it was answered */
     struct pair_comparison pair;
     const char *calibration;
+    size_t within;    /* a score's tolerance */
     size_t fitted_on; /* rows that the calibration had seen */
 };
 
-/* Starts as {0}; borrows from the dataset and the decider. */
+#define WITHIN_AS_CALIBRATED SIZE_MAX
+
+/* Starts as {0} but for `within`; borrows from the dataset and the decider. */
 struct evaluation {
+    size_t within; /* the levels by which a score may miss and still count as right */
     const char *model, *fingerprint;
     size_t refused;
     double median_seconds, slow_seconds; /* of one request at a time: the 50th and 95th centiles */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "learn/regression.h"
-#include "learn/train.h"
+#include "learn/training.h"
 
 enum { MOST_FOLDS = 10 };
 

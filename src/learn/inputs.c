@@ -12,21 +12,18 @@ static const double FIELD_PRESENCE = 0.95;
 /* A field that nearly all states have is in one of the first few, so only those are searched. */
 enum { STATES_SEARCHED = 20, MAX_CANDIDATES = 4 * MAX_STATE_FIELDS };
 
-/* The prior's standard deviations, in logits: of a bias, and of a standardised field's weight. */
-static const double BIAS_SPREAD = 1, FIELD_SPREAD = 0.5;
+/* The prior's standard deviation, in logits, of a standardised field's weight. A bias has 1. */
+static const double FIELD_SPREAD = 0.5;
 
 /* Scaled down so that the loss curves alike in every weight, and L-BFGS needs few steps. */
-static const double CONSTANT = 0.5, FIELD_SIZE = 0.2;
+static const double FIELD_SIZE = 0.2;
+#define CONSTANT 0.5f
+#define BIAS_PENALTY (CONSTANT * CONSTANT)
 
 struct field_list {
     struct state_field fields[MAX_CANDIDATES];
     size_t count;
 };
-
-static const json_t *state_of(const struct training *t, size_t row)
-{
-    return t->rows[row].evidence[0].state;
-}
 
 static bool same_path(const struct state_field *a, const struct state_field *b)
 {
@@ -73,7 +70,7 @@ static bool measure_field(struct state_field *field, const struct training *t)
     field->least = INFINITY;
     field->most = -INFINITY;
     for (size_t row = 0; row < t->count; row++) {
-        if (!state_field_find(field, state_of(t, row), &value))
+        if (!state_field_find(field, training_state(t, row), &value))
             continue;
         field->least = fmin(field->least, value);
         field->most = fmax(field->most, value);
@@ -98,7 +95,7 @@ bool inputs_find_fields(struct fit *fit, const struct training *training, struct
     struct field_list found = {.count = 0};
 
     for (size_t row = 0; row < min_size(training->count, STATES_SEARCHED); row++)
-        collect(&found, state_of(training, row), (struct state_field){0});
+        collect(&found, training_state(training, row), (struct state_field){0});
     fit->field_count = 0;
     for (size_t i = 0; i < found.count && fit->field_count < MAX_STATE_FIELDS; i++)
         if (measure_field(&found.fields[i], training))
@@ -151,7 +148,7 @@ bool inputs_gather(struct inputs *out, const struct training *training, const st
         const struct evidence *evidence = &training->rows[row].evidence[readout];
         float *values = out->values + row * out->end;
 
-        values[0] = (float)CONSTANT;
+        values[0] = CONSTANT;
         fit_read_fields(values + out->fields_at, fit, evidence->state);
         if (features > 0)
             memcpy(values + out->features_at, evidence->views[view].features,
@@ -160,7 +157,7 @@ bool inputs_gather(struct inputs *out, const struct training *training, const st
     standardise(out, training->count, out->fields_at, fit->field_count, FIELD_SIZE);
     if (features > 0)
         standardise(out, training->count, out->features_at, features, 1 / sqrt((double)features));
-    out->penalties[0] = (float)pow(CONSTANT / BIAS_SPREAD, 2);
+    out->penalties[0] = BIAS_PENALTY;
     for (size_t j = out->fields_at; j < out->features_at; j++)
         out->penalties[j] = (float)pow(FIELD_SIZE / FIELD_SPREAD, 2);
     return true;
@@ -174,10 +171,19 @@ void inputs_cleanup(struct inputs *inputs)
     mem_free(inputs->gains);
 }
 
-void inputs_set_feature_penalty(struct inputs *inputs, double penalty)
+void inputs_use_constant(struct regression *r)
 {
-    for (size_t j = inputs->features_at; j < inputs->end; j++)
-        inputs->penalties[j] = (float)penalty;
+    static const float constant[LANES] = {CONSTANT}, penalties[LANES] = {BIAS_PENALTY};
+
+    r->inputs = constant;
+    r->penalties = penalties;
+    r->width = r->tuned_from = LANES;
+    r->stride = 0;
+}
+
+float inputs_constant_bias(const float *parameters, size_t option)
+{
+    return parameters[option * LANES] * CONSTANT;
 }
 
 /* Gives what the group's centres take from the bias. */

@@ -14,7 +14,22 @@ double metrics_share(size_t part, size_t whole)
 
 bool prediction_is_wrong(const struct prediction *prediction, size_t options)
 {
-    return answer_top_option(prediction->p, options) != prediction->label;
+    size_t answer = answer_top_option(prediction->p, options), label = prediction->label;
+
+    return max_size(answer, label) - min_size(answer, label) > prediction->within;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+
+    return (x > y) - (x < y);
+}
+
+double metrics_nth_smallest(double *values, size_t count, size_t n)
+{
+    qsort(values, count, sizeof *values, by_value);
+    return values[n];
 }
 
 static void add_losses(struct metrics *m, const struct question *question,
@@ -193,7 +208,7 @@ bool metrics_measure(struct metrics *out, const struct question *question,
     struct ranked *ranking = arena_alloc(arena, count, sizeof *ranking, err);
     size_t options = question->option_count;
 
-    *out = (struct metrics){.count = count, .ranking = ranking};
+    *out = (struct metrics){.count = count, .within = predictions->within, .ranking = ranking};
     if (!ranking || !measure_options(out, predictions, options, arena, err) ||
         !list_confusions(out, predictions, options, arena, err))
         return false;

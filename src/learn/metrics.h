@@ -12,6 +12,7 @@ struct prediction {
     size_t label;
     unsigned reasons; /* none: it was confident */
     size_t example;   /* the row that it is about */
+    size_t within;    /* the levels by which a score may miss and still count as right */
 };
 
 enum { RELIABILITY_BINS = 10 };
@@ -49,7 +50,7 @@ struct metrics {
     double brier;               /* summed over the options, and halved if there are two */
     double log_loss, ece;
 
-    size_t confident, confident_wrong;
+    size_t within, confident, confident_wrong;
     size_t missed; /* a noul's true cases that were a confident no */
     size_t reasons[REASON_COUNT];
 
@@ -71,7 +72,11 @@ double metrics_accuracy_at(const struct metrics *metrics, double share);
 /* Walks through the mistakes, the surest first. `*place` starts at 0. NULL after the last. */
 const struct ranked *metrics_next_mistake(const struct metrics *metrics, size_t *place);
 
+/* Beyond its tolerance, which only `accuracy` and the figures for each option ignore. */
 bool prediction_is_wrong(const struct prediction *prediction, size_t options);
+
+/* Counts from 0. Sorts the values. */
+double metrics_nth_smallest(double *values, size_t count, size_t n);
 
 /* part / whole, or NaN. */
 double metrics_share(size_t part, size_t whole);

@@ -2,9 +2,9 @@
 
 #include "base/mem.h"
 #include "base/numbers.h"
+#include "learn/scarce_options.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* Never advise less than this many times the labels: a few more would pass only by chance. */
 static const double LEAST_GROWTH = 1.25;
@@ -13,73 +13,98 @@ static const double LEAST_GROWTH = 1.25;
 struct test_set {
     const struct question *question;
     const struct question_fit_options *options;
-    const struct observation *rows;
+    struct observation *rows;
+    size_t *places; /* of each among the training's rows, if it is one */
     size_t count;
     struct prediction *predictions; /* [count] */
     bool checked;                   /* a second model took part in some answer */
 };
 
-static int by_mark(const void *a, const void *b)
+/* The first mark that is held out, with all its rows. The share is of those drawn at random. */
+static uint64_t first_held_out(const struct observation *rows, size_t count, size_t random,
+                               double holdout)
 {
-    const struct observation *x = a, *y = b;
+    size_t wanted = (size_t)lround(holdout * (double)random);
 
-    if (x->mark != y->mark)
-        return x->mark < y->mark ? -1 : 1;
-    if (x->label != y->label)
-        return x->label < y->label ? -1 : 1;
-    return (x->example > y->example) - (x->example < y->example);
+    while (count > 0 && wanted > 0)
+        wanted -= !rows[--count].train_only;
+    return lround(holdout * (double)random) > 0 ? rows[count].mark : UINT64_MAX;
 }
 
-/* The binomial tests assume independent rows. Sorting by mark, a hash, also shuffles them. */
-static size_t drop_repeats(struct observation *rows, size_t count)
+static bool is_judged_state(const struct observation *rows, size_t count, size_t row)
 {
-    size_t kept = 0;
+    size_t i = row;
 
-    qsort(rows, count, sizeof *rows, by_mark);
+    while (i > 0 && rows[i - 1].mark == rows[row].mark)
+        i--;
+    for (; i < count && rows[i].mark == rows[row].mark; i++)
+        if (!rows[i].train_only)
+            return true;
+    return false;
+}
+
+/* Divides the rows between the training and the test. Without a holdout, all are trained on. */
+static bool split(struct training *training, struct test_set *test, const struct observation *rows,
+                  size_t count, struct arena *arena, struct error *err)
+{
+    struct observation *fitted = arena_alloc(arena, count, sizeof *fitted, err);
+    double holdout = test->options->holdout;
+    size_t random = 0;
+
+    training->rows = fitted;
+    test->rows = arena_alloc(arena, count, sizeof *test->rows, err);
+    test->places = arena_alloc(arena, count, sizeof *test->places, err);
+    if (!fitted || !test->rows || !test->places)
+        return false;
     for (size_t i = 0; i < count; i++)
-        if (kept == 0 || rows[i].mark != rows[kept - 1].mark ||
-            rows[i].label != rows[kept - 1].label)
-            rows[kept++] = rows[i];
-    return kept;
+        random += !rows[i].train_only;
+
+    uint64_t first = first_held_out(rows, count, random, holdout);
+    for (size_t i = 0; i < count; i++) {
+        bool held_out = holdout > 0 && rows[i].mark >= first && is_judged_state(rows, count, i);
+
+        if (!rows[i].train_only && (held_out || holdout == 0)) {
+            test->places[test->count] = training->count;
+            test->rows[test->count++] = rows[i];
+        }
+        if (!held_out)
+            fitted[training->count++] = rows[i];
+    }
+    return true;
 }
 
-/* The rows to fit on come first. Rows with one mark stay together. */
-static size_t split(const struct observation *rows, size_t count, double holdout)
+struct evidence question_fit_evidence(const struct question_fit_options *options,
+                                      const struct observation *row, const struct fit *fit)
 {
-    size_t fitted = count - (size_t)lround(holdout * (double)count);
+    struct evidence evidence = row->evidence[0];
 
-    while (fitted > 0 && fitted < count && rows[fitted].mark == rows[fitted - 1].mark)
-        fitted--;
-    return fitted;
-}
+    for (size_t v = 0; v < options->model_count; v++) {
+        size_t readout = fit ? fit->views[v].readout : options->models[v].default_readout;
 
-/* A row's evidence with the fit's readouts, or the default ones. */
-static struct evidence evidence_for(const struct test_set *test, size_t row, const struct fit *fit)
-{
-    const struct evidence *all = test->rows[row].evidence;
-    struct evidence evidence = all[0];
-
-    for (size_t v = 0; v < test->options->model_count; v++) {
-        size_t readout = fit ? fit->views[v].readout : test->options->models[v].default_readout;
-
-        evidence.views[v] = all[readout].views[v];
+        evidence.views[v] = row->evidence[readout].views[v];
     }
     return evidence;
 }
 
 /* Puts a row's cross-validated logits in the evidence, and makes the fit leave them as they are. */
 static void use_unseen_logits(struct fit *fit, struct evidence *evidence,
-                              const float *const *unseen, size_t row)
+                              const struct trained *trained, size_t row)
 {
+    fit->words.weights = NULL;
     for (size_t v = 0; v < MAX_VIEWS && fit->views[v].used; v++) {
         fit->views[v] = (struct view_fit){true, fit->views[v].readout, .scale = 1};
-        evidence->views[v].logits = unseen[v] + row * fit->question.option_count;
+        evidence->views[v].logits = trained->unseen[v] + row * fit->question.option_count;
         evidence->views[v].temperature = 1;
     }
 }
 
+static size_t tolerance(const struct test_set *test)
+{
+    return test->question->type == QUESTION_SCORE ? test->options->targets.within : 0;
+}
+
 /* Answers every row as the daemon would: with no fit, with one, or with its `unseen` logits. */
-static bool predict(struct test_set *test, const struct fit *fit, const float *const *unseen,
+static bool predict(struct test_set *test, const struct fit *fit, const struct trained *unseen,
                     struct arena *arena, struct error *err)
 {
     const struct answerer *answerer = &test->options->answerer;
@@ -88,12 +113,12 @@ static bool predict(struct test_set *test, const struct fit *fit, const float *c
     for (size_t i = 0; test->predictions && i < test->count; i++) {
         CLEANUP(arena) struct arena scratch = {0};
         const struct observation *row = &test->rows[i];
-        struct evidence evidence = evidence_for(test, i, fit);
+        struct evidence evidence = question_fit_evidence(test->options, row, fit);
         struct fit used = fit ? *fit : (struct fit){0};
         struct answer answer = {0};
 
         if (unseen)
-            use_unseen_logits(&used, &evidence, unseen, i);
+            use_unseen_logits(&used, &evidence, unseen, test->places[i]);
         if (!answerer->answer(answerer->context, row->example, &evidence, fit ? &used : NULL,
                               &answer, &scratch, err))
             return false;
@@ -102,7 +127,8 @@ static bool predict(struct test_set *test, const struct fit *fit, const float *c
             arena_copy(arena, answer.probabilities, test->question->option_count, sizeof *p, err);
         if (!p)
             return false;
-        test->predictions[i] = (struct prediction){p, row->label, answer.reasons, row->example};
+        test->predictions[i] =
+            (struct prediction){p, row->label, answer.reasons, row->example, tolerance(test)};
         test->checked |= answer.check == CHECK_AGREED || answer.check == CHECK_DISAGREED;
     }
     return test->predictions;
@@ -112,6 +138,16 @@ static bool predict(struct test_set *test, const struct fit *fit, const float *c
 static bool is_a_guess(enum question_type type, double top, const struct targets *targets)
 {
     return type == QUESTION_CHOICE && 1 - top > fmax(0.5, targets->max_error);
+}
+
+static double risk_of(const struct prediction *prediction, size_t options)
+{
+    struct prediction supposed = *prediction;
+    double risk = 0;
+
+    for (supposed.label = 0; supposed.label < options; supposed.label++)
+        risk += prediction_is_wrong(&supposed, options) ? prediction->p[supposed.label] : 0;
+    return risk;
 }
 
 static bool search_side(struct threshold_search *out, const struct test_set *test, enum side side,
@@ -133,7 +169,7 @@ static bool search_side(struct threshold_search *out, const struct test_set *tes
             answers[count++] = (struct threshold_answer){
                 .strength =
                     side == SIDE_ALL ? answer_confidence(test->question->type, p, options) : top,
-                .risk = 1 - top,
+                .risk = prediction->within ? risk_of(prediction, options) : 1 - top,
                 .wrong = prediction_is_wrong(prediction, options)};
     }
     return answers && threshold_find(out, answers, count, true_cases, targets, err);
@@ -155,7 +191,8 @@ static size_t labels_lacking(const struct question_fit *result,
                                        max_size(result->before.options[NOUL_YES].labelled, 1)));
     if (growth == 0)
         return 0;
-    return (size_t)ceil((fmax(growth, LEAST_GROWTH) - 1) * (double)result->distinct);
+    return (size_t)ceil((fmax(growth, LEAST_GROWTH) - 1) *
+                        (double)(result->distinct - result->train_only));
 }
 
 static bool set_thresholds(struct question_fit *result, const struct test_set *test,
@@ -169,8 +206,9 @@ static bool set_thresholds(struct question_fit *result, const struct test_set *t
 
         if (side != SIDE_NO)
             targets.max_miss = 0;
-        result->searched[side] = (side != SIDE_ALL) == (fit->question.type == QUESTION_NOUL) &&
-                                 (targets.max_error > 0 || targets.max_miss > 0);
+        if (targets.max_error == 0 && targets.max_miss == 0)
+            targets.max_error = DEFAULT_MAX_ERROR;
+        result->searched[side] = (side != SIDE_ALL) == (fit->question.type == QUESTION_NOUL);
         if (!result->searched[side])
             continue;
         if (!search_side(search, test, side, &targets, err))
@@ -183,19 +221,6 @@ static bool set_thresholds(struct question_fit *result, const struct test_set *t
         *fit_threshold(&fit->thresholds, side) = (struct threshold){search->found, value};
     }
     return true;
-}
-
-static size_t count_unlabelled(const struct question *question, const struct observation *rows,
-                               size_t count)
-{
-    bool seen[MAX_OPTIONS] = {0};
-    size_t unlabelled = question->option_count;
-
-    for (size_t i = 0; i < count; i++) {
-        unlabelled -= !seen[rows[i].label];
-        seen[rows[i].label] = true;
-    }
-    return unlabelled;
 }
 
 /* The first model's share of an uncalibrated answer. */
@@ -213,32 +238,39 @@ bool question_fit_learn(struct question_fit *out, const struct question *questio
                         const struct question_fit_options *options, struct arena *arena,
                         struct error *err)
 {
-    size_t distinct = drop_repeats(rows, count), fitted = split(rows, distinct, options->holdout);
-    size_t first = options->holdout > 0 ? fitted : 0;
-    struct test_set test = {question, options, rows + first, distinct - first};
+    size_t distinct = observations_sort(rows, count);
+    struct test_set test = {question, options};
+    struct training training = {.question = question,
+                                .models = options->models,
+                                .model_count = options->model_count,
+                                .threads = options->threads};
+    struct fit *fit = &out->trained.fit;
 
-    *out = (struct question_fit){options->models, options->model_count, .distinct = distinct,
-                                 .fitted = fitted, .repeats = count - distinct};
-    if (fitted < FEWEST_ROWS || test.count == 0)
+    if (!split(&training, &test, rows, distinct, arena, err))
+        return false;
+    *out = (struct question_fit){*options, .distinct = distinct, .fitted = training.count,
+                                 .repeats = count - distinct, .judged = test.rows};
+    for (size_t i = 0; i < distinct; i++)
+        out->train_only += rows[i].train_only;
+    if (training.count < FEWEST_ROWS || test.count == 0)
         return fail(err, ERR_INPUT, "it has %zu different rows to fit on%s, and needs at least %d",
-                    fitted, test.count == 0 && fitted > 0 ? " and none to hold out" : "",
+                    training.count,
+                    test.count == 0 && training.count > 0 ? " and none to judge on" : "",
                     FEWEST_ROWS);
-    out->unlabelled_options = count_unlabelled(question, rows, fitted);
     if (!predict(&test, NULL, NULL, arena, err) ||
         !metrics_measure(&out->before, question, test.predictions, test.count, arena, err))
         return false;
+    training.share = share_at_start(&test);
+    if (!train(&out->trained, &training, arena, err) ||
+        !scarce_options_fit(&out->trained, &training, arena, err))
+        return false;
+    fit->long_states = options->long_states;
+    fit->within = tolerance(&test);
 
-    struct training training = {.question = question,
-                                .rows = rows,
-                                .count = fitted,
-                                .models = options->models,
-                                .model_count = options->model_count,
-                                .share = share_at_start(&test),
-                                .threads = options->threads};
-    const float *const *unseen = options->holdout > 0 ? NULL : out->trained.unseen;
-    return train(&out->trained, &training, arena, err) &&
-           predict(&test, &out->trained.fit, unseen, arena, err) &&
-           set_thresholds(out, &test, err) &&
-           predict(&test, &out->trained.fit, unseen, arena, err) &&
-           metrics_measure(&out->after, question, test.predictions, test.count, arena, err);
+    const struct trained *unseen = options->holdout > 0 ? NULL : &out->trained;
+    if (!predict(&test, fit, unseen, arena, err) || !set_thresholds(out, &test, err) ||
+        !predict(&test, fit, unseen, arena, err))
+        return false;
+    out->predictions = test.predictions;
+    return metrics_measure(&out->after, question, test.predictions, test.count, arena, err);
 }

@@ -19,20 +19,26 @@ struct question_fit_options {
     const struct identity *models;
     size_t model_count, threads;
     struct answerer answerer;
+    struct long_states long_states; /* how the rows' evidence was read */
 };
 
 struct question_fit {
-    const struct identity *models;
-    size_t model_count;
+    struct question_fit_options options;
     struct trained trained;   /* its fit has the thresholds */
     size_t distinct, repeats; /* rows; a repeat has another's state and label */
     size_t fitted;            /* the distinct rows that were not held out */
-    size_t unlabelled_options;
-    struct metrics before, after; /* on rows that the fit had not seen */
+    size_t train_only, long_rows;
+    struct metrics before, after;         /* on rows that the fit had not seen */
+    const struct observation *judged;     /* [after.count]: those rows */
+    const struct prediction *predictions; /* and their answers */
     bool searched[SIDE_COUNT];
     struct threshold_search searches[SIDE_COUNT];
     size_t more_labels[SIDE_COUNT]; /* estimated to reach a missing threshold; 0: no use */
 };
+
+/* A row's evidence with the fit's readouts, or with no fit the default ones. */
+struct evidence question_fit_evidence(const struct question_fit_options *options,
+                                      const struct observation *row, const struct fit *fit);
 
 /* Reorders the rows. All that `out` points to is in the arena. */
 bool question_fit_learn(struct question_fit *out, const struct question *question,

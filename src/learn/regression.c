@@ -1,5 +1,6 @@
 #include "learn/regression.h"
 
+#include "base/numbers.h"
 #include "learn/lanes.h"
 #include "learn/minimise.h"
 
@@ -15,8 +16,8 @@ static const double SCALE_SPREAD = 1.5;
 static const double TOLERANCE = 1e-5;
 
 struct row_block {
-    size_t rows[BLOCK], count; /* the last row is repeated to fill it */
-    float z[BLOCK][MAX_OPTIONS];
+    size_t rows[BLOCK], count;       /* the last row is repeated to fill it */
+    float z[BLOCK][MAX_OPTIONS + 1]; /* whole lanes, with zeros after the options */
 };
 
 struct regression_task {
@@ -25,9 +26,21 @@ struct regression_task {
     double smoothing;
 };
 
+/* Where a sparse column's weights start. After the last column come the scales. */
+static size_t column_at(const struct regression *r, size_t column)
+{
+    return r->options * r->width + column * round_up(r->options, LANES);
+}
+
 size_t regression_size(const struct regression *r)
 {
-    return r->options * r->width + LANES;
+    return column_at(r, r->sparse.columns) + LANES;
+}
+
+double regression_sparse_weight(const struct regression *r, const float *parameters, size_t column,
+                                size_t option)
+{
+    return parameters[column_at(r, column) + option];
 }
 
 /* A scale affects every row, so its parameter is rescaled for the loss to curve as in a weight. */
@@ -38,7 +51,7 @@ static double scale_unit(const struct regression *r)
 
 static double log_scale(const struct regression *r, const float *parameters, size_t source)
 {
-    return parameters[r->options * r->width + source] * scale_unit(r);
+    return parameters[column_at(r, r->sparse.columns) + source] * scale_unit(r);
 }
 
 double regression_scale(const struct regression *r, const float *parameters, size_t source)
@@ -85,10 +98,30 @@ static void weigh_inputs(struct row_block *b, const struct regression *r, const 
     }
 }
 
+static void weigh_sparse(float *z, const struct regression *r, size_t row, const float *parameters)
+{
+    for (size_t i = r->sparse.starts[row]; i < r->sparse.starts[row + 1]; i++) {
+        const float *w = parameters + column_at(r, r->sparse.each[i].column);
+
+        for (size_t k = 0; k < r->options; k += LANES)
+            *(lanes *)(z + k) += r->sparse.each[i].value * *(const lanes *)(w + k);
+    }
+}
+
+static void backward_sparse(float *gradient, const struct regression *r, size_t row, const float *z)
+{
+    for (size_t i = r->sparse.starts[row]; i < r->sparse.starts[row + 1]; i++) {
+        float *g = gradient + column_at(r, r->sparse.each[i].column);
+
+        for (size_t k = 0; k < r->options; k += LANES)
+            *(lanes *)(g + k) += r->sparse.each[i].value * *(const lanes *)(z + k);
+    }
+}
+
 static void forward(struct row_block *b, const struct regression *r, const float *parameters)
 {
     for (size_t i = 0; i < BLOCK; i++)
-        memset(b->z[i], 0, r->options * sizeof(float));
+        memset(b->z[i], 0, round_up(r->options, LANES) * sizeof(float));
     for (size_t s = 0; s < r->source_count; s++) {
         float scale = (float)regression_scale(r, parameters, s);
 
@@ -98,10 +131,12 @@ static void forward(struct row_block *b, const struct regression *r, const float
     }
     if (r->width > 0)
         weigh_inputs(b, r, parameters);
+    for (size_t i = 0; r->sparse.columns > 0 && i < b->count; i++)
+        weigh_sparse(b->z[i], r, b->rows[i], parameters);
 }
 
 /* Gives a row's cross-entropy, and turns its logits into their gradient. */
-static double cross_entropy(float *z, size_t options, size_t label, double smoothing)
+static double cross_entropy(float *z, size_t options, size_t label, double smoothing, double weight)
 {
     double each = smoothing / (double)options, sum = 0, loss = 0;
     float top = z[0];
@@ -114,9 +149,9 @@ static double cross_entropy(float *z, size_t options, size_t label, double smoot
         sum += z[k] = expf(z[k] - top);
     }
     for (size_t k = 0; k < options; k++)
-        z[k] = (float)(z[k] / sum - each);
-    z[label] -= (float)(1 - smoothing);
-    return loss + log(sum);
+        z[k] = (float)(weight * (z[k] / sum - each));
+    z[label] -= (float)(weight * (1 - smoothing));
+    return weight * (loss + log(sum));
 }
 
 /* b->z holds the gradient of the logits. */
@@ -140,9 +175,13 @@ static double penalise(float *gradient, const struct regression *r, const float 
 
     for (size_t k = 0; k < r->options; k++) {
         for (size_t j = 0, at = k * r->width; j < r->width; j++, at++) {
-            gradient[at] = r->penalties[j] * parameters[at];
+            gradient[at] = (j < r->tuned_from ? r->penalties[j] : r->penalty) * parameters[at];
             cost += gradient[at] * parameters[at] / 2;
         }
+    }
+    for (size_t at = column_at(r, 0), end = column_at(r, r->sparse.columns); at < end; at++) {
+        gradient[at] = r->penalty * parameters[at];
+        cost += gradient[at] * parameters[at] / 2;
     }
     for (size_t s = 0; s < r->source_count; s++)
         cost += pow(log_scale(r, parameters, s) / SCALE_SPREAD, 2) / 2;
@@ -159,7 +198,10 @@ static double evaluate(void *context, const float *parameters, float *gradient)
     for (size_t next = 0; next_block(&b, r, f->fold, false, &next);) {
         forward(&b, r, parameters);
         for (size_t i = 0; i < b.count; i++) {
-            loss += cross_entropy(b.z[i], r->options, r->labels[b.rows[i]], f->smoothing);
+            loss += cross_entropy(b.z[i], r->options, r->labels[b.rows[i]], f->smoothing,
+                                  r->row_weights[b.rows[i]]);
+            if (r->sparse.columns > 0)
+                backward_sparse(gradient, r, b.rows[i], b.z[i]);
             for (size_t s = 0; s < r->source_count; s++)
                 for (size_t k = 0; k < r->options; k++)
                     by_scale[s] += b.z[i][k] * r->sources[s][b.rows[i] * r->options + k];
@@ -170,7 +212,8 @@ static double evaluate(void *context, const float *parameters, float *gradient)
             backward(gradient, &b, r);
     }
 
-    float *of_scales = memset(gradient + r->options * r->width, 0, LANES * sizeof *gradient);
+    float *of_scales =
+        memset(gradient + column_at(r, r->sparse.columns), 0, LANES * sizeof *gradient);
     for (size_t s = 0; s < r->source_count; s++)
         of_scales[s] = (float)((by_scale[s] * regression_scale(r, parameters, s) +
                                 log_scale(r, parameters, s) / (SCALE_SPREAD * SCALE_SPREAD)) *

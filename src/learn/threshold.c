@@ -91,6 +91,15 @@ static bool is_tested(const struct cutoff *cutoffs, size_t i, size_t count, cons
     return t->max_miss > 0 || i + 1 == count || cutoffs[i].failing > cutoffs[i - 1].failing;
 }
 
+/* Some cutoff always looks good with hindsight, as the three surest answers do. It must pass a real
+ * share of them, its errors must lean below the limit, and its probabilities must agree. */
+static bool is_promising(const struct cutoff *cutoff, size_t answers, const struct targets *t)
+{
+    return 4 * cutoff->passed >= answers &&
+           binomial_is_below(cutoff->wrong, cutoff->passed, t->max_error, 0.7) &&
+           cutoff->expected < t->max_error * (double)cutoff->passed + 2;
+}
+
 /* The cutoff that the fewest more labels would prove, if its rate of errors stayed as it is. */
 static void advise(struct threshold_search *out, const struct cutoff *cutoffs, size_t count,
                    size_t true_cases, const struct targets *t)
@@ -111,7 +120,7 @@ static void advise(struct threshold_search *out, const struct cutoff *cutoffs, s
         out->passed = nearest->passed;
         out->wrong = nearest->wrong;
     }
-    if (nearest && t->max_error > 0)
+    if (nearest && t->max_error > 0 && is_promising(nearest, cutoffs[count - 1].passed, t))
         out->answers_needed = binomial_trials_needed(
             (double)nearest->wrong / (double)nearest->passed, t->max_error, t->confidence);
     if (t->max_miss > 0 && !binomial_is_below(0, true_cases, t->max_miss, t->confidence))

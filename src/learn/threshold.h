@@ -8,16 +8,20 @@
 
 #include "base/error.h"
 
+/* What `confident` means unless the user says otherwise. */
+#define DEFAULT_MAX_ERROR 0.1
+
 struct targets {
     double max_error; /* among the answers that pass; 0: not asked for */
     double max_miss;  /* of all true cases, passed as a no; likewise */
     double confidence;
+    size_t within; /* the levels by which a score may miss and still count as right */
 };
 
 /* An answer with no other reason for review, so that the threshold decides its verdict. */
 struct threshold_answer {
     double strength; /* what the threshold is compared with; it passes at or above it */
-    double risk;     /* 1 minus its top probability */
+    double risk;     /* of being wrong, by its probabilities */
     bool wrong;
 };
 
@@ -25,7 +29,8 @@ struct threshold_search {
     bool found;
     double strength;          /* the threshold */
     size_t passed, wrong;     /* at it; or, if there is none, where the search came nearest */
-    size_t answers_needed;    /* if none: how many like those would show max_error, or 0 */
+    size_t answers_needed;    /* if none: how many like those would show max_error; 0 if unsure that
+                                 any would */
     size_t true_cases_needed; /* if there are too few for max_miss: how many it takes */
 };
 

@@ -1,31 +1,7 @@
 /* Chooses by cross-validation how a question's evidence should become probabilities. */
 #pragma once
 
-#include "base/arena.h"
-#include "calibration/fit.h"
-
-#include <stdint.h>
-
-/* A labelled row, as the models saw it. */
-struct observation {
-    size_t example, label;
-    uint64_t mark; /* rows with the same one stay in the same fold */
-    /* [readouts]: in entry r, a model that has several readouts used its r-th. */
-    const struct evidence *evidence;
-};
-
-struct training {
-    const struct question *question;
-    const struct observation *rows;
-    size_t count;
-    const struct identity *models;
-    size_t model_count;
-    double share; /* the first model's, in the answers that the daemon gives uncalibrated */
-    size_t threads;
-};
-
-/* From simple to rich. */
-enum method { METHOD_NONE, METHOD_TEMPERATURE, METHOD_BIAS, METHOD_FIELDS, METHOD_HEAD };
+#include "learn/candidates.h"
 
 extern const char *const train_method_names[];
 
@@ -36,8 +12,11 @@ struct trained {
     struct fit fit; /* without thresholds; in the arena */
     enum method methods[MAX_VIEWS];
     size_t folds;
-    /* [rows, options]: each view's logits, from fits that did not see the row. */
-    const float *unseen[MAX_VIEWS];
+    const uint32_t *term_states; /* [fit.words.count]: how many states have each term */
+    /* From fits that did not see the row: each view's logits, [rows, options], and the log loss of
+     * the answer, [rows]. */
+    float *unseen[MAX_VIEWS];
+    const double *losses;
 };
 
 bool train(struct trained *out, const struct training *training, struct arena *arena,

@@ -1,6 +1,8 @@
 /* A report for programs. A NULL anywhere makes jansson fail the whole value. */
 #include "report/report.h"
 
+#include "calibration/alike.h"
+
 #include <math.h>
 
 enum { REPORT_VERSION = 1, COVERAGE_STEPS = 20, MISTAKES_LISTED = 20, CONFUSIONS_LISTED = 100 };
@@ -54,8 +56,10 @@ static json_t *metrics_json(const struct metrics *m, const struct question *ques
         figure(metrics_share(m->confident, m->count)), "confident_error",
         figure(metrics_share(m->confident_wrong, m->confident)));
 
-    if (question->type == QUESTION_SCORE)
+    if (question->type == QUESTION_SCORE) {
         json = put(json, STR("mean_absolute_error"), figure(m->mean_absolute_error));
+        json = put(json, STR("within"), count(m->within));
+    }
     if (question->type == QUESTION_NOUL) {
         json = put(json, STR("precision"), figure(m->options[NOUL_YES].precision));
         json = put(json, STR("recall"), figure(m->options[NOUL_YES].recall));
@@ -247,17 +251,30 @@ static json_t *threshold_json(const struct question_fit *result, enum side side)
                      result->more_labels[side] ? count(result->more_labels[side]) : json_null());
 }
 
+static json_t *long_states_json(const struct question_fit *result)
+{
+    const struct fit *fit = &result->trained.fit;
+    enum long_reading reading = fit->long_states.reading;
+    enum combine combine =
+        fit->long_states.combine ? fit->long_states.combine : question_combine(&fit->question);
+
+    return json_pack("{so ss? ss?}", "rows", count(result->long_rows), "read",
+                     reading ? fit_reading_names[reading] : NULL, "combine",
+                     reading == READING_ALL ? combine_names[combine] : NULL);
+}
+
 static json_t *question_fit_json(const struct question_fit *result)
 {
     const struct fit *fit = &result->trained.fit;
-    json_t *models = json_array(), *thresholds = json_object();
+    json_t *models = json_array(), *thresholds = json_object(), *scarce = json_array();
 
-    for (size_t v = 0; v < result->model_count && fit->views[v].used; v++) {
-        const struct identity *model = &result->models[v];
+    for (size_t v = 0; v < result->options.model_count && fit->views[v].used; v++) {
+        const struct identity *model = &result->options.models[v];
 
         models = append(models,
-                        json_pack("{ss ss ss* so}", "model", model->name, "method",
-                                  train_method_names[result->trained.methods[v]], "readout",
+                        json_pack("{ss ss sb ss* so}", "model", model->name, "method",
+                                  train_method_names[result->trained.methods[v]], "words",
+                                  fit->views[v].word_scale != 0, "readout",
                                   model->readouts ? model->readouts[fit->views[v].readout] : NULL,
                                   "share", figure(v ? 1 - fit->share : fit->share)));
     }
@@ -265,8 +282,13 @@ static json_t *question_fit_json(const struct question_fit *result)
         if (result->searched[side])
             thresholds =
                 put(thresholds, str_of(fit_threshold_name(side)), threshold_json(result, side));
-    return json_pack("{so so so so so so}", "rows_fitted", count(result->fitted), "rows_repeated",
-                     count(result->repeats), "models", models, "thresholds", thresholds, "before",
+    for (size_t k = 0; fit->scarce && k < fit->question.option_count; k++)
+        if (fit->scarce[k])
+            scarce = append(scarce, label_json(&fit->question, k));
+    return json_pack("{so so so so so so so so so}", "rows_fitted", count(result->fitted),
+                     "rows_repeated", count(result->repeats), "rows_train_only",
+                     count(result->train_only), "scarce_options", scarce, "long_states",
+                     long_states_json(result), "models", models, "thresholds", thresholds, "before",
                      metrics_json(&result->before, &fit->question), "after",
                      metrics_json(&result->after, &fit->question));
 }
@@ -278,9 +300,11 @@ bool report_calibration_json(struct buffer *out, const struct calibrator *c, con
 
     for (const struct question_fit *l = c->questions; l < c->questions + c->question_count; l++)
         questions = put(questions, l->trained.fit.question.id, question_fit_json(l));
-    return write_document(out,
-                          json_pack("{si ss ss so}", "version", REPORT_VERSION, "calibration", id,
-                                    "judged_on", c->holdout > 0 ? "holdout" : "cross-validation",
-                                    "questions", questions),
-                          err);
+    return write_document(
+        out,
+        json_pack("{si ss so so ss so}", "version", REPORT_VERSION, "calibration", id, "max_error",
+                  figure(c->targets.max_error > 0 ? c->targets.max_error : NAN), "max_miss",
+                  figure(c->targets.max_miss > 0 ? c->targets.max_miss : NAN), "judged_on",
+                  c->holdout > 0 ? "holdout" : "cross-validation", "questions", questions),
+        err);
 }

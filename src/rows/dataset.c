@@ -3,7 +3,9 @@
 #include "api/jev.h"
 #include "base/log.h"
 #include "base/sha256.h"
+#include "calibration/alike.h"
 #include "calibration/calibration.h"
+#include "rows/pick.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -140,12 +142,6 @@ static void drop_unlabelled_topics(struct dataset *dataset)
     dataset->topic_count = kept;
 }
 
-struct labelling {
-    const struct request *questions;
-    const struct dataset_options *options;
-    struct column *columns; /* of each question's label */
-};
-
 /* In JSON, a label is under "labels". It is beside the state in a row that has no such object, or
  * where a flag names its key. The only question's may also be "label" or "labels" itself. */
 static bool find_label(json_t **out, const struct row *row, const struct column *column, bool only,
@@ -174,28 +170,55 @@ static bool find_label(json_t **out, const struct row *row, const struct column 
     return true;
 }
 
+static bool read_label(size_t *label, const struct labelling *labelling, const struct row *row,
+                       size_t q, struct error *err)
+{
+    const struct request *request = labelling->questions;
+    CLEANUP(json) json_t *value = NULL;
+
+    return find_label(&value, row, &labelling->columns[q], request->question_count == 1, err) &&
+           label_read(label, value, &request->questions[q], labelling->options->maps,
+                      labelling->options->map_count, err);
+}
+
+bool labelling_check_row(bool *whole, const struct labelling *labelling, const struct row *row,
+                         struct error *err)
+{
+    struct error problem = {0};
+    size_t label;
+
+    *whole = true;
+    for (size_t q = 0; *whole && q < labelling->questions->question_count; q++)
+        *whole = read_label(&label, labelling, row, q, &problem) && label != NO_LABEL;
+    return problem.kind != ERR_MEMORY || fail(err, ERR_MEMORY, "out of memory");
+}
+
 static bool take_labelled(struct dataset *dataset, const struct row *row, void *context,
                           struct error *err)
 {
     const struct labelling *labelling = context;
     struct request request = *labelling->questions;
+    CLEANUP(json) json_t *pick = NULL;
     bool labelled = false;
 
     for (size_t q = 0; q < request.question_count; q++) {
-        CLEANUP(json) json_t *value = NULL;
         size_t label;
 
-        if (!find_label(&value, row, &labelling->columns[q], request.question_count == 1, err) ||
-            !label_read(&label, value, &request.questions[q], labelling->options->maps,
-                        labelling->options->map_count, err) ||
+        if (!read_label(&label, labelling, row, q, err) ||
             (label != NO_LABEL && !add_sample(dataset, &dataset->topics[q], q, label, err)))
             return false;
         labelled |= label != NO_LABEL;
     }
     dataset->unlabelled += !labelled;
-    return !labelled || (keep(dataset, row->state, err) &&
-                         state_read(&request, row->state, &dataset->arena, err) &&
-                         add_example(dataset, &request, row->line, err));
+    if (!labelled)
+        return true;
+    if (!row_value(&pick, row, &labelling->pick, err) || !keep(dataset, row->state, err) ||
+        !state_read(&request, row->state, &dataset->arena, err) ||
+        !add_example(dataset, &request, row->line, err))
+        return false;
+    dataset->examples[dataset->example_count - 1].train_only =
+        json_str(pick).length > 0 && !label_names_alike(json_str(pick), STR(PICK_RANDOM));
+    return true;
 }
 
 static bool find_column(const struct rows *rows, struct str name, struct column *out,
@@ -240,14 +263,22 @@ static bool find_label_columns(const struct labelling *labelling, const struct r
     return true;
 }
 
+bool labelling_find(struct labelling *out, const struct request *questions, const struct rows *rows,
+                    const struct dataset_options *options, struct arena *arena, struct error *err)
+{
+    *out = (struct labelling){
+        questions, options,
+        arena_alloc(arena, questions->question_count, sizeof *out->columns, err)};
+    return out->columns && find_label_columns(out, rows, err) &&
+           find_column(rows, STR(PICK_COLUMN), &out->pick, err);
+}
+
 bool dataset_read(struct dataset *dataset, const struct request *questions, struct rows *rows,
                   const struct dataset_options *options, struct error *err)
 {
-    CLEANUP(mem)
-    struct column *columns = mem_alloc(questions->question_count, sizeof *columns, err);
-    struct labelling labelling = {questions, options, columns};
+    struct labelling labelling;
 
-    if (!columns || !find_label_columns(&labelling, rows, err))
+    if (!labelling_find(&labelling, questions, rows, options, &dataset->arena, err))
         return false;
     for (size_t q = 0; q < questions->question_count; q++)
         if (!add_topic(dataset, &questions->questions[q], err))
@@ -309,7 +340,7 @@ static struct topic *topic_for(struct dataset *dataset, struct question *questio
     size_t order[MAX_OPTIONS], t = 0;
 
     while (t < dataset->topic_count &&
-           !fit_questions_alike(&dataset->topics[t].question, question, order))
+           !questions_alike(&dataset->topics[t].question, question, ALIKE_EXACTLY, order))
         t++;
     if (t == dataset->topic_count && !add_topic(dataset, question, err))
         return NULL;

@@ -8,7 +8,9 @@
 struct example {
     size_t line;
     struct request request;
-    uint64_t mark; /* state_mark() */
+    uint64_t mark;   /* state_mark() */
+    bool train_only; /* it was not drawn at random, so it sets no threshold */
+    float weight;    /* in a fit; 0 counts as 1 */
 };
 
 /* One label: of question `slot` in an example's request. */
@@ -48,6 +50,21 @@ struct dataset_options {
     const struct label_map *maps;
     size_t map_count;
 };
+
+/* Where a file's rows have their labels. */
+struct labelling {
+    const struct request *questions;
+    const struct dataset_options *options;
+    struct column *columns; /* of each question's label */
+    struct column pick;
+};
+
+bool labelling_find(struct labelling *out, const struct request *questions, const struct rows *rows,
+                    const struct dataset_options *options, struct arena *arena, struct error *err);
+
+/* Sets `whole` if the row has a label for every question. One that cannot be read is none. */
+bool labelling_check_row(bool *whole, const struct labelling *labelling, const struct row *row,
+                         struct error *err);
 
 /* Reads a `questions` object, or a whole request that has one. `request` borrows from the result,
  * which the caller releases. */

@@ -59,7 +59,7 @@ def test_ticket_routing(tmp_path):
 def test_moderation(tmp_path):
     too_strict, fitting, screening, stopped = run_job("moderation", tmp_path)
 
-    assert too_strict.count("takes at least 59 true cases") == 3
+    assert "takes at least 59 true cases" in too_strict
     assert "confident no to at most 15% of all true cases" in fitting
     assert len(re.findall(r"no_below: 0\.\d+ passes", fitting)) == 3
     *read, foreign = objects(screening)

@@ -160,8 +160,9 @@ def test_thirty_rows_and_an_option_with_no_label(desk):
 
 def test_too_few_true_cases_for_a_miss_rate(desk):
     flags = ["--max-miss", "0.05", "-o", desk.file]
-    done = desk.run("calibrate", ROWS[:100], *flags, questions=only("urgent"))
-    assert "at least 59 true cases" in done.stdout
+    message = desk.fails("calibrate", ROWS[:100], *flags, questions=only("urgent"))
+    assert "at least 59 true cases" in message
+    assert not desk.file.exists()
 
 
 def test_random_labels_teach_no_confidence(desk):

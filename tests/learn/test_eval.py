@@ -150,5 +150,6 @@ def test_a_replay_gives_agreement_and_can_be_learnt(desk):
     assert (found["urgent (2)"]["rows"], report["rows_unlabelled"]) == (1, 1)
 
     done = run("calibrate", "-m", tiny_embed(), *replay, "-o", desk.file)
-    assert list(json.loads(done.stdout)["questions"]) == list(QUESTIONS)
+    assert list(json.loads(done.stdout)["questions"]) == ["urgent"]
+    assert '"desk" is left out: all 40 of its rows have one class' in done.stderr
     assert '"urgent (2)" is left out' in done.stderr

@@ -35,6 +35,7 @@ def policy_folder():
     sizes = [*range(20), *range(100, 120)]
     rows = [{"state": {"lines_added": n}, "labels": {"risk": n >= 100}} for n in sizes]
     flags = ["--questions", folder / "questions.json", "-o", folder / "calibration.json"]
+    flags += ["--max-error", "0.2"]
     run("calibrate", "-m", tiny_embed(), *flags, "-", stdin=json_lines(rows))
     return folder
 

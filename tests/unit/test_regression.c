@@ -26,6 +26,7 @@ static size_t pick(const float *logits, uint64_t *seed)
 static void test_it_recovers_the_scales_and_weights_that_made_the_labels(void **state)
 {
     static float a[ROWS][OPTIONS], b[ROWS][OPTIONS], inputs[ROWS][WIDTH];
+    static float weights[ROWS];
     static size_t labels[ROWS];
     static const uint8_t folds[ROWS];
     const float penalties[WIDTH] = {0.1f, 0.1f, 0.1f, 0.1f};
@@ -46,10 +47,21 @@ static void test_it_recovers_the_scales_and_weights_that_made_the_labels(void **
                 z[k] += TRUE_WEIGHTS[k][j] * inputs[i][j];
         }
         labels[i] = pick(z, &seed);
+        weights[i] = 1;
     }
 
-    struct regression r = {ROWS,      OPTIONS,   labels, {a[0], b[0]}, 2,
-                           inputs[0], penalties, WIDTH,  WIDTH,        folds};
+    struct regression r = {ROWS,
+                           OPTIONS,
+                           labels,
+                           {a[0], b[0]},
+                           2,
+                           inputs[0],
+                           penalties,
+                           WIDTH,
+                           WIDTH,
+                           folds,
+                           .tuned_from = WIDTH,
+                           .row_weights = weights};
     assert_true(regression_fit(&r, NO_FOLD, parameters, &(struct error){0}));
     assert_float_equal(regression_scale(&r, parameters, 0), 0.2, 0.03);
     assert_float_equal(regression_scale(&r, parameters, 1), 1.5, 0.15);

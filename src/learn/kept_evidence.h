@@ -1,0 +1,18 @@
+/* decide_evidence(), remembered between runs, so that a second fit on the same rows does not run
+ * the models again. Features tell much of a text, so only the user can read what is kept. */
+#pragma once
+
+#include "decide/decide.h"
+
+/* What is kept under one name. With no folder, nothing outlives the result. */
+struct kept_evidence *kept_evidence_open(const char *folder, const char *name, struct error *err);
+void kept_evidence_destroy(struct kept_evidence *kept);
+DEFINE_CLEANUP(kept_evidence)
+
+/* The evidence borrows from `kept` and from the request. Any thread may call it. */
+bool kept_evidence_ask(struct kept_evidence *kept, const struct decider *decider,
+                       const struct request *request, const size_t readouts[MAX_VIEWS],
+                       struct evidence *evidence, struct error *err);
+
+/* A folder that cannot be written gives a warning. */
+void kept_evidence_save(struct kept_evidence *kept);

@@ -1,0 +1,102 @@
+#include "learn/word_model.h"
+
+#include "learn/inputs.h"
+#include "learn/vocabulary.h"
+
+#include <math.h>
+
+/* Weights are kept to three decimals, which makes the file a third of the size. */
+static const double PRECISION = 1000;
+
+bool word_model_tune(struct word_model *out, struct trainer *t, const struct words *words)
+{
+    out->regression = trainer_regression(t, NULL, NULL);
+    inputs_use_constant(&out->regression);
+    return words->count == 0 || (vocabulary_read_rows(&out->regression.sparse, words, t->training,
+                                                      &t->scratch, t->err) &&
+                                 trainer_tune(t, &out->tuned, out->regression));
+}
+
+bool word_model_offer(const struct word_model *model, struct trainer *t,
+                      struct comparison *comparison)
+{
+    if (!model->tuned.logits)
+        return true;
+
+    struct candidate mixed = comparison->best;
+    struct regression r = trainer_regression(t, mixed.logits, model->tuned.logits);
+    inputs_use_constant(&r);
+
+    const float *parameters = trainer_fit(t, &r, NULL);
+    float *bias = arena_alloc(&t->scratch, t->options, sizeof *bias, t->err);
+    if (!parameters || !bias || !(mixed.logits = trainer_cross_validate(t, &r)))
+        return false;
+    for (size_t s = 0; s < r.source_count; s++)
+        mixed.scales[s] = regression_scale(&r, parameters, s);
+    for (size_t k = 0; k < t->options; k++)
+        bias[k] = inputs_constant_bias(parameters, k);
+    mixed.bias = bias;
+
+    struct comparison against_best = comparison_from(
+        t, comparison->best, comparison->start_is_mute && mixed.method == METHOD_NONE);
+    comparison_consider(&against_best, t, mixed);
+    comparison->best = against_best.best;
+    return true;
+}
+
+bool word_model_finish(struct word_model *model, struct trainer *t, struct words *words,
+                       struct arena *arena)
+{
+    struct regression *r = &model->regression;
+    double sharpness = model->tuned.sharpness;
+
+    r->penalty = (float)model->tuned.penalty;
+
+    const float *parameters = trainer_fit(t, r, model->tuned.parameters);
+    float *weights = arena_alloc(arena, t->options, words->count * sizeof *weights, t->err);
+    if (!parameters || !weights)
+        return false;
+    for (size_t k = 0; k < t->options; k++) {
+        model->bias[k] = (float)(sharpness * inputs_constant_bias(parameters, k));
+        for (size_t i = 0; i < words->count; i++)
+            weights[k * words->count + i] =
+                (float)(round(PRECISION * sharpness *
+                              regression_sparse_weight(r, parameters, i, k)) /
+                        PRECISION);
+    }
+    words->weights = weights;
+    return true;
+}
+
+static bool scale_weights(const float **weights, size_t count, double factor, struct arena *arena,
+                          struct error *err)
+{
+    float *scaled = *weights ? arena_alloc(arena, count, sizeof *scaled, err) : NULL;
+
+    if (!scaled)
+        return !*weights;
+    for (size_t i = 0; i < count; i++)
+        scaled[i] = (float)(factor * (*weights)[i]);
+    *weights = scaled;
+    return true;
+}
+
+bool word_model_mix(struct view_fit *view, const struct word_model *model,
+                    const struct candidate *chosen, const struct fit *fit, struct arena *arena,
+                    struct error *err)
+{
+    size_t options = fit->question.option_count;
+    float *bias = arena_alloc(arena, options, sizeof *bias, err);
+    double own = chosen->scales[0];
+
+    if (!bias)
+        return false;
+    view->word_scale = chosen->scales[1];
+    for (size_t k = 0; k < options; k++)
+        bias[k] = (float)(own * (view->bias ? view->bias[k] : 0) +
+                          view->word_scale * model->bias[k] + chosen->bias[k]);
+    view->bias = bias;
+    view->scale *= own;
+    return scale_weights(&view->feature_weights, options * view->feature_count, own, arena, err) &&
+           scale_weights(&view->field_weights, options * fit->field_count, own, arena, err);
+}
