@@ -7,6 +7,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+enum { MOST_PICKED = 100000 };
+
 static const char *volatile unfinished_output;
 
 static void remove_output_and_die(int number)
@@ -39,9 +41,15 @@ static bool answer_rows(const struct arguments *arguments, struct error *err)
     const char *path = flag_value(arguments, "output");
     CLEANUP(labelled) struct labelled files = {0};
     CLEANUP(draft) struct draft draft = {0};
+    CLEANUP(picker) struct picker picker = {0};
+    struct labelling labelling;
 
     if (!flag_check_one_model(arguments, err) || !check_output(arguments, "output", err) ||
+        !flag_size(arguments, "pick", 1, MOST_PICKED, &picker.wanted, err) ||
         !labelled_open(&files, arguments, err))
+        return false;
+    if (picker.wanted > 0 && !labelling_find(&labelling, &files.questions, files.rows,
+                                             &files.options, &files.arena, err))
         return false;
 
     CLEANUP(decider) struct decider *decider = decider_for_rows(arguments, err);
@@ -55,7 +63,9 @@ static bool answer_rows(const struct arguments *arguments, struct error *err)
                             .out_name = path ? path : "standard output",
                             .json = flag_given(arguments, "json"),
                             .progress =
-                                path || !isatty(STDOUT_FILENO) ? terminal_progress_rows : NULL};
+                                path || !isatty(STDOUT_FILENO) ? terminal_progress_rows : NULL,
+                            .picker = picker.wanted > 0 ? &picker : NULL,
+                            .labelling = &labelling};
     files.questions.model = STR("");
     if (!run_interruptibly(&job, &draft, err) || (path && !draft_commit(&draft, err)))
         return false;
@@ -72,6 +82,9 @@ static const struct flag flags[] = {
     ROW_FLAGS,
     {"output", 'o', "FILE", "where the rows go, with their answers (default: standard output)"},
     {"json", 0, NULL, "write JSON Lines, with every probability, even for CSV or TSV rows"},
+    {"pick", 0, "N", "write only the N unlabelled rows that are most worth labelling"},
+    {"label-column", 0, "[ID=]NAME",
+     "for --pick: the column with a question's labels (default: its id)"},
     {0},
 };
 

@@ -47,6 +47,12 @@ static enum read_status chunk_fill(struct chunk *chunk, const struct batch_job *
         problem->kind = ERR_NONE;
 
         enum read_status status = rows_next(job->rows, row, problem);
+        bool labelled = false;
+        if (status == READ_OK && job->picker &&
+            !labelling_check_row(&labelled, job->labelling, row, err))
+            return READ_FAILED;
+        if (labelled)
+            continue;
         if (status == READ_OK && state_read(&request, row->state, &chunk->arena, problem))
             chunk->states[chunk->state_count++] = request.state;
         if (status == READ_FAILED || problem->kind == ERR_MEMORY) {
@@ -82,7 +88,8 @@ static bool is_ours(const struct batch_job *job, struct str name)
     for (size_t q = 0; writes_table(job) && q < job->questions->question_count; q++)
         if (is_column_of(&job->questions->questions[q], name))
             return true;
-    return str_is(name, "answers") || str_is(name, "error");
+    return str_is(name, "answers") || str_is(name, "error") ||
+           (job->picker && label_names_alike(name, STR(PICK_COLUMN)));
 }
 
 /* Writes the name of one of the input's keys or columns, which gives way to ours. */
@@ -181,7 +188,10 @@ static void write_header(struct buffer *out, const struct batch_job *job)
             write_cell(out, &cell, delimiter);
         }
     }
-    buffer_add(out, STR("error\n"));
+    buffer_add(out, STR("error"));
+    if (job->picker)
+        buffer_printf(out, "%c" PICK_COLUMN, delimiter);
+    buffer_add_char(out, '\n');
 }
 
 static void field_text(struct buffer *cell, const json_t *answer, const char *name)
@@ -245,6 +255,39 @@ static bool write_row(struct buffer *out, struct batch_job *job, const json_t *k
     return true;
 }
 
+static bool offer_row(struct batch_job *job, struct str text, struct str state,
+                      const struct reply *reply, struct error *err)
+{
+    uint64_t mark;
+
+    return reply->answers[0].reasons & REASON_BIT(REASON_EMPTY_STATE) ||
+           (state_mark(&mark, state, err) && picker_offer(job->picker, text, mark, reply, err));
+}
+
+/* Each row's text ends in a line break, and in JSON in a brace before that. */
+static bool write_picked(struct batch_job *job, struct error *err)
+{
+    struct picker *picker = job->picker;
+    CLEANUP(buffer) struct buffer out = {0};
+    size_t random = 0;
+
+    picker_finish(picker);
+    for (const struct picked_row *row = picker->rows; row && row < picker->rows + picker->count;
+         row++) {
+        const char *how = row->is_random ? PICK_RANDOM : PICK_UNSURE;
+
+        buffer_add(&out, (struct str){row->text, row->length - (writes_table(job) ? 1 : 2)});
+        if (writes_table(job))
+            buffer_printf(&out, "%c%s\n", rows_delimiter(job->rows), how);
+        else
+            buffer_printf(&out, ",\"" PICK_COLUMN "\":\"%s\"}\n", how);
+        random += row->is_random;
+    }
+    log_info("picked %zu of %zu unlabelled rows, %zu of them at random", picker->count,
+             picker->offered, random);
+    return buffer_check(&out, err) && stream_write(job->out, job->out_name, buffer_str(&out), err);
+}
+
 /* The fault is then in the questions or the model, and every row to come would repeat it. */
 static bool all_fail_alike(const struct chunk *chunk)
 {
@@ -275,9 +318,15 @@ static bool chunk_answer(struct buffer *out, struct chunk *chunk, struct batch_j
     for (size_t i = 0; i < chunk->count; i++) {
         const struct outcome *outcome = chunk->problems[i].kind == ERR_NONE ? next++ : NULL;
         const struct error *problem = outcome ? &outcome->error : &chunk->problems[i];
+        const struct reply *reply = outcome && problem->kind == ERR_NONE ? &outcome->reply : NULL;
+        CLEANUP(buffer) struct buffer held = {0};
 
-        if (!write_row(out, job, chunk->keys, &chunk->rows[i],
-                       outcome && problem->kind == ERR_NONE ? &outcome->reply : NULL, *problem,
+        if (!write_row(job->picker ? &held : out, job, chunk->keys, &chunk->rows[i], reply,
+                       *problem, err) ||
+            !buffer_check(&held, err))
+            return false;
+        if (job->picker && reply &&
+            !offer_row(job, buffer_str(&held), chunk->states[outcome - chunk->outcomes].text, reply,
                        err))
             return false;
     }
@@ -308,6 +357,6 @@ bool batch_run(struct batch_job *job, struct error *err)
             job->progress(rows_name(job->rows), job->done, status == READ_OK ? 0 : job->done);
     }
     if (status == READ_END && job->done == 0)
-        log_warning("%s has no rows", rows_name(job->rows));
-    return status == READ_END;
+        log_warning("%s has no %srows", rows_name(job->rows), job->picker ? "unlabelled " : "");
+    return status == READ_END && (!job->picker || write_picked(job, err));
 }
