@@ -1,7 +1,9 @@
 #include "remote/control_tokens.h"
 
+#include "base/mem.h"
+#include "base/numbers.h"
+
 #include <stdio.h>
-#include <utf8proc.h>
 
 enum { MAX_TOKEN_BYTES = 64 };
 
@@ -18,22 +20,6 @@ static bool is_html_tag(struct str name)
     return strstr(tags, word);
 }
 
-/* The bytes of the first character if it is a bracket or a symbol beyond ASCII, else 0. */
-static size_t wide_bracket(struct str text)
-{
-    utf8proc_int32_t code;
-    utf8proc_ssize_t length =
-        utf8proc_iterate((const utf8proc_uint8_t *)text.data, (utf8proc_ssize_t)text.length, &code);
-
-    if (length < 2 || str_starts_with(text, STR("｜"))) /* a bar, as in <｜User｜> */
-        return 0;
-
-    utf8proc_category_t kind = utf8proc_category(code);
-    bool fits = kind == UTF8PROC_CATEGORY_PS || kind == UTF8PROC_CATEGORY_PE ||
-                kind == UTF8PROC_CATEGORY_SM || kind == UTF8PROC_CATEGORY_SO;
-    return fits ? (size_t)length : 0;
-}
-
 /* <|im_end|>, <start_of_turn>, <｜User｜>. `rest` follows the opening bracket. */
 static bool closes_angled(struct str rest)
 {
@@ -48,37 +34,79 @@ static bool closes_angled(struct str rest)
     return false;
 }
 
-/* [INST], [gMASK], [|assistant|], [e~[ and ◁think▷, but not a[2] or ["a"]. */
-static bool closes_word(struct str rest, bool wide)
+/* The bytes before `closing`, if they are one word. Else none. */
+static struct str word_before(struct str rest, struct str closing)
 {
-    bool has_letter = false;
+    const char *end = memmem(rest.data, rest.length, closing.data, closing.length);
+    struct str word = {rest.data, end ? (size_t)(end - rest.data) : 0};
 
-    for (size_t i = 0; i < rest.length; i++) {
-        unsigned char c = (unsigned char)rest.data[i];
+    return str_has(word, ' ') || str_has(word, '[') ? STR("") : word;
+}
 
-        if (wide && c >= 0x80)
-            return has_letter && wide_bracket((struct str){rest.data + i, rest.length - i});
-        if (!wide && (c == ']' || c == '['))
-            return has_letter;
-        if (c <= ' ' || c == '"' || c == ',')
+static bool is_made_of(struct str word, struct str characters)
+{
+    for (size_t i = 0; i < word.length; i++)
+        if (!str_has(characters, word.data[i]))
             return false;
-        has_letter |= c >= 0x80 || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+    return word.length > 0;
+}
+
+/* People write [urgent], [BUG-12] and [~kim] all the time, so only these shapes count: [/INST],
+ * [gMASK], [|assistant|], [@BOS@], [unused9], [UNUSED_TOKEN_146], [control_8] and [e~[. */
+static bool closes_square(struct str rest)
+{
+    static const char *const numbered[] = {"unused", "UNUSED_TOKEN_", "control_", "PAD"};
+    struct str word = word_before(rest, STR("]"));
+
+    for (size_t i = 0; i < COUNT_OF(numbered); i++) {
+        size_t length = strlen(numbered[i]);
+
+        if (str_starts_with(word, str_of(numbered[i])) &&
+            is_made_of((struct str){word.data + length, word.length - length}, STR("0123456789")))
+            return true;
     }
-    return false;
+    return is_made_of(word, STR("ABCDEFGHIJKLMNOPQRSTUVWXYZ_/")) ||
+           str_ends_with(word, STR("MASK")) || str_starts_with(rest, STR("e~[")) ||
+           (word.length > 2 && str_has(STR("|@"), word.data[0]) &&
+            word.data[word.length - 1] == word.data[0]);
+}
+
+static bool closes_minimax(struct str rest) /* ]~b] and ]~!b[ */
+{
+    return str_starts_with(rest, STR("~b]")) || str_starts_with(rest, STR("~!b["));
+}
+
+static bool closes_triangle(struct str rest) /* ◁think▷ */
+{
+    return word_before(rest, STR("▷")).length > 0;
+}
+
+static bool closes_chevron(struct str rest) /* 〈|EOS|〉 */
+{
+    return str_starts_with(rest, STR("|"));
 }
 
 /* The bytes of the opening bracket if the text starts with a control token's shape, else 0. */
 static size_t opening_bracket(struct str text)
 {
-    size_t wide = wide_bracket(text), length = wide ? wide : 1;
-    struct str rest = {text.data + length, text.length - length};
+    static const struct {
+        const char *bracket;
+        bool (*closes)(struct str rest);
+    } shapes[] = {
+        {"<", closes_angled},   {"[", closes_square},       {"]", closes_minimax},
+        {"◁", closes_triangle}, {"\u3008", closes_chevron}, {"\u2329", closes_chevron},
+    };
 
-    if (rest.length >= MAX_TOKEN_BYTES)
-        rest.length = MAX_TOKEN_BYTES - 1;
-    if (text.data[0] == '<')
-        return closes_angled(rest);
-    if (wide || text.data[0] == '[' || str_starts_with(text, STR("]~"))) /* MiniMax has ]~b] */
-        return closes_word(rest, wide) ? length : 0;
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        if (text.data[0] != shapes[i].bracket[0] ||
+            !str_starts_with(text, str_of(shapes[i].bracket)))
+            continue;
+
+        size_t length = strlen(shapes[i].bracket);
+        struct str rest = {text.data + length, min_size(text.length - length, MAX_TOKEN_BYTES - 1)};
+
+        return shapes[i].closes(rest) ? length : 0;
+    }
     return 0;
 }
 

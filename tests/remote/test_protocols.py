@@ -115,7 +115,7 @@ def test_control_tokens_of_any_shape_are_broken_up_and_plain_text_is_not():
         "<img>",
         "<turn|>",
     ]
-    tokens += ["◁think▷", "〈|EOS|〉", "]~b]", "[e~[", "]~!b[", "[@BOS@]"]
+    tokens += ["◁think▷", "〈|EOS|〉", "]~b]", "[e~[", "]~!b[", "[@BOS@]", "[UNUSED_TOKEN_146]"]
     plain = 'a[2] ["x","y"] [1, 2] (note) {id} 「こんにちは」 <td>1</td> [see below] 1 < 2 > 0'
     text = "".join(tokens) + " " + " ".join(tokens)
     question = {"type": "choice", "instructions": text, "criteria": {text: text, "b": None}}
@@ -124,6 +124,16 @@ def test_control_tokens_of_any_shape_are_broken_up_and_plain_text_is_not():
     prompt = prompt_of(server.seen[0][2])
     assert [token for token in tokens if token in prompt] == []
     assert f"{text}{plain}".replace(" ", "") in prompt.replace(" ", "") and plain in prompt
+
+
+def test_ordinary_brackets_reach_a_chat_model_as_they_were_written():
+    state = (
+        "[urgent] [Bug] [HD-12] [E404] [~kim] [@kim] [docs|https://example.org] [cid:a.png@01D9] "
+        "[link](https://example.org) a[i][j] 【urgent】 （ok） 〈論語〉 😡refund😡 A→B→C [重要]"
+    )
+    with mock(completion({"Yes": 0.5, "No": 0.5})) as server:
+        answer_from(server, NOUL, state)
+    assert state in prompt_of(server.seen[0][2])
 
 
 def test_extra_body_adds_replaces_and_removes():
