@@ -5,7 +5,7 @@
 
 #include <ctype.h>
 
-enum { MAX_WARNINGS = 20 };
+enum { MAX_WARNINGS = 20, LONGEST_ID = 32, MAX_PIECES = 200 };
 
 bool table_open(struct table *table, struct lines *lines, const char *const *names, size_t count,
                 struct error *err)
@@ -66,29 +66,69 @@ static enum read_status give_text(const struct table *table, struct row *row, st
     return give_cells(table, row, TAKE(cells), READ_BAD, err);
 }
 
+/* A first cell such as "17" or "HD-17": what stands around its digits, and how many those are. */
+struct id_shape {
+    char others[LONGEST_ID + 1];
+    size_t digits; /* 0 if it is no id */
+};
+
+static struct id_shape id_shape_of(struct str line, char delimiter)
+{
+    struct id_shape shape = {0};
+
+    for (size_t i = 0; i < line.length && i < LONGEST_ID && line.data[i] != '"'; i++) {
+        if (line.data[i] == delimiter)
+            return shape;
+        if (isdigit((unsigned char)line.data[i]))
+            shape.digits++;
+        else
+            shape.others[i - shape.digits] = line.data[i];
+    }
+    return (struct id_shape){0};
+}
+
+static bool ids_are_alike(const struct id_shape *a, const struct id_shape *b)
+{
+    return a->digits > 0 && b->digits > 0 && strcmp(a->others, b->others) == 0 &&
+           a->digits <= b->digits + 1 && b->digits <= a->digits + 1;
+}
+
+static size_t unquoted_width(const struct table *table, struct str line)
+{
+    size_t cells = 1;
+
+    for (size_t i = 0; i < line.length; i++)
+        cells += line.data[i] == table->header.delimiter;
+    return cells;
+}
+
 /* The lines of one record, as they look if quotes are ignored. */
 struct line_shapes {
     size_t filled; /* not blank */
     size_t whole;  /* with a cell for each column */
     bool first_whole;
-    bool later_row; /* a later whole one is not indented, as a stack trace would be */
+    bool later_row;     /* a later whole one is not indented, as a stack trace would be */
+    struct id_shape id; /* of the first */
+    size_t alike_ids;   /* how many open with an id of that shape */
 };
 
 static void note_shape(struct line_shapes *shapes, const struct table *table, struct str line)
 {
-    size_t cells = 1;
-
     if (str_trimmed(line).length == 0)
         return;
-    for (size_t i = 0; i < line.length; i++)
-        cells += line.data[i] == table->header.delimiter;
 
+    struct id_shape id = id_shape_of(line, table->header.delimiter);
+    size_t cells = unquoted_width(table, line);
     bool whole = cells > 1 && cells == column_count(table);
+
     shapes->whole += whole;
-    if (shapes->filled++ == 0)
+    if (shapes->filled++ == 0) {
         shapes->first_whole = whole;
-    else
+        shapes->id = id;
+    } else {
         shapes->later_row |= whole && !isspace((unsigned char)line.data[0]);
+    }
+    shapes->alike_ids += ids_are_alike(&shapes->id, &id);
 }
 
 /* Parses the row's first line, and goes on for as long as a quote is open. */
@@ -142,8 +182,14 @@ static enum read_status read_record(struct table *table, struct lines *lines, st
         record_begin(record, &table->parser, '\t', false);
         return record_add_line(record, lines->text, err) ? READ_OK : READ_FAILED;
     }
-    if (broken) {
-        if (record->stray_quote && last == row->line)
+    /* "Thanks, Kim" in a mail of two lines has as many cells as a row, but opens with no id. */
+    if (broken || (merged && shapes.alike_ids == shapes.filled)) {
+        if (!broken)
+            error_set(err, ERR_INPUT,
+                      "its quote closes on line %zu, but the lines up to there look like rows; "
+                      "double a quote that is text, or indent the later lines of the cell",
+                      last);
+        else if (record->stray_quote && last == row->line)
             error_set(err, ERR_INPUT,
                       "text follows a closing quote; a quoted cell must double its quotes");
         else if (record->stray_quote)
@@ -173,8 +219,20 @@ static enum cell_kind first_cell_kind(const json_t *cells)
     return strpbrk(text, "0123456789") ? CELL_ID : CELL_WORD;
 }
 
-/* A line break outside quotes leaves short lines whose cells add up to one row. So do short rows,
- * but those open alike: with an id or a time, say. */
+/* A line break outside quotes leaves short lines whose cells add up to one row. So may the rows of
+ * a program that leaves out empty cells, but those open alike, with an id or else from the start.
+ */
+static bool is_split(const struct table *table, const json_t *first, const json_t *last)
+{
+    enum cell_kind kind = first_cell_kind(first);
+
+    if (json_array_size(first) == 1)
+        return true;
+    return table->text_column > 0 &&
+           (kind != first_cell_kind(last) ||
+            (kind != CELL_ID && table->short_rows == 0 && table->full_rows > 0));
+}
+
 static bool look_for_split(struct table *table, struct lines *lines, const struct row *row,
                            const json_t *cells, struct error *err)
 {
@@ -183,7 +241,8 @@ static bool look_for_split(struct table *table, struct lines *lines, const struc
     size_t width = json_array_size(cells), needed = record_filled_width(table->header.names);
     enum read_status status = READ_OK;
 
-    while (width < needed && lines_row_text(lines).length <= MAX_ROW_BYTES &&
+    while (width < needed && lines->place.line < back.line + MAX_PIECES &&
+           lines_row_text(lines).length <= MAX_ROW_BYTES &&
            (status = lines_next(lines, err)) == READ_OK) {
         if (str_trimmed(lines->text).length == 0)
             continue;
@@ -192,11 +251,12 @@ static bool look_for_split(struct table *table, struct lines *lines, const struc
             return false;
         width += json_array_size(piece.cells) - 1;
     }
-    if (width >= needed && width <= column_count(table) &&
-        first_cell_kind(cells) != first_cell_kind(piece.cells)) {
+    if (width >= needed && width <= column_count(table) && is_split(table, cells, piece.cells)) {
         table->split_from = row->line;
         table->split_to = lines->place.line;
     }
+    if (width == 1)
+        table->undelimited_until = lines->place.line;
     lines->place = back;
     return status != READ_FAILED;
 }
@@ -208,7 +268,8 @@ static enum read_status check_short_row(struct table *table, struct lines *lines
 {
     size_t width = json_array_size(cells), needed = record_filled_width(table->header.names);
 
-    if (row->line > table->split_to && width > 1 && width < needed && table->text_column > 0 &&
+    if (row->line > table->split_to && row->line >= table->undelimited_until &&
+        width > table->text_column && width < needed &&
         !look_for_split(table, lines, row, cells, err))
         return READ_FAILED;
     if (row->line <= table->split_to) {
@@ -224,16 +285,43 @@ static enum read_status check_short_row(struct table *table, struct lines *lines
                   "cell that holds a line break must be in quotes");
         return READ_BAD;
     }
+    table->short_rows += width < needed;
+    table->full_rows += width == column_count(table);
+    table->long_rows += width > column_count(table);
     if (width < needed && may_warn(table))
         log_warning("%s, line %zu: it has %zu of the %zu cells; the others are read as empty",
                     table->name, row->line, width, needed);
     return READ_OK;
 }
 
+/* Some programs end every row with a delimiter. Where the other rows have none to spare, one in the
+ * text has pushed the rest of it into the next column, and the empty cells past the last. */
+static bool check_shifted(bool *shifted, const struct table *table, struct lines *lines,
+                          const json_t *cells, struct error *err)
+{
+    struct line_place back = lines->place;
+    enum read_status status = READ_END;
+
+    if (json_array_size(cells) <= column_count(table) ||
+        json_string_length(json_array_get(cells, table->text_column + 1)) == 0)
+        return true;
+    if (table->full_rows + table->long_rows == 0)
+        status = lines_next(lines, err);
+    *shifted = status == READ_OK ? unquoted_width(table, lines->text) == column_count(table)
+                                 : table->full_rows > table->long_rows;
+    lines->place = back;
+    return status != READ_FAILED;
+}
+
 static enum read_status fit_to_header(struct table *table, struct lines *lines, struct row *row,
                                       struct record *record, struct error *err)
 {
-    size_t filled = record_filled_width(record->cells);
+    bool shifted = false;
+
+    if (!check_shifted(&shifted, table, lines, record->cells, err))
+        return READ_FAILED;
+
+    size_t filled = shifted ? json_array_size(record->cells) : record_filled_width(record->cells);
 
     if (record->too_wide || filled > column_count(table)) {
         struct str text = str_without_bom(lines_row_text(lines));

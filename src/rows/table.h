@@ -14,6 +14,8 @@ struct table {
     size_t
         unclosed_until; /* a quote was followed to this line in vain, so none is followed again */
     size_t split_from, split_to; /* lines that may be the pieces of one row */
+    size_t undelimited_until; /* no line up to this one has a delimiter, so none ends a split row */
+    size_t short_rows, full_rows, long_rows; /* read so far, by their cells against the header */
     size_t warnings;
 };
 

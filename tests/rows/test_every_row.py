@@ -55,9 +55,45 @@ def test_what_a_csv_library_writes_is_read_back(desk, delimiter, quoting):
     assert answered(desk, "a.csv", content.getvalue())[0] == rows
 
 
-def test_csv_rows_that_two_quotes_join_are_named(desk):
-    rows, messages = answered(desk, "a.csv", 'n,text\n1,"late\n2,no login\n3,a lid of 12"\n')
-    assert len(rows) == 1 and "lines 2 to 4: their quotes make them one row" in messages
+@pytest.mark.parametrize("prefix", ["", "HD-"])
+def test_csv_rows_that_two_quotes_would_join_stay_apart(desk, prefix):
+    texts = ['"late', "no login", 'a lid of 12"', "thanks"]
+    content = "n,text\n" + "".join(f"{prefix}{n},{text}\n" for n, text in enumerate(texts, 8))
+    rows, _ = answered(desk, "a.csv", content)
+    assert [row["text"] for row in rows] == texts
+    assert failed(rows) == [True, False, False, False] and "line 4" in rows[0]["error"]
+
+
+def test_a_cell_whose_lines_merely_have_as_many_commas_as_a_row_is_read(desk):
+    rows, _ = answered(desk, "a.csv", 'n,text\n1,"It is late\nThanks, Kim"\n')
+    assert rows == [{"n": "1", "text": "It is late\nThanks, Kim"}]
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_a_comma_outside_quotes_is_seen_though_the_last_cell_is_empty(desk, place):
+    lines = ["1,late,kim", "2,no login,"]
+    lines.insert(place, "3,thanks, but it broke,")
+    rows, _ = answered(desk, "a.csv", "\n".join(["n,text,by", *lines]))
+    assert failed(rows) == [n == place for n in range(3)]
+    assert "must be in quotes" in rows[place]["error"]
+
+
+def test_a_delimiter_at_the_end_of_every_row_is_harmless(desk):
+    rows, _ = answered(desk, "a.csv", "n,text,by\n1,late,kim,\n2,no login,,\n3,refund,lee,\n")
+    assert failed(rows) == [False] * 3
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "text\tdesk\nlate\tshipping\nDear all\n\nI was charged twice\tbilling\n",
+        "by,text,desk\nKim Li,late,shipping\nLee Ray,Dear all\n\nI was charged twice,billing\n",
+    ],
+)
+def test_a_line_break_outside_quotes_is_named_in_rows_without_ids(desk, content):
+    rows, _ = answered(desk, "a.csv", content)
+    assert failed(rows) == [False, True, True]
+    assert "lines 3 to 5 look like one row" in rows[1]["error"]
 
 
 def test_an_open_quote_spoils_only_its_row(desk):
