@@ -201,6 +201,8 @@ bool label_read(size_t *option, const json_t *value, const struct question *ques
 {
     struct error stranger = {0};
 
+    if (json_is_array(json_object_get(value, "choices"))) /* Label Studio's JSON-MIN */
+        value = json_object_get(value, "choices");
     if (!json_is_array(value))
         return read_one(option, value, question, maps, map_count, err);
     *option = NO_LABEL;

@@ -1,6 +1,7 @@
 #include "rows/row.h"
 
 #include "base/mem.h"
+#include "rows/label_studio.h"
 #include "rows/labels.h"
 
 void row_cleanup(struct row *row)
@@ -93,6 +94,14 @@ bool row_value(json_t **out, const struct row *row, const struct column *column,
         return (*out = repeated_cells(row, column)) || fail(err, ERR_MEMORY, "out of memory");
     if (!column->header && !row_find_key(&value, row->record, column->name, err))
         return false;
+    if (!value && label_studio_data(row->record)) {
+        if (!label_studio_choices(out, row->record, column->name, err))
+            return false;
+        if (*out)
+            return true;
+        if (!row_find_key(&value, label_studio_data(row->record), column->name, err))
+            return false;
+    }
     *out = json_incref(value);
     return true;
 }

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "rows/label_studio.h"
 
 #include <utf8proc.h>
 
@@ -159,9 +160,9 @@ static bool check_not_status(struct state_columns *wanted, const struct row *row
 /* To a request "state" is the text, and to a help desk the status, so a row must not have both. */
 static bool check_no_state(const struct row *row, const struct column *text, struct error *err)
 {
-    json_t *state;
+    json_t *data = label_studio_data(row->record), *state;
 
-    if (!row_find_key(&state, row->record, STR("state"), err))
+    if (!row_find_key(&state, data ? data : row->record, STR("state"), err))
         return false;
     return !state || json_is_null(state) || json_equal(state, row->state) ||
            fail(err, ERR_INPUT,

@@ -15,6 +15,16 @@ def objects(text="text", label="desk", wrap=lambda name: name):
     return [{text: t, label: wrap(d)} for t, d in zip(TEXTS, DESKS, strict=True)]
 
 
+def annotation(name, choice, **keys):
+    return {"result": [{"from_name": name, "value": {"choices": [choice]}}], **keys}
+
+
+def task(text, *annotations):
+    """As Label Studio exports it."""
+    guess = annotation("desk", "shipping")
+    return {"data": {"text": text}, "annotations": annotations, "predictions": [guess]}
+
+
 def expect_read(desk, path, *flags):
     clean = desk.write("clean.csv", TABLE)
     answers = [[row["answers"] for row in desk.batch(*args)] for args in ([path, *flags], [clean])]
@@ -32,6 +42,8 @@ def expect_read(desk, path, *flags):
         json_lines(objects(label="label", wrap=lambda name: [name])),
         json_lines(objects(label="labels", wrap=lambda name: ["vip", name])),
         json.dumps(objects()),
+        json.dumps(objects(wrap=lambda name: {"choices": ["vip", name]})),
+        json.dumps([task(row["text"], annotation("Desk", row["desk"])) for row in objects()]),
         "\ufeff" + json.dumps(objects(), indent=1).replace("\n", "\r\n"),
         "".join(json.dumps(row, indent=1) + "\n" for row in objects()),
         "".join(json.dumps([row]) for row in objects()),
@@ -42,6 +54,18 @@ def expect_read(desk, path, *flags):
 )
 def test_exports_read_like_a_clean_file(desk, content):
     expect_read(desk, desk.write("export", content))
+
+
+def test_a_label_studio_task_has_the_label_that_its_annotators_agree_on(desk):
+    billing, shipping = annotation("team", "billing"), annotation("team", "shipping")
+    tasks = [
+        task("a refund", billing, billing, annotation("mood", "shipping")) | {"state": "COMPLETED"},
+        task("a bill", shipping | {"was_cancelled": True}, billing),
+        task("late"),
+    ]
+    options = desk.eval(tasks, "--label-column", "team")["desk"]["options"]
+    assert [option["labelled"] for option in options.values()] == [2, 0, 0]
+    assert "two labels" in desk.fails("eval", [task("a", billing, shipping)], "--label-column=team")
 
 
 @pytest.mark.parametrize("content", ["", "text,desk\n", "[]"])
