@@ -5,8 +5,13 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "family/chat_template.h"
+#include "weights/gguf.h"
 
 enum { LONGEST_TAG = 48 };
+
+#define CURE                                                                                   \
+    "restore chat_template.jinja, or give it the setting \"chat_format\": such as \"%s\", or " \
+    "\"plain\" for a base model"
 
 static bool contains(struct str text, struct str part)
 {
@@ -89,10 +94,27 @@ static bool check_base_model(const struct chat_template *t, const struct tokeniz
             !(str_is(eos, "<|endoftext|>") && i == 0) && !str_is(eos, "<|end_of_text|>"))
             return fail(
                 err, ERR_MODEL,
-                "%s has no chat template, though its vocabulary has a chat model's %s; restore "
-                "chat_template.jinja, or give it the setting \"chat_format\": such as \"%s\", "
-                "or \"plain\" for a base model",
-                path, marks[i][0], marks[i][1]);
+                "%s has no chat template, though its vocabulary has a chat model's %s; " CURE, path,
+                marks[i][0], marks[i][1]);
+    return true;
+}
+
+/* Llama 2's and Zephyr's turns are ordinary text, so only the model's name tells of them. */
+static bool check_base_name(const struct model_files *files, struct error *err)
+{
+    static const char *const keys[] = {"_name_or_path", "general.name", "general.finetune"};
+    const struct gguf *gguf = checkpoint_gguf(files->checkpoint);
+    const json_t *facts = gguf ? gguf_metadata(gguf) : files->config;
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const char *name = json_str(json_object_get(facts, keys[i])).data;
+
+        name = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+        if (strcasestr(name, "instruct") || strcasestr(name, "chat"))
+            return fail(err, ERR_MODEL,
+                        "%s has no chat template, though its \"%s\" is \"%.100s\"; " CURE,
+                        files->path, keys[i], name, "mistral");
+    }
     return true;
 }
 
@@ -105,7 +127,8 @@ static json_t *recognise(const json_t *table, const struct model_files *files,
     if (!chat_template_run(&template, files, tokenizer, err))
         return NULL;
     if (!template.exists) {
-        if (!check_base_model(&template, tokenizer, files->path, err))
+        if (!check_base_model(&template, tokenizer, files->path, err) ||
+            !check_base_name(files, err))
             return NULL;
         if (strcmp(architecture, "gpt2") != 0)
             log_warning("%s has no chat template, so it is asked as a base model; the setting "

@@ -4,6 +4,7 @@
 #include "text/unicode.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <time.h>
 
 static json_t *argument(const struct jinja_arguments *a, size_t index, json_t *absent)
@@ -106,6 +107,9 @@ static json_t *filter_text(struct jinja *j, struct str name, struct str text,
         return json_boolean(str_ends_with(text, json_str(first)));
     if (str_is(name, "lower") || str_is(name, "upper"))
         return change_case(j, text, name.data[0] == 'u' ? SIZE_MAX : 0);
+    if (str_is(name, "int") && !first && text.length > 0 && text.length < 10 &&
+        strspn(text.data, "0123456789") == text.length)
+        return jinja_keep(j, json_integer(strtol(text.data, NULL, 10)));
     if (str_is(name, "capitalize"))
         return change_case(j, text, 1);
     return str_is(name, "string") || str_is(name, "safe") ? jinja_string(j, text) : NULL;

@@ -114,6 +114,19 @@ def test_a_chat_model_that_lost_its_template_is_not_taken_for_a_base_model(tmp_p
         assert markup(model, chat_format="plain") == ("<|endoftext|>Text:\n", "\nAnswer:\n")
 
 
+def test_nor_is_one_that_only_its_name_shows_to_be_a_chat_model(tmp_path):
+    def edit(writer):
+        writer.kv_data[0].pop("tokenizer.chat_template", None)
+        writer.add_eos_token_id(0)
+        writer.add_finetune("Instruct")
+
+    base = with_template(None, eos_token="<|endoftext|>")
+    named = edited(base, "config.json", _name_or_path="acme/Tiny-Chat-v1")
+    assert "Tiny-Chat-v1" in refusal(named) and '"chat_format"' in refusal(named)
+    assert '"Instruct"' in refusal(write_gguf(tiny_chat(), tmp_path / "m.gguf", edit=edit))
+    assert format_name(edited(base, "config.json", _name_or_path="/home/chat/tiny")) == "plain"
+
+
 @pytest.mark.parametrize("architecture", ["llama", "gpt2"])
 def test_a_base_model_is_asked_plainly(architecture):
     base = with_template(None, architecture, eos_token="<|endoftext|>")
@@ -176,6 +189,7 @@ RENDERED = [
     ),
     ("{% macro m(a, b='x') %}{{ a ~ b }}{% endmacro %}{{ m(1) + m(b=2, a=3) }}", "1x32"),
     ("{% set s %}a{{ 1 }}{% endset %}{{ s }}{% if false %}{{ 1.5 | odd }}{% endif %}", "a1"),
+    ("{{ '07' | int + no | default(3) | int }}", "10"),
     ("{{ strftime_now('%d %b %Y') }}{{ eos_token }}", "26 Jul 2024<|im_end|>"),
 ]
 
