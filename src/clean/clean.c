@@ -9,11 +9,15 @@
 #include "clean/invisible.h"
 #include "clean/signature.h"
 
+/* Of a state. Looking for history takes microseconds a line, and a body can have millions. */
+enum { MOST_MAIL_LINES = 1 << 18 };
+
 /* One walk over a state. */
 struct cleaning {
     enum text_format format;
     bool whole; /* sets no readable text aside */
     unsigned set_aside;
+    size_t html_steps, mail_lines; /* so far */
     struct error *err;
 };
 
@@ -43,7 +47,7 @@ static void note(struct cleaning *c, enum set_aside what, bool happened)
 
 static bool render(struct cleaning *c, struct draft *d)
 {
-    if (!html_render(&d->page, d->text, c->whole, c->err))
+    if (!html_render(&d->page, d->text, c->whole, &c->html_steps, c->err))
         return false;
 
     bool has_hidden_text = d->page.has_hidden_text;
@@ -51,7 +55,7 @@ static bool render(struct cleaning *c, struct draft *d)
     if (has_hidden_text && invisible_is_all(buffer_str(&d->page.text))) {
         has_hidden_text = false;
         html_page_cleanup(&d->page);
-        if (!html_render(&d->page, d->text, true, c->err))
+        if (!html_render(&d->page, d->text, true, &c->html_steps, c->err))
             return false;
     }
 
@@ -77,8 +81,18 @@ static bool drop_invisible(struct cleaning *c, struct draft *d)
     return buffer_check(&d->visible, c->err);
 }
 
+static bool has_too_many_lines(struct cleaning *c, struct str text)
+{
+    for (; text.length > 0 && c->mail_lines <= MOST_MAIL_LINES; c->mail_lines++)
+        ascii_take_until(&text, '\n');
+    return c->mail_lines > MOST_MAIL_LINES;
+}
+
 static bool keep_new_message(struct cleaning *c, struct draft *d, struct text_role role)
 {
+    if (has_too_many_lines(c, d->text))
+        return true;
+
     struct mail mail = {d->text, buffer_str(&d->page.line_marks),
                         .is_certain = c->format == TEXT_FORMAT_EMAIL,
                         .is_forwarded = role.is_forwarded};
@@ -231,6 +245,7 @@ bool clean_state(struct cleaned *out, struct content state, enum text_format for
     if (c.format != TEXT_FORMAT_AUTO || !(c.set_aside & ~unreadable))
         return true;
     c.whole = true;
+    c.html_steps = 0;
     out->whole = state;
     return clean_content(&c, &out->whole, &out->owned[1], arena);
 }

@@ -168,12 +168,14 @@ static void parse(void *context)
     htmlFreeParserCtxt(in->parser);
 }
 
-bool html_parse(struct str html, const struct html_reader *reader, struct error *err)
+bool html_parse(struct str html, const struct html_reader *reader, size_t *steps, struct error *err)
 {
-    struct html_input in = {reader, .unread = str_without_bom(html), .ending = STR("")};
+    struct html_input in = {reader, .unread = str_without_bom(html), .ending = STR(""),
+                            .steps = *steps};
 
     if (!xml_memory_run(parse, &in))
         return fail(err, ERR_MEMORY, "out of memory");
+    *steps = in.steps;
     if (in.is_too_costly)
         return fail(err, ERR_TOO_LONG,
                     "The state's HTML has too many tags or attributes, or is nested too deeply. "

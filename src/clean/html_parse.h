@@ -14,4 +14,6 @@ struct html_reader {
     void *context;
 };
 
-bool html_parse(struct str html, const struct html_reader *reader, struct error *err);
+/* Adds its cost to `*steps`, so that the strings of one state share one limit. */
+bool html_parse(struct str html, const struct html_reader *reader, size_t *steps,
+                struct error *err);

@@ -328,12 +328,13 @@ static void close_element(void *context)
     r->top = r->boxes[r->depth];
 }
 
-bool html_render(struct html_page *page, struct str html, bool show_hidden, struct error *err)
+bool html_render(struct html_page *page, struct str html, bool show_hidden, size_t *steps,
+                 struct error *err)
 {
     CLEANUP(html_renderer) struct html_renderer r = {page, show_hidden};
     struct html_reader reader = {open_element, close_element, add_text, add_comment, &r};
 
-    if (!html_parse(html, &reader, err))
+    if (!html_parse(html, &reader, steps, err))
         return false;
     flush_code(&r);
     add_end_tag_words(&r, html);

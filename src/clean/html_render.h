@@ -10,7 +10,9 @@ struct html_page {
     bool has_hidden_text;     /* which was left out */
 };
 
-/* With `show_hidden`, the text also has hidden elements, and the words in comments and the like. */
-bool html_render(struct html_page *page, struct str html, bool show_hidden, struct error *err);
+/* With `show_hidden`, the text also has hidden elements, and the words in comments and the like.
+ * `steps` is html_parse()'s. */
+bool html_render(struct html_page *page, struct str html, bool show_hidden, size_t *steps,
+                 struct error *err);
 
 void html_page_cleanup(struct html_page *page);

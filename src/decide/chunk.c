@@ -110,9 +110,12 @@ size_t chunk_answer(struct run *run, const struct content *states, size_t count,
     chunk.runs = arena_alloc(&chunk.arena, 2 * most, sizeof *chunk.runs, err);
     if (!chunk.states || !chunk.runs)
         return 0;
-    for (size_t i = 0; i < most && chunk.tokens < CHUNK_TOKENS; i++)
+    for (size_t i = 0; i < most && chunk.tokens < CHUNK_TOKENS; i++) {
+        if (i > 0 && !call_check(run->call, err)) /* cleaning can be slow, and yield few tokens */
+            return 0;
         if (!add_state(&chunk, run, states[i], &outcomes[i].error))
             break; /* a state that is refused has taken memory too */
+    }
     if (!run_states(run, chunk.runs, chunk.run_count, &chunk.arena, err))
         return 0;
     for (size_t i = 0; i < chunk.state_count; i++) {

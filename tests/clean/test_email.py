@@ -145,3 +145,8 @@ def test_signature_and_footer(ending, parts):
     reply = f"{NEW}\n\n{ending}\n\n{HISTORIES[0]}"
     got = clean(reply)
     assert (got["state"], got["cleaned"], got["whole"]) == (NEW, ["quoted_history", *parts], reply)
+
+
+def test_history_is_not_sought_in_more_lines_than_any_model_reads():
+    mail = f"{NEW}\n\n{HISTORIES[0]}" + "\n>" * 140_000
+    assert clean([mail, mail])["state"] == [NEW, mail]

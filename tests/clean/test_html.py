@@ -149,3 +149,9 @@ COSTLY = {
 @pytest.mark.parametrize("kind", COSTLY)
 def test_html_that_would_take_quadratic_time_is_refused(kind):
     assert "too many tags or attributes" in clean("<html><p>x</p>" + COSTLY[kind](200_000))["error"]
+
+
+def test_the_strings_of_a_state_share_the_limit():
+    page = "<html><p>x</p><!-- c -->" + COSTLY["stray end tags"](12_000)
+    assert clean([page])["whole"] == ["x\nc"]
+    assert "too many tags or attributes" in clean([page, page])["error"]
