@@ -25,10 +25,12 @@ struct chunk_state {
     struct error whole_error;
 };
 
-/* A whole that could not be read may well give another answer. */
+/* A whole that could not be read, or only in part, may well give another answer. */
 static bool whole_disagrees(const struct chunk_state *s, const struct resolved_question *q,
                             size_t index, const struct pooled *pooled)
 {
+    const unsigned unread = REASON_BIT(REASON_TRUNCATED) | REASON_BIT(REASON_UNKNOWN_TOKENS) |
+                            REASON_BIT(REASON_UNSUPPORTED_LANGUAGE);
     struct pooled whole;
 
     if (!s->whole || q->text_format != TEXT_FORMAT_AUTO)
@@ -36,6 +38,8 @@ static bool whole_disagrees(const struct chunk_state *s, const struct resolved_q
     if (s->whole_error.kind != ERR_NONE)
         return true;
     pooling_run(&whole, q, &s->whole->evidence[index]);
+    if (whole.reasons & unread & ~pooled->reasons & ~q->profile->policy.allowed_reasons)
+        return true;
     return distribution_disagree(q->question->type, pooled->p, whole.p, q->question->option_count);
 }
 

@@ -98,3 +98,23 @@ def test_the_header_is_confident_only_if_every_answer_is(tiny):
     assert verdict("/v1/batch", 0.5, states=[sure, unsure]) == "review"
     assert verdict("/v1/batch", 0.5, states=[sure, {"a": "fail"}]) == "review"
     assert verdict("/v1/systemone", 0.5, state={"a": "fail"}) is None
+
+
+@pytest.mark.parametrize(
+    "quote, unread",
+    [
+        ("card " * 20, False),
+        ("card " * 2000, True),
+        ("card " * 20 + "\U0001f92c", True),
+        ("card " * 200 + "это самый плохой магазин из всех что я видел за всю свою жизнь", True),
+    ],
+    ids=["read", "cut", "emoji", "foreign"],
+)
+def test_a_quote_that_the_model_cannot_read_needs_review(tiny, quote, unread):
+    question = {"type": "choice", "criteria": {"card": None, "order": None}}
+    mail = f"card card\n\nOn Mon, 3 Feb 2025, <help@example.com> wrote:\n> {quote}"
+    terms = {"min_confidence": 0, "long_state": "cut" if len(quote) > 9000 else "windows"}
+    answer = answer_of(tiny, "embed", mail, question, **terms)
+    whole = answer_of(tiny, "embed", mail, question, text_format="plain", **terms)
+    assert answer["choice"] == whole["choice"]
+    assert answer["reasons"] == ["quoted_text"] * unread
