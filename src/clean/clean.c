@@ -16,6 +16,7 @@ enum { MOST_MAIL_LINES = 1 << 18 };
 struct cleaning {
     enum text_format format;
     bool whole; /* sets no readable text aside */
+    bool shows_something;
     unsigned set_aside;
     size_t html_steps, mail_lines; /* so far */
     struct error *err;
@@ -31,6 +32,7 @@ struct draft {
     struct str text;
     struct html_page page;
     struct buffer visible, message;
+    bool is_blank_page;
 };
 
 static void draft_cleanup(struct draft *d)
@@ -61,7 +63,8 @@ static bool render(struct cleaning *c, struct draft *d)
 
     struct str shown = buffer_str(&d->page.text);
 
-    if (invisible_is_all(shown) || str_equal(shown, d->text)) {
+    d->is_blank_page = invisible_is_all(shown);
+    if (d->is_blank_page || str_equal(shown, d->text)) {
         html_page_cleanup(&d->page);
         return true;
     }
@@ -140,6 +143,7 @@ static bool clean_string(struct cleaning *c, json_t **out, struct str text, stru
     if ((is_html && !render(c, &d)) || !drop_invisible(c, &d) ||
         (may_be_mail && !keep_new_message(c, &d, role)))
         return false;
+    c->shows_something |= !d.is_blank_page && !invisible_is_all(d.text);
     if (d.text.data == text.data && d.text.length == text.length)
         return true;
     *out = json_stringn_nocheck(d.text.data, d.text.length);
@@ -205,6 +209,7 @@ static bool clean_value(struct cleaning *c, json_t **out, const json_t *value,
         return clean_string(c, out, json_str(value), role);
     if (json_is_object(value))
         return clean_object(c, out, value, role);
+    c->shows_something |= json_is_number(value) || json_is_boolean(value);
     return clean_array(c, out, value, role); /* any other value has no items */
 }
 
@@ -242,6 +247,7 @@ bool clean_state(struct cleaned *out, struct content state, enum text_format for
     if (!clean_content(&c, &out->state, &out->owned[0], arena))
         return false;
     out->set_aside = c.set_aside;
+    out->shows_nothing = !c.shows_something;
     if (c.format != TEXT_FORMAT_AUTO || !(c.set_aside & ~unreadable))
         return true;
     c.whole = true;

@@ -12,6 +12,7 @@ struct cleaned {
     struct content state; /* to answer from; the given pointers if nothing was set aside */
     struct content whole; /* with the readable text that auto set aside; else `json` is NULL */
     unsigned set_aside;   /* 1 << enum set_aside, for each */
+    bool shows_nothing;   /* as in "<div><br></div>", which is kept as it is */
     json_t *owned[2];
 };
 

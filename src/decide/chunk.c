@@ -52,15 +52,18 @@ static bool make_reply(struct reply *reply, const struct resolved *request,
 
     for (size_t i = 0; answers && i < request->question_count; i++) {
         const struct resolved_question *q = &request->questions[i];
+        const struct cleaned *text = &s->texts.formats[q->text_format];
         struct pooled pooled;
 
         pooling_run(&pooled, q, &s->run->evidence[i]);
+        if (text->shows_nothing)
+            pooled.reasons |= REASON_BIT(REASON_EMPTY_STATE);
         if (whole_disagrees(s, q, i, &pooled))
             pooled.reasons |= REASON_BIT(REASON_QUOTED_TEXT);
         if (!verdict_judge(&answers[i], q, &s->run->evidence[i], &pooled, arena, err) ||
             !check_refusals(profile, &answers[i], err))
             return false;
-        answers[i].set_aside = s->texts.formats[q->text_format].set_aside;
+        answers[i].set_aside = text->set_aside;
     }
     *reply =
         (struct reply){profile->served.name, profile->fingerprint, answers, request->question_count,

@@ -118,3 +118,14 @@ def test_a_quote_that_the_model_cannot_read_needs_review(tiny, quote, unread):
     whole = answer_of(tiny, "embed", mail, question, text_format="plain", **terms)
     assert answer["choice"] == whole["choice"]
     assert answer["reasons"] == ["quoted_text"] * unread
+
+
+def test_html_that_shows_no_text_is_an_empty_state(tiny):
+    def is_empty(state, **terms):
+        return "empty_state" in answer_of(tiny, "a", state, TWO, **terms)["reasons"]
+
+    blank = '<div dir="ltr"><br></div>'
+    assert is_empty(blank) and is_empty("<p>&nbsp;<img src=a.png></p>") and is_empty("\u3164")
+    assert is_empty({"subject": "", "body": blank})
+    assert not is_empty({"subject": "Lamp", "body": blank}) and not is_empty([blank, 0])
+    assert not is_empty(HTML) and not is_empty(blank, text_format="plain")
