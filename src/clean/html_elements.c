@@ -69,7 +69,7 @@ static const struct html_element {
     {"track", HTML_EMPTY},      {"tt", HTML_INLINE},
     {"u", HTML_INLINE},         {"ul", HTML_LIST},
     {"var", HTML_INLINE},       {"video", HTML_INLINE},
-    {"wbr", HTML_EMPTY},        {"xml", HTML_CODE},
+    {"wbr", HTML_EMPTY},        {"xml", HTML_UNSHOWN},
     {"xmp", HTML_PRE},
 };
 

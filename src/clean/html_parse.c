@@ -81,6 +81,18 @@ static bool opens_with_address(struct str text)
     return false;
 }
 
+/* The length of a reference to an invisible character that HTML 4 lacks, after its "&"; or 0. */
+static size_t invisible_reference_length(struct str text)
+{
+    static const char names[] =
+        "zerowidthspace;|negativeverythinspace;|negativethinspace;|negativemediumspace;|"
+        "negativethickspace;|nobreak;|applyfunction;|af;|invisibletimes;|it;|invisiblecomma;|ic;";
+
+    if (ascii_starts_with(text, names))
+        return ascii_take_until(&text, ';').length + 1;
+    return str_starts_with(text, STR("shy")) ? 3 + (ascii_at(text, 3) == ';') : 0;
+}
+
 /* Takes the next bytes for the parser. Before version 2.14 it follows HTML 4, so what it would read
  * differently from a browser is spelt another way. */
 static struct str take_piece(struct html_input *in)
@@ -94,6 +106,12 @@ static struct str take_piece(struct html_input *in)
     *unread = rest;
     if (piece.data[0] == '\0')
         return STR("");
+    if (piece.data[0] == '\f')
+        return STR(" ");
+    if (piece.data[0] == '&') {
+        *unread = ascii_from(rest, invisible_reference_length(rest));
+        return unread->length < rest.length ? STR("\u200b") : piece;
+    }
     if (piece.data[0] != '<' || next == '/')
         return piece;
     if (next != '!' && next != '?')

@@ -18,6 +18,7 @@ struct html_box {
     unsigned hiding; /* enum html_hiding */
     unsigned items;  /* so far, in a numbered list */
     bool is_pre, is_code;
+    bool shows_tags; /* as a browser does in a <textarea>, though libxml2 parses them */
 };
 
 struct html_renderer {
@@ -136,6 +137,10 @@ static void add_phrases(struct html_renderer *r, struct str code)
     size_t words = 0;
     bool is_rule = false;
 
+    if (r->top.shows_tags) {
+        add_aside(r, code);
+        return;
+    }
     for (size_t at = 0, start = 0; at <= code.length; at++) {
         bool ends_run = at == code.length || ascii_is_among(code.data[at], "{}()<>;");
 
@@ -207,7 +212,10 @@ static void add_tag_words(struct html_renderer *r, struct str name, const char *
     for (; attributes && attributes[0]; attributes += 2)
         if (!attributes[1] || !attributes[1][0])
             bare += !ascii_is(str_of(attributes[0]), "alt|class|style|hidden|nowrap");
-        else if (!ascii_is(str_of(attributes[0]), "alt|class|style|content|face|rel"))
+        else if (str_is(name, "input") && ascii_is(str_of(attributes[0]), "value|placeholder"))
+            add_aside(r, str_of(attributes[1]));
+        else if (r->top.shows_tags ||
+                 !ascii_is(str_of(attributes[0]), "alt|class|style|content|face|rel"))
             add_phrases(r, str_of(attributes[1]));
     if (bare < 2 && !(is_made_up(name) && !r->top.is_code))
         return;
@@ -299,6 +307,7 @@ static void open_element(void *context, struct str name, const char **attributes
     box->hiding = style.hiding;
     box->is_pre = style.is_pre;
     add_tag_words(r, name, attributes);
+    box->shows_tags |= ascii_is(name, "textarea|xmp|plaintext");
     show_element(r, parent, attributes);
 }
 

@@ -155,3 +155,22 @@ def test_the_strings_of_a_state_share_the_limit():
     page = "<html><p>x</p><!-- c -->" + COSTLY["stray end tags"](12_000)
     assert clean([page])["whole"] == ["x\nc"]
     assert "too many tags or attributes" in clean([page, page])["error"]
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "<xml>{}</xml>",
+        "<textarea><style>{}</style></textarea>",
+        "<xmp><b class='{}'></xmp>",
+        "<input value='{}'>",
+        "<input placeholder='{}'>",
+    ],
+)
+def test_whatever_a_browser_shows_is_in_the_whole(shown):
+    assert "you (fool)" in clean("<html><p>Nice post.</p>" + shown.format("you (fool)"))["whole"]
+
+
+@pytest.mark.parametrize("name", ["ZeroWidthSpace;", "NoBreak;", "it;", "shy;", "shy"])
+def test_a_named_invisible_character_splits_no_word(name):
+    assert clean(f"<p>You\ffo&{name}ol</p>")["state"] == "You fool"
