@@ -160,5 +160,5 @@ struct str signature_drop(struct str text)
 
 bool signature_is_all(struct str text)
 {
-    return ascii_trim(before_signature(text)).length == 0;
+    return !is_message(before_signature(text));
 }

@@ -10,5 +10,5 @@ struct str signature_drop_footer(struct str text);
 /* Drops "Sent from my phone", what follows "-- ", and a closing such as "Regards" with the name. */
 struct str signature_drop(struct str text);
 
-/* Whether the text is only such things. */
+/* Whether the text is only such things, or a greeting. */
 bool signature_is_all(struct str text);

@@ -86,6 +86,8 @@ def test_a_line_just_above_the_attribution_is_kept():
         f"Can you help?\n\n> Begin forwarded message:\n>\n> From: Kim\n> {OLD}",
         f"Subject: FW: Lamp\n\nCan you help?\n\n{OUTLOOK}{OLD}",
         {"subject": "FW: Lamp", "body": f"Can you help?\n\n{OUTLOOK}{OLD}"},
+        f"Hi Sam,\n\n{OUTLOOK}{OLD}",
+        f"Hi,\n\nSent from my iPhone\n\n{ATTRIBUTIONS[0]}\n> {OLD}",
         f"FYI\n\n{OUTLOOK}{OLD}",
         f"My answers are below.\n\n{OUTLOOK}{OLD}",
         f"{ATTRIBUTIONS[0]}\n> {OLD}",
