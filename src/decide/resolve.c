@@ -129,6 +129,14 @@ static bool word_views(struct resolved_question *q, bool may_sort, struct arena 
     return true;
 }
 
+static bool is_mute(const struct resolved_question *q)
+{
+    for (size_t v = 0; v < q->profile->member_count; v++)
+        if (!member_is_mute(q->profile->members[v], q->question))
+            return false;
+    return true;
+}
+
 /* A question stays with the models that a calibration was fitted on. */
 static bool choose_models(struct resolved_question *q, enum fallback fallback, struct arena *arena,
                           struct error *err)
@@ -140,7 +148,7 @@ static bool choose_models(struct resolved_question *q, enum fallback fallback, s
         return false;
     if (!typed.profile || (has_fit(q) && !typed.joint))
         typed = *q;
-    else if (!has_fit(&typed) &&
+    else if (!has_fit(&typed) && !is_mute(q) &&
              (fallback == FALLBACK_OWN_MODELS || (fallback && typed.profile->shortlist)))
         typed = *q;
     choose_views(&typed);

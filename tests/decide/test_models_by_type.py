@@ -21,6 +21,7 @@ LOCAL = {
 PROFILES = {
     "short": {"models": ["a"], "by_type": {"choice": {"models": ["a", "b"], "shortlist": 2}}},
     "mixed": {"models": ["t5", "embed"], "check_types": ["choice"], "by_type": LOCAL},
+    "quick": {"models": ["embed"], "by_type": {"noul": {"models": ["laya"]}}},
     "sorted": {"models": ["t5"], "sort_options": True},
 }
 
@@ -110,6 +111,11 @@ def test_a_request_over_the_budget_falls_back_before_it_is_refused(config, daemo
         batch = {"model": "mixed", "states": ["a", state, prose(900)], "questions": nouls}
         results = tight.post("/v1/batch", batch).json["results"]
         assert results[1]["answers"] == reply["answers"] and "answers" not in results[2]
+
+
+def test_a_noul_does_not_fall_back_on_a_model_that_cannot_answer_it(config):
+    with serve("quick", "--config", config, "--max-request-tokens", 100) as tight:
+        refusal_of(tight, request_to("quick", prose(900), NOUL), "max_tokens_exceeded")
 
 
 def test_a_calibration_keeps_its_questions_on_its_own_models(config, tmp_path):
