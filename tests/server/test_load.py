@@ -66,3 +66,18 @@ def test_long_requests_that_fill_the_queue_do_not_shut_out_short_ones(start):
         refusal(daemon.post("/v1/systemone", LONG), 529)
         daemon.ask(REQUEST)
         assert daemon.metrics()["umpire_requests_in_flight"] == 2
+
+
+def test_html_and_languages_are_read_on_many_threads_at_once(start):
+    daemon = start(*ROOMY, "--max-queue-tokens", 10_000_000)
+    texts = [SENTENCE, "Mein Paket ist leider schon wieder nicht angekommen."]
+    mails = [f"<p>{text}</p><!-- {i} -->" + "<b></b>" * 2000 for i in range(6) for text in texts]
+    requests = [{**REQUEST, "state": mail} for mail in mails]
+    daemon.process.send_signal(signal.SIGSTOP)
+    clients = [begin(daemon, request) for request in requests]
+    daemon.process.send_signal(signal.SIGCONT)
+    replies = [receive(client).json for client in clients]
+    assert replies == [daemon.ask(request) for request in requests]
+    for reply, text in zip(replies, texts * 6, strict=True):
+        for answer in reply["answers"].values():
+            assert ("unsupported_language" in answer["x_umpire"]["reasons"]) == (text != SENTENCE)
