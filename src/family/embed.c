@@ -1,7 +1,11 @@
 /* Sentence embeddings. The state and each option are embedded alone, and an option's logit is its
  * scaled similarity to the state. So all questions share one state sequence, and options that were
- * seen lately cost nothing. The features are the state's unit vector. */
+ * seen lately cost nothing. The features are the state's unit vector.
+ *
+ * A catch-all option has a fixed similarity. Models differ in how similar they find any two texts,
+ * so it is a share of the way from that of two unrelated texts to that of a text and itself. */
 #include "base/numbers.h"
+#include "family/catch_all.h"
 #include "family/embed_folder.h"
 #include "family/encoder_tokenizer.h"
 #include "family/memo.h"
@@ -14,7 +18,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { DEFAULT_SCALE = 20, DEFAULT_OPTION_CACHE = 8192 };
+enum { DEFAULT_SCALE = 20, DEFAULT_OPTION_CACHE = 8192, UNRELATED_TEXTS = 2 };
 
 struct embed {
     struct encoder net;
@@ -33,6 +37,12 @@ struct embed_option {
     struct passage text;
     struct digest key;
     const float *vector; /* NULL until it is planned */
+};
+
+struct embed_prompt {
+    struct embed_option *texts; /* the unrelated ones, if needed; then each option's */
+    size_t count;
+    bool has_catch_all;
 };
 
 static void write_text(struct scribe *s, const struct embed *embed, struct str text)
@@ -69,37 +79,77 @@ static void write_option(struct buffer *out, struct wording wording,
     buffer_add(out, option->description.text);
 }
 
-static bool write_options(const struct model *model, struct query *query, struct arena *arena,
-                          struct error *err)
+static bool add_text(const struct model *model, struct query *query, const struct buffer *text,
+                     struct arena *arena, struct error *err)
 {
     const struct embed *embed = model->self;
-    const struct question *question = query->question;
+    struct embed_prompt *prompt = query->prompt;
+    struct embed_option *added = &prompt->texts[prompt->count++];
     CLEANUP(scribe)
     struct scribe s = scribe_begin(model->tokenizer, model->traits.longest_path, err);
-    CLEANUP(buffer) struct buffer text = {0};
-    struct embed_option *options = arena_alloc(arena, question->option_count, sizeof *options, err);
 
-    query->prompt = options;
-    for (size_t i = 0; options && i < question->option_count; i++) {
-        buffer_clear(&text);
-        write_option(&text, model->wordings.items[query->wording], question, i);
-        scribe_tokens(&s, embed->option_opening.ids, embed->option_opening.count);
-        write_text(&s, embed, buffer_str(&text));
-        scribe_token(&s, embed->tokens.sep);
-        if (!buffer_check(&text, err) || !scribe_end(&s, &options[i].text, arena) ||
-            !memo_key(&options[i].key, options[i].text.ids, options[i].text.count, err))
-            return false;
-        query->setup += options[i].text.count;
-        if (options[i].text.count > model->traits.longest_path)
-            query->room = 0;
-    }
-    return options;
+    scribe_tokens(&s, embed->option_opening.ids, embed->option_opening.count);
+    write_text(&s, embed, buffer_str(text));
+    scribe_token(&s, embed->tokens.sep);
+    if (!buffer_check(text, err) || !scribe_end(&s, &added->text, arena))
+        return false;
+    query->setup += added->text.count;
+    if (added->text.count > model->traits.longest_path)
+        query->room = 0;
+    return memo_key(&added->key, added->text.ids, added->text.count, err);
+}
+
+static const json_t *catch_all_setting(const struct model *model, const struct query *query,
+                                       const char *key)
+{
+    return json_object_get(
+        json_object_get(model->wordings.items[query->wording].texts, "catch_all"), key);
+}
+
+static bool is_catch_all(const struct model *model, const struct query *query, size_t option)
+{
+    return wording_is_catch_all(model->wordings.items[query->wording],
+                                &query->question->options[option]);
 }
 
 /* A noul's sides, "yes" and "no", are no nearer to one text than to another. */
 static size_t compared_options(const struct query *query)
 {
     return query->question->type == QUESTION_NOUL ? 0 : query->question->option_count;
+}
+
+static bool write_options(const struct model *model, struct query *query, struct arena *arena,
+                          struct error *err)
+{
+    struct embed_prompt *prompt = query->prompt = arena_alloc(arena, 1, sizeof *prompt, err);
+    size_t count = compared_options(query), catch_alls = 0;
+    CLEANUP(buffer) struct buffer text = {0};
+
+    if (!prompt)
+        return false;
+    for (size_t i = 0; query->question->type == QUESTION_CHOICE && i < count; i++)
+        catch_alls += is_catch_all(model, query, i);
+    /* If there is nothing else, only their words can tell them apart. */
+    prompt->has_catch_all = catch_alls > 0 && catch_alls < count;
+    prompt->texts = arena_alloc(arena, count + UNRELATED_TEXTS, sizeof *prompt->texts, err);
+    if (!prompt->texts)
+        return false;
+    for (size_t i = 0; prompt->has_catch_all && i < UNRELATED_TEXTS; i++) {
+        buffer_clear(&text);
+        buffer_add(&text,
+                   json_str(json_array_get(catch_all_setting(model, query, "unrelated"), i)));
+        if (!add_text(model, query, &text, arena, err))
+            return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (prompt->has_catch_all && is_catch_all(model, query, i))
+            continue;
+        buffer_clear(&text);
+        write_option(&text, model->wordings.items[query->wording], query->question, i);
+        if (!add_text(model, query, &text, arena, err))
+            return false;
+    }
+    return true;
 }
 
 static bool embed_room(const struct model *model, struct query *queries, size_t count,
@@ -110,7 +160,7 @@ static bool embed_room(const struct model *model, struct query *queries, size_t 
     for (struct query *query = queries; query < queries + count; query++) {
         query_fit(query, embed->state_opening.count + 1, model->traits.longest_path);
         query->setup = 0;
-        if (compared_options(query) > 0 && !write_options(model, query, arena, err))
+        if (!write_options(model, query, arena, err))
             return false;
     }
     return true;
@@ -158,19 +208,19 @@ static bool embed_plan(const struct model *model, struct window window, struct p
     size_t most = 1;
 
     for (size_t i = 0; i < plan->query_count; i++) {
-        const struct embed_option *options = plan->queries[i]->prompt;
-        size_t count = compared_options(plan->queries[i]);
+        const struct embed_prompt *prompt = plan->queries[i]->prompt;
 
-        most += count > 0 && !options[0].vector ? count : 0;
+        most += prompt->texts[0].vector ? 0 : prompt->count;
     }
     if (!plan_reserve(plan, most, arena, err) ||
         !plan_add(plan, state, COUNT_OF(state), embed->net.shape.width, arena, err))
         return false;
     for (size_t i = 0; i < plan->query_count; i++) {
-        struct embed_option *options = plan->queries[i]->prompt;
+        const struct embed_prompt *prompt = plan->queries[i]->prompt;
 
-        for (size_t j = 0; j < compared_options(plan->queries[i]); j++)
-            if (!options[j].vector && !plan_option(model, &options[j], plan, arena, err))
+        for (size_t j = 0; j < prompt->count; j++)
+            if (!prompt->texts[j].vector &&
+                !plan_option(model, &prompt->texts[j], plan, arena, err))
                 return false;
     }
     return true;
@@ -224,17 +274,32 @@ static double similarity(const struct embed *embed, const float *a, const float 
     return euclidean ? -sqrt(sum) : -sum;
 }
 
+static double catch_all_similarity(const struct model *model, const struct query *query)
+{
+    const struct embed_prompt *prompt = query->prompt;
+    const float *one = prompt->texts[0].vector, *other = prompt->texts[1].vector;
+    double least = similarity(model->self, one, other), most = similarity(model->self, one, one);
+
+    return least + json_number_value(catch_all_setting(model, query, "share")) * (most - least);
+}
+
 static void embed_read(const struct model *model, const struct plan *plan, size_t index,
                        struct reading *out)
 {
     const struct embed *embed = model->self;
     const struct query *query = plan->queries[index];
-    const struct embed_option *options = query->prompt;
+    const struct embed_prompt *prompt = query->prompt;
+    const struct embed_option *next = prompt->texts + (prompt->has_catch_all ? UNRELATED_TEXTS : 0);
     const float *state = plan->sequences[0].output;
 
     memset(out->logits, 0, query->question->option_count * sizeof *out->logits);
-    for (size_t i = 0; i < compared_options(query); i++)
-        out->logits[i] = (float)(embed->scale * similarity(embed, state, options[i].vector));
+    for (size_t i = 0; i < compared_options(query); i++) {
+        double found = prompt->has_catch_all && is_catch_all(model, query, i)
+                           ? catch_all_similarity(model, query)
+                           : similarity(embed, state, next++->vector);
+
+        out->logits[i] = (float)(embed->scale * found);
+    }
     if (!out->features)
         return;
     memcpy(out->features, state, embed->dimensions * sizeof *state);

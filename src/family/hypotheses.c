@@ -2,12 +2,16 @@
 
 #include "api/answer.h"
 #include "base/mem.h"
+#include "family/catch_all.h"
 #include "family/statement.h"
 #include "family/t5_prompt.h"
 #include "text/unicode.h"
 
 #include <assert.h>
 #include <ctype.h>
+
+/* Longer instructions would drown the option that follows them. */
+enum { MAX_QUESTION_BYTES = 120 };
 
 /* One "{field}" or "{field:statement}" of a template. */
 struct placeholder {
@@ -39,6 +43,12 @@ static bool is_word(struct str name)
     return letters > 1;
 }
 
+static bool is_short_question(struct str text)
+{
+    text.length = skip_spaces_back(text, text.length);
+    return text.length <= MAX_QUESTION_BYTES && str_ends_with(text, STR("?"));
+}
+
 /* Its text is empty if the question does not have it. */
 static struct content field_of(struct str field, const struct question *question, size_t index)
 {
@@ -49,6 +59,9 @@ static struct content field_of(struct str field, const struct question *question
         return (struct content){.text = named ? option->name : STR("")};
     if (str_is(field, "instructions"))
         return question->instructions;
+    if (str_is(field, "question"))
+        return is_short_question(question->instructions.text) ? question->instructions
+                                                              : (struct content){.text = STR("")};
     if (str_is(field, "description"))
         return option->description;
     assert(question->type == QUESTION_NOUL && (str_is(field, "true") || str_is(field, "false")));
@@ -70,36 +83,10 @@ static bool can_fill(json_t *hypotheses, const struct question *question, size_t
     return true;
 }
 
-/* "None_of_these." is "none of these". */
-static bool is_listed(struct str text, const json_t *phrases)
+static struct hypothesis_rule rule_of(const json_t *rule)
 {
-    size_t index;
-    const json_t *phrase;
-
-    text.length = skip_spaces_back(text, text.length);
-    text.length -= str_ends_with(text, STR("."));
-    json_array_foreach (phrases, index, phrase) {
-        struct str listed = json_str(phrase);
-        bool same = listed.length == text.length;
-
-        for (size_t i = 0; same && i < text.length; i++) {
-            int c = tolower((unsigned char)text.data[i]);
-
-            same = listed.data[i] == (c == '_' || c == '-' ? ' ' : c);
-        }
-        if (same)
-            return true;
-    }
-    return false;
-}
-
-static bool picks_out(const json_t *rule, const struct question_option *option)
-{
-    struct str meaning =
-        option->description.text.length > 0 ? option->description.text : option->name;
-
-    return is_listed(option->name, json_object_get(rule, "if_name")) ||
-           is_listed(meaning, json_object_get(rule, "if_meaning"));
+    return (struct hypothesis_rule){json_object_get(rule, "hypotheses"),
+                                    json_number_value(json_object_get(rule, "bias"))};
 }
 
 struct hypothesis_rule hypotheses_find(struct wording wording, const struct question *question,
@@ -109,14 +96,15 @@ struct hypothesis_rule hypotheses_find(struct wording wording, const struct ques
                  *rule;
     size_t index;
 
+    if (special && question->type == QUESTION_CHOICE &&
+        wording_is_catch_all(wording, &question->options[option]))
+        return rule_of(json_object_get(wording.texts, "catch_all"));
     json_array_foreach (rules, index, rule) {
-        json_t *hypotheses = json_object_get(rule, "hypotheses");
         bool general = !json_object_get(rule, "if_name") && !json_object_get(rule, "if_meaning");
 
-        if ((general || (special && picks_out(rule, &question->options[option]))) &&
-            can_fill(hypotheses, question, option))
-            return (struct hypothesis_rule){hypotheses,
-                                            json_number_value(json_object_get(rule, "bias"))};
+        if ((general || (special && catch_all_lists_have(rule, &question->options[option]))) &&
+            can_fill(rule_of(rule).hypotheses, question, option))
+            return rule_of(rule);
     }
     assert(!"a wording's last rule needs no field");
     return (struct hypothesis_rule){0};

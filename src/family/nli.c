@@ -68,6 +68,9 @@ static bool write_hypotheses(const struct model *model, const struct query *quer
         const json_t *weight;
 
         json_object_foreach (prompt->rules[i].hypotheses, template, weight) {
+            if (sequences_is_sample(question) && prompt->count > 0)
+                break;
+
             struct hypothesis *h = &prompt->hypotheses[prompt->count++];
 
             *h = (struct hypothesis){.option = i, .weight = json_number_value(weight)};

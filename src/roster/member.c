@@ -1,6 +1,7 @@
 #include "roster/member.h"
 
 #include "base/numbers.h"
+#include "family/catch_all.h"
 #include "roster/footprint.h"
 
 #include <math.h>
@@ -254,6 +255,5 @@ size_t member_wording(const struct member *m, const char *name)
 bool member_is_catch_all(const struct member *m, size_t wording,
                          const struct question_option *option)
 {
-    (void)m, (void)wording;
-    return str_is(option->name, "other");
+    return m->model && wording_is_catch_all(m->model->wordings.items[wording], option);
 }

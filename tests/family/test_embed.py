@@ -11,6 +11,7 @@ from support.families import edited, refusal, report, reports, serving
 from support.host import CATALOGUE
 from support.labelled import Desk
 from support.oracles.equations import Net
+from support.program import ROOT
 from support.samples import QUESTIONS, STATES, choice_of, option_texts, prose, request_about
 from support.sources import hub_folder, reference
 from tokenizers import Tokenizer
@@ -36,10 +37,35 @@ def expected(folder, state, options, pooling="mean"):
 @pytest.mark.parametrize("pooling", ["mean", "cls"])
 def test_logits_and_features_follow_the_equations(tmp_path, model_type, pooling):
     folder, state = write_embed(tmp_path, model_type, pooling), prose(100)
-    for name, ours in report(folder, request_about(state, "desk", "urgency"))["questions"].items():
+    found = report(folder, request_about(state, "desk", "urgency"), wording="1")
+    for name, ours in found["questions"].items():
         features, cosines = expected(folder, state, option_texts(QUESTIONS[name]), pooling)
         assert ours["logits"] == pytest.approx(20 * cosines, abs=2e-4)
         assert ours["features"] == pytest.approx(features, abs=1e-5)
+
+
+def choice_logits(state, criteria, **settings):
+    request = {"state": state, "questions": {"q": {"type": "choice", "criteria": criteria}}}
+    return report(tiny_embed(), request, **settings)["questions"]["q"]["logits"]
+
+
+@pytest.mark.parametrize("state", [STATES[0], prose(30)])
+def test_a_catch_all_has_a_fixed_similarity(state):
+    wordings = json.loads((ROOT / "models/wordings/embed.json").read_text())["wordings"]
+    rule = wordings["2"]["catch_all"]
+    [least] = expected(tiny_embed(), rule["unrelated"][0], rule["unrelated"][1:])[1]
+    fixed = least + rule["share"] * (1 - least)
+    card, team = expected(tiny_embed(), state, ["card", "team"])[1]
+    criteria = {"Other": None, "card": None, "z": "None of these.", "team": None}
+    assert choice_logits(state, criteria) == pytest.approx(
+        20 * np.array([fixed, card, fixed, team]), abs=2e-4
+    )
+
+
+@pytest.mark.parametrize(("names", "wording"), [(["card", "other"], "1"), (["misc", "other"], "2")])
+def test_a_catch_all_is_a_word_in_the_first_wording_or_with_no_other_option(names, wording):
+    ours = choice_logits(STATES[0], dict.fromkeys(names), wording=wording)
+    assert ours == pytest.approx(20 * expected(tiny_embed(), STATES[0], names)[1], abs=2e-4)
 
 
 def test_prefixes_come_from_the_folder_unless_they_are_set(tmp_path):
@@ -144,7 +170,7 @@ def test_a_noul_has_features_but_no_opinion():
 def test_255_known_options_cost_one_sequence_and_give_the_same_bytes():
     request = {"state": STATES[0], "questions": {"q": choice_of(255), "r": QUESTIONS["desk"]}}
     cold, warm = reports(tiny_embed(), [request] * 2)
-    assert [len(cold["sequences"]), len(warm["sequences"])] == [1 + 255 + 4, 1]
+    assert [len(cold["sequences"]), len(warm["sequences"])] == [1 + 255 + 3 + 2, 1]
     assert cold["questions"] == warm["questions"]
     setup = sum(question["setup"] for question in warm["questions"].values())
     assert setup == sum(len(sequence["ids"]) for sequence in cold["sequences"][1:])

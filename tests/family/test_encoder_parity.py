@@ -14,7 +14,7 @@ from support.sources import hub_folder
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:laya. this checkpoint ships")]
 
-MPNET = "sentence-transformers/all-mpnet-base-v2"
+
 SHORT = [request_about(state) for state in STATES]
 MANY = {"state": STATES[0], "questions": {"many": choice_of(12)}}
 
@@ -83,12 +83,13 @@ def test_gliner(tmp_path, shape, backbone, head, mistake):
 def test_embeddings_on_their_published_weights(name):
     from support.oracles.embed import Oracle
 
-    entry = (CATALOGUE["models"] | {"mpnet": {"repository": MPNET}})[name]
+    entry = CATALOGUE["models"][name]
     folder, settings = hub_folder(entry["repository"]), entry.get("settings", {})
     states = [*STATES, "我的卡被扣了两次钱，请退款。", "Grüße, ｆｕｌｌ width… ﬁne", prose(90)]
     requests = [request_about(state, "desk", "urgency") for state in states]
     oracle = Oracle(folder, **settings)
-    assert_parity(folder, requests, [oracle.answer(request) for request in requests], **settings)
+    theirs = [oracle.answer(request) for request in requests]
+    assert_parity(folder, requests, theirs, wording="1", **settings)
 
 
 @pytest.mark.parametrize("model_type", ["mpnet", "deberta-v2", "modernbert"])

@@ -40,13 +40,16 @@ RULES = {
         (0, {"This text is about card billing.": 0.5, "This text asks for a refund.": 0.5}),
         (0, {"This text is about outage.": 1}),
         (0, {"Parcels.": 1}),
-        (-5, {}),
+        (-4, {}),
     ],
-    "urgency": [(0, {f'The answer to "How soon?" is: {level}': 1}) for level in ["later", "now"]],
+    "urgency": [
+        (0, {f'The answer to "How soon?" is: {level}': 0.6, f"{level.title()}.": 0.4})
+        for level in ["later", "now"]
+    ],
     "leaving": [(0, {}), (3, {"The customer wants to leave.": 1})],
     "polite": [
         (0, {}),
-        (1.5, {"It is polite.": 0.4, "This text says please.": 0.4, "It is rude.": -0.2}),
+        (1, {"It is polite.": 0.5, "This text says please.": 0.3, "It is rude.": -0.2}),
     ],
 }
 
@@ -90,8 +93,8 @@ def texts_read(request, **settings):
     return [tokenizer.decode(s["ids"], skip_special_tokens=False) for s in sequences]
 
 
-def hypotheses_of(question, wording="1"):
-    read = texts_read({"state": "", "questions": {"q": question}}, wording=wording)
+def hypotheses_of(question):
+    read = texts_read({"state": "", "questions": {"q": question}})
     return [text.removeprefix("[CLS][SEP]").removesuffix("[SEP]") for text in read]
 
 
@@ -148,6 +151,18 @@ def test_a_catch_all_costs_no_sequence(name, description):
             ["This text is about none.", "This text has no damage."],
         ),
         ({"criteria": {"other": None}}, ["This text is about other."]),
+        (
+            {"instructions": "Which desk?", "criteria": {"lost_card": None}},
+            ["This text is about lost card.", "Which desk? Lost card."],
+        ),
+        (
+            {"instructions": "Pick a desk.", "criteria": {"sales": None}},
+            ["This text is about sales."],
+        ),
+        (
+            {"instructions": f"{prose(40)}?", "criteria": {"sales": None}},
+            ["This text is about sales."],
+        ),
         ({"criteria": {" ": None}}, ["This text is about something."]),
         ({"criteria": {"a": "{name} {"}}, ["{name} {"]),
         ({"instructions": "Is it late?", "criteria": {"yes": None, "no": None}}, ["It is late."]),
@@ -163,11 +178,6 @@ def test_odd_questions_have_sensible_hypotheses(question, hypotheses):
     assert hypotheses_of({"type": "choice"} | question) == hypotheses
 
 
-def test_the_second_wording_has_one_hypothesis_for_an_option():
-    assert len(hypotheses_of(ASKED["desk"], "2")) == 3
-    assert hypotheses_of(ASKED["polite"], "2") == ["It is polite."]
-
-
 def test_every_rule_of_every_wording_is_well_formed():
     wordings = json.loads((ROOT / "models/wordings/nli.json").read_text())["wordings"]
     for wording in wordings.values():
@@ -178,7 +188,7 @@ def test_every_rule_of_every_wording_is_well_formed():
                 assert rule.get("hypotheses") or rule.keys() & {"if_name", "if_meaning"}
                 for template in rule.get("hypotheses", {}):
                     assert "{" not in re.sub(
-                        rf"{{(instructions|{own})(:statement)?}}", "", template
+                        rf"{{(instructions|question|{own})(:statement)?}}", "", template
                     )
             last = wording[kind][-1]  # suits any option; a level always has a name
             assert not last.keys() & {"if_name", "if_meaning"}

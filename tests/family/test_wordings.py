@@ -16,6 +16,7 @@ FOLDER = ROOT / "models/wordings"
 RELEASED = {
     "chat": {"1": "53485fbd410ad64b", "2": "e73f3dc64c42f23f"},
     "remote": {"1": "e351bda1d41ef77f"},
+    "embed": {"1": "e46c69fdf244a0fe", "2": "c99345021a7c949d"},
     "t5": {"1": "22f16927fe1eb164"},
 }
 
@@ -34,10 +35,18 @@ def test_a_released_wording_is_never_edited_moved_or_removed(family):
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.json")), ids=lambda path: path.stem)
-def test_a_familys_wordings_have_the_same_keys(path):
+def test_a_familys_later_wordings_have_the_keys_of_the_first(path):
     first, *later = wordings_of(path).values()
-    assert all(texts.keys() == first.keys() for texts in later)
+    assert all(texts.keys() >= first.keys() for texts in later)
     assert next(iter(wordings_of(path))) == "1"
+
+
+def test_nli_and_embedding_models_know_the_same_catch_alls():
+    nli, embed = (
+        wordings_of(FOLDER / f"{family}.json")[name]["catch_all"]
+        for family, name in [("nli", "1"), ("embed", "2")]
+    )
+    assert all(nli[key] == embed[key] for key in ["if_name", "if_meaning"])
 
 
 def test_the_setting_picks_the_default():
