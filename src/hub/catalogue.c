@@ -26,9 +26,10 @@ static bool read_entry(struct catalogue_entry *entry, const char *name, const js
         .temperatures = field_object(&f, "temperatures"),
         .family = field_string(&f, "family"),
         .repository = field_string(&f, "repository"),
-        .revision = field_string(&f, "revision"),
+        .revision = field_string_or(&f, "revision", "main"),
         .licence = field_string(&f, "licence"),
-        .sha256 = field_string(&f, "sha256"),
+        .sha256 = field_string_or(&f, "sha256", NULL),
+        .trained_on = field_string_or(&f, "trained_on", NULL),
         .bytes = field_size(&f, "bytes", 1, SIZE_MAX),
         .parameters = field_size(&f, "million_parameters", 1, 1000000) * 1000000,
         .proof = (int)field_size(&f, "proof", 0, 3),
@@ -108,7 +109,7 @@ bool catalogue_recognise(const struct catalogue *catalogue, const char *folder,
     for (size_t i = 0; i < catalogue->count; i++) {
         const struct catalogue_entry *entry = &catalogue->entries[i];
 
-        if (entry->bytes != (uint64_t)status.st_size)
+        if (!entry->sha256 || entry->bytes != (uint64_t)status.st_size)
             continue;
         if (!digest_file_stamp(path, &stamp, err) ||
             !digest_file(path, &stamp, cache_dir, &digest, err))

@@ -9,13 +9,14 @@
 struct catalogue_entry {
     const char *name, *description;
     const char *release_date;   /* or NULL */
+    const char *trained_on;     /* a phrase; or NULL */
     const json_t *languages;    /* an array of codes such as "en"; NULL if it reads most */
     const json_t *settings;     /* the family's; or NULL */
     const json_t *temperatures; /* by "choice", "score" and "noul"; or NULL */
 
     const char *family, *repository, *revision, *licence;
-    const char *sha256; /* of the weights */
-    uint64_t bytes;     /* of the weights */
+    const char *sha256; /* of the weights; NULL if it has no pin, and its revision is "main" */
+    uint64_t bytes;     /* of the weights; without a pin, roughly */
     uint64_t parameters;
     const json_t *files; /* those that it needs beside the weights */
     int proof;           /* the last step that it passed, 0 to 3: see docs/models.md */

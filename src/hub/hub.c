@@ -47,7 +47,8 @@ static bool check_hashes(const struct lookup *l, const struct hub_source *source
     for (size_t i = 0; usual_dir && i < snapshot->files.count; i++) {
         const struct listed *file = &snapshot->files.files[i];
         const char *path = hub_path(l->arena, l->err, "%s/%s", snapshot->folder, file->path);
-        bool is_pinned = source->entry && strcmp(file->path, SAFETENSORS_FILE) == 0;
+        bool is_pinned =
+            source->entry && source->entry->sha256 && strcmp(file->path, SAFETENSORS_FILE) == 0;
         const char *hash = is_pinned ? source->entry->sha256 : file->hash;
         bool intact = true, elsewhere = strcmp(usual_dir, source->models_dir) != 0;
 
@@ -120,7 +121,8 @@ static bool check_copy(const struct lookup *l, const struct catalogue_entry *ent
     struct stat status;
     bool intact;
 
-    if (!path || stat(path, &status) != 0 || (uint64_t)status.st_size != entry->bytes)
+    if (!path || !entry->sha256 || stat(path, &status) != 0 ||
+        (uint64_t)status.st_size != entry->bytes)
         return path;
     return verify_file(path, entry->sha256, l->cache_dir, &intact, l->err) &&
            (intact || fail(l->err, ERR_MODEL,

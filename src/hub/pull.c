@@ -223,10 +223,11 @@ static bool pull_safetensors(const struct pull *p)
 {
     const struct catalogue_entry *entry = p->source->entry;
     const struct listed *whole = listing_find(&p->files, SAFETENSORS_FILE);
+    bool is_pinned = entry && entry->sha256;
     struct listing small = {0};
     struct shards shards;
 
-    if (entry && (!whole || strcmp(whole->hash, entry->sha256) != 0))
+    if (is_pinned && (!whole || strcmp(whole->hash, entry->sha256) != 0))
         return fail(p->err, ERR_MODEL,
                     "the hub lists other weights than the catalogue's (SHA-256 %s). Check "
                     "HF_ENDPOINT, or ask for %s@main to take what it has",
@@ -246,7 +247,7 @@ static bool pull_safetensors(const struct pull *p)
 
     /* With the weights here already there is nothing to spare, and loading gives the same error. */
     bool has_weights = whole && verify_is_hash(whole->hash) && bytes_missing(p, whole) == 0;
-    if (!entry && !has_weights && !check_supported(p, p->snapshot))
+    if (!is_pinned && !has_weights && !check_supported(p, p->snapshot))
         return false;
     if (whole)
         return fetch_one(p, SAFETENSORS_FILE);

@@ -282,7 +282,7 @@ bool snapshot_find(const struct hub_source *source, struct snapshot *out, struct
     const struct catalogue_entry *entry = source->entry;
     struct snapshot later;
 
-    if (!entry)
+    if (!entry || !entry->sha256)
         return find_revision(source, source->revision ? source->revision : "main", out, arena, err);
     if (!find_revision(source, entry->revision, out, arena, err))
         return false;

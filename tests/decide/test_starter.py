@@ -4,8 +4,8 @@ import pytest
 from pytest import approx
 from support.asking import answer_of, refusal_of, request_to
 from support.daemon import serve
+from support.host import downloaded
 from support.program import probabilities
-from support.sources import hub_folder
 
 pytestmark = pytest.mark.full
 
@@ -23,8 +23,8 @@ TICKET = "I was charged twice for my last order, and I would like the second pay
 
 @pytest.fixture(scope="module")
 def starter():
-    hub_folder("google/flan-t5-base")
-    hub_folder("sentence-transformers/all-MiniLM-L6-v2")
+    for name in ["nli-base", "flan-t5-base", "minilm"]:
+        downloaded(name)
     with serve("--threads", 2) as daemon:
         yield daemon
 
@@ -33,7 +33,7 @@ def noul(instructions):
     return {"type": "noul", "instructions": instructions}
 
 
-def test_minilm_checks_only_choices(starter):
+def test_each_type_of_question_has_its_own_pair(starter):
     urgency = {"type": "score", "instructions": "How urgent?", "criteria": ["low", "high"]}
     questions = {"desk": DESK, "urgency": urgency, "money": noul("Is it about money?")}
     reply = starter.ask({"model": "jev-latest", "state": TICKET, "questions": questions})
@@ -41,8 +41,11 @@ def test_minilm_checks_only_choices(starter):
 
     assert (reply["model"], reply["answers"]["desk"]["choice"]) == ("starter", "billing")
     assert (ours["desk"]["check"], ours["desk"]["verdict"]) == ("agreed", "confident")
-    assert [view["model"] for view in ours["desk"]["models"]] == ["flan-t5-base", "minilm"]
-    assert ours["urgency"]["check"] == ours["money"]["check"] == "skipped"
+    assert {name: [view["model"] for view in ours[name]["models"]] for name in ours} == {
+        "desk": ["nli-base", "minilm"],
+        "urgency": ["nli-base", "flan-t5-base"],
+        "money": ["nli-base", "flan-t5-base"],
+    }
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,15 @@ def test_the_catalogue_follows_its_schema():
         assert entry["family"] in CATALOGUE["families"]
         assert round(entry["bytes"] / entry["million_parameters"] / 1e6) in (2, 4), name
     for profile in CATALOGUE["profiles"].values():
-        assert set(profile["models"]) <= set(CATALOGUE["models"])
+        groups = [profile, *profile.get("by_type", {}).values()]
+        assert {name for group in groups for name in group["models"]} <= set(CATALOGUE["models"])
+
+
+def test_the_starter_is_at_most_three_models_in_1600_mb():
+    starter = CATALOGUE["profiles"]["starter"]
+    names = {name for group in [starter, *starter["by_type"].values()] for name in group["models"]}
+    assert len(names) <= 3
+    assert sum(CATALOGUE["models"][name]["bytes"] for name in names) <= 1.6e9
 
 
 def test_the_manual_lists_the_catalogue_with_its_proofs():

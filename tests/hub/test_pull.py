@@ -12,6 +12,7 @@ import gguf
 import huggingface_hub
 import pytest
 from support.checkpoints.chat_gguf import tiny_chat_gguf
+from support.checkpoints.classifiers import tiny_nli
 from support.checkpoints.embed import tiny_embed
 from support.daemon import wait_until
 from support.host import CATALOGUE, REQUEST
@@ -387,6 +388,21 @@ def test_a_catalogue_model_is_pinned_to_its_weights(hub):
     for name in ("minilm", entry["repository"].lower()):
         assert "other weights than the catalogue's" in refusal(name)
     assert hub.sent == []
+
+
+def test_a_catalogue_model_without_a_pin_follows_main_and_is_checked(hub):
+    repository = CATALOGUE["models"]["nli-base-c"]["repository"]
+    files = {"tokenizer_config.json": b"{}"} | files_of(tiny_nli())
+    first = hub.publish(repository, files)
+    assert pull("nli-base-c").name == pull("nli-base-c", "--offline").name == first
+
+    second = hub.publish(repository, files | {"README.md": b"newer"})
+    folder = pull("nli-base-c", "--refresh")
+    assert folder.name == second != first
+
+    weights = folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + b"oops")
+    assert "is damaged" in refusal("nli-base-c")
 
 
 def test_a_folder_in_the_models_folder_stands_in_for_a_download(hub, tmp_path):
