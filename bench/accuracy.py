@@ -6,15 +6,19 @@ DATA is a folder of labelled sets, each a folder with questions.json and dev.jso
     bench/accuracy.py DATA calibrated      after calibration, on rows that the fit has not seen
     bench/accuracy.py DATA unlabelled      with no calibration
     bench/accuracy.py DATA temperatures    the catalogue's defaults, leaving one set out at a time
+
+bench/thresholds.py fits the catalogue's thresholds to the same sets.
 """
 
 import argparse
+import hashlib
 import json
 import math
 import random
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
@@ -23,10 +27,13 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 FOLDS = 5
 
-SETS = ["tickets", "banking77", "review-stars", "moderation", "merge-risk", "chinese-routing"]
+SETS = [
+    *("tickets", "tickets-names", "banking77", "issues", "chinese-routing", "review-stars"),
+    *("asks", "moderation", "moderation-all", "merge-risk"),
+]
 ONLY_QUESTION = {"moderation": "unsafe"}
-EMBEDDINGS = ["minilm", "minilm-multilingual", "e5-small"]
-MODELS = [*EMBEDDINGS, "flan-t5-base", "flan-t5-small", "smollm2-135m", "gpt2"]
+EMBEDDINGS = ["minilm", "minilm-multilingual", "mpnet", "e5-small"]
+MODELS = [*EMBEDDINGS, "nli-base", "flan-t5-base", "flan-t5-small", "smollm2-135m", "gpt2"]
 
 CALIBRATED = [
     ("tickets", "minilm", ["--max-error", "0.05"]),
@@ -49,24 +56,10 @@ class Task:
     question: dict[str, Any]
     rows: list[dict[str, Any]]
 
-    @classmethod
-    def load(cls, data: Path, name: str, limit: int | None) -> "Task":
-        questions = json.loads((data / name / "questions.json").read_text("utf-8"))
-        key = ONLY_QUESTION.get(name, next(iter(questions)))
-        with open(data / name / "dev.jsonl", encoding="utf-8") as lines:
-            rows = [row for row in map(json.loads, lines) if key in row["labels"]]
-        random.Random(0).shuffle(rows)
-        return cls(name, key, questions[key], rows[:limit])
-
     def suits(self, model: str) -> bool:
         if self.name == "chinese-routing":
             return model == "minilm-multilingual"
-        return self.question["type"] != "noul" or model not in EMBEDDINGS
-
-    def rows_for(self, model: str) -> list[dict[str, Any]]:
-        """77 options make a long prompt, so a model that reads them gets a quarter of the rows."""
-        slow = self.name == "banking77" and model not in EMBEDDINGS
-        return self.rows[: len(self.rows) // 4] if slow else self.rows
+        return self.question["type"] != "noul" or not set(model.split("+")) & set(EMBEDDINGS)
 
     def as_nouls(self) -> Iterator["Task"]:
         """For each option of a choice: its own rows, and a share of the others as large."""
@@ -80,11 +73,46 @@ class Task:
                 yield Task(self.name, self.id, {"type": "noul", "instructions": words}, rows)
 
 
+Sets = dict[str, list[Task]]
+
+
+def load_set(data: Path, name: str, limit: int | None) -> list[Task]:
+    """NAME-all has all of a folder's questions, and NAME-names has options without descriptions."""
+    folder = data / name.removesuffix("-all").removesuffix("-names")
+    questions = json.loads((folder / "questions.json").read_text("utf-8"))
+    if name in ONLY_QUESTION:
+        questions = {ONLY_QUESTION[name]: questions[ONLY_QUESTION[name]]}
+    if name.endswith("-names"):
+        for question in questions.values():
+            question["criteria"] = dict.fromkeys(question["criteria"])
+    with open(folder / "dev.jsonl", encoding="utf-8") as lines:
+        rows = list(map(json.loads, lines))
+    random.Random(0).shuffle(rows)
+    rows = [row for row in rows if row["labels"].keys() & questions.keys()][:limit]
+    tasks = [
+        Task(name, key, question, [row for row in rows if key in row["labels"]])
+        for key, question in questions.items()
+    ]
+    return [task for task in tasks if task.rows]
+
+
 @dataclass
 class Answer:
     p: list[float]
     label: int
-    confident: bool
+    notes: dict[str, Any]  # its `x_umpire`
+
+    @classmethod
+    def of(cls, answer: dict[str, Any], label: object) -> "Answer":
+        if answer["type"] == "noul":
+            p = {"False": 1 - answer["noul"], "True": answer["noul"]}
+        else:
+            p = answer["probabilities"]
+        return cls(list(p.values()), list(p).index(str(label)), answer["x_umpire"])
+
+    @property
+    def confident(self) -> bool:
+        return bool(self.notes["verdict"] == "confident")
 
     @property
     def right(self) -> bool:
@@ -99,6 +127,7 @@ class Umpire:
     program: Path
     flags: list[str]
     folder: Path
+    kept: Path | None
 
     def run(self, command: str, model: str, task: Task, rows: Sequence[Any], *flags: str) -> str:
         questions = self.folder / "questions.json"
@@ -111,18 +140,29 @@ class Umpire:
             check=True,
         ).stdout
 
+    def batch(self, model: str, task: Task, rows: Sequence[Any], *flags: str) -> list[Any]:
+        lines = self.run("batch", model, task, rows, *flags).split("\n")[:-1] if rows else []
+        return [json.loads(line)["answers"][task.id] for line in lines]
+
     def answers(self, model: str, task: Task, rows: Sequence[Any], *flags: str) -> Answers:
-        found = []
-        for line in self.run("batch", model, task, rows, *flags).split("\n")[:-1]:
-            row = json.loads(line)
-            answer, label = row["answers"][task.id], row["labels"][task.id]
-            if answer["type"] == "noul":
-                p = {"False": 1 - answer["noul"], "True": answer["noul"]}
-            else:
-                p = answer["probabilities"]
-            confident = answer["x_umpire"]["verdict"] == "confident"
-            found.append(Answer(list(p.values()), list(p).index(str(label)), confident))
-        return found
+        found = zip(self.batch(model, task, rows, *flags), rows, strict=True)
+        return [Answer.of(answer, row["labels"][task.id]) for answer, row in found]
+
+    def unlabelled(self, model: str, tasks: Sequence[Task]) -> Answers:
+        """Asks only about the rows that have no answer in the kept folder."""
+        answers = []
+        for task in tasks:
+            key = hashlib.sha256(json.dumps([model, task.question]).encode()).hexdigest()[:16]
+            path = (self.kept or self.folder) / f"{task.id}-{key}.json"
+            known = json.loads(path.read_text()) if path.exists() else {}
+            states = [json.dumps(row["state"]) for row in task.rows]
+            new = {s: row for s, row in zip(states, task.rows, strict=True) if s not in known}
+            if new:
+                known.update(zip(new, self.batch(model, task, list(new.values())), strict=True))
+                path.write_text(json.dumps(known))
+            for state, row in zip(states, task.rows, strict=True):
+                answers.append(Answer.of(known[state], row["labels"][task.id]))
+        return answers
 
 
 def ece(answers: Sequence[Answer]) -> float:
@@ -172,16 +212,18 @@ def print_figures_header() -> None:
     print_header("set", "model", "how", "rows", "accuracy", "AUROC", "ECE", "confident", "wrong")
 
 
-def calibrated(umpire: Umpire, tasks: dict[str, Task], models: list[str], nested: bool) -> None:
+def calibrated(umpire: Umpire, sets: Sets, models: list[str], nested: bool) -> None:
     """Nested, every row is answered by a whole run of calibrate on the other rows."""
     file = str(umpire.folder / "calibration.json")
     print_figures_header()
     for name, model, flags in CALIBRATED:
-        if name not in tasks or model not in models:
+        if name not in sets or model not in models:
             continue
-        task = tasks[name]
+        [task] = sets[name]
         if not nested:
-            report = umpire.run("calibrate", model, task, task.rows, *flags, "--force", "-o", file, "--json")
+            report = umpire.run(
+                "calibrate", model, task, task.rows, *flags, "--force", "-o", file, "--json"
+            )
             lesson = json.loads(report)["questions"][task.id]
             print_figures(task, model, "before", lesson["before"])
             print_figures(task, model, " ".join(["after", *flags]), lesson["after"])
@@ -194,13 +236,11 @@ def calibrated(umpire: Umpire, tasks: dict[str, Task], models: list[str], nested
         print_figures(task, model, " ".join(["nested", *flags]), figures(answers))
 
 
-def unlabelled(umpire: Umpire, tasks: dict[str, Task], models: list[str]) -> None:
+def unlabelled(umpire: Umpire, sets: Sets, models: list[str]) -> None:
     print_figures_header()
     for model in models:
-        for task in (task for task in tasks.values() if task.suits(model)):
-            report = json.loads(umpire.run("eval", model, task, task.rows_for(model), "--json"))
-            found = report["models"][0]["questions"][task.id]
-            print_figures(task, model, json.dumps(found["pair"]) if "pair" in found else "", found)
+        for tasks in (tasks for tasks in sets.values() if tasks[0].suits(model)):
+            print_figures(tasks[0], model, "", figures(umpire.unlabelled(model, tasks)))
 
 
 def tempered(answers: Sequence[Answer], temperature: float) -> Answers:
@@ -208,7 +248,7 @@ def tempered(answers: Sequence[Answer], temperature: float) -> Answers:
     for answer in answers:
         p = [max(x, 2e-7) ** (1 / temperature) for x in answer.p]  # replies have six decimals
         total = sum(p)
-        result.append(Answer([x / total for x in p], answer.label, answer.confident))
+        result.append(Answer([x / total for x in p], answer.label, answer.notes))
     return result
 
 
@@ -222,22 +262,22 @@ def best_temperature(sets: Sequence[Sequence[Answer]]) -> float:
     return min(candidates, key=lambda t: sum(log_loss(tempered(answers, t)) for answers in sets))
 
 
-def untempered(umpire: Umpire, tasks: dict[str, Task], model: str) -> dict[str, dict[str, Answers]]:
-    """By type and set. Both sets of nouls are hard, so easy ones are made from the tickets."""
+def untempered(umpire: Umpire, sets: Sets, model: str) -> dict[str, dict[str, Answers]]:
+    """By type and set. Easy nouls are also made from the tickets."""
     catalogue = json.loads((ROOT / "models/catalogue.json").read_text("utf-8"))["models"]
-    asked = [task for task in tasks.values() if task.suits(model)]
-    if "tickets" in tasks and model not in EMBEDDINGS:
-        asked += tasks["tickets"].as_nouls()
+    asked = [task for tasks in sets.values() for task in tasks if task.suits(model)]
+    if "tickets" in sets and model not in EMBEDDINGS:
+        asked += sets["tickets"][0].as_nouls()
     found: dict[str, dict[str, Answers]] = {}
     for task in asked:
         kind = task.question["type"]
         current = catalogue[model].get("temperatures", {}).get(kind, 1)
-        answers = tempered(umpire.answers(model, task, task.rows_for(model)), 1 / current)
+        answers = tempered(umpire.unlabelled(model, [task]), 1 / current)
         found.setdefault(kind, {}).setdefault(task.name, []).extend(answers)
     return found
 
 
-def temperatures(umpire: Umpire, tasks: dict[str, Task], models: list[str]) -> None:
+def temperatures(umpire: Umpire, all_sets: Sets, models: list[str]) -> None:
     """A set is judged at the temperature of the other sets of its type, or of all the others.
     A fit that does badly so judged is not adopted."""
     print_header(
@@ -245,7 +285,7 @@ def temperatures(umpire: Umpire, tasks: dict[str, Task], models: list[str]) -> N
         *("ECE at 1", "left out", "default"),
     )
     for model in models:
-        found = untempered(umpire, tasks, model)
+        found = untempered(umpire, all_sets, model)
         everything = [answers for sets in found.values() for answers in sets.values()]
         for kind, named in found.items():
             sets = list(named.values())
@@ -261,30 +301,50 @@ def temperatures(umpire: Umpire, tasks: dict[str, Task], models: list[str]) -> N
             print_row(model, kind, len(sets), f"{fitted:.2f}", *losses, *errors, f"{default:.2f}")
 
 
-def main() -> None:
+def common_arguments(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path)
-    parser.add_argument("table", choices=["calibrated", "unlabelled", "temperatures"])
     parser.add_argument("--models", nargs="+")
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--sets", nargs="+", default=SETS, metavar="NAME[=ROWS]")
     parser.add_argument("--rows", type=int, help="use only this many of each set")
-    parser.add_argument("--nested", action="store_true", help="cross-validate calibrate itself")
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        help="a folder that keeps answers for later runs; empty it when the program changes",
+    )
     parser.add_argument("--threads")
     parser.add_argument("--umpire", type=Path, default=ROOT / "build/umpire")
-    args = parser.parse_args()
+    return parser
 
-    tasks = {name: Task.load(args.data, name, args.rows) for name in args.sets}
+
+@contextmanager
+def prepared(args: argparse.Namespace) -> Iterator[tuple[Umpire, Sets]]:
+    sets = {
+        name: load_set(args.data, name, int(rows) if rows else args.rows)
+        for name, _, rows in (given.partition("=") for given in args.sets)
+    }
+    if args.keep:
+        args.keep.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--threads", args.threads] if args.threads else []
-        umpire = Umpire(args.umpire, flags, Path(folder))
+        yield Umpire(args.umpire, flags, Path(folder), args.keep), sets
+
+
+def main() -> None:
+    parser = common_arguments(__doc__)
+    parser.add_argument("table", choices=["calibrated", "unlabelled", "temperatures"])
+    parser.add_argument("--nested", action="store_true", help="cross-validate calibrate itself")
+    args = parser.parse_args()
+
+    with prepared(args) as (umpire, sets):
         if args.table == "calibrated":
-            calibrated(umpire, tasks, args.models or [*MODELS, "starter"], args.nested)
+            calibrated(umpire, sets, args.models or [*MODELS, "starter"], args.nested)
         elif args.table == "unlabelled":
-            unlabelled(umpire, tasks, args.models or [*MODELS, "starter"])
+            unlabelled(umpire, sets, args.models or ["starter"])
         else:
-            temperatures(umpire, tasks, args.models or MODELS)
+            temperatures(umpire, sets, args.models or MODELS)
 
 
 if __name__ == "__main__":
