@@ -129,12 +129,16 @@ static bool word_views(struct resolved_question *q, bool may_sort, struct arena 
     return true;
 }
 
-static bool is_mute(const struct resolved_question *q)
+/* Whether a question leaves its type's models for the profile's own, if those can answer it. */
+static bool falls_back(const struct resolved_question *own, const struct resolved_question *typed,
+                       enum fallback fallback)
 {
-    for (size_t v = 0; v < q->profile->member_count; v++)
-        if (!member_is_mute(q->profile->members[v], q->question))
-            return false;
-    return true;
+    bool can_answer = false;
+
+    for (size_t v = 0; v < own->profile->member_count; v++)
+        can_answer |= !member_is_mute(own->profile->members[v], own->question);
+    return can_answer && !has_fit(typed) &&
+           (fallback == FALLBACK_OWN_MODELS || (fallback && typed->profile->shortlist));
 }
 
 /* A question stays with the models that a calibration was fitted on. */
@@ -146,10 +150,7 @@ static bool choose_models(struct resolved_question *q, enum fallback fallback, s
     typed.profile = q->profile->by_type[q->question->type];
     if (!find_fits(q, arena, err) || (typed.profile && !find_fits(&typed, arena, err)))
         return false;
-    if (!typed.profile || (has_fit(q) && !typed.joint))
-        typed = *q;
-    else if (!has_fit(&typed) && !is_mute(q) &&
-             (fallback == FALLBACK_OWN_MODELS || (fallback && typed.profile->shortlist)))
+    if (!typed.profile || (has_fit(q) && !typed.joint) || falls_back(q, &typed, fallback))
         typed = *q;
     choose_views(&typed);
     if (fallback && typed.profile != q->profile && !has_fit(&typed) && typed.views[0].asked)
