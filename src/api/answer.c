@@ -23,6 +23,7 @@ const char *const reason_names[REASON_COUNT + 1] = {
     [REASON_EMPTY_STATE] = "empty_state",
     [REASON_OFF_FORMAT] = "off_format",
     [REASON_QUOTED_TEXT] = "quoted_text",
+    [REASON_UNFAMILIAR] = "unfamiliar",
 };
 
 size_t answer_top_option(const double *p, size_t count)

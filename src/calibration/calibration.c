@@ -292,7 +292,8 @@ bool calibration_match(const struct calibration *calibration, const struct quest
         out->readouts[v] = fit->views[v].readout;
         out->wordings[v] = calibration->models[v].wording;
         out->uses_view[v] = fit->views[v].used;
-        out->uses_features[v] = fit->views[v].feature_weights;
+        out->uses_features[v] = fit->views[v].feature_weights ||
+                                (fit->familiarity.centre && fit->familiarity.view == v);
     }
     out->order = arena_copy(arena, order, question->option_count, sizeof *order, err);
     return out->order;

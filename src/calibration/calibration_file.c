@@ -300,6 +300,34 @@ static bool read_long_states(struct fit *fit, const json_t *json, struct error *
     return f.ok;
 }
 
+static bool read_familiarity(struct fit *fit, const json_t *json, const struct calibration *part,
+                             struct arena *arena, struct error *err)
+{
+    static const char *const keys[] = {"limit",  "length", "unknown_words", "distance", "view",
+                                       "centre", NULL};
+    struct familiarity *out = &fit->familiarity;
+
+    if (!json)
+        return true;
+
+    struct fields f = fields_known(json, "\"familiar\"", keys, err);
+    out->set = true;
+    out->limit = field_number(&f, "limit", 0, LARGEST_WEIGHT);
+    out->view = field_size_or(&f, "view", 0, part->model_count - 1, 0);
+    out->feature_count = f.ok ? part->models[out->view].feature_count : 0;
+    out->centre = field_numbers(&f, "centre", out->feature_count, arena);
+    for (size_t m = 0; f.ok && m < MEASURE_COUNT; m++) {
+        struct fields measure =
+            fields_known(field_get(&f, familiarity_measure_names[m]), "a measure",
+                         (const char *const[]){"mean", "spread", NULL}, err);
+
+        out->means[m] = field_number_or(&measure, "mean", 0, LARGEST_WEIGHT, 0);
+        out->spreads[m] = field_number_or(&measure, "spread", 0, LARGEST_WEIGHT, 0);
+        f.ok = measure.ok;
+    }
+    return f.ok;
+}
+
 static double note(const json_t *notes, const char *key)
 {
     return json_number_value(json_object_get(notes, key));
@@ -380,10 +408,10 @@ static bool read_thresholds(struct fit *fit, const json_t *json, struct error *e
 static bool read_fit(struct fit *fit, const json_t *json, const struct calibration *part,
                      struct arena *arena, struct error *err)
 {
-    static const char *const keys[] = {"id",         "type",        "instructions", "options",
-                                       "combine",    "views",       "pool",         "state_fields",
-                                       "thresholds", "notes",       "models",       "words",
-                                       "scarce",     "long_states", "within",       NULL};
+    static const char *const keys[] = {
+        "id",     "type",         "instructions", "options",  "combine", "views",
+        "pool",   "state_fields", "thresholds",   "notes",    "models",  "words",
+        "scarce", "long_states",  "within",       "familiar", NULL};
     struct fields f = fields_known(json, "its entry", keys, err);
     const json_t *fields = field_list(&f, "state_fields", 0, MAX_STATE_FIELDS);
     const json_t *views = field_list(&f, "views", part->model_count, part->model_count);
@@ -394,6 +422,7 @@ static bool read_fit(struct fit *fit, const json_t *json, const struct calibrati
     fit->within = field_size_or(&f, "within", 0, MAX_LEVELS, 0);
     if (!read_question(&fit->question, &f, arena) || !read_state_fields(fit, fields, arena, err) ||
         !read_words(fit, field_get(&f, "words"), arena, err) || !read_scarce(fit, &f, arena) ||
+        !read_familiarity(fit, field_get(&f, "familiar"), part, arena, err) ||
         !read_long_states(fit, field_get(&f, "long_states"), err))
         return false;
     for (size_t v = 0; v < part->model_count; v++)

@@ -91,6 +91,16 @@ static void pool_views(const struct fit *fit, struct calibrated *out)
     distribution_softmax(out->pooled, logits, count);
 }
 
+static bool is_unfamiliar(const struct fit *fit, const struct evidence *evidence)
+{
+    double measures[MEASURE_COUNT];
+
+    if (!fit->familiarity.set)
+        return false;
+    familiarity_measure(measures, &fit->familiarity, &fit->words, NULL, evidence);
+    return familiarity_score(&fit->familiarity, measures) > fit->familiarity.limit;
+}
+
 void fit_apply(const struct fit *fit, const struct evidence *evidence, struct calibrated *out)
 {
     size_t count = fit->question.option_count, present = 0;
@@ -114,6 +124,8 @@ void fit_apply(const struct fit *fit, const struct evidence *evidence, struct ca
     if (fit->unreachable[fit_side(fit->question.type, out->pooled)] ||
         (fit->scarce && fit->scarce[answer_top_option(out->pooled, count)]))
         out->reasons |= REASON_BIT(REASON_NO_THRESHOLD);
+    if (is_unfamiliar(fit, evidence))
+        out->reasons |= REASON_BIT(REASON_UNFAMILIAR);
 }
 
 enum side fit_side(enum question_type type, const double *p)

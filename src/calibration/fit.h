@@ -8,7 +8,7 @@
 #pragma once
 
 #include "calibration/evidence.h"
-#include "calibration/words.h"
+#include "calibration/familiarity.h"
 
 enum { MAX_STATE_FIELDS = 64 };
 
@@ -63,6 +63,7 @@ struct fit {
     struct words words;
     const bool *scarce; /* [options]: those with too few labels for any bound; or NULL */
     struct long_states long_states;
+    struct familiarity familiarity;
     struct fit_record record;
     size_t within; /* the levels by which a score may miss its label and still count as right */
     struct thresholds thresholds;
@@ -74,7 +75,7 @@ struct fit {
 struct calibrated {
     double *pooled;
     double *views[MAX_VIEWS];
-    unsigned reasons; /* REASON_NO_THRESHOLD; REASON_UNCALIBRATED if a state field is missing */
+    unsigned reasons; /* no_threshold, unfamiliar, and uncalibrated if a state field is missing */
 };
 
 void fit_apply(const struct fit *fit, const struct evidence *evidence, struct calibrated *out);

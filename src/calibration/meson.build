@@ -1,2 +1,3 @@
 sources += files(
-  'alike.c', 'calibration.c', 'calibration_file.c', 'distribution.c', 'fit.c', 'words.c')
+  'alike.c', 'calibration.c', 'calibration_file.c', 'distribution.c', 'familiarity.c',
+  'fit.c', 'words.c')

@@ -99,7 +99,8 @@ void words_scan(const struct text_field *field, const json_t *state,
     scan_value(&s, state, field->path, field->depth);
 }
 
-size_t words_find(const struct words *words, uint64_t hash)
+/* The index of a term, or `count`. */
+static size_t find_term(const struct words *words, uint64_t hash)
 {
     uint32_t term = words_term(hash);
     size_t low = 0;
@@ -120,20 +121,51 @@ struct term_set {
     const struct words *words;
     uint64_t listed[MAX_TERMS / 64], unlisted[UNKNOWN_BITS / 64];
     double squares;
+    const bool *disowned;
+    struct word_count count;
 };
 
-static void add_to_set(void *context, uint64_t hash, bool is_pair)
+/* Gives false if the set had it already. */
+static bool add_to_set(struct term_set *set, uint64_t hash, size_t index)
 {
-    struct term_set *set = context;
-    size_t index = words_find(set->words, hash);
     bool listed = index < set->words->count;
     size_t bit = listed ? index : hash % UNKNOWN_BITS;
-    uint64_t *bits = (listed ? set->listed : set->unlisted) + bit / 64;
-    double rarity = listed ? set->words->rarities[index] : set->words->unknown_rarity;
+    uint64_t *bits = (listed ? set->listed : set->unlisted) + bit / 64, before = *bits;
+
+    *bits |= UINT64_C(1) << bit % 64;
+    return *bits != before;
+}
+
+static void add_rarity(void *context, uint64_t hash, bool is_pair)
+{
+    struct term_set *set = context;
+    size_t index = find_term(set->words, hash);
 
     (void)is_pair;
-    set->squares += *bits >> bit % 64 & 1 ? 0 : rarity * rarity;
-    *bits |= UINT64_C(1) << bit % 64;
+    if (add_to_set(set, hash, index))
+        set->squares += pow(index < set->words->count ? set->words->rarities[index]
+                                                      : set->words->unknown_rarity,
+                            2);
+}
+
+static void add_word(void *context, uint64_t hash, bool is_pair)
+{
+    struct term_set *set = context;
+    size_t index = is_pair ? 0 : find_term(set->words, hash);
+
+    if (is_pair || !add_to_set(set, hash, index))
+        return;
+    set->count.distinct++;
+    set->count.unknown += index == set->words->count || (set->disowned && set->disowned[index]);
+}
+
+struct word_count words_count(const struct words *words, const bool *disowned, const json_t *state)
+{
+    struct term_set set = {words, .disowned = disowned};
+
+    for (size_t f = 0; words->count > 0 && f < words->field_count; f++)
+        words_scan(&words->fields[f], state, add_word, &set);
+    return set.count;
 }
 
 void words_read(const struct words *words, const json_t *state,
@@ -142,7 +174,7 @@ void words_read(const struct words *words, const json_t *state,
     for (size_t f = 0; f < words->field_count; f++) {
         struct term_set set = {words};
 
-        words_scan(&words->fields[f], state, add_to_set, &set);
+        words_scan(&words->fields[f], state, add_rarity, &set);
         for (size_t first = 0; set.squares > 0 && first < words->count; first += 64)
             for (uint64_t bits = set.listed[first / 64]; bits; bits &= bits - 1) {
                 size_t index = first + (size_t)__builtin_ctzll(bits);

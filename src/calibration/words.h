@@ -34,13 +34,18 @@ static inline uint32_t words_term(uint64_t hash)
     return (uint32_t)(hash >> (64 - TERM_BITS));
 }
 
-/* The index of a term, or `count`. */
-size_t words_find(const struct words *words, uint64_t hash);
-
 /* Gives the input of each listed term that a field has: its rarity, scaled so that all the field's
  * terms have a length of 1. Unlisted ones count in that, so a foreign text has small inputs. */
 void words_read(const struct words *words, const json_t *state,
                 void (*visit)(void *context, size_t index, float input), void *context);
+
+struct word_count {
+    size_t distinct, unknown;
+};
+
+/* Of single words, in all the fields. Those that `disowned` marks, if it is given, are unknown too.
+ */
+struct word_count words_count(const struct words *words, const bool *disowned, const json_t *state);
 
 /* Sets [options] logits. */
 void words_weigh(double *logits, const struct words *words, size_t options, const json_t *state);

@@ -200,7 +200,7 @@ static void write_words(struct buffer *out, const struct fit *fit)
 {
     const struct words *words = &fit->words;
 
-    if (!words->weights)
+    if (!words->weights && !(fit->familiarity.set && words->count > 0))
         return;
     key(out, 3, "words");
     buffer_add_char(out, '{');
@@ -220,6 +220,30 @@ static void write_words(struct buffer *out, const struct fit *fit)
     write_floats(out, words->rarities, words->count);
     real_member(out, 4, "unknown_rarity", words->unknown_rarity);
     write_matrix(out, 4, "weights", words->weights, fit->question.option_count, words->count);
+    end(out, 4, '}');
+}
+
+static void write_familiarity(struct buffer *out, const struct familiarity *familiarity)
+{
+    if (!familiarity->set)
+        return;
+    key(out, 3, "familiar");
+    buffer_add_char(out, '{');
+    real_member(out, 4, "limit", familiarity->limit);
+    for (size_t m = 0; m < MEASURE_COUNT; m++) {
+        key(out, 4, familiarity_measure_names[m]);
+        buffer_add(out, STR("{\"mean\": "));
+        dumps_real(out, familiarity->means[m]);
+        buffer_add(out, STR(", \"spread\": "));
+        dumps_real(out, familiarity->spreads[m]);
+        buffer_add_char(out, '}');
+    }
+    if (familiarity->centre) {
+        key(out, 4, "view");
+        buffer_printf(out, "%zu", familiarity->view);
+        key(out, 4, "centre");
+        write_floats(out, familiarity->centre, familiarity->feature_count);
+    }
     end(out, 4, '}');
 }
 
@@ -308,6 +332,7 @@ static void write_fit(struct buffer *out, const struct question_fit *result,
         write_view(out, fit, &fit->views[v], &result->options.models[v]);
     }
     end(out, 4, ']');
+    write_familiarity(out, &fit->familiarity);
     write_words(out, fit);
     end(out, 3, '}');
 }

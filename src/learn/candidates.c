@@ -50,19 +50,13 @@ static double row_loss(const struct trainer *t, const float *logits, size_t row,
     return -distribution_logit(p[t->labels[row]]);
 }
 
-double trainer_row_loss(const struct trainer *t, const float *logits, size_t row)
-{
-    bool wrong;
-
-    return row_loss(t, logits, row, &wrong);
-}
-
 static double mean_loss(const struct trainer *t, const float *logits)
 {
     double sum = 0;
+    bool wrong;
 
     for (size_t row = 0; row < t->rows; row++)
-        sum += trainer_row_loss(t, logits, row);
+        sum += row_loss(t, logits, row, &wrong);
     return sum / (double)t->rows;
 }
 

@@ -43,8 +43,6 @@ void trainer_cleanup(struct trainer *t);
 /* Room for [rows, options]. */
 float *trainer_logits(struct trainer *t);
 
-double trainer_row_loss(const struct trainer *t, const float *logits, size_t row);
-
 /* A regression on none, one or two sets of logits, with no inputs yet. */
 struct regression trainer_regression(const struct trainer *t, const float *a, const float *b);
 

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/numbers.h"
+#include "learn/familiar_rows.h"
 #include "learn/scarce_options.h"
 
 #include <math.h>
@@ -90,7 +91,8 @@ struct evidence question_fit_evidence(const struct question_fit_options *options
 static void use_unseen_logits(struct fit *fit, struct evidence *evidence,
                               const struct trained *trained, size_t row)
 {
-    fit->words.weights = NULL;
+    fit->words = (struct words){0};
+    fit->familiarity = (struct familiarity){.set = trained->unfamiliar[row], .limit = -1};
     for (size_t v = 0; v < MAX_VIEWS && fit->views[v].used; v++) {
         fit->views[v] = (struct view_fit){true, fit->views[v].readout, .scale = 1};
         evidence->views[v].logits = trained->unseen[v] + row * fit->question.option_count;
@@ -262,6 +264,10 @@ bool question_fit_learn(struct question_fit *out, const struct question *questio
         return false;
     training.share = share_at_start(&test);
     if (!train(&out->trained, &training, arena, err) ||
+        !familiar_rows_fit(&out->trained, &training,
+                           options->targets.max_error > 0 ? options->targets.max_error
+                                                          : DEFAULT_MAX_ERROR,
+                           arena, err) ||
         !scarce_options_fit(&out->trained, &training, arena, err))
         return false;
     fit->long_states = options->long_states;

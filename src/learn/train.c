@@ -3,7 +3,6 @@
 #include "base/mem.h"
 #include "calibration/distribution.h"
 #include "learn/inputs.h"
-#include "learn/vocabulary.h"
 #include "learn/word_model.h"
 
 #include <math.h>
@@ -200,7 +199,7 @@ static bool finish_views(struct trained *out, struct trainer *t, struct word_mod
     }
     if (!fit->views[0].field_weights && !fit->views[1].field_weights)
         fit->field_count = 0;
-    return true;
+    return fit->words.weights || vocabulary_drop_pairs(&fit->words, out->term_uses, arena, t->err);
 }
 
 bool train(struct trained *out, const struct training *training, struct arena *arena,
@@ -211,17 +210,24 @@ bool train(struct trained *out, const struct training *training, struct arena *a
     struct word_model words = {0};
     struct fit *fit = &out->fit;
     double *losses = arena_alloc(arena, training->count, sizeof *losses, err);
+    double *risks = arena_alloc(arena, training->count, sizeof *risks, err);
     const float *logits;
 
     *out = (struct trained){.fit = {.question = *training->question, .share = 1, .power = 1},
-                            .losses = losses};
-    if (!losses || !trainer_begin(&t, training, err) ||
+                            .losses = losses,
+                            .risks = risks};
+    if (!losses || !risks || !trainer_begin(&t, training, err) ||
         !inputs_find_fields(fit, training, arena, err) ||
-        !vocabulary_choose(&fit->words, &out->term_states, training, arena, err) ||
+        !vocabulary_choose(&fit->words, &out->term_uses, training, arena, err) ||
         !word_model_tune(&words, &t, &fit->words) || !(logits = choose(&t, fit, &words, chosen)))
         return false;
     out->folds = t.fold_count;
-    for (size_t row = 0; row < t.rows; row++)
-        losses[row] = trainer_row_loss(&t, logits, row);
+    for (size_t row = 0; row < t.rows; row++) {
+        double p[MAX_OPTIONS];
+
+        distribution_softmax(p, logits + row * t.options, t.options);
+        losses[row] = -distribution_logit(p[t.labels[row]]);
+        risks[row] = 1 - p[answer_top_option(p, t.options)];
+    }
     return finish_views(out, &t, &words, chosen, arena);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "learn/candidates.h"
+#include "learn/vocabulary.h"
 
 extern const char *const train_method_names[];
 
@@ -12,11 +13,12 @@ struct trained {
     struct fit fit; /* without thresholds; in the arena */
     enum method methods[MAX_VIEWS];
     size_t folds;
-    const uint32_t *term_states; /* [fit.words.count]: how many states have each term */
-    /* From fits that did not see the row: each view's logits, [rows, options], and the log loss of
-     * the answer, [rows]. */
-    float *unseen[MAX_VIEWS];
-    const double *losses;
+    struct term_use *term_uses; /* [fit.words.count] */
+
+    /* From fits that did not see the row. */
+    float *unseen[MAX_VIEWS];     /* [rows, options]: each view's logits */
+    const double *losses, *risks; /* [rows]: the answer's log loss, and 1 less its probability */
+    const bool *unfamiliar;       /* [rows], once familiar_rows_fit() has run */
 };
 
 bool train(struct trained *out, const struct training *training, struct arena *arena,

@@ -23,7 +23,8 @@ struct field_census {
 
 struct term_tally {
     uint64_t hash;
-    uint32_t states, last_state; /* `states` is 0 in a free slot */
+    uint32_t states; /* 0 in a free slot */
+    uint32_t last_state : 31, is_pair : 1;
 };
 
 /* Open addressing. */
@@ -134,14 +135,13 @@ static void count_term(void *context, uint64_t hash, bool is_pair)
 {
     struct term_census *census = context;
 
-    (void)is_pair;
     if (!(census->ok = census->ok && (census->count < census->size / 4 * 3 || grow(census))))
         return;
 
     struct term_tally *slot = slot_for(census->slots, census->size, hash);
     census->count += slot->states == 0;
     if (slot->last_state != census->state)
-        *slot = (struct term_tally){hash, slot->states + 1, census->state};
+        *slot = (struct term_tally){hash, slot->states + 1, census->state, is_pair};
 }
 
 static int by_hash(const void *a, const void *b)
@@ -180,7 +180,7 @@ static size_t keep_commonest(struct term_census *census, size_t most)
     return kept;
 }
 
-bool vocabulary_choose(struct words *out, const uint32_t **states, const struct training *training,
+bool vocabulary_choose(struct words *out, struct term_use **uses, const struct training *training,
                        struct arena *arena, struct error *err)
 {
     CLEANUP(term_census) struct term_census census = {.ok = true, .err = err};
@@ -196,25 +196,45 @@ bool vocabulary_choose(struct words *out, const uint32_t **states, const struct 
 
     size_t most = min_size(MAX_TERMS, MOST_WEIGHTS / training->question->option_count);
     size_t kept = keep_commonest(&census, most);
-    uint32_t *terms = arena_alloc(arena, kept, 2 * sizeof *terms, err);
+    uint32_t *terms = arena_alloc(arena, kept, sizeof *terms, err);
     float *rarities = arena_alloc(arena, kept, sizeof *rarities, err);
-    if (!census.ok || !terms || !rarities)
+    *uses = arena_alloc(arena, kept, sizeof **uses, err);
+    if (!census.ok || !terms || !rarities || !*uses)
         return false;
-
-    uint32_t *counts = terms + kept;
     for (size_t i = 0; i < kept; i++) {
         uint32_t term = words_term(census.slots[i].hash);
 
         out->count += i == 0 || term != terms[out->count - 1];
         terms[out->count - 1] = term;
-        counts[out->count - 1] += census.slots[i].states;
-        rarities[out->count - 1] =
-            rarity(min_size(counts[out->count - 1], census.state), census.state);
+
+        struct term_use *use = &(*uses)[out->count - 1];
+        use->states += census.slots[i].states;
+        use->is_word |= !census.slots[i].is_pair;
+        rarities[out->count - 1] = rarity(min_size(use->states, census.state), census.state);
     }
     out->terms = terms;
     out->rarities = rarities;
     out->unknown_rarity = rarity(FEWEST_STATES_OF_TERM - 1, census.state);
-    *states = counts;
+    return true;
+}
+
+bool vocabulary_drop_pairs(struct words *words, struct term_use *uses, struct arena *arena,
+                           struct error *err)
+{
+    uint32_t *terms = arena_alloc(arena, words->count, sizeof *terms, err);
+    float *rarities = arena_alloc(arena, words->count, sizeof *rarities, err);
+    size_t kept = 0;
+
+    if (!terms || !rarities)
+        return false;
+    for (size_t i = 0; i < words->count; i++) {
+        terms[kept] = words->terms[i];
+        rarities[kept] = words->rarities[i];
+        uses[kept] = uses[i];
+        kept += uses[i].is_word;
+    }
+    *words = (struct words){words->fields, words->field_count,   terms, rarities,
+                            kept,          words->unknown_rarity};
     return true;
 }
 

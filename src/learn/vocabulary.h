@@ -7,10 +7,18 @@
 /* A term must be in this many different states. A rarer one leaves no trace in a file. */
 enum { FEWEST_STATES_OF_TERM = 5 };
 
-/* Sets all of `out` but its weights. `states`, if it is set, says in how many states each term is.
- */
-bool vocabulary_choose(struct words *out, const uint32_t **states, const struct training *training,
+struct term_use {
+    uint32_t states;
+    bool is_word; /* and not only a pair */
+};
+
+/* Sets all of `out` but its weights, and a use for each of its terms. */
+bool vocabulary_choose(struct words *out, struct term_use **uses, const struct training *training,
                        struct arena *arena, struct error *err);
+
+/* Without weights only single words are needed, and a file should list no more. */
+bool vocabulary_drop_pairs(struct words *words, struct term_use *uses, struct arena *arena,
+                           struct error *err);
 
 /* Reads every row's terms. */
 bool vocabulary_read_rows(struct sparse_inputs *out, const struct words *words,

@@ -8,12 +8,11 @@ import pytest
 from support.checkpoints.chat import tiny_chat
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
-from support.labelled import DESKS, FILLER, QUESTIONS, Desk, make_rows, only
-from support.program import ROOT, ask, probabilities
+from support.labelled import DESKS, FILLER, QUESTIONS, SCHEMA, Desk, make_rows, only
+from support.program import ask, probabilities
 
 ROWS = make_rows(400)
 FITTED, UNSEEN = ROWS[:300], ROWS[300:]
-SCHEMA = json.loads((ROOT / "schemas/calibration.schema.json").read_text())
 
 
 @pytest.fixture
@@ -137,6 +136,10 @@ def test_the_wrong_model_and_two_files_are_refused(fitted, desk):
         (lambda c: c["questions"][0].update(treshold=1), '"treshold" is not a known key'),
         (lambda c: c["questions"][0]["views"][0]["bias"].pop(), '"bias" must hold'),
         (lambda c: c["questions"][0]["views"][0]["feature_weights"][1].pop(), "64 numbers"),
+        (lambda c: c["questions"][0]["words"]["terms"].reverse(), "rising whole numbers"),
+        (lambda c: c["questions"][0]["words"]["rarities"].pop(), '"rarities" must hold'),
+        (lambda c: c["questions"][0]["familiar"]["centre"].pop(), '"centre" must hold'),
+        (lambda c: c["questions"][0].update(scarce=["other"]), "names of options"),
         (lambda c: c["questions"][2]["options"].reverse(), "out of place"),
     ],
 )

@@ -3,7 +3,9 @@
 import json
 import random
 
-from support.program import run
+from support.program import ROOT, run
+
+SCHEMA = json.loads((ROOT / "schemas/calibration.schema.json").read_text())
 
 DESKS = {
     "billing": ["refund", "invoice", "charge", "price"],

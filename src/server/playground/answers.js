@@ -40,6 +40,7 @@ const REASONS = {
   empty_state: "There is no text.",
   off_format: "The model wanted to say something other than the options.",
   quoted_text: "The answer changes if the quoted or hidden text is read too.",
+  unfamiliar: "The text is unlike the rows that were calibrated on.",
 };
 
 /** @type {Record<string, string>} */
