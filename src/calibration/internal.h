@@ -1,4 +1,4 @@
-/* A calibration file as it was read. Only calibration.c and calibration_file.c look inside. */
+/* A calibration file as it was read. Only this folder looks inside. */
 #pragma once
 
 #include "base/arena.h"
@@ -33,3 +33,6 @@ struct calibration {
     const struct renamed *renamed;
     _Atomic uint64_t *logged; /* [MISMATCHES_LOGGED]: all that changes while it is in use */
 };
+
+bool fit_file_read(struct fit *fit, const json_t *json, const struct calibration *part,
+                   struct arena *arena, struct error *err);

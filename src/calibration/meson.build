@@ -1,3 +1,3 @@
 sources += files(
   'alike.c', 'calibration.c', 'calibration_file.c', 'distribution.c', 'familiarity.c',
-  'fit.c', 'words.c')
+  'file_fields.c', 'fit.c', 'fit_file.c', 'words.c')
