@@ -9,7 +9,9 @@
 static void apply(const struct calibration *calibration, const struct fit *fit)
 {
     CLEANUP(arena) struct arena arena = {0};
-    CLEANUP(json) json_t *state = json_pack("{si s{sf}}", "lines", 120, "diff", "share", -0.5);
+    CLEANUP(json)
+    json_t *state = json_pack("{ss si s{sf}}", "title", "It is 4 days late!", "lines", 120, "diff",
+                              "share", -0.5);
     struct error err;
     struct fit_match match;
     float logits[MAX_OPTIONS] = {2, -1};
@@ -41,8 +43,9 @@ void fuzz(struct str input)
 
     if (!calibration)
         expect_explained(&err);
-    else
-        assert(calibration_suits(calibration, calibration->models, calibration->model_count, &err));
-    for (size_t i = 0; calibration && i < calibration->fit_count; i++)
-        apply(calibration, &calibration->fits[i]);
+    for (struct calibration *part = calibration; part; part = calibration_next_part(part)) {
+        assert(calibration_suits(part, part->models, part->model_count, &err));
+        for (size_t i = 0; i < part->fit_count; i++)
+            apply(part, &part->fits[i]);
+    }
 }

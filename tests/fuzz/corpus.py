@@ -162,6 +162,20 @@ def calibration() -> Iterator[bytes]:
         file = {"format": "umpire-calibration", "version": 1, "models": [model] * count}
         yield dumps(file | {"questions": [choice, noul], "fitted_states": ["0123456789ab"]})
 
+        worded = {key: model[key] for key in model if key != "prompt_version"} | {"wording": "1"}
+        words = {"fields": [{"path": []}, {"path": ["title"]}], "terms": [7, 524288]}
+        words |= {"rarities": [1, 2], "unknown_rarity": 3, "weights": [[1, 2], [3, 4]]}
+        rich = choice | {
+            "words": words,
+            "views": [head | {"word_scale": 2, "scarce_scale": 1, "scarce_handicap": 1}] * count,
+            "scarce": ["tech"],
+            "long_states": {"read": "all", "combine": "any"},
+            "familiar": {"limit": 3, "distance": {"mean": 1, "spread": 2}, "centre": [0, 1]},
+        }
+        own = noul | {"models": [worded | {"weights": "cd"}] * count}
+        file |= {"version": 2, "text_format": "auto", "models": [worded] * count}
+        yield dumps(file | {"questions": [rich, own]})
+
 
 def rows() -> Iterator[bytes]:
     answers = {

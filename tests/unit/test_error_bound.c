@@ -13,8 +13,15 @@
 
 enum { OPTIONS = 3, MOST_FEATURES = 64, UNSEEN = 4000, MOST_ROWS = 1000 };
 
-/* For each world. `test_error_bound 1000` runs more. */
-static size_t trials = 100;
+/* For each world. `test_error_bound 500` runs more, and the slow worlds too. */
+enum { USUAL_TRIALS = 100 };
+static size_t trials = USUAL_TRIALS;
+
+/* In a long run, 5%. In the usual one, a count that a rate of 5% exceeds once in 87 times. */
+static size_t breaches_allowed(void)
+{
+    return trials == USUAL_TRIALS ? 10 : trials / 20;
+}
 
 struct world {
     enum question_type type;
@@ -191,7 +198,7 @@ static struct tally simulate(struct world w, enum side side)
     print_message("a threshold in %zu of %zu trials, breached in %zu, passing %.0f%% of what the "
                   "best would\n",
                   tally.found, trials, tally.breaches, 100 * tally.passed / tally.possible);
-    assert_in_range(tally.breaches, 0, trials / 20);
+    assert_in_range(tally.breaches, 0, breaches_allowed());
     return tally;
 }
 
@@ -259,7 +266,7 @@ static void test_repeated_rows_do_not_prove_what_is_false(void **state)
                  SIDE_ALL);
 
     (void)state;
-    assert_in_range(tally.found, 0, trials / 20);
+    assert_in_range(tally.found, 0, breaches_allowed());
 }
 
 static void test_thirty_rows_promise_nothing(void **state)
@@ -276,15 +283,18 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_choice_keeps_its_error_rate),
-        cmocka_unit_test(test_so_it_does_with_few_rows_and_many_features),
-        cmocka_unit_test(test_so_it_does_where_few_answers_are_sure),
         cmocka_unit_test(test_so_it_does_on_rows_held_out),
         cmocka_unit_test(test_a_noul_keeps_its_miss_rate),
         cmocka_unit_test(test_repeated_rows_do_not_prove_what_is_false),
         cmocka_unit_test(test_thirty_rows_promise_nothing),
     };
+    const struct CMUnitTest slow[] = {
+        cmocka_unit_test(test_so_it_does_with_few_rows_and_many_features),
+        cmocka_unit_test(test_so_it_does_where_few_answers_are_sure),
+    };
 
     if (argc > 1)
         trials = strtoul(argv[1], NULL, 10);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) ||
+           (argc > 1 && cmocka_run_group_tests(slow, NULL, NULL));
 }
