@@ -36,6 +36,18 @@ static void apply(const struct calibration *calibration, const struct fit *fit)
     assert(fabs(sum - 1) < 1e-6);
 }
 
+static bool suits_its_own_models(const struct calibration *part)
+{
+    struct identity loaded[MAX_VIEWS];
+    const char *wordings[MAX_VIEWS][2] = {{part->models[0].wording}, {part->models[1].wording}};
+
+    for (size_t v = 0; v < MAX_VIEWS; v++) {
+        loaded[v] = part->models[v];
+        loaded[v].wordings = wordings[v];
+    }
+    return calibration_suits(part, loaded, part->model_count, &(struct error){0});
+}
+
 void fuzz(struct str input)
 {
     struct error err = {0};
@@ -44,7 +56,7 @@ void fuzz(struct str input)
     if (!calibration)
         expect_explained(&err);
     for (struct calibration *part = calibration; part; part = calibration_next_part(part)) {
-        assert(calibration_suits(part, part->models, part->model_count, &err));
+        assert(suits_its_own_models(part));
         for (size_t i = 0; i < part->fit_count; i++)
             apply(part, &part->fits[i]);
     }
