@@ -17,6 +17,17 @@ static struct resolved_question begin_question(const struct roster *roster,
                                       .thresholds = thresholds_strictest(operators, callers)};
 }
 
+/* A classifier answers by a question's id, so a fit for another id was fitted on other labels. */
+static bool is_for_other_labels(const struct fit *fit, const struct resolved_question *q,
+                                size_t scope)
+{
+    for (size_t v = 0; v < q->profile->member_count; v++)
+        if ((scope == SCOPE_PAIR || scope == v) &&
+            strcmp(q->profile->members[v]->identity.family, "classifier") == 0)
+            return !str_equal(fit->question.id, q->question->id);
+    return false;
+}
+
 /* Leaves a view that has a fit as it is. */
 static bool find_fit(struct resolved_view *view, const struct resolved_question *q, size_t scope,
                      struct arena *arena, struct error *err)
@@ -27,6 +38,8 @@ static bool find_fit(struct resolved_view *view, const struct resolved_question 
             continue;
         if (!calibration_match(c->calibration, q->question, &view->match, arena, err))
             return false;
+        if (view->match.fit && is_for_other_labels(view->match.fit, q, scope))
+            view->match = (struct fit_match){.question = *q->question};
         if (view->match.fit)
             view->calibration = calibration_id(c->calibration);
     }

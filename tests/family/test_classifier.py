@@ -3,7 +3,7 @@ import json
 
 import numpy as np
 import pytest
-from support.asking import refusal_of, request_to
+from support.asking import refusal_of, request_to, write_config
 from support.checkpoints.classifiers import write_classifier
 from support.checkpoints.encoders import write_json
 from support.families import (
@@ -17,7 +17,9 @@ from support.families import (
     serving,
     softmax,
 )
+from support.labelled import Desk, make_rows
 from support.oracles.equations import Net
+from support.program import ask
 from support.samples import STATES, prose
 from support.sources import hub_folder, scratch
 from tokenizers import Tokenizer
@@ -62,6 +64,16 @@ def test_labels_that_exclude_each_other_add_up_and_share_one_sequence():
     }
     assert drift([reported_probabilities(found)], [theirs]) < 1e-5
     assert (len(found["sequences"]), found["allocations"]) == (1, 0)
+
+
+def test_a_calibration_is_not_applied_to_other_labels_that_are_asked_in_the_same_words(tmp_path):
+    config = write_config(models={"m": {"source": tiny(), "settings": {"questions": MAPPING}}})
+    desk = Desk(tmp_path, "m", {"glad": NOUL})
+    rows = [{"state": row["state"], "glad": row["labels"]["urgent"]} for row in make_rows(30)]
+    desk.calibrate(rows, "--config", config)
+    answers = ask("m", REQUEST, "--config", config, "--calibration", desk.file)["answers"]
+    assert answers["glad"]["x_umpire"]["calibration"] != "none"
+    assert answers["moved"]["x_umpire"]["calibration"] == "none"
 
 
 def test_independent_labels_have_a_sigmoid_each():
