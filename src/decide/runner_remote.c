@@ -32,6 +32,8 @@ static bool ask(struct task *task, struct error *err)
     for (size_t i = 0; i < count && task_is_pending(task); i++) {
         struct view *view = parts[i]->whole->view;
 
+        if (terms.model_changed && parts[i]->whole->how->match.fit)
+            answers[i].reasons |= REASON_BIT(REASON_UNCALIBRATED);
         view->windows = max_size(view->windows, answers[i].windows);
         view->tokens_dropped = max_size(view->tokens_dropped, answers[i].tokens_dropped);
         for (size_t k = 0; k < questions[i].option_count; k++)

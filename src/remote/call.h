@@ -17,4 +17,5 @@ struct remote_call {
     struct str language;
     size_t input_tokens;    /* set to what the server reports */
     const size_t *wordings; /* [questions], indexes into remote_wordings(); NULL: all 0 */
+    bool model_changed;     /* set if the server names another model than it did at the start */
 };

@@ -35,9 +35,16 @@ size_t protocol_note_reply(struct protocol_call *x, const json_t *reply, const c
     else if (str_is(json_str(json_object_get(reply, "system_fingerprint")), "fp_ollama"))
         x->server = SERVER_OLLAMA;
     x->input_tokens += tokens;
+
+    struct str model = json_str(json_object_get(reply, "model")), mark = json_str(fingerprint);
+    struct str first = buffer_str(&x->phrasing->served);
+
     if (x->served && x->served->length == 0) {
-        buffer_add(x->served, json_str(json_object_get(reply, "model")));
-        buffer_add(x->served, json_str(fingerprint));
+        buffer_add(x->served, model);
+        buffer_add(x->served, mark);
     }
+    x->model_changed |=
+        first.length > 0 && (first.length != model.length + mark.length ||
+                             !str_starts_with(first, model) || !str_ends_with(first, mark));
     return tokens;
 }

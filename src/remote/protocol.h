@@ -17,6 +17,7 @@ struct phrasing {
     size_t top_logprobs;
     bool both_orders;
     enum server_kind server; /* as the reply to the trial question showed */
+    struct buffer served;    /* what that reply said of its model */
 };
 
 /* One call's questions, and their answers so far. */
@@ -31,6 +32,7 @@ struct protocol_call {
     enum server_kind server; /* that the last reply came from */
     struct post *posts;      /* for the protocol's own use */
     size_t post_count;
+    bool model_changed;
     struct buffer *served; /* if set, takes what the server says of its model */
 };
 

@@ -179,7 +179,8 @@ static bool check(struct remote *r, struct buffer *served, struct error *err)
     if (!run(r, &x, &arena, err))
         return false;
     r->phrasing.server = x.server;
-    return true;
+    buffer_add(&r->phrasing.served, buffer_str(served));
+    return buffer_check(&r->phrasing.served, err);
 }
 
 static bool identify(struct remote *r, struct error *err)
@@ -222,6 +223,7 @@ void remote_destroy(struct remote *remote)
         return;
     transport_destroy(remote->transport);
     curl_global_cleanup();
+    buffer_cleanup(&remote->phrasing.served);
     wordings_cleanup(&remote->phrasing.wordings);
     json_decref(remote->settings);
     mem_free(remote->name);
@@ -263,5 +265,6 @@ bool remote_ask(struct remote *remote, const struct content *state,
     if (!run(remote, &x, arena, err) || !check_cut(&x, err))
         return fail_within(err, "remote model \"%s\"", remote->name);
     call->input_tokens = x.input_tokens;
+    call->model_changed = x.model_changed;
     return true;
 }
