@@ -129,7 +129,7 @@ static bool add_question(json_t *questions, const struct given *flag, struct err
 /* The file may also be a whole request, whose settings then go into `request`. */
 static json_t *read_questions_file(json_t *request, const char *path, struct error *err)
 {
-    CLEANUP(json) json_t *file = json_read(path, ERR_INPUT, err);
+    CLEANUP(json) json_t *file = text_file_read_json(path, err);
     json_t *inner = json_object_get(file, "questions");
 
     if (file && !json_is_object(file))

@@ -35,7 +35,7 @@ bool state_mark(uint64_t *mark, struct str state, struct error *err)
 json_t *dataset_load_questions(struct request *request, const char *path, struct arena *arena,
                                struct error *err)
 {
-    CLEANUP(json) json_t *json = json_read(path, ERR_INPUT, err);
+    CLEANUP(json) json_t *json = text_file_read_json(path, err);
     const json_t *inner = json_object_get(json, "questions");
     bool whole = json_is_object(inner) && !json_is_string(json_object_get(inner, "type"));
 

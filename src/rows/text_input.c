@@ -1,6 +1,7 @@
 #include "rows/text_input.h"
 
 #include "api/jev.h"
+#include "base/file.h"
 #include "base/mem.h"
 #include "base/numbers.h"
 
@@ -166,4 +167,16 @@ bool text_file_read(struct buffer *out, const char *path, const char *encoding, 
     if (!piped)
         fclose(stream);
     return ok;
+}
+
+json_t *text_file_read_json(const char *path, struct error *err)
+{
+    CLEANUP(buffer) struct buffer text = {0};
+    const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
+
+    if (!file_read(path, MAX_ROW_BYTES, &text, err))
+        return NULL;
+    if (!text_check_json_size(buffer_str(&text), err))
+        return fail_within(err, "%s", name);
+    return json_parse(buffer_str(&text), name, ERR_INPUT, err);
 }

@@ -40,6 +40,9 @@ bool text_file_read(struct buffer *out, const char *path, const char *encoding, 
 /* Fails if JSON text has more values than a request may. Each takes up to 80 times its bytes. */
 bool text_check_json_size(struct str text, struct error *err);
 
+/* A JSON file in UTF-8, within the limits of a request. */
+json_t *text_file_read_json(const char *path, struct error *err);
+
 bool text_is_utf8(struct str text);
 
 /* A JSON string of any bytes, with U+FFFD for those that are not UTF-8. NULL: out of memory. */

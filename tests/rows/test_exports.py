@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.labelled import json_lines
-from support.program import ask
+from support.program import ask, run
 
 TEXTS = ["a refund for the café", "it won’t start"]  # noqa: RUF001
 DESKS = ["billing", "tech_help"]
@@ -117,3 +117,12 @@ def test_what_cannot_be_converted_fails_only_its_row(desk, encoding, content):
     bad, good = map(json.loads, output.splitlines())
     assert bad["text"] == "sorry \ufffd" and f"it is not {encoding}" in bad["error"]
     assert good["text"] == "late" and "answers" in good
+
+
+def test_a_questions_file_has_the_daemons_limit_on_json_values(desk):
+    questions = {"q": {"type": "noul", "instructions": [{}] * 2**18}}
+    assert "262144 JSON values" in desk.fails("batch", [{"text": "late"}], questions=questions)
+    done = run(
+        "ask", "late", "--questions", desk.folder / "questions.json", "--offline", check=False
+    )
+    assert "262144 JSON values" in done.stderr
