@@ -426,8 +426,8 @@ def test_pairs_and_a_config_s_models(hub, tmp_path):
 @pytest.mark.full
 def test_the_real_hub(tmp_path):
     done = run("pull", "minilm", "--models-dir", tmp_path, check=False)
-    if "HTTP 40" in done.stderr or "Check the network" in done.stderr:
-        pytest.skip(f"the hub cannot be reached: {done.stderr}")
+    if "refused (HTTP 40" in done.stderr:
+        pytest.skip(f"the hub refuses minilm here: {done.stderr}")
     folder = Path(done.stdout.strip())
     assert folder.name == CATALOGUE["models"]["minilm"]["revision"], done.stderr
     assert ask("minilm", REQUEST, "--models-dir", tmp_path, "--offline")["answers"]["q"]["choice"]
