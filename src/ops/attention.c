@@ -3,6 +3,7 @@
  * or its ancestors, and softmax runs down the columns with no step across lanes. Keys that the
  * whole block cannot see are skipped. */
 #include "base/numbers.h"
+#include "ops/backward.h"
 #include "ops/internal.h"
 
 #include <assert.h>
@@ -14,6 +15,7 @@ struct attention_job {
     const struct batch *batch;
     const struct attention *a;
     size_t heads;
+    const struct attention_gradients *d; /* in a backward pass */
 };
 
 /* One head of one span, and its thread's scratch. */
@@ -22,6 +24,7 @@ struct attention_head {
     const struct attention *a;
     const struct span *span;
     size_t index, count;
+    size_t first_query, end_query;       /* the span's */
     struct mat queries, keys, values, y; /* this head's columns */
     float *turned;                       /* [head_size, lanes] */
     float *scores;                       /* [keys, lanes] */
@@ -38,13 +41,23 @@ struct query_block {
     struct mat turned, scores;
 };
 
-size_t attention_scratch_size(const struct kernels *kernels, const struct pass_limits *limits)
+static size_t head_scratch_size(const struct kernels *kernels, const struct pass_limits *limits)
 {
     size_t rows = limits->head_size + limits->tokens + limits->position_buckets;
     size_t terms =
         max_size(limits->tokens * limits->position_buckets, 2 * limits->tokens + kernels->lanes);
 
     return (rows * kernels->panel_width + terms) * sizeof(float);
+}
+
+size_t attention_scratch_size(const struct kernels *kernels, const struct pass_limits *limits)
+{
+    return head_scratch_size(kernels, limits) * (limits->training ? 2 : 1);
+}
+
+static bool is_disentangled(const struct attention *a)
+{
+    return a->relative && a->relative->keys.data;
 }
 
 /* Puts each row of x in a lane of h->turned. Spare lanes are zero. */
@@ -211,11 +224,12 @@ static bool sum_values(const struct attention_head *h, const struct query_block 
     return true;
 }
 
-static void attend_block(const struct attention_head *h, size_t first, size_t count)
+/* The block's scores become the keys' weights, but for a division by `totals`. */
+static struct query_block weigh_keys(const struct attention_head *h, size_t first, size_t count,
+                                     float *totals)
 {
     const struct attention *a = h->a;
     struct query_block b = {.count = count, .turned = turn(h, mat_rows(h->queries, first, count))};
-    float totals[MAX_PANEL_WIDTH];
 
     for (size_t i = 0; i < count; i++) {
         size_t row = a->query_rows ? a->query_rows[first + i] : first + i;
@@ -226,12 +240,20 @@ static void attend_block(const struct attention_head *h, size_t first, size_t co
     b.scores = mat_of(h->scores, end_seen(h, b.positions[count - 1]) - b.first_key, b.turned.cols);
 
     score_keys(h, &b);
-    if (a->relative && a->relative->keys.data)
+    if (is_disentangled(a))
         add_disentangled(h, &b);
     if (a->relative && a->relative->bias)
         add_bias(h, &b);
     hide_unseen(h, &b);
     h->k->exp_columns(b.scores, a->scale, totals);
+    return b;
+}
+
+static void attend_block(const struct attention_head *h, size_t first, size_t count)
+{
+    float totals[MAX_PANEL_WIDTH];
+    struct query_block b = weigh_keys(h, first, count, totals);
+
     sum_values(h, &b, h->span); /* over the turned queries, which have served */
     h->k->divide_columns(b.turned, totals);
     h->k->transpose(mat_row(h->y, first), h->y.stride, b.turned.data, b.turned.stride,
@@ -256,13 +278,21 @@ static size_t first_query(const struct attention *a, size_t row)
     return low;
 }
 
-static void attend_head(void *context, size_t item, size_t thread)
+static void divide_scratch(struct attention_head *h, const struct pass *p, void *scratch)
 {
-    const struct attention_job *job = context;
+    size_t width = h->k->panel_width;
+
+    h->turned = scratch;
+    h->by_bucket = h->turned + h->a->head_size * width;
+    h->scores = h->by_bucket + p->limits.position_buckets * width;
+    h->key_terms = h->biases = h->scores + (h->span->position + h->span->length) * width;
+}
+
+/* An item is one head of one span. */
+static struct attention_head begin_head(const struct attention_job *job, size_t item, size_t thread)
+{
     const struct attention *a = job->a;
-    const struct pass_limits *limits = &job->p->limits;
-    size_t size = a->head_size, width = job->p->kernels->panel_width;
-    size_t index = item / job->batch->span_count;
+    size_t size = a->head_size, index = item / job->batch->span_count;
     size_t shared = index / (a->q.cols / a->k.cols);
     struct attention_head h = {
         .k = job->p->kernels,
@@ -274,20 +304,25 @@ static void attend_head(void *context, size_t item, size_t thread)
         .keys = mat_cols(a->k, shared * size, size),
         .values = mat_cols(a->v, shared * size, size),
         .y = mat_cols(job->y, index * size, size),
-        .turned = thread_scratch(job->p, thread),
     };
-    size_t first = first_query(a, h.span->first);
-    size_t end = first_query(a, h.span->first + h.span->length);
 
-    h.by_bucket = h.turned + size * width;
-    h.scores = h.by_bucket + limits->position_buckets * width;
-    h.key_terms = h.biases = h.scores + (h.span->position + h.span->length) * width;
-    if (first < end && a->relative && a->relative->keys.data)
+    h.first_query = first_query(a, h.span->first);
+    h.end_query = first_query(a, h.span->first + h.span->length);
+    divide_scratch(&h, job->p, thread_scratch(job->p, thread));
+    if (h.first_query < h.end_query && is_disentangled(a))
         prepare_key_terms(&h);
     if (a->relative && a->relative->bias)
         prepare_biases(&h);
-    for (; first < end; first += width)
-        attend_block(&h, first, min_size(width, end - first));
+    return h;
+}
+
+static void attend_head(void *context, size_t item, size_t thread)
+{
+    struct attention_head h = begin_head(context, item, thread);
+    size_t width = h.k->panel_width;
+
+    for (size_t first = h.first_query; first < h.end_query; first += width)
+        attend_block(&h, first, min_size(width, h.end_query - first));
 }
 
 void ops_attend(struct pass *p, struct mat y, const struct batch *batch, const struct attention *a)
@@ -299,4 +334,142 @@ void ops_attend(struct pass *p, struct mat y, const struct batch *batch, const s
     assert(!a->relative || a->relative->keys.rows <= p->limits.position_buckets);
     assert(!a->relative || !a->relative->bias || !a->query_rows);
     run_operation(p, OPERATION_ATTENTION, job.heads * batch->span_count, attend_head, &job);
+}
+
+/* The backward pass. Beside each head `h` stands a head `d`, whose mats and scratch hold the
+ * gradients of h's. */
+
+/* y += a b, or a' b. Plain C takes the columns that fill no vector. */
+static void add_product(const struct kernels *k, struct mat y, struct mat a, bool transpose_a,
+                        struct mat b)
+{
+    for (size_t first = 0, count; first < y.cols; first += count) {
+        size_t left = y.cols - first, whole = min_size(k->panel_width, left - left % k->lanes);
+
+        count = whole ? whole : left;
+        (whole ? k : &kernels_plain)
+            ->weighted_sum(&(struct weighted_sum){.y = mat_cols(y, first, count),
+                                                  .b = mat_cols(b, first, count),
+                                                  .a = a.data,
+                                                  .a_stride = transpose_a ? 1 : a.stride,
+                                                  .a_step = transpose_a ? a.stride : 1,
+                                                  .accumulate = true});
+    }
+}
+
+/* This head's part of a table, for the buckets from `low` to `high`. */
+static struct mat bucket_rows(const struct attention_head *h, struct mat table, size_t low,
+                              size_t high)
+{
+    return mat_rows(mat_cols(table, h->index * h->a->head_size, h->a->head_size), low,
+                    high + 1 - low);
+}
+
+/* The reverse of add_disentangled(). The keys' terms are only summed here. */
+static void disentangled_backward(const struct attention_head *h, const struct attention_head *d,
+                                  const struct query_block *b, struct mat queries,
+                                  struct mat d_turned, struct mat d_scores)
+{
+    const struct relative *r = h->a->relative;
+    size_t low = bucket(r, b->positions[0], b->first_key + d_scores.rows - 1);
+    size_t high = bucket(r, b->positions[b->count - 1], b->first_key);
+    struct mat d_terms = mat_of(d->by_bucket, high + 1 - low, d_scores.cols);
+
+    ops_zero(d_terms);
+    for (size_t row = 0; row < d_scores.rows; row++) {
+        float *d_key_terms = d->key_terms + (b->first_key + row) * r->queries.rows;
+
+        for (size_t lane = 0; lane < b->count; lane++) {
+            size_t i = bucket(r, b->positions[lane], b->first_key + row);
+            float d_score = mat_row(d_scores, row)[lane];
+
+            mat_row(d_terms, i - low)[lane] += d_score;
+            d_key_terms[i] += d_score;
+        }
+    }
+    add_product(h->k, d_turned, bucket_rows(h, r->keys, low, high), true, d_terms);
+    add_product(h->k, bucket_rows(h, r->d_keys, low, high), d_terms, false, queries);
+}
+
+/* The reverse of prepare_key_terms(). */
+static void key_terms_backward(const struct attention_head *h, const struct attention_head *d)
+{
+    const struct relative *r = h->a->relative;
+    size_t length = h->span->length;
+    struct mat all = mat_of(d->key_terms, length, r->queries.rows);
+
+    for (size_t key = 0; key < length; key += h->k->panel_width) {
+        size_t count = min_size(h->k->panel_width, length - key), row = h->span->first + key;
+        size_t low = bucket(r, 0, key + count - 1), high = bucket(r, length - 1, key);
+        struct mat d_terms = mat_cols(mat_rows(all, key, count), low, high + 1 - low);
+
+        add_product(h->k, mat_rows(d->keys, row, count), d_terms, false,
+                    bucket_rows(h, r->queries, low, high));
+        add_product(h->k, bucket_rows(h, r->d_queries, low, high), d_terms, true,
+                    mat_rows(h->keys, row, count));
+    }
+}
+
+static void block_backward(const struct attention_head *h, const struct attention_head *d,
+                           size_t first, size_t count)
+{
+    float totals[MAX_PANEL_WIDTH];
+    struct query_block b = weigh_keys(h, first, count, totals);
+    size_t key = h->span->first + b.first_key, keys = b.scores.rows;
+    struct mat queries = mat_rows(h->queries, first, count), dy = mat_rows(d->y, first, count);
+    struct mat d_turned = turn(d, dy), d_scores = mat_of(d->scores, keys, b.scores.cols);
+
+    h->k->divide_columns(b.scores, totals);
+    add_product(h->k, mat_rows(d->values, key, keys), b.scores, false, dy);
+    dot_lanes(h, d_scores, mat_rows(h->values, key, keys), d_turned);
+    h->k->softmax_backward(d_scores, b.scores, h->a->scale);
+    add_product(h->k, mat_rows(d->keys, key, keys), d_scores, false, queries);
+
+    ops_zero(d_turned); /* dy has served; now for the queries */
+    add_product(h->k, d_turned, mat_rows(h->keys, key, keys), true, d_scores);
+    if (is_disentangled(h->a))
+        disentangled_backward(h, d, &b, queries, d_turned, d_scores);
+    h->k->transpose(mat_row(d->queries, first), d->queries.stride, d_turned.data, d_turned.stride,
+                    d_turned.rows, count);
+}
+
+static void head_backward(void *context, size_t item, size_t thread)
+{
+    const struct attention_job *job = context;
+    struct attention_head h = begin_head(job, item, thread), d = h;
+    size_t size = h.a->head_size, width = h.k->panel_width;
+
+    d.queries = mat_cols(job->d->q, h.index * size, size);
+    d.keys = mat_cols(job->d->k, h.index * size, size);
+    d.values = mat_cols(job->d->v, h.index * size, size);
+    divide_scratch(&d, job->p, (char *)h.turned + head_scratch_size(h.k, &job->p->limits));
+    ops_zero(mat_rows(d.keys, h.span->first, h.span->length));
+    ops_zero(mat_rows(d.values, h.span->first, h.span->length));
+    if (is_disentangled(h.a))
+        ops_zero(mat_of(d.key_terms, h.span->length, h.a->relative->queries.rows));
+    for (size_t first = h.first_query; first < h.end_query; first += width)
+        block_backward(&h, &d, first, min_size(width, h.end_query - first));
+    if (is_disentangled(h.a))
+        key_terms_backward(&h, &d);
+}
+
+/* All spans add to the gradients of DeBERTa's tables, so one thread takes a head's in order. */
+static void head_backward_in_all_spans(void *context, size_t head, size_t thread)
+{
+    const struct attention_job *job = context;
+
+    for (size_t span = 0; span < job->batch->span_count; span++)
+        head_backward(context, head * job->batch->span_count + span, thread);
+}
+
+void ops_attend_backward(struct pass *p, const struct attention_gradients *d,
+                         const struct batch *batch, const struct attention *a)
+{
+    struct attention_job job = {p, d->y, batch, a, a->q.cols / a->head_size, d};
+
+    assert(p->limits.training && a->q.cols == a->k.cols && d->y.rows == a->q.rows);
+    if (is_disentangled(a))
+        run_operation(p, OPERATION_ATTENTION, job.heads, head_backward_in_all_spans, &job);
+    else
+        run_operation(p, OPERATION_ATTENTION, job.heads * batch->span_count, head_backward, &job);
 }

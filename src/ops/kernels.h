@@ -6,6 +6,7 @@
  * serves many outputs: [words][panel_width], then a starting sum and a step for each row. */
 #pragma once
 
+#include "ops/adamw.h"
 #include "ops/ops.h"
 
 enum { MAX_PANEL_WIDTH = 64 };
@@ -58,6 +59,17 @@ struct extent {
     float squares; /* summed */
 };
 
+/* With g the gradient times `clip`, and the running means brought up to date:
+ *
+ *     value = value * shrink - rate * mean / (sqrt(variance) * root_scale + epsilon) */
+struct adamw_factors {
+    float clip, beta1, beta2, epsilon, shrink, rate, root_scale;
+};
+
+/* Dropout hashes a value's place by multiplying with each in turn. The last two are MurmurHash3's.
+ */
+static const uint32_t DROPOUT_MIXERS[] = {0x9e3779b9, 0x85ebca6b, 0xc2b2ae35};
+
 struct kernels {
     const char *name;
     size_t lanes; /* floats in a vector */
@@ -96,6 +108,22 @@ struct kernels {
 
     /* y = each column of y, divided by its total. */
     void (*divide_columns)(struct mat y, const float *totals);
+
+    /* The rest are for training; see backward.h. */
+
+    /* Makes an f32 panel of x's columns and then zeros, and measures each of the panel's. */
+    void (*copy_columns)(float *panel, struct mat x, struct extent *extents);
+    /* Turns it into an int16 panel with its starting sums. `rows` is a multiple of 4. */
+    void (*columns_to_int16)(void *panel, size_t rows, const float *scales);
+
+    void (*activate)(float *y, const float *x, size_t n, enum activation f);
+    void (*activate_backward)(float *d, float *x, size_t n, enum activation f);
+    /* x becomes this row's share of the gain's gradient. */
+    void (*normalize_backward)(float *d, float *x, size_t n, const struct norm *w);
+    /* Turns each column of d from the gradient by weights = softmax(x * scale) into that by x. */
+    void (*softmax_backward)(struct mat d, struct mat weights, float scale);
+    void (*dropout)(float *y, const float *x, size_t n, float rate, uint32_t key);
+    void (*adamw)(const struct trained_tensor *tensor, const struct adamw_factors *factors);
 };
 
 extern const struct kernels kernels_plain;

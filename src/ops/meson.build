@@ -1,6 +1,7 @@
 sources += files(
-  'attention.c', 'balance.c', 'convolution.c', 'engine.c', 'kernels.c', 'linear.c', 'narrow.c', 'panels.c',
-  'pass.c', 'peak.c', 'plain.c', 'pool.c', 'precision.c', 'rows.c', 'scaling.c')
+  'adamw.c', 'attention.c', 'backward_rows.c', 'balance.c', 'convolution.c', 'engine.c',
+  'kernels.c', 'linear.c', 'matmul.c', 'narrow.c', 'panels.c', 'pass.c', 'peak.c', 'plain.c',
+  'pool.c', 'precision.c', 'rows.c', 'scaling.c')
 
 # Each instruction set is compiled with its own flags; kernels.c chooses among them at run time.
 instruction_sets = {

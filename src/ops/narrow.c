@@ -53,12 +53,17 @@ static float larger_step(float a, float b)
     return b > a ? b : a;
 }
 
+static float int16_step(const struct kernels *k, enum operand side, struct extent extent)
+{
+    float peak = k->cross_sum ? CROSSED_PEAKS[side] : INT16_MAX;
+
+    return larger_step(sqrtf(extent.squares) / INT16_NORM, extent.peak / peak);
+}
+
 static float narrow_int16(const struct kernels *k, enum operand side, int16_t *out, const float *x,
                           size_t n)
 {
-    struct extent extent = k->measure(x, n);
-    float peak = k->cross_sum ? CROSSED_PEAKS[side] : INT16_MAX;
-    float step = larger_step(sqrtf(extent.squares) / INT16_NORM, extent.peak / peak);
+    float step = int16_step(k, side, k->measure(x, n));
 
     k->to_int16(out, x, n, scale_for(step));
     while (n % MIN_ROTATION != 0)
@@ -155,4 +160,23 @@ float narrow(const struct kernels *k, const struct linear *w, enum operand side,
         memcpy(out, x, n * sizeof *x);
         return 1;
     }
+}
+
+void narrow_columns(const struct kernels *k, enum precision precision, enum operand side,
+                    void *panel, struct mat x)
+{
+    size_t width = k->panel_width, rows = round_up(x.rows, MIN_ROTATION);
+    struct extent extents[MAX_PANEL_WIDTH];
+    float steps[MAX_PANEL_WIDTH], scales[MAX_PANEL_WIDTH];
+
+    k->copy_columns(panel, x, extents);
+    if (precision == PRECISION_F32)
+        return;
+    memset((float *)panel + x.rows * width, 0, (rows - x.rows) * width * sizeof(float));
+    for (size_t c = 0; c < width; c++) {
+        steps[c] = int16_step(k, side, extents[c]);
+        scales[c] = scale_for(steps[c]);
+    }
+    k->columns_to_int16(panel, rows, scales);
+    memcpy((float *)panel_steps(panel, rows / 2, width), steps, width * sizeof *steps);
 }

@@ -15,3 +15,8 @@ size_t narrowed_stride(enum precision precision, size_t inputs);
  * narrowed_stride(PRECISION_F32, w->inputs) floats, and may be x. */
 float narrow(const struct kernels *k, const struct linear *w, enum operand side, void *out,
              const float *x, float *spare);
+
+/* Makes a panel, in f32 or int16, of at most a panel's width of columns. It needs the room of an
+ * f32 panel of narrowed_stride(PRECISION_F32, x.rows) words. */
+void narrow_columns(const struct kernels *k, enum precision precision, enum operand side,
+                    void *panel, struct mat x);

@@ -79,6 +79,7 @@ struct relative {
     size_t reach;
     const float *bias;        /* T5: [buckets, heads], after scaling; not with query_rows */
     struct mat keys, queries; /* DeBERTa: [buckets, heads * head_size], before scaling; or {0} */
+    struct mat d_keys, d_queries; /* their gradients, in a backward pass */
 };
 
 struct attention {

@@ -15,6 +15,37 @@ static size_t padded_stride(size_t cols)
     return (divide_up(cols, LINE_FLOATS) | 1) * LINE_FLOATS;
 }
 
+enum { STEPS_SIZE = LINEAR_ROWS * sizeof(float) };
+
+static size_t narrowed_size(const struct pass_limits *limits)
+{
+    enum precision widest = limits->training ? PRECISION_F32 : PRECISION_INT16;
+
+    return LINEAR_ROWS * narrowed_stride(widest, limits->widest_input) * 4;
+}
+
+static size_t scratch_size(const struct kernels *k, const struct pass_limits *limits)
+{
+    return round_up(max_size(streaming_scratch_size(k, limits->widest_input),
+                             attention_scratch_size(k, limits)),
+                    LINE);
+}
+
+/* No mat has more rows than a pass or values. */
+static size_t mats_size(const struct pass_limits *limits)
+{
+    size_t values = limits->tokens * limits->floats_per_token + limits->other_floats;
+    size_t padding = (PASS_MATS * (limits->tokens + 1) + limits->other_floats) * MAT_PADDING;
+
+    return round_up((values + padding) * sizeof(float), LINE);
+}
+
+size_t pass_size(const struct engine *engine, const struct pass_limits *limits)
+{
+    return STEPS_SIZE + narrowed_size(limits) +
+           engine->threads * scratch_size(engine->kernels, limits) + mats_size(limits);
+}
+
 struct pass *pass_create(struct engine *engine, const struct pass_limits *limits, struct error *err)
 {
     CLEANUP(pass) struct pass *p = mem_alloc(1, sizeof *p, err);
@@ -22,24 +53,15 @@ struct pass *pass_create(struct engine *engine, const struct pass_limits *limits
     if (!p)
         return NULL;
     *p = (struct pass){.engine = engine, .kernels = engine->kernels, .limits = *limits};
-
-    /* Padding adds under two lines to a row, and no mat has more rows than a pass or values. */
-    size_t values = limits->tokens * limits->floats_per_token + limits->other_floats;
-    size_t padding = (PASS_MATS * (limits->tokens + 1) + limits->other_floats) * 2 * LINE;
-    size_t narrowed_size = LINEAR_ROWS * narrowed_stride(PRECISION_INT16, limits->widest_input) * 4;
-    size_t steps_size = LINEAR_ROWS * sizeof *p->steps;
-
-    p->mats_size = round_up(values * sizeof(float) + padding, LINE);
-    p->scratch_size = round_up(max_size(streaming_scratch_size(p->kernels, limits->widest_input),
-                                        attention_scratch_size(p->kernels, limits)),
-                               LINE);
-    p->size = steps_size + narrowed_size + engine->threads * p->scratch_size + p->mats_size;
+    p->mats_size = mats_size(limits);
+    p->scratch_size = scratch_size(p->kernels, limits);
+    p->size = pass_size(engine, limits);
     p->pages = host_pages_alloc(p->size, err);
     if (!p->pages)
         return NULL;
     p->steps = (float *)p->pages;
-    p->narrowed = p->pages + steps_size;
-    p->scratch = p->narrowed + narrowed_size;
+    p->narrowed = p->pages + STEPS_SIZE;
+    p->scratch = p->narrowed + narrowed_size(limits);
     p->mats = p->scratch + engine->threads * p->scratch_size;
     return TAKE(p);
 }

@@ -14,6 +14,7 @@ struct pass_limits {
     size_t widest_input;     /* of any linear */
     size_t head_size;        /* the largest */
     size_t position_buckets; /* of disentangled attention, or 0 */
+    bool training;           /* with room for ops/backward.h */
 };
 
 struct pass *pass_create(struct engine *engine, const struct pass_limits *limits,
@@ -21,14 +22,18 @@ struct pass *pass_create(struct engine *engine, const struct pass_limits *limits
 void pass_destroy(struct pass *p);
 DEFINE_CLEANUP(pass)
 
+/* The bytes that one takes if it touches all its pages. */
+size_t pass_size(const struct engine *engine, const struct pass_limits *limits);
+
 /* Takes back all that was handed out. */
 void pass_begin(struct pass *p);
 
 /* While it is on, each linear adds its inputs to its census, if it has one. */
 void pass_rehearse(struct pass *p, bool on);
 
-/* Uninitialised room, valid until the next pass_begin(). At most PASS_MATS of them. */
-enum { PASS_MATS = 32 };
+/* Uninitialised room, valid until the next pass_begin(). For each one beyond PASS_MATS, the limits
+ * count MAT_PADDING more columns. */
+enum { PASS_MATS = 32, MAT_PADDING = 32 };
 struct mat pass_mat(struct pass *p, size_t rows, size_t cols);
 
 /* Uninitialised room for anything else; it counts as one mat. */

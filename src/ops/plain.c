@@ -179,7 +179,11 @@ static void hadamard(float *y, const float *x, const float *scales, const float 
             }
 }
 
-static void normalize_row(float *y, const float *x, size_t n, const struct norm *w)
+struct row_spread {
+    double mean, scale;
+};
+
+static struct row_spread spread_of(const float *x, size_t n, const struct norm *w)
 {
     double mean = 0, variance = 0;
 
@@ -187,10 +191,15 @@ static void normalize_row(float *y, const float *x, size_t n, const struct norm 
         mean += x[i] / (double)n;
     for (size_t i = 0; i < n; i++)
         variance += (x[i] - mean) * (x[i] - mean) / (double)n;
+    return (struct row_spread){mean, 1 / sqrt(variance + w->epsilon)};
+}
 
-    double scale = 1 / sqrt(variance + w->epsilon);
+static void normalize_row(float *y, const float *x, size_t n, const struct norm *w)
+{
+    struct row_spread s = spread_of(x, n, w);
+
     for (size_t i = 0; i < n; i++)
-        y[i] = (float)((x[i] - mean) * scale) * w->gain[i] + (w->bias ? w->bias[i] : 0);
+        y[i] = (float)((x[i] - s.mean) * s.scale) * w->gain[i] + (w->bias ? w->bias[i] : 0);
 }
 
 static void gate_row(float *y, const float *a, const float *b, size_t n, enum activation f)
@@ -247,6 +256,122 @@ static void divide_columns(struct mat y, const float *totals)
             mat_row(y, r)[c] /= totals[c];
 }
 
+static void copy_columns(float *panel, struct mat x, struct extent *extents)
+{
+    memset(extents, 0, WIDTH * sizeof *extents);
+    for (size_t r = 0; r < x.rows; r++)
+        for (size_t c = 0; c < WIDTH; c++) {
+            float value = panel[r * WIDTH + c] = c < x.cols ? mat_row(x, r)[c] : 0;
+
+            extents[c].peak = fabsf(value) > extents[c].peak ? fabsf(value) : extents[c].peak;
+            extents[c].squares += value * value;
+        }
+}
+
+static void columns_to_int16(void *panel, size_t rows, const float *scales)
+{
+    float *words = panel;
+
+    for (size_t r = 0; r < rows; r += 2)
+        for (size_t c = 0; c < WIDTH; c++) {
+            int16_t pair[] = {(int16_t)lrintf(words[r * WIDTH + c] * scales[c]),
+                              (int16_t)lrintf(words[(r + 1) * WIDTH + c] * scales[c])};
+
+            memcpy(&words[r / 2 * WIDTH + c], pair, sizeof pair);
+        }
+    memset(words + rows / 2 * WIDTH, 0, WIDTH * sizeof *words);
+}
+
+static void activate_row(float *y, const float *x, size_t n, enum activation f)
+{
+    for (size_t i = 0; i < n; i++)
+        y[i] = activate(x[i], f);
+}
+
+static double slope(double x, enum activation f)
+{
+    double s;
+
+    switch (f) {
+    case ACT_RELU:
+        return x > 0;
+    case ACT_GELU:
+        return 0.5 * erfc(-x * M_SQRT1_2) + x * exp(-0.5 * x * x) / sqrt(2 * M_PI);
+    case ACT_GELU_TANH:
+        s = tanh(0.7978845608 * (x + 0.044715 * x * x * x));
+        return 0.5 * (1 + s) + 0.5 * x * (1 - s * s) * 0.7978845608 * (1 + 3 * 0.044715 * x * x);
+    case ACT_SILU:
+        s = 1 / (1 + exp(-x));
+        return s + x * s * (1 - s);
+    case ACT_SIGMOID:
+        s = 1 / (1 + exp(-x));
+        return s * (1 - s);
+    default:
+        return 1;
+    }
+}
+
+static void activate_backward(float *d, float *x, size_t n, enum activation f)
+{
+    for (size_t i = 0; i < n; i++) {
+        d[i] *= (float)slope(x[i], f);
+        x[i] = activate(x[i], f);
+    }
+}
+
+static void normalize_backward(float *d, float *x, size_t n, const struct norm *w)
+{
+    struct row_spread s = spread_of(x, n, w);
+    double shift = 0, stretch = 0;
+
+    for (size_t i = 0; i < n; i++) {
+        shift += (double)d[i] * w->gain[i] / (double)n;
+        stretch += (double)d[i] * w->gain[i] * (x[i] - s.mean) * s.scale / (double)n;
+    }
+    for (size_t i = 0; i < n; i++) {
+        double unit = (x[i] - s.mean) * s.scale;
+
+        x[i] = (float)(d[i] * unit);
+        d[i] = (float)(((double)d[i] * w->gain[i] - shift - unit * stretch) * s.scale);
+    }
+}
+
+static void softmax_backward(struct mat d, struct mat weights, float scale)
+{
+    for (size_t c = 0; c < d.cols; c++) {
+        float mean = 0;
+
+        for (size_t r = 0; r < d.rows; r++)
+            mean += mat_row(weights, r)[c] * mat_row(d, r)[c];
+        for (size_t r = 0; r < d.rows; r++)
+            mat_row(d, r)[c] = (mat_row(d, r)[c] - mean) * mat_row(weights, r)[c] * scale;
+    }
+}
+
+static void dropout(float *y, const float *x, size_t n, float rate, uint32_t key)
+{
+    for (size_t i = 0; i < n; i++) {
+        uint32_t hash = (uint32_t)i * DROPOUT_MIXERS[0] ^ key;
+
+        hash = (hash ^ hash >> 16) * DROPOUT_MIXERS[1];
+        hash = (hash ^ hash >> 13) * DROPOUT_MIXERS[2];
+        y[i] = hash >= (uint32_t)(rate * 0x1p32) ? x[i] * (1 / (1 - rate)) : 0;
+    }
+}
+
+static void adamw(const struct trained_tensor *t, const struct adamw_factors *f)
+{
+    for (size_t i = 0; i < t->count; i++) {
+        float g = t->gradient[i] * f->clip;
+
+        t->gradient[i] = 0;
+        t->mean[i] = t->mean[i] * f->beta1 + g * (1 - f->beta1);
+        t->variance[i] = t->variance[i] * f->beta2 + g * g * (1 - f->beta2);
+        t->values[i] = t->values[i] * f->shrink -
+                       t->mean[i] * f->rate / (sqrtf(t->variance[i]) * f->root_scale + f->epsilon);
+    }
+}
+
 const struct kernels kernels_plain = {
     .name = "c",
     .lanes = 4,
@@ -266,4 +391,12 @@ const struct kernels kernels_plain = {
     .log_sum_exp = log_sum_exp_row,
     .exp_columns = exp_columns,
     .divide_columns = divide_columns,
+    .copy_columns = copy_columns,
+    .columns_to_int16 = columns_to_int16,
+    .activate = activate_row,
+    .activate_backward = activate_backward,
+    .normalize_backward = normalize_backward,
+    .softmax_backward = softmax_backward,
+    .dropout = dropout,
+    .adamw = adamw,
 };

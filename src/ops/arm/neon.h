@@ -20,6 +20,11 @@ INLINE floats larger(floats a, floats b)
     return (floats)vmaxq_f32((float32x4_t)a, (float32x4_t)b);
 }
 
+INLINE floats square_root(floats x)
+{
+    return (floats)vsqrtq_f32((float32x4_t)x);
+}
+
 INLINE ints nearest(floats x)
 {
     return (ints)vcvtnq_s32_f32((float32x4_t)x);

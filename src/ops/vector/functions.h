@@ -46,8 +46,8 @@ INLINE floats sigmoid(floats x)
     return choose(x < 0, e, splat(1)) / (1 + e);
 }
 
-/* x times the normal distribution function, whose tail is Abramowitz and Stegun's 26.2.17. */
-INLINE floats gelu(floats x)
+/* The normal distribution's share beyond |x|, by Abramowitz and Stegun's 26.2.17. */
+INLINE floats normal_tail(floats x)
 {
     floats t = 1 / fused(magnitude(x), splat(0.2316419f), splat(1));
     floats series = splat(1.330274429f * 0.3989422804f);
@@ -56,9 +56,21 @@ INLINE floats gelu(floats x)
     series = fused(series, t, splat(1.781477937f * 0.3989422804f));
     series = fused(series, t, splat(-0.356563782f * 0.3989422804f));
     series = fused(series, t, splat(0.319381530f * 0.3989422804f));
+    return series * t * exp_negative(x * x * -0.5f);
+}
 
-    floats tail = series * t * exp_negative(x * x * -0.5f);
-    return fused(-magnitude(x), tail, larger(x, splat(0)));
+/* x times the normal distribution function. */
+INLINE floats gelu(floats x)
+{
+    return fused(-magnitude(x), normal_tail(x), larger(x, splat(0)));
+}
+
+/* GELU's approximation is x (1 + tanh(u)) / 2 = x sigmoid(2u), with 2u = x (LINEAR + CUBIC x^2). */
+static const float GELU_LINEAR = 1.5957691216f, GELU_CUBIC = 0.044715f * 1.5957691216f;
+
+INLINE floats gelu_tanh_share(floats x)
+{
+    return sigmoid(x * fused(x * x, splat(GELU_CUBIC), splat(GELU_LINEAR)));
 }
 
 INLINE floats activate(floats x, enum activation f)
@@ -68,14 +80,38 @@ INLINE floats activate(floats x, enum activation f)
         return choose(x < 0, splat(0), x);
     case ACT_GELU:
         return gelu(x);
-    case ACT_GELU_TANH: /* (1 + tanh(u)) / 2 = sigmoid(2u) */
-        return x *
-               sigmoid(x * fused(x * x, splat(0.044715f * 1.5957691216f), splat(1.5957691216f)));
+    case ACT_GELU_TANH:
+        return x * gelu_tanh_share(x);
     case ACT_SILU:
         return x * sigmoid(x);
     case ACT_SIGMOID:
         return sigmoid(x);
     default:
         return x;
+    }
+}
+
+/* The derivative of activate(). */
+INLINE floats slope(floats x, enum activation f)
+{
+    floats s;
+
+    switch (f) {
+    case ACT_RELU:
+        return choose(x > 0, splat(1), splat(0));
+    case ACT_GELU:
+        s = normal_tail(x);
+        return fused(x * 0.3989422804f, exp_negative(x * x * -0.5f), choose(x < 0, s, 1 - s));
+    case ACT_GELU_TANH:
+        s = gelu_tanh_share(x);
+        return s + s * (1 - s) * x * (GELU_LINEAR + 3 * GELU_CUBIC * x * x);
+    case ACT_SILU:
+        s = sigmoid(x);
+        return s + s * (1 - s) * x;
+    case ACT_SIGMOID:
+        s = sigmoid(x);
+        return s * (1 - s);
+    default:
+        return splat(1);
     }
 }

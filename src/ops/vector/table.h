@@ -4,6 +4,7 @@
  *     LANES, TILE_ROWS, TILE_VECTORS     the vector, and the register tile of a product
  *     fused(a, b, c)                     a * b + c, rounded once
  *     larger(a, b), nearest(x)           the maximum; rounding to integers
+ *     square_root(x)                     correctly rounded
  *     exchange(v, d)                     lane i gets lane i ^ d, for a power of two d
  *     store_int16(), store_int8()        the low bits of each lane
  *     SQUARE, transpose_square()         of SQUARE x SQUARE words
@@ -14,6 +15,7 @@
  */
 #pragma once
 
+#include "ops/vector/backward.h"
 #include "ops/vector/narrowing.h"
 #include "ops/vector/products.h"
 #include "ops/vector/rows.h"
@@ -24,4 +26,7 @@
     .transpose = transpose, .measure = measure, .measure_runs = measure_runs,                   \
     .to_int16 = to_int16, .to_int8 = to_int8, .hadamard = hadamard, .normalize = normalize_row, \
     .gate = gate_row, .add = add_row, .rotate = rotate_head, .log_sum_exp = log_sum_exp_row,    \
-    .exp_columns = exp_columns, .divide_columns = divide_columns
+    .exp_columns = exp_columns, .divide_columns = divide_columns, .copy_columns = copy_columns, \
+    .columns_to_int16 = columns_to_int16, .activate = activate_row,                             \
+    .activate_backward = activate_backward, .normalize_backward = normalize_backward,           \
+    .softmax_backward = softmax_backward, .dropout = dropout, .adamw = adamw

@@ -16,6 +16,11 @@ INLINE floats larger(floats a, floats b)
     return _mm256_max_ps(a, b);
 }
 
+INLINE floats square_root(floats x)
+{
+    return _mm256_sqrt_ps(x);
+}
+
 INLINE ints nearest(floats x)
 {
     return (ints)_mm256_cvtps_epi32(x);

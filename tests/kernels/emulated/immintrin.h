@@ -37,6 +37,13 @@ EMULATION __m512 emulate_max(__m512 a, __m512 b)
     return b;
 }
 
+EMULATION __m512 emulate_sqrt(__m512 x)
+{
+    for (int i = 0; i < 16; i++)
+        x[i] = sqrtf(x[i]);
+    return x;
+}
+
 EMULATION __m512i emulate_cvtps(__m512 x)
 {
     int32x16 y;
@@ -87,6 +94,7 @@ EMULATION __m512i emulate_maddubs(__m512i a, __m512i b)
 
 #define _mm512_fmadd_ps emulate_fmadd
 #define _mm512_max_ps emulate_max
+#define _mm512_sqrt_ps emulate_sqrt
 #define _mm512_cvtps_epi32 emulate_cvtps
 #define _mm512_permutexvar_ps emulate_permutexvar
 #define _mm512_cvtepi32_epi16(x) ((__m256i) __builtin_convertvector((int32x16)(x), int16x16))
