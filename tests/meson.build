@@ -18,6 +18,7 @@ probes = [
   'clean_state',
   'family',
   'gliner_words',
+  'gradients',
   'starved_server',
   'tokenize',
 ]

@@ -24,6 +24,12 @@ bool architectures_include(const json_t *config)
 bool architectures_load(struct encoder *body, struct fields *config, struct loader *l,
                         struct pass_limits *limits)
 {
+    return architectures_load_under(body, NULL, config, l, limits);
+}
+
+bool architectures_load_under(struct encoder *body, const char *prefix, struct fields *config,
+                              struct loader *l, struct pass_limits *limits)
+{
     struct str type = str_of(field_string(config, "model_type"));
     const struct known_encoder *found = find(type);
 
@@ -35,8 +41,7 @@ bool architectures_load(struct encoder *body, struct fields *config, struct load
         return false;
     }
     loader_scope(l, "%s", found->prefix);
-
-    const char *prefix = loader_find(l, found->architecture->words) ? found->prefix : "";
-
+    if (!prefix)
+        prefix = loader_find(l, found->architecture->words) ? found->prefix : "";
     return encoder_load(body, found->architecture, prefix, config, l, limits);
 }

@@ -12,15 +12,21 @@ struct bert {
     struct post_norm_layer *layers;
 };
 
-static struct activations forward(struct pass *p, const struct encoder *body,
-                                  struct encoder_input input)
+static struct attention attention_of(const struct encoder *body)
+{
+    size_t size = body->shape.head_size;
+
+    return (struct attention){.head_size = size, .scale = 1 / sqrtf((float)size)};
+}
+
+/* The embeddings, and the first `count` layers. */
+static struct activations lower_layers(struct pass *p, const struct encoder *body,
+                                       struct encoder_input input, size_t count)
 {
     const struct bert *net = body->self;
     const struct encoder_shape *shape = &body->shape;
     const struct batch *batch = input.batch;
     struct activations a = activations_take(p, batch->token_count, shape->width, shape->wide);
-    struct attention how = {.head_size = shape->head_size,
-                            .scale = 1 / sqrtf((float)shape->head_size)};
     bool segmented = input.segments && net->segments.rows > 1;
 
     ops_look_up(p, a.x, &body->words, batch->tokens);
@@ -30,10 +36,35 @@ static struct activations forward(struct pass *p, const struct encoder *body,
     ops_look_up(p, a.normed, &net->positions, encoder_position_ids(p, batch, net->first_position));
     ops_add(p, a.x, a.normed);
     ops_normalize(p, a.x, a.x, &net->embedding_norm);
-    for (size_t i = 0; i < shape->layers; i++)
-        post_norm_forward(p, &net->layers[i], &a, batch, how,
-                          i + 1 == shape->layers ? input.output : ALL_ROWS);
+    for (size_t i = 0; i < count; i++)
+        post_norm_forward(p, &net->layers[i], &a, batch, attention_of(body),
+                          encoder_layer_rows(body, i, input));
     return a;
+}
+
+static struct activations forward(struct pass *p, const struct encoder *body,
+                                  struct encoder_input input)
+{
+    return lower_layers(p, body, input, body->shape.layers);
+}
+
+static struct mat train(struct tape *t, const struct encoder *body, struct encoder_input input)
+{
+    const struct bert *net = body->self;
+    struct mat x = tape_begin(t, lower_layers(t->pass, body, input, t->frozen_layers));
+
+    for (size_t i = t->frozen_layers; i < body->shape.layers; i++)
+        x = post_norm_train(t, net->layers, i, x, attention_of(body),
+                            encoder_layer_rows(body, i, input));
+    return x;
+}
+
+static void backward(struct tape *t, const struct encoder *body, struct mat d)
+{
+    const struct bert *net = body->self;
+
+    for (size_t i = body->shape.layers; i-- > t->frozen_layers;)
+        d = post_norm_backward(t, net->layers, i, d, attention_of(body));
 }
 
 static void load(struct encoder *body, struct fields *config, struct pass_limits *limits)
@@ -70,7 +101,8 @@ static void load(struct encoder *body, struct fields *config, struct pass_limits
     limits->floats_per_token += 1; /* position ids */
 }
 
-#define BERT_BODY "embeddings.word_embeddings.weight", sizeof(struct bert), load, NULL, forward
+#define BERT_BODY \
+    "embeddings.word_embeddings.weight", sizeof(struct bert), load, NULL, forward, train, backward
 
 const struct architecture encoder_bert = {"bert", BERT_BODY};
 const struct architecture encoder_roberta = {"roberta", BERT_BODY};

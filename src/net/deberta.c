@@ -27,27 +27,113 @@ static struct mat projections_of(const struct deberta *net, size_t layer)
     return mat_of(net->projections + layer * rows * cols, rows, cols);
 }
 
-static struct activations forward(struct pass *p, const struct encoder *body,
-                                  struct encoder_input input)
+static struct relative relative_of(const struct deberta *net, size_t layer)
+{
+    struct mat both = projections_of(net, layer);
+    size_t width = net->distances.cols;
+
+    return (struct relative){net->buckets, net->reach, .queries = mat_cols(both, 0, width),
+                             .keys = mat_cols(both, width, width)};
+}
+
+static struct attention attention_of(const struct encoder *body, const struct relative *relative)
+{
+    size_t size = body->shape.head_size;
+
+    return (struct attention){
+        .head_size = size, .scale = 1 / sqrtf(3 * (float)size), .relative = relative};
+}
+
+/* The embeddings, and the first `count` layers. */
+static struct activations lower_layers(struct pass *p, const struct encoder *body,
+                                       struct encoder_input input, size_t count)
 {
     const struct deberta *net = body->self;
     const struct encoder_shape *shape = &body->shape;
     const struct batch *batch = input.batch;
     struct activations a = activations_take(p, batch->token_count, shape->width, shape->wide);
-    struct relative relative = {.buckets = net->buckets, .reach = net->reach};
-    struct attention how = {.head_size = shape->head_size,
-                            .scale = 1 / sqrtf(3 * (float)shape->head_size),
-                            .relative = &relative};
 
     ops_look_up(p, a.x, &body->words, batch->tokens);
     ops_normalize(p, a.x, a.x, &net->embedding_norm);
-    for (size_t i = 0; i < shape->layers; i++) {
-        relative.queries = mat_cols(projections_of(net, i), 0, shape->width);
-        relative.keys = mat_cols(projections_of(net, i), shape->width, shape->width);
-        post_norm_forward(p, &net->layers[i], &a, batch, how,
-                          i + 1 == shape->layers ? input.output : ALL_ROWS);
+    for (size_t i = 0; i < count; i++) {
+        struct relative relative = relative_of(net, i);
+
+        post_norm_forward(p, &net->layers[i], &a, batch, attention_of(body, &relative),
+                          encoder_layer_rows(body, i, input));
     }
     return a;
+}
+
+static struct activations forward(struct pass *p, const struct encoder *body,
+                                  struct encoder_input input)
+{
+    return lower_layers(p, body, input, body->shape.layers);
+}
+
+/* A trained layer's projections change with each step, so they are made only for the buckets that
+ * a batch can reach. */
+struct reached_buckets {
+    size_t first;
+    struct mat normed; /* their embeddings */
+};
+
+static struct reached_buckets reached_buckets(struct tape *t, const struct deberta *net)
+{
+    size_t farthest = 0;
+
+    for (size_t i = 0; i < t->batch->span_count; i++)
+        farthest = max_size(farthest, min_size(t->batch->spans[i].length - 1, net->reach));
+
+    size_t first = net->buckets[net->reach - farthest], last = net->buckets[net->reach + farthest];
+    struct mat distances = mat_rows(net->distances, first, last + 1 - first);
+    return (struct reached_buckets){first, tape_normalize(t, distances, &net->distance_norm)};
+}
+
+/* The part of a trained layer's qkv that gives queries and keys. */
+static struct linear projector_of(const struct deberta *net, size_t layer)
+{
+    struct linear w = net->layers[layer].qkv;
+
+    w.outputs = 2 * w.inputs;
+    return w;
+}
+
+static struct mat train(struct tape *t, const struct encoder *body, struct encoder_input input)
+{
+    const struct deberta *net = body->self;
+    struct mat x = tape_begin(t, lower_layers(t->pass, body, input, t->frozen_layers));
+    struct reached_buckets reached = reached_buckets(t, net);
+
+    for (size_t i = t->frozen_layers; i < body->shape.layers; i++) {
+        struct relative relative = relative_of(net, i);
+        struct linear projector = projector_of(net, i);
+
+        ops_linear(t->pass, mat_rows(projections_of(net, i), reached.first, reached.normed.rows),
+                   reached.normed, &projector);
+        x = post_norm_train(t, net->layers, i, x, attention_of(body, &relative),
+                            encoder_layer_rows(body, i, input));
+    }
+    return x;
+}
+
+static void backward(struct tape *t, const struct encoder *body, struct mat d)
+{
+    const struct deberta *net = body->self;
+    size_t width = body->shape.width;
+    struct reached_buckets reached = reached_buckets(t, net);
+    struct mat d_projections = pass_mat(t->pass, net->distances.rows, 2 * width);
+    struct mat d_reached = mat_rows(d_projections, reached.first, reached.normed.rows);
+
+    for (size_t i = body->shape.layers; i-- > t->frozen_layers;) {
+        struct relative relative = relative_of(net, i);
+        struct linear projector = projector_of(net, i);
+
+        relative.d_queries = mat_cols(d_projections, 0, width);
+        relative.d_keys = mat_cols(d_projections, width, width);
+        ops_zero(d_reached);
+        d = post_norm_backward(t, net->layers, i, d, attention_of(body, &relative));
+        tape_weight_gradient(t, d_reached, reached.normed, &projector);
+    }
 }
 
 /* Computes the projections. */
@@ -175,5 +261,11 @@ static void load(struct encoder *body, struct fields *config, struct pass_limits
     limits->position_buckets = 2 * span;
 }
 
-const struct architecture encoder_deberta = {
-    "deberta-v2", "embeddings.word_embeddings.weight", sizeof(struct deberta), load, warm, forward};
+const struct architecture encoder_deberta = {"deberta-v2",
+                                             "embeddings.word_embeddings.weight",
+                                             sizeof(struct deberta),
+                                             load,
+                                             warm,
+                                             forward,
+                                             train,
+                                             backward};

@@ -9,6 +9,7 @@
 #include "base/fields.h"
 #include "net/activations.h"
 #include "net/parameters.h"
+#include "net/tape.h"
 
 /* The most tokens that an encoder is given at once. Attention's cost grows with their square. */
 enum { LONGEST_ENCODER_PATH = 8192 };
@@ -38,6 +39,12 @@ struct architecture {
     void (*warm)(struct pass *p, const struct encoder *body, size_t pass_rows); /* optional */
     struct activations (*forward)(struct pass *p, const struct encoder *body,
                                   struct encoder_input input);
+
+    /* For net/trainable.h: a forward pass that keeps its rows, and the way back from the gradient
+     * by its result. Each in net/architectures.h has them. */
+    struct mat (*train)(struct tape *t, const struct encoder *body, struct encoder_input input);
+    void (*backward)(struct tape *t, const struct encoder *body, struct mat d);
+    bool is_gated; /* so its feed-forward block keeps twice the columns */
 };
 
 extern const struct architecture encoder_bert, encoder_roberta, encoder_xlm_roberta, encoder_mpnet,
@@ -53,6 +60,13 @@ void encoder_warm(struct pass *p, const struct encoder *body, size_t pass_rows);
 /* The final states are in the result's x. */
 struct activations encoder_forward(struct pass *p, const struct encoder *body,
                                    struct encoder_input input);
+
+/* The rows that a layer must compute. */
+static inline enum output_rows encoder_layer_rows(const struct encoder *body, size_t layer,
+                                                  struct encoder_input input)
+{
+    return layer + 1 == body->shape.layers ? input.output : ALL_ROWS;
+}
 
 /* Each token's position in its sequence, counted from `first`. It takes a float for each token. */
 const int32_t *encoder_position_ids(struct pass *p, const struct batch *batch, size_t first);

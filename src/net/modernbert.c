@@ -1,6 +1,7 @@
 /* ModernBERT (Warner et al. 2024): a pre-norm encoder with rotary positions and a gated
  * feed-forward block, most of whose layers attend to a local window. */
 #include "net/encoder.h"
+#include "ops/scaling.h"
 
 #include <math.h>
 
@@ -24,6 +25,31 @@ struct modernbert_layer {
     struct linear down; /* [width, wide] */
 };
 
+struct rotary_angles {
+    struct mat of[MODERNBERT_REACHES]; /* [tokens, head_size] */
+};
+
+static struct rotary_angles angles_of(struct pass *p, const struct encoder *body,
+                                      const struct batch *batch)
+{
+    const struct modernbert *net = body->self;
+    struct rotary_angles angles;
+
+    for (size_t reach = 0; reach < MODERNBERT_REACHES; reach++) {
+        angles.of[reach] = pass_mat(p, batch->token_count, body->shape.head_size);
+        ops_rotary_angles(p, angles.of[reach], batch, net->frequencies[reach]);
+    }
+    return angles;
+}
+
+static struct attention attention_of(const struct modernbert *net, const struct modernbert_layer *w,
+                                     size_t head_size)
+{
+    return (struct attention){.head_size = head_size,
+                              .scale = 1 / sqrtf((float)head_size),
+                              .window = w->reach == MODERNBERT_LOCAL ? net->window : 0};
+}
+
 /* x += Wo attention(Wqkv LN(x)) */
 static void attention_block(struct pass *p, const struct modernbert *net,
                             const struct modernbert_layer *w, struct activations *a,
@@ -37,11 +63,7 @@ static void attention_block(struct pass *p, const struct modernbert *net,
     ops_rotate(p, mat_cols(a->qkv, 0, 2 * a->x.cols), head_size, angles);
     if (output == MARKED_ROWS)
         activations_keep_marked(a, batch);
-    activations_attend(
-        p, a, batch,
-        (struct attention){.head_size = head_size,
-                           .scale = 1 / sqrtf((float)head_size),
-                           .window = w->reach == MODERNBERT_LOCAL ? net->window : 0});
+    activations_attend(p, a, batch, attention_of(net, w, head_size));
     ops_linear_add(p, a->x, a->heads, &w->out);
 }
 
@@ -58,30 +80,134 @@ static void mlp_block(struct pass *p, const struct modernbert *net,
     ops_linear_add(p, a->x, u, &w->down);
 }
 
-static struct activations forward(struct pass *p, const struct encoder *body,
-                                  struct encoder_input input)
+/* The embeddings, and the first `count` layers. */
+static struct activations lower_layers(struct pass *p, const struct encoder *body,
+                                       struct encoder_input input,
+                                       const struct rotary_angles *angles, size_t count)
 {
     const struct modernbert *net = body->self;
     const struct encoder_shape *shape = &body->shape;
     const struct batch *batch = input.batch;
     struct activations a = activations_take(p, batch->token_count, shape->width, 2 * shape->wide);
-    struct mat angles[MODERNBERT_REACHES];
 
-    for (size_t reach = 0; reach < MODERNBERT_REACHES; reach++) {
-        angles[reach] = pass_mat(p, batch->token_count, shape->head_size);
-        ops_rotary_angles(p, angles[reach], batch, net->frequencies[reach]);
-    }
     ops_look_up(p, a.x, &body->words, batch->tokens);
     ops_normalize(p, a.x, a.x, &net->embedding_norm);
-    for (size_t i = 0; i < shape->layers; i++) {
+    for (size_t i = 0; i < count; i++) {
         const struct modernbert_layer *w = &net->layers[i];
 
-        attention_block(p, net, w, &a, batch, angles[w->reach],
-                        i + 1 == shape->layers ? input.output : ALL_ROWS);
+        attention_block(p, net, w, &a, batch, angles->of[w->reach],
+                        encoder_layer_rows(body, i, input));
         mlp_block(p, net, w, &a);
     }
+    return a;
+}
+
+static struct activations forward(struct pass *p, const struct encoder *body,
+                                  struct encoder_input input)
+{
+    const struct modernbert *net = body->self;
+    struct rotary_angles angles = angles_of(p, body, input.batch);
+    struct activations a = lower_layers(p, body, input, &angles, body->shape.layers);
+
     ops_normalize(p, a.x, a.x, &net->final_norm);
     return a;
+}
+
+static struct mat train_layer(struct tape *t, const struct modernbert *net, size_t index,
+                              struct mat x, struct mat angles, enum output_rows output)
+{
+    const struct modernbert_layer *w = &net->layers[index];
+    struct kept_layer *k = &t->layers[index];
+    size_t wide = w->down.inputs;
+
+    k->x = x;
+    k->attn_input = w->attn_norm.gain ? tape_normalize(t, x, &w->attn_norm) : x;
+    k->qkv = tape_linear(t, k->attn_input, &w->qkv);
+    ops_rotate(t->pass, mat_cols(k->qkv, 0, 2 * x.cols), angles.cols, angles);
+    tape_attend(t, k, attention_of(net, w, angles.cols), output);
+    k->attended = tape_residual(t, tape_gather(t, x, k->rows), k->heads, &w->out);
+
+    struct mat gated = mat_cols(tape_spare_wide(t, k->heads.rows), 0, wide);
+    k->ffn_input = tape_normalize(t, k->attended, &w->mlp_norm);
+    k->wide = tape_linear(t, k->ffn_input, &w->up);
+    ops_gate(t->pass, gated, mat_cols(k->wide, 0, wide), mat_cols(k->wide, wide, wide),
+             net->activation);
+    k->fed = tape_residual(t, k->attended, gated, &w->down);
+    return k->fed;
+}
+
+static struct mat train(struct tape *t, const struct encoder *body, struct encoder_input input)
+{
+    const struct modernbert *net = body->self;
+    struct rotary_angles angles = angles_of(t->pass, body, input.batch);
+    struct mat x = tape_begin(t, lower_layers(t->pass, body, input, &angles, t->frozen_layers));
+
+    for (size_t i = t->frozen_layers; i < body->shape.layers; i++)
+        x = train_layer(t, net, i, x, angles.of[net->layers[i].reach],
+                        encoder_layer_rows(body, i, input));
+    return tape_normalize(t, x, &net->final_norm);
+}
+
+/* Back through y = W LN(x), adding to d. The norm's output, which has served, takes its gradient.
+ */
+static void normed_linear_backward(struct tape *t, struct mat d, struct mat dy,
+                                   const struct linear *w, struct mat normed, struct mat x,
+                                   const struct norm *norm)
+{
+    tape_weight_gradient(t, dy, normed, w);
+    tape_input_gradient(t, normed, dy, w);
+    tape_normalize_backward(t, normed, x, norm);
+    ops_add(t->pass, d, normed);
+}
+
+static void mlp_backward(struct tape *t, const struct modernbert *net, size_t index, struct mat d)
+{
+    const struct modernbert_layer *w = &net->layers[index];
+    const struct kept_layer *k = &t->layers[index];
+    size_t wide = w->down.inputs;
+    struct mat d_down = tape_residual_backward(t, d), d_wide = tape_spare_wide(t, d.rows);
+    struct mat u = mat_cols(k->wide, 0, wide), g = mat_cols(k->wide, wide, wide);
+    struct mat du = mat_cols(d_wide, 0, wide), dg = mat_cols(d_wide, wide, wide);
+
+    tape_input_gradient(t, dg, d_down, &w->down); /* by f(u) * g, so far */
+    ops_gate(t->pass, du, dg, g, ACT_NONE);
+    ops_activate_backward(t->pass, du, u, net->activation); /* u is f(u) now */
+    ops_gate(t->pass, dg, dg, u, ACT_NONE);
+    ops_gate(t->pass, u, u, g, ACT_NONE);
+    tape_weight_gradient(t, d_down, u, &w->down);
+    normed_linear_backward(t, d, d_wide, &w->up, k->ffn_input, k->attended, &w->mlp_norm);
+}
+
+static struct mat attention_backward(struct tape *t, const struct modernbert *net, size_t index,
+                                     struct mat d, struct mat reversed_angles)
+{
+    const struct modernbert_layer *w = &net->layers[index];
+    const struct kept_layer *k = &t->layers[index];
+    size_t head_size = reversed_angles.cols;
+    struct mat d_qkv = tape_attend_backward(t, k, attention_of(net, w, head_size), &w->out, d);
+
+    ops_rotate(t->pass, mat_cols(d_qkv, 0, 2 * d.cols), head_size, reversed_angles);
+    d = tape_gather_backward(t, d, k->rows);
+    if (w->attn_norm.gain)
+        normed_linear_backward(t, d, d_qkv, &w->qkv, k->attn_input, k->x, &w->attn_norm);
+    else /* the first layer, below which nothing is trained */
+        tape_weight_gradient(t, d_qkv, k->x, &w->qkv);
+    return d;
+}
+
+static void backward(struct tape *t, const struct encoder *body, struct mat d)
+{
+    const struct modernbert *net = body->self;
+    size_t layers = body->shape.layers, pairs = body->shape.head_size / 2;
+    struct rotary_angles angles = angles_of(t->pass, body, t->batch);
+
+    for (size_t reach = 0; reach < MODERNBERT_REACHES; reach++)
+        ops_scale(t->pass, mat_cols(angles.of[reach], pairs, pairs), -1); /* the sines */
+    tape_normalize_backward(t, d, t->layers[layers - 1].fed, &net->final_norm);
+    for (size_t i = layers; i-- > t->frozen_layers;) {
+        mlp_backward(t, net, i, d);
+        d = attention_backward(t, net, i, d, angles.of[net->layers[i].reach]);
+    }
 }
 
 static const char *const reach_names[] = {"full_attention", "sliding_attention", NULL};
@@ -135,6 +261,7 @@ static void load_layer(struct parameters *list, struct modernbert_layer *w, size
 {
     size_t width = shape->width;
 
+    list->depth = index + 1;
     parameters_scope(list, "layers.%zu.", index);
     if (index > 0)
         parameters_norm(list, &w->attn_norm, "attn_norm", width, norm);
@@ -174,17 +301,24 @@ static void load(struct encoder *body, struct fields *config, struct pass_limits
         net->frequencies[reach] =
             rotary_frequencies(list->loader, read_theta(config, reach), shape->head_size);
     parameters_norm(list, &net->embedding_norm, "embeddings.norm", shape->width, norm);
-    parameters_norm(list, &net->final_norm, "final_norm", shape->width, norm);
     net->layers = loader_alloc(list->loader, shape->layers, sizeof *net->layers);
     for (size_t i = 0; net->layers && i < shape->layers; i++) {
         net->layers[i].reach = read_reach(config, i);
         load_layer(list, &net->layers[i], i, shape, norm);
     }
+    parameters_scope(list, "");
+    parameters_norm(list, &net->final_norm, "final_norm", shape->width, norm);
 
     activations_reserve(limits, shape, 2 * shape->wide);
     limits->floats_per_token += MODERNBERT_REACHES * shape->head_size;
 }
 
-const struct architecture encoder_modernbert = {
-    "modernbert", "embeddings.tok_embeddings.weight", sizeof(struct modernbert), load, NULL,
-    forward};
+const struct architecture encoder_modernbert = {"modernbert",
+                                                "embeddings.tok_embeddings.weight",
+                                                sizeof(struct modernbert),
+                                                load,
+                                                NULL,
+                                                forward,
+                                                train,
+                                                backward,
+                                                .is_gated = true};

@@ -15,24 +15,55 @@ struct mpnet {
     struct post_norm_layer *layers;
 };
 
-static struct activations forward(struct pass *p, const struct encoder *body,
-                                  struct encoder_input input)
+static struct attention attention_of(const struct encoder *body)
+{
+    const struct mpnet *net = body->self;
+    size_t size = body->shape.head_size;
+
+    return (struct attention){
+        .head_size = size, .scale = 1 / sqrtf((float)size), .relative = &net->bias};
+}
+
+/* The embeddings, and the first `count` layers. */
+static struct activations lower_layers(struct pass *p, const struct encoder *body,
+                                       struct encoder_input input, size_t count)
 {
     const struct mpnet *net = body->self;
     const struct encoder_shape *shape = &body->shape;
     const struct batch *batch = input.batch;
     struct activations a = activations_take(p, batch->token_count, shape->width, shape->wide);
-    struct attention how = {.head_size = shape->head_size,
-                            .scale = 1 / sqrtf((float)shape->head_size),
-                            .relative = &net->bias};
 
     ops_look_up(p, a.x, &body->words, batch->tokens);
     ops_look_up(p, a.normed, &net->positions, encoder_position_ids(p, batch, FIRST_POSITION));
     ops_add(p, a.x, a.normed);
     ops_normalize(p, a.x, a.x, &net->embedding_norm);
-    for (size_t i = 0; i < shape->layers; i++) /* the bias needs a query in every row */
-        post_norm_forward(p, &net->layers[i], &a, batch, how, ALL_ROWS);
+    for (size_t i = 0; i < count; i++) /* the bias needs a query in every row */
+        post_norm_forward(p, &net->layers[i], &a, batch, attention_of(body), ALL_ROWS);
     return a;
+}
+
+static struct activations forward(struct pass *p, const struct encoder *body,
+                                  struct encoder_input input)
+{
+    return lower_layers(p, body, input, body->shape.layers);
+}
+
+static struct mat train(struct tape *t, const struct encoder *body, struct encoder_input input)
+{
+    const struct mpnet *net = body->self;
+    struct mat x = tape_begin(t, lower_layers(t->pass, body, input, t->frozen_layers));
+
+    for (size_t i = t->frozen_layers; i < body->shape.layers; i++)
+        x = post_norm_train(t, net->layers, i, x, attention_of(body), ALL_ROWS);
+    return x;
+}
+
+static void backward(struct tape *t, const struct encoder *body, struct mat d)
+{
+    const struct mpnet *net = body->self;
+
+    for (size_t i = body->shape.layers; i-- > t->frozen_layers;)
+        d = post_norm_backward(t, net->layers, i, d, attention_of(body));
 }
 
 static void load(struct encoder *body, struct fields *config, struct pass_limits *limits)
@@ -66,4 +97,5 @@ static void load(struct encoder *body, struct fields *config, struct pass_limits
 }
 
 const struct architecture encoder_mpnet = {
-    "mpnet", "embeddings.word_embeddings.weight", sizeof(struct mpnet), load, NULL, forward};
+    "mpnet", "embeddings.word_embeddings.weight", sizeof(struct mpnet), load, NULL, forward, train,
+    backward};

@@ -13,6 +13,7 @@ static void add(struct parameters *list, const char *stem, const char *suffix,
     snprintf(name, sizeof name, "%s%s", stem, suffix);
     *kept = parameter;
     kept->tensor = loader_find(list->loader, name);
+    kept->depth = list->depth;
     kept->previous = list->last;
     list->last = kept;
 }

@@ -8,11 +8,12 @@ struct parameter {
     const struct tensor *tensor; /* its name and shape in the checkpoint */
 
     /* One of these holds it. Of a linear that stacks several, it is the rows from `first_row`. */
-    const struct linear *linear;
+    struct linear *linear;
     const struct row_source *table;
     const float *values;
     size_t first_row;
 
+    size_t depth; /* 0 among the embeddings, 1 in the first layer, and so on */
     const struct parameter *previous;
 };
 
@@ -20,6 +21,7 @@ struct parameters {
     struct loader *loader;
     const char *prefix;           /* of every name, such as "bert." */
     const struct parameter *last; /* the list, newest first */
+    size_t depth;                 /* of those that follow */
 };
 
 /* The names that follow begin with the prefix, then this. */

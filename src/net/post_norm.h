@@ -25,3 +25,11 @@ struct post_norm_layer *post_norm_load(struct encoder *body, const struct post_n
 
 void post_norm_forward(struct pass *p, const struct post_norm_layer *w, struct activations *a,
                        const struct batch *batch, struct attention how, enum output_rows output);
+
+/* The same for a layer that is trained. Gives its output. */
+struct mat post_norm_train(struct tape *t, const struct post_norm_layer *layers, size_t index,
+                           struct mat x, struct attention how, enum output_rows output);
+
+/* From the gradient by its output, gives that by its input, unless no layer below is trained. */
+struct mat post_norm_backward(struct tape *t, const struct post_norm_layer *layers, size_t index,
+                              struct mat d, struct attention how);
