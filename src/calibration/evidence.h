@@ -16,6 +16,8 @@ struct view {
     bool mute;          /* the model has no opinion without a fitted head */
     unsigned reasons;
     size_t windows, tokens_dropped;
+    /* [windows, feature_count], where it is mute and so could not take the highest; else NULL. */
+    const float *window_features;
 };
 
 struct evidence {

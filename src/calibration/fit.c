@@ -59,9 +59,27 @@ void fit_lift_scarce(float *logits, const struct fit *fit, const struct view_fit
     }
 }
 
+static const float *features_for(const struct view_fit *own, const struct view *view)
+{
+    const float *best = view->features;
+    size_t count = own->feature_count;
+    double highest = -INFINITY;
+
+    for (size_t w = 0; own->by_window && view->window_features && w < view->windows; w++) {
+        const float *features = view->window_features + w * count;
+        double lead = dot(own->feature_weights + NOUL_YES * count, features, count) -
+                      dot(own->feature_weights + NOUL_NO * count, features, count);
+
+        best = lead > highest ? features : best;
+        highest = fmax(highest, lead);
+    }
+    return best;
+}
+
 static void apply_view(double *p, const struct fit *fit, const struct view_fit *own,
                        const struct view *view, const float *fields, const double *of_words)
 {
+    const float *features = features_for(own, view);
     float logits[MAX_OPTIONS];
 
     for (size_t k = 0; k < fit->question.option_count; k++) {
@@ -70,8 +88,7 @@ static void apply_view(double *p, const struct fit *fit, const struct view_fit *
         if (own->bias)
             z += own->bias[k];
         if (own->feature_weights)
-            z += dot(own->feature_weights + k * own->feature_count, view->features,
-                     own->feature_count);
+            z += dot(own->feature_weights + k * own->feature_count, features, own->feature_count);
         if (own->field_weights)
             z += dot(own->field_weights + k * fit->field_count, fields, fit->field_count);
         logits[k] = (float)z;

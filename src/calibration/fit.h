@@ -31,6 +31,7 @@ struct view_fit {
     const float *feature_weights; /* [options, feature_count], or NULL */
     const float *field_weights;   /* [options, fit.field_count], or NULL */
     size_t feature_count;
+    bool by_window; /* a noul's head takes the window that it finds likeliest to be a yes */
     double word_scale;
     double scarce_scale, scarce_handicap; /* for fit_lift_scarce(); a scale of 0 lifts nothing */
 };

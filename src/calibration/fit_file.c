@@ -199,9 +199,10 @@ static bool read_familiarity(struct fit *fit, const json_t *json, const struct c
 static bool read_view(struct view_fit *view, const json_t *json, const struct fit *fit,
                       const struct identity *model, struct arena *arena, struct error *err)
 {
-    static const char *const keys[] = {"readout",         "scale",           "bias",
-                                       "feature_weights", "field_weights",   "word_scale",
-                                       "scarce_scale",    "scarce_handicap", NULL};
+    static const char *const keys[] = {
+        "readout",       "scale",      "bias",         "feature_weights",
+        "field_weights", "word_scale", "scarce_scale", "scarce_handicap",
+        "by_window",     NULL};
     static const char *const no_readouts[] = {NULL};
     size_t options = fit->question.option_count;
 
@@ -223,6 +224,9 @@ static bool read_view(struct view_fit *view, const json_t *json, const struct fi
     view->feature_weights =
         field_matrix(&f, "feature_weights", options, model->feature_count, arena);
     view->field_weights = field_matrix(&f, "field_weights", options, fit->field_count, arena);
+    view->by_window = field_bool_or(&f, "by_window", false);
+    if (view->by_window && !(view->feature_weights && fit->question.type == QUESTION_NOUL))
+        field_reject(&f, "by_window", "is for a noul with feature_weights");
     return f.ok;
 }
 

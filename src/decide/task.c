@@ -1,6 +1,7 @@
 #include "decide/task.h"
 
 #include "base/numbers.h"
+#include "calibration/alike.h"
 #include "decide/unreadable.h"
 
 #include <math.h>
@@ -90,6 +91,20 @@ static bool make_parts(struct task *task)
     return true;
 }
 
+/* A head can then take the highest window, as the model could not. */
+static bool keep_windows(struct task *task, struct task_part *part)
+{
+    const struct task_question *q = part->whole;
+    size_t features = part->combiner.feature_count;
+
+    if (!q->view->mute || question_combine(&q->question) != COMBINE_ANY || features == 0 ||
+        part->windows.count == 1)
+        return true;
+    part->window_features =
+        arena_alloc(task->arena, part->windows.count, features * sizeof(float), task->error);
+    return part->window_features;
+}
+
 bool task_plan(struct task *task)
 {
     for (bool regrouped = task->question_count > 0; regrouped;) {
@@ -100,7 +115,8 @@ bool task_plan(struct task *task)
     }
     for (struct task_part *p = task->parts; p && p < task->parts + task->part_count; p++)
         if (!combiner_begin(&p->combiner, &p->question, p->windows.count,
-                            wanted_features(task, p->whole), p->scores, task->arena, task->error))
+                            wanted_features(task, p->whole), p->scores, task->arena, task->error) ||
+            !keep_windows(task, p))
             return false;
     return true;
 }
@@ -123,6 +139,9 @@ bool task_add_reading(const struct task *task, struct task_part *part,
                     "%s computed a value that is not finite; are its weights sound?",
                     task->member->name);
     view->reasons |= reading->reasons;
+    if (part->window_features)
+        memcpy(part->window_features + part->combiner.added * part->combiner.feature_count,
+               reading->features, part->combiner.feature_count * sizeof(float));
     combiner_add(&part->combiner, reading->logits, reading->features);
     return true;
 }
@@ -136,6 +155,7 @@ static void finish_part(const struct task *task, const struct task_part *part)
         q->features[i] += part->combiner.features[i] / (float)q->rounds.group_count;
     if (part->combiner.feature_count > 0) {
         view->features = q->features;
+        view->window_features = part->window_features;
         view->feature_count = part->combiner.feature_count;
     }
     view->windows = max_size(view->windows, part->windows.count);

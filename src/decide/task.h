@@ -34,6 +34,7 @@ struct task_part {
     float *scores; /* in its rounds */
     struct windows windows;
     struct combiner combiner;
+    float *window_features; /* for its view; or NULL */
 };
 
 struct task {

@@ -260,6 +260,10 @@ static void write_view(struct buffer *out, const struct fit *fit, const struct v
     if (model->readouts)
         text_member(out, 5, "readout", model->readouts[view->readout]);
     real_member(out, 5, "scale", view->scale);
+    if (view->by_window) {
+        key(out, 5, "by_window");
+        buffer_add(out, STR("true"));
+    }
     if (view->word_scale != 0)
         real_member(out, 5, "word_scale", view->word_scale);
     if (fit->scarce) {

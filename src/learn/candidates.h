@@ -21,6 +21,7 @@ struct trainer {
 struct candidate {
     enum method method;
     size_t readout;
+    bool by_window;
     double penalty, sharpness; /* the second multiplies the regression's logits */
     const float *parameters;   /* of one fold's fit, to start the last fit from; or NULL */
     /* With words, the logits are scales[0] * those above + scales[1] * the words' + bias. */

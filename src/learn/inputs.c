@@ -163,12 +163,45 @@ bool inputs_gather(struct inputs *out, const struct training *training, const st
     return true;
 }
 
+bool inputs_add_windows(struct inputs *inputs, const struct training *training, size_t view,
+                        size_t readout, struct error *err)
+{
+    size_t *bags = inputs->bags = mem_alloc(training->count + 1, sizeof *bags, err);
+
+    for (size_t row = 0; bags && row < training->count; row++) {
+        const struct view *seen = &training->rows[row].evidence[readout].views[view];
+
+        bags[row + 1] = bags[row] + 1 + (seen->window_features ? seen->windows : 0);
+    }
+
+    float *values =
+        bags ? mem_alloc(bags[training->count], inputs->end * sizeof *values, err) : NULL;
+    if (!values)
+        return false;
+    for (size_t row = 0; row < training->count; row++) {
+        const float *next = training->rows[row].evidence[readout].views[view].window_features;
+
+        for (size_t i = bags[row]; i < bags[row + 1]; i++) {
+            float *x = memcpy(values + i * inputs->end, inputs->values + row * inputs->end,
+                              inputs->end * sizeof *x);
+
+            for (size_t j = inputs->features_at;
+                 i > bags[row] && j < inputs->features_at + inputs->feature_count; j++)
+                x[j] = (float)((*next++ - inputs->centres[j]) * inputs->gains[j]);
+        }
+    }
+    mem_free(inputs->values);
+    inputs->values = values;
+    return true;
+}
+
 void inputs_cleanup(struct inputs *inputs)
 {
     mem_free(inputs->values);
     mem_free(inputs->penalties);
     mem_free(inputs->centres);
     mem_free(inputs->gains);
+    mem_free(inputs->bags);
 }
 
 void inputs_use_constant(struct regression *r)

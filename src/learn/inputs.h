@@ -14,6 +14,7 @@ struct inputs {
     float *values;           /* [rows, end] */
     float *penalties;        /* [end]; the features' are left to the regression */
     double *centres, *gains; /* [end]: a column is (value - centre) * gain */
+    size_t *bags;            /* as a regression has them; NULL until inputs_add_windows() */
     size_t field_count, feature_count;
     size_t fields_at, features_at, end;
 };
@@ -21,6 +22,10 @@ struct inputs {
 bool inputs_gather(struct inputs *out, const struct training *training, const struct fit *fit,
                    size_t view, size_t readout, struct error *err);
 void inputs_cleanup(struct inputs *inputs);
+
+/* Makes each row a bag: its own values, from which a fit starts, and then those of each window. */
+bool inputs_add_windows(struct inputs *inputs, const struct training *training, size_t view,
+                        size_t readout, struct error *err);
 
 /* Gives a regression the constant as its only dense input, and reads an option's bias back. */
 void inputs_use_constant(struct regression *r);

@@ -17,7 +17,8 @@
 enum { KEY_DIGITS = 32, FILE_BYTES = 256 << 20, FOLDER_BYTES = 1 << 30, KEPT_SECONDS = 30 * 86400 };
 
 /* A file is a run of records, as they lie in memory. Each has a stored_view for each view of each
- * question, and after it the logits and then the features. All sizes are multiples of 8. */
+ * question, and after it the logits, the features and those of each window. All sizes are multiples
+ * of 8. */
 struct stored_record {
     uint64_t checksum; /* of all that follows it */
     uint64_t size;
@@ -27,7 +28,8 @@ struct stored_record {
 struct stored_view {
     double temperature;
     uint32_t status, mute, reasons, windows, tokens_dropped, feature_count;
-    uint32_t shares_features, unused; /* with the same view of the question before */
+    uint32_t shares_features; /* with the same view of the question before */
+    uint32_t has_window_features;
 };
 
 struct kept_record {
@@ -157,26 +159,38 @@ static void add_floats(struct buffer *out, const float *values, size_t count)
     buffer_add(out, (struct str){"\0\0\0", float_bytes(count) - count * sizeof *values});
 }
 
+static bool same_features(const struct view *a, const struct view *b)
+{
+    size_t bytes = a->feature_count * sizeof(float);
+
+    return a->features && b->features && a->feature_count == b->feature_count &&
+           memcmp(a->features, b->features, bytes) == 0 &&
+           (!a->window_features ||
+            (b->window_features && a->windows == b->windows &&
+             memcmp(a->window_features, b->window_features, a->windows * bytes) == 0));
+}
+
 static void encode_view(struct buffer *out, const struct view *view, const struct view *before,
                         size_t options)
 {
     size_t features = view->features ? view->feature_count : 0;
-    struct stored_view stored = {
-        view->temperature,
-        view->status,
-        view->mute,
-        view->reasons,
-        (uint32_t)view->windows,
-        (uint32_t)view->tokens_dropped,
-        (uint32_t)features,
-        features > 0 && before && before->features && before->feature_count == features &&
-            memcmp(before->features, view->features, features * sizeof(float)) == 0};
+    struct stored_view stored = {view->temperature,
+                                 view->status,
+                                 view->mute,
+                                 view->reasons,
+                                 (uint32_t)view->windows,
+                                 (uint32_t)view->tokens_dropped,
+                                 (uint32_t)features,
+                                 before && same_features(view, before),
+                                 view->window_features != NULL};
 
     buffer_add(out, (struct str){(const char *)&stored, sizeof stored});
     if (view->status == VIEW_PRESENT)
         add_floats(out, view->logits, options);
     if (features > 0 && !stored.shares_features)
         add_floats(out, view->features, features);
+    if (stored.has_window_features && !stored.shares_features)
+        add_floats(out, view->window_features, view->windows * features);
 }
 
 /* Gives NULL if the record has fewer bytes left. */
@@ -206,11 +220,18 @@ static bool decode_view(struct view *view, const struct view *before, struct str
                           .tokens_dropped = stored->tokens_dropped};
     if (view->status == VIEW_PRESENT && !(view->logits = take(rest, float_bytes(options))))
         return false;
-    if (stored->shares_features && before && before->feature_count == view->feature_count)
+    if (stored->shares_features) {
+        if (!before || before->feature_count != view->feature_count ||
+            (stored->has_window_features && before->windows != view->windows))
+            return false;
         view->features = before->features;
-    else if (view->feature_count > 0)
-        view->features = take(rest, float_bytes(view->feature_count));
-    return view->features || view->feature_count == 0;
+        view->window_features = stored->has_window_features ? before->window_features : NULL;
+        return true;
+    }
+    return (view->feature_count == 0 ||
+            (view->features = take(rest, float_bytes(view->feature_count)))) &&
+           (!stored->has_window_features ||
+            (view->window_features = take(rest, float_bytes(view->windows * view->feature_count))));
 }
 
 static bool decode(struct evidence *evidence, const struct stored_record *record,

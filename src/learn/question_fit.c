@@ -271,6 +271,9 @@ bool question_fit_learn(struct question_fit *out, const struct question *questio
         !scarce_options_fit(&out->trained, &training, arena, err))
         return false;
     fit->long_states = options->long_states;
+    if (fit->long_states.reading == READING_ALL && rows->evidence->views[0].mute &&
+        !fit->views[0].by_window && !fit->views[1].used)
+        fit->long_states.combine = COMBINE_MEAN; /* which is what it was fitted on */
     fit->within = tolerance(&test);
 
     const struct trained *unseen = options->holdout > 0 ? NULL : &out->trained;

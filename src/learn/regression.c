@@ -16,7 +16,8 @@ static const double SCALE_SPREAD = 1.5;
 static const double TOLERANCE = 1e-5;
 
 struct row_block {
-    size_t rows[BLOCK], count;       /* the last row is repeated to fill it */
+    size_t rows[BLOCK], count; /* the last row is repeated to fill it */
+    const lanes *inputs[BLOCK];
     float z[BLOCK][MAX_OPTIONS + 1]; /* whole lanes, with zeros after the options */
 };
 
@@ -71,16 +72,29 @@ static bool next_block(struct row_block *b, const struct regression *r, size_t f
     return b->count > 0;
 }
 
-static const lanes *inputs_of(const struct regression *r, size_t row)
+static const lanes *inputs_of(const struct regression *r, size_t row, const float *weights)
 {
-    return (const lanes *)(r->inputs + row * r->stride);
+    const float *best = r->inputs + (r->bags ? r->bags[row] : row) * r->stride;
+    double highest = -INFINITY;
+
+    if (!r->bags)
+        return (const lanes *)best;
+    for (size_t i = r->bags[row]; i < r->bags[row + 1]; i++) {
+        const float *x = r->inputs + i * r->stride;
+        double lead = dot(weights + r->width, x, r->width) - dot(weights, x, r->width);
+
+        best = lead > highest ? x : best;
+        highest = fmax(highest, lead);
+    }
+    return (const lanes *)best;
 }
 
 static void weigh_inputs(struct row_block *b, const struct regression *r, const float *weights)
 {
-    const lanes *x0 = inputs_of(r, b->rows[0]), *x1 = inputs_of(r, b->rows[1]),
-                *x2 = inputs_of(r, b->rows[2]), *x3 = inputs_of(r, b->rows[3]);
+    for (size_t i = 0; i < BLOCK; i++)
+        b->inputs[i] = inputs_of(r, b->rows[i], weights);
 
+    const lanes *x0 = b->inputs[0], *x1 = b->inputs[1], *x2 = b->inputs[2], *x3 = b->inputs[3];
     for (size_t k = 0; k < r->options; k++) {
         const lanes *w = (const lanes *)(weights + k * r->width);
         lanes z0 = {0}, z1 = {0}, z2 = {0}, z3 = {0};
@@ -157,8 +171,7 @@ static double cross_entropy(float *z, size_t options, size_t label, double smoot
 /* b->z holds the gradient of the logits. */
 static void backward(float *gradient, const struct row_block *b, const struct regression *r)
 {
-    const lanes *x0 = inputs_of(r, b->rows[0]), *x1 = inputs_of(r, b->rows[1]),
-                *x2 = inputs_of(r, b->rows[2]), *x3 = inputs_of(r, b->rows[3]);
+    const lanes *x0 = b->inputs[0], *x1 = b->inputs[1], *x2 = b->inputs[2], *x3 = b->inputs[3];
 
     for (size_t k = 0; k < r->options; k++) {
         lanes *g = (lanes *)(gradient + k * r->width);

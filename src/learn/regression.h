@@ -34,6 +34,9 @@ struct regression {
     size_t tuned_from;      /* inputs from this one on, and sparse ones, have `penalty` instead */
     float penalty;
     struct sparse_inputs sparse;
+    /* For two options, or NULL. Row i then has the inputs from bags[i] to bags[i + 1], and takes
+     * those that most favour the second option. */
+    const size_t *bags;
     const float *row_weights; /* [rows] */
 };
 

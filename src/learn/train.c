@@ -33,7 +33,16 @@ static struct regression regression_for(const struct trainer *t, const float *lo
     r.width = widths[method];
     r.stride = inputs->end;
     r.tuned_from = inputs->features_at;
+    r.bags = inputs->bags;
     return r;
+}
+
+static bool has_windows(const struct training *training, size_t view, size_t readout)
+{
+    for (size_t row = 0; row < training->count; row++)
+        if (training->rows[row].evidence[readout].views[view].window_features)
+            return true;
+    return false;
 }
 
 static bool try_readout(struct trainer *t, struct comparison *comparison, const struct fit *fit,
@@ -56,6 +65,14 @@ static bool try_readout(struct trainer *t, struct comparison *comparison, const 
             return false;
         comparison_consider(comparison, t, candidate);
     }
+    if (!has_windows(t->training, view, readout))
+        return true;
+
+    struct candidate by_window = {METHOD_HEAD, readout, .by_window = true};
+    if (!inputs_add_windows(&inputs, t->training, view, readout, t->err) ||
+        !trainer_tune(t, &by_window, regression_for(t, logits, &inputs, METHOD_HEAD)))
+        return false;
+    comparison_consider(comparison, t, by_window);
     return true;
 }
 
@@ -67,12 +84,15 @@ static bool finish_view(struct trainer *t, struct fit *fit, size_t view,
     double temperature = t->training->rows[0].evidence[chosen->readout].views[view].temperature;
     CLEANUP(inputs) struct inputs inputs = {0};
 
-    *out = (struct view_fit){true, chosen->readout, .scale = 1 / temperature};
+    *out = (struct view_fit){true, chosen->readout, .scale = 1 / temperature,
+                             .by_window = chosen->by_window};
     if (chosen->method == METHOD_NONE)
         return true;
 
     const float *logits = model_logits(t, view, chosen->readout);
-    if (!logits || !inputs_gather(&inputs, t->training, fit, view, chosen->readout, t->err))
+    if (!logits || !inputs_gather(&inputs, t->training, fit, view, chosen->readout, t->err) ||
+        (chosen->by_window &&
+         !inputs_add_windows(&inputs, t->training, view, chosen->readout, t->err)))
         return false;
 
     struct regression r = regression_for(t, logits, &inputs, chosen->method);

@@ -123,6 +123,23 @@ def test_a_noul_reads_all_unless_that_does_harm(desk):
     assert sum(not reasons(row, "urgent") for row in answered) >= 17
 
 
+@pytest.mark.full
+def test_a_head_finds_the_one_window_that_makes_a_yes(desk):
+    """A mean would lose it among the others, and signs are no words."""
+    draw, rows = random.Random(0), []
+    for i in range(160):
+        words = draw.choices(FILLER, k=WINDOW * draw.choice([1, 2, 8]))
+        at = draw.randrange(len(words))
+        words[at:at] = ["."] * 12 * (i % 2)
+        rows.append({"state": " ".join(words), "labels": {"urgent": i % 2 == 1}})
+    desk.questions = YES_NO
+    assert desk.calibrate(rows[:100])["urgent"]["long_states"]["combine"] == "any"
+    content = json.loads(desk.file.read_text())
+    jsonschema.validate(content, SCHEMA)
+    assert content["questions"][0]["views"][0]["by_window"]
+    assert desk.eval(rows[100:], "--calibration", desk.file)["urgent"]["accuracy"] > 0.95
+
+
 @pytest.mark.parametrize(("setting", "read"), [("windows", "all"), ("cut", "start")])
 def test_the_user_can_say_how_much_is_read(desk, setting, read):
     result = desk.calibrate(long_rows(30, 0, True, False), "--long-state", setting)["desk"]
