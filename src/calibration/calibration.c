@@ -208,14 +208,16 @@ static bool fit_matches(const struct calibration *calibration, const struct fit 
     return questions_alike(&fit->question, &former, likeness, order);
 }
 
-static const struct fit *find_fit(const struct calibration *calibration,
-                                  const struct question *question, enum likeness likeness,
-                                  size_t order[MAX_OPTIONS])
+/* Gives its index, or the number of fits. */
+static size_t find_fit(const struct calibration *calibration, const struct question *question,
+                       enum likeness likeness, size_t order[MAX_OPTIONS])
 {
-    for (size_t i = 0; i < calibration->fit_count; i++)
-        if (fit_matches(calibration, &calibration->fits[i], question, likeness, order))
-            return &calibration->fits[i];
-    return NULL;
+    size_t i = 0;
+
+    while (i < calibration->fit_count &&
+           !fit_matches(calibration, &calibration->fits[i], question, likeness, order))
+        i++;
+    return i;
 }
 
 static const struct fit *find_shared(const struct calibration *a, const struct calibration *b)
@@ -223,7 +225,7 @@ static const struct fit *find_shared(const struct calibration *a, const struct c
     size_t order[MAX_OPTIONS];
 
     for (size_t i = 0; i < a->fit_count; i++)
-        if (find_fit(b, &a->fits[i].question, ALIKE_EXACTLY, order))
+        if (find_fit(b, &a->fits[i].question, ALIKE_EXACTLY, order) < b->fit_count)
             return &a->fits[i];
     return NULL;
 }
@@ -275,13 +277,17 @@ bool calibration_match(const struct calibration *calibration, const struct quest
                        struct fit_match *out, struct arena *arena, struct error *err)
 {
     size_t order[MAX_OPTIONS];
-    const struct fit *fit = find_fit(calibration, question, ALIKE_EXACTLY, order);
+    size_t found = find_fit(calibration, question, ALIKE_EXACTLY, order);
 
-    if (!fit && !(fit = find_fit(calibration, question, ALIKE_LOOSELY, order)))
+    *out = (struct fit_match){.is_exact = found < calibration->fit_count, .question = *question};
+    if (!out->is_exact)
+        found = find_fit(calibration, question, ALIKE_LOOSELY, order);
+    if (found == calibration->fit_count) {
         log_mismatch(calibration, question);
-    *out = (struct fit_match){.fit = fit, .question = *question};
-    if (!fit)
         return true;
+    }
+
+    const struct fit *fit = out->fit = &calibration->fits[found];
     out->question.instructions = fit->question.instructions;
     out->question.options = fit->question.options;
     if (fit->long_states.combine != COMBINE_DEFAULT)

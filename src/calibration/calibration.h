@@ -64,6 +64,7 @@ int calibration_compare_marks(const void *a, const void *b);
 /* A fit, matched to a question as a request words it. */
 struct fit_match {
     const struct fit *fit; /* NULL if there is none */
+    bool is_exact;         /* it did not take ignoring case, spacing or punctuation */
     /* The question to run: the request's, with its options as they were fitted (their order, and
      * their names before --map-label). Option i of it is option order[i] of the request's. */
     struct question question;

@@ -186,7 +186,7 @@ bool inputs_add_windows(struct inputs *inputs, const struct training *training, 
                               inputs->end * sizeof *x);
 
             for (size_t j = inputs->features_at;
-                 i > bags[row] && j < inputs->features_at + inputs->feature_count; j++)
+                 next && i > bags[row] && j < inputs->features_at + inputs->feature_count; j++)
                 x[j] = (float)((*next++ - inputs->centres[j]) * inputs->gains[j]);
         }
     }

@@ -130,11 +130,28 @@ static void test_each_list_of_models_is_a_part(void **state)
     assert_string_equal(calibration_fingerprint(first), calibration_fingerprint(second));
 }
 
+static void test_a_match_says_whether_it_is_exact(void **state)
+{
+    CLEANUP(calibration) struct calibration *calibration = parse(1, "\"prompt_version\": 1");
+    CLEANUP(arena) struct arena arena = {0};
+    struct question_option option = {.name = STR("a")};
+    struct question question = {.options = &option, .option_count = 1};
+    struct fit_match match;
+
+    (void)state;
+    assert_true(calibration_match(calibration, &question, &match, &arena, &(struct error){0}));
+    assert_true(match.fit && match.is_exact);
+    option.name = STR("A.");
+    assert_true(calibration_match(calibration, &question, &match, &arena, &(struct error){0}));
+    assert_true(match.fit && !match.is_exact);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_any_wording_that_is_offered_suits),
         cmocka_unit_test(test_changed_files_do_not),
+        cmocka_unit_test(test_a_match_says_whether_it_is_exact),
         cmocka_unit_test(test_each_list_of_models_is_a_part),
         cmocka_unit_test(test_each_version_has_its_own_keys),
         cmocka_unit_test(test_a_match_names_the_fitted_wording),
