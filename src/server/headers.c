@@ -81,7 +81,9 @@ void headers_for(struct headers *out, const struct http_exchange *x, bool closin
         add(out, "Accept-Encoding", "zstd, gzip");
     } else if (x->status == STATUS_OK && x->route->blocks) {
         add_timing(out, x);
-        add(out, "X-Umpire-Verdict", x->reviews + x->failed_states > 0 ? "review" : "confident");
+        if (x->questions > 0)
+            add(out, "X-Umpire-Verdict",
+                x->reviews + x->failed_states > 0 ? "review" : "confident");
     } else if (x->status == STATUS_OK && x->route->is_page) {
         add_page_policy(out);
     }
