@@ -12,11 +12,8 @@ enum { MAX_LABELS = 1024 };
 bool sequence_classifier_recognises(const struct model_files *files)
 {
     const json_t *classes = json_object_get(files->config, "architectures");
-    struct str name = json_str(json_array_get(classes, 0));
 
-    /* T5's has a decoder, and its own family refuses it by name. */
-    return str_ends_with(name, STR("ForSequenceClassification")) &&
-           !str_starts_with(name, STR("T5"));
+    return str_ends_with(json_str(json_array_get(classes, 0)), STR("ForSequenceClassification"));
 }
 
 /* Without id2label, transformers calls them LABEL_0, LABEL_1 and so on. */

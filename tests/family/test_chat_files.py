@@ -87,7 +87,7 @@ def test_a_gguf_is_not_copied_to_the_cache(tmp_path):
     [
         ("llama", {"model_type": "mixtral", "architectures": ["MixtralForCausalLM"]}, "mixtral"),
         ("llama", {"model_type": "qwen3_5"}, '"qwen3_5" is not supported'),
-        ("llama", {"architectures": ["LlamaForSequenceClassification"]}, "SequenceClassification"),
+        ("llama", {"architectures": ["LlamaForSequenceClassification"]}, "a classifier must be"),
         ("llama", {"rope_scaling": {"rope_type": "yarn", "factor": 4}}, "yarn"),
         ("llama", {"rope_scaling": {"type": "dynamic", "factor": 4}}, "dynamic"),
         ("llama", {"partial_rotary_factor": 0.5}, "partial_rotary_factor"),

@@ -120,7 +120,7 @@ def test_a_bad_setting_is_named(settings):
     [
         {"dense_act_fn": "gelu"},
         {"is_gated_act": False},
-        {"architectures": ["T5ForSequenceClassification"]},
+        {"architectures": ["T5ForQuestionAnswering"]},
         {"quantization_config": {"load_in_8bit": True}},
     ],
     ids=lambda change: next(iter(change)),
