@@ -21,6 +21,17 @@ LENGTHS = [150, 1, 37, 290, 16]
 TOLERANCES = {"f32": 1e-4, "int16": 0.005}
 
 
+@pytest.fixture(autouse=True)
+def one_torch_thread():
+    """On tensors this small, more threads only wait for each other."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
 def torch_model(folder, frozen_layers=0):
     from transformers import AutoModel
 
