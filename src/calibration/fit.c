@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* The odds against the answer from which a scarce option counts as its rival. */
+static const double SCARCE_RIVAL = 0.2;
+
 const char *const fit_reading_names[] = {"", "start", "all", NULL};
 
 bool state_field_find(const struct state_field *field, const json_t *state, double *value)
@@ -108,6 +111,17 @@ static void pool_views(const struct fit *fit, struct calibrated *out)
     distribution_softmax(out->pooled, logits, count);
 }
 
+/* The labels cannot say how often such an answer is wrong, since they lack the rival. */
+static bool may_be_scarce(const struct fit *fit, const double *p)
+{
+    size_t count = fit->question.option_count;
+
+    for (size_t k = 0; fit->scarce && k < count; k++)
+        if (fit->scarce[k] && p[k] >= SCARCE_RIVAL * p[answer_top_option(p, count)])
+            return true;
+    return false;
+}
+
 static bool is_unfamiliar(const struct fit *fit, const struct evidence *evidence)
 {
     double measures[MEASURE_COUNT];
@@ -139,7 +153,7 @@ void fit_apply(const struct fit *fit, const struct evidence *evidence, struct ca
     if (present == MAX_VIEWS)
         pool_views(fit, out);
     if (fit->unreachable[fit_side(fit->question.type, out->pooled)] ||
-        (fit->scarce && fit->scarce[answer_top_option(out->pooled, count)]))
+        may_be_scarce(fit, out->pooled))
         out->reasons |= REASON_BIT(REASON_NO_THRESHOLD);
     if (is_unfamiliar(fit, evidence))
         out->reasons |= REASON_BIT(REASON_UNFAMILIAR);

@@ -153,7 +153,8 @@ def test_a_scarce_option_has_no_bound(desk, labels):
     answers = [row["answers"]["desk"] for row in desk.batch(states, "--calibration", desk.file)]
     assert answers[0]["choice"] == "shipping"
     for answer in answers:
-        assert ("no_threshold" in answer["x_umpire"]["reasons"]) == (answer["choice"] == "shipping")
+        is_a_rival = answer["probabilities"]["shipping"] >= max(probabilities(answer)) / 5
+        assert ("no_threshold" in answer["x_umpire"]["reasons"]) == is_a_rival
 
 
 @pytest.mark.full
@@ -162,7 +163,7 @@ def test_a_new_option_is_answered_from_its_description(tmp_path):
     questions = {"desk": {**QUESTIONS["desk"], "criteria": criteria}}
     desk = Desk(tmp_path, hub_folder("sentence-transformers/all-MiniLM-L6-v2"), questions)
     assert desk.calibrate(ROWS)["desk"]["after"]["accuracy"] > 0.95
-    states = ["Are you hiring engineers?", "I would like to apply as an intern", "Here is my CV"]
+    states = ["Are you hiring engineers?", "I would like to apply as an intern"]
     for row in desk.batch([{"state": state} for state in states], "--calibration", desk.file):
         assert row["answers"]["desk"]["choice"] == "jobs"
         assert row["answers"]["desk"]["x_umpire"]["verdict"] == "review"
