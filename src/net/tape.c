@@ -4,8 +4,8 @@
 
 #include <assert.h>
 
-/* A layer keeps seven mats: qkv, wide, and five of the stream's width. Beside the layers there
- * are the marked rows, the final states and their gradients, and the rotary angles once more. */
+/* A layer keeps seven mats: qkv, wide, and five of the stream's width. The other mats, none wider
+ * than the stream, are the marked rows, the final states, their gradients and the rotary angles. */
 enum { KEPT_MATS = 7, KEPT_WIDTHS = 8, OTHER_MATS = 8 };
 
 /* DeBERTa's distances: normed for each of the two passes, and the gradients of two projections. */

@@ -23,7 +23,7 @@ struct trainable_options {
     size_t tokens;
     size_t frozen_layers;     /* from the bottom; fewer than the model has */
     enum precision precision; /* of products: f32, or int16, which is engine_default_precision() */
-    float dropout;            /* of the embeddings and of each block's output; 0: none */
+    float dropout;            /* of the trained layers' input and blocks' outputs; 0: none */
 
     /* For a body that its folder's config.json does not describe, as Laya's; else NULL. */
     const json_t *config;
@@ -52,8 +52,9 @@ const struct checkpoint *trainable_checkpoint(const struct trainable *t);
 struct trained_tensors trainable_tensors(const struct trainable *t);
 
 /* Gives the final states, a row for each token or for each mark, valid until the next forward pass.
- * The spans have no parents. `seed` chooses what is dropped: give each batch another. It fails if
- * the batch or a sequence is too long, or a token is not in the vocabulary. */
+ * Spans are not empty and have no parents, and there are no more marks than tokens. `seed` chooses
+ * what is dropped: give each batch another. It fails if the batch or a sequence is too long, or a
+ * token is not in the vocabulary. */
 bool trainable_forward(struct trainable *t, struct encoder_input input, uint64_t seed,
                        struct mat *states, struct error *err);
 
