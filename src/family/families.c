@@ -2,12 +2,12 @@
 #include "family/family.h"
 #include "net/architectures.h"
 
-extern const struct family family_nli, family_classifier;
+extern const struct family family_tuned, family_nli, family_classifier;
 
 /* The first to recognise the files takes them, so the most particular come first. */
 static const struct family *const families[] = {
-    &family_laya,  &family_gliner, &family_nli,  &family_classifier,
-    &family_embed, &family_t5,     &family_chat,
+    &family_tuned,      &family_laya,  &family_gliner, &family_nli,
+    &family_classifier, &family_embed, &family_t5,     &family_chat,
 };
 
 const struct family *family_recognise(const struct model_files *files, struct error *err)

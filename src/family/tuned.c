@@ -1,0 +1,226 @@
+/* All questions share one sequence. The features are the state's unit vector. */
+#include "family/tuned.h"
+
+#include "base/numbers.h"
+#include "family/sequences.h"
+#include "family/t5_prompt.h"
+#include "net/architectures.h"
+#include "text/lower_case.h"
+
+#include <math.h>
+
+struct tuned {
+    struct encoder body;
+    struct tuned_reader reader;
+    const float *weights, *biases;
+};
+
+static bool encode_text(const struct tuned_reader *reader, struct str text, size_t limit,
+                        struct tokens *out, struct error *err)
+{
+    CLEANUP(buffer) struct buffer lowered = {0};
+
+    if (reader->file.reading.lower_case) {
+        lower_case(text, &lowered);
+        text = buffer_str(&lowered);
+    }
+    return buffer_check(&lowered, err) &&
+           tokenizer_encode(reader->tokenizer, text, limit, out, err);
+}
+
+bool tuned_reader_encode(const struct tuned_reader *reader, const struct content *state,
+                         size_t limit, struct tokens *out, struct error *err)
+{
+    CLEANUP(buffer) struct buffer lines = {0};
+
+    if (!reader->file.reading.json_as_lines || json_is_string(state->json))
+        return encode_text(reader, state->text, limit, out, err);
+    t5_write_content(&lines, state);
+    return buffer_check(&lines, err) && encode_text(reader, buffer_str(&lines), limit, out, err);
+}
+
+bool tuned_reader_load(struct tuned_reader *out, const char *folder, const struct encoder *body,
+                       struct error *err)
+{
+    const struct tuned_reading *reading = &out->file.reading;
+    struct model holder = {0};
+    struct encoder_tokens tokens = {0};
+    bool ok = tuned_file_read(&out->file, folder, err) &&
+              encoder_tokenizer_load(&holder, folder, body, &tokens, err);
+
+    out->tokenizer = holder.tokenizer;
+    out->closing = tokens.sep;
+    if (!ok || !tokens_add(&out->opening, &tokens.cls, 1, err) ||
+        !encode_text(out, reading->prefix, reading->max_tokens, &out->opening, err))
+        return false;
+    if (reading->max_tokens > body->longest || out->opening.count > reading->max_tokens / 2 - 1)
+        return fail(err, ERR_MODEL,
+                    "%s/" TUNED_FILE ": \"max_tokens\" must be at most %zu, and more than twice "
+                    "the tokens of \"prefix\"",
+                    folder, body->longest);
+    out->room = reading->max_tokens - out->opening.count - 1;
+    return true;
+}
+
+void tuned_reader_cleanup(struct tuned_reader *reader)
+{
+    tuned_file_cleanup(&reader->file);
+    tokenizer_destroy(reader->tokenizer);
+    tokens_cleanup(&reader->opening);
+}
+
+struct mat tuned_span_states(enum pooling pooling, struct mat states, const struct batch *batch,
+                             size_t span)
+{
+    return pooling == POOLING_CLS
+               ? mat_rows(states, span, 1)
+               : mat_rows(states, batch->spans[span].first, batch->spans[span].length);
+}
+
+double tuned_pool(float *vector, struct mat states)
+{
+    ops_mean_rows(vector, states);
+
+    double length = fmax(sqrt(dot(vector, vector, states.cols)), 1e-12);
+    for (size_t i = 0; i < states.cols; i++)
+        vector[i] = (float)(vector[i] / length);
+    return length;
+}
+
+const struct tuned_file *tuned_file_of(const struct model *model)
+{
+    const struct tuned *self = model->self;
+
+    return model->family == &family_tuned ? &self->reader.file : NULL;
+}
+
+static bool tuned_encode(const struct model *model, const struct content *state, size_t limit,
+                         struct tokens *out, struct error *err)
+{
+    const struct tuned *self = model->self;
+
+    return tuned_reader_encode(&self->reader, state, limit, out, err);
+}
+
+/* A query's prompt is the output of each of its options. */
+static bool tuned_room(const struct model *model, struct query *queries, size_t count,
+                       struct arena *arena, struct error *err)
+{
+    const struct tuned *self = model->self;
+
+    for (struct query *query = queries; query < queries + count; query++) {
+        const struct question *question = query->question;
+        size_t *outputs = query->prompt =
+            arena_alloc(arena, question->option_count, sizeof *outputs, err);
+
+        if (!outputs || (!sequences_is_sample(question) &&
+                         !tuned_file_match(&self->reader.file, question, outputs, err)))
+            return false;
+        query_fit(query, self->reader.opening.count + 1, model->traits.longest_path);
+    }
+    return true;
+}
+
+static bool tuned_plan(const struct model *model, struct window window, struct plan *plan,
+                       struct arena *arena, struct error *err)
+{
+    static const uint32_t first = 0;
+    const struct tuned *self = model->self;
+    const struct tuned_reader *reader = &self->reader;
+    struct passage parts[] = {
+        {reader->opening.ids, reader->opening.count, .marks = &first, .mark_count = 1},
+        passage_of(window.ids, window.count),
+        passage_of(&reader->closing, 1)};
+
+    return plan_reserve(plan, 1, arena, err) &&
+           plan_add(plan, parts, COUNT_OF(parts), self->body.shape.width, arena, err);
+}
+
+static void tuned_run(const struct model *model, const struct batch *batch,
+                      const struct sequence *const *sequences)
+{
+    const struct tuned *self = model->self;
+    enum pooling pooling = self->reader.file.reading.pooling;
+    struct encoder_input input = {batch, tuned_rows(pooling)};
+    struct mat states = encoder_forward(model->pass, &self->body, input).x;
+
+    for (size_t i = 0; i < batch->span_count; i++)
+        tuned_pool(sequences[i]->output, tuned_span_states(pooling, states, batch, i));
+}
+
+static void tuned_read(const struct model *model, const struct plan *plan, size_t index,
+                       struct reading *out)
+{
+    const struct tuned *self = model->self;
+    const size_t *outputs = plan->queries[index]->prompt;
+    const float *vector = plan->sequences[0].output;
+    size_t width = self->body.shape.width;
+
+    for (size_t k = 0; k < plan->queries[index]->question->option_count; k++)
+        out->logits[k] = (float)(self->biases[outputs[k]] +
+                                 dot(self->weights + outputs[k] * width, vector, width));
+    if (out->features)
+        memcpy(out->features, vector, width * sizeof *vector);
+}
+
+static bool tuned_load(struct model *model, const struct model_files *files, struct error *err)
+{
+    struct tuned *self = model->self = loader_alloc(model->loader, 1, sizeof *self);
+    struct fields config = fields_of(files->config, "config.json", ERR_MODEL, err);
+    struct fields settings = fields_of(files->settings, "a tuned model's settings", ERR_INPUT, err);
+    CLEANUP(tuned_file) struct tuned_file first_look = {0}; /* a later version may have any body */
+
+    fields_allow(&settings, (const char *const[]){NULL});
+    if (!settings.ok || !loader_check(model->loader, err) ||
+        !tuned_file_read(&first_look, files->path, err) ||
+        !architectures_load(&self->body, &config, model->loader, &model->limits) ||
+        !tuned_reader_load(&self->reader, files->path, &self->body, err))
+        return false;
+
+    size_t width = self->body.shape.width, outputs = self->reader.file.outputs;
+
+    model->tokenizer = self->reader.tokenizer;
+    model->traits = (struct traits){.prompt_version = 1,
+                                    .max_options = MAX_OPTIONS,
+                                    .feature_count = width,
+                                    .longest_path = self->reader.file.reading.max_tokens};
+    loader_scope(model->loader, "%s", "");
+    self->weights = loader_floats(model->loader, TUNED_HEAD_WEIGHT, outputs * width);
+    self->biases = loader_floats(model->loader, TUNED_HEAD_BIAS, outputs);
+    return loader_check(model->loader, err);
+}
+
+static bool tuned_warm(struct model *model, struct error *err)
+{
+    const struct tuned *self = model->self;
+
+    (void)err;
+    encoder_warm(model->pass, &self->body, model->limits.tokens);
+    return true;
+}
+
+static void tuned_unload(struct model *model)
+{
+    struct tuned *self = model->self;
+
+    model->tokenizer = NULL; /* it is the reader's */
+    tuned_reader_cleanup(&self->reader);
+}
+
+static bool tuned_recognises(const struct model_files *files)
+{
+    return tuned_is_folder(files->path);
+}
+
+const struct family family_tuned = {
+    .name = "tuned",
+    .recognises = tuned_recognises,
+    .load = tuned_load,
+    .warm = tuned_warm,
+    .unload = tuned_unload,
+    .encode = tuned_encode,
+    .room = tuned_room,
+    .plan = tuned_plan,
+    .run = tuned_run,
+    .read = tuned_read,
+};
