@@ -1,7 +1,9 @@
 #include "roster/member.h"
 
+#include "base/file.h"
 #include "base/numbers.h"
 #include "family/catch_all.h"
+#include "family/tuned.h"
 #include "roster/footprint.h"
 
 #include <math.h>
@@ -124,10 +126,36 @@ static struct identity identity_of(const char *name, const struct model *model)
 static void fill_from_catalogue(struct member *m, const struct catalogue_entry *entry)
 {
     m->description = m->description ? m->description : entry->description;
-    m->languages = m->languages ? m->languages : entry->languages;
     m->temperatures = m->temperatures ? m->temperatures : entry->temperatures;
     m->release_date = entry->release_date;
-    m->is_in_catalogue = true;
+}
+
+bool member_languages(json_t **out, const struct model_spec *spec,
+                      const struct catalogue_entry *entry, const struct model *model,
+                      struct error *err)
+{
+    const struct tuned_file *tuned = model ? tuned_file_of(model) : NULL;
+    const json_t *known = tuned ? tuned->languages : entry ? entry->languages : NULL;
+
+    if (spec->languages || tuned || entry) {
+        *out = json_incref((json_t *)(spec->languages ? spec->languages : known));
+        return true;
+    }
+    /* Most models read English, and one that reads no more answers other languages confidently. */
+    *out = json_pack("[s]", "en");
+    return *out || fail(err, ERR_MEMORY, "out of memory");
+}
+
+/* Without the file, a tuned model's answers are uncalibrated. */
+static bool find_own_calibration(struct member *m, const char *folder, struct arena *arena,
+                                 struct error *err)
+{
+    bool is_exact = precisions[m->model->precision].is_exact;
+    const char *path =
+        hub_path(arena, err, "%s/%s", folder, is_exact ? OWN_CALIBRATION : OWN_CALIBRATION_INT8);
+
+    m->own_calibration_path = path && file_exists(path) ? path : NULL;
+    return path;
 }
 
 static bool load_local(struct member *m, const struct model_spec *spec,
@@ -148,7 +176,8 @@ static bool load_local(struct member *m, const struct model_spec *spec,
     json_t *settings = member_settings(spec, found.entry, err);
     struct model_options options = {engine, member_precision(spec, engine), NULL, settings};
 
-    if (!settings || (!given->no_cache &&
+    /* Tuned weights tell of the user's rows, and others may be able to read the cache. */
+    if (!settings || (!given->no_cache && !tuned_is_folder(found.path) &&
                       !(options.cache_dir = hub_prepared_dir(&given->hub, context->arena, err))))
         return false;
     for (size_t i = 0; i < COUNT_OF(context->loaded) && !m->shared; i++)
@@ -162,7 +191,9 @@ static bool load_local(struct member *m, const struct model_spec *spec,
     m->identity = identity_of(m->name, m->model);
     m->max_options = m->model->traits.max_options;
     m->token_seconds = token_seconds(m->model, engine);
-    return true;
+    return member_languages(&m->languages, spec, found.entry, m->model, err) &&
+           (!tuned_file_of(m->model) || given->ignores_own_calibrations ||
+            find_own_calibration(m, found.path, context->arena, err));
 }
 
 static bool load_remote(struct member *m, const struct model_spec *spec, struct error *err)
@@ -181,7 +212,7 @@ static bool load_remote(struct member *m, const struct model_spec *spec, struct 
                                     .precision = "remote"};
     m->max_options = remote_max_options(m->remote);
     m->least_probability = REMOTE_FLOOR;
-    return true;
+    return member_languages(&m->languages, spec, NULL, NULL, err);
 }
 
 bool member_load(struct member *m, const struct model_spec *spec,
@@ -189,22 +220,15 @@ bool member_load(struct member *m, const struct model_spec *spec,
 {
     m->name = spec->name;
     m->description = spec->description;
-    m->languages = spec->languages;
     m->temperatures = spec->temperatures;
-    if (!(spec->source ? load_local(m, spec, context, err) : load_remote(m, spec, err)))
-        return false;
-    if (m->languages || m->is_in_catalogue)
-        return true;
-    /* Most models read English, and one that reads no more answers other languages confidently. */
-    m->languages = m->assumed_languages = json_pack("[s]", "en");
-    return m->languages || fail(err, ERR_MEMORY, "out of memory");
+    return spec->source ? load_local(m, spec, context, err) : load_remote(m, spec, err);
 }
 
 void member_release(struct member *m)
 {
     shared_model_destroy(m->shared);
     remote_destroy(m->remote);
-    json_decref(m->assumed_languages);
+    json_decref(m->languages);
 }
 
 bool members_are_alike(const struct member *a, const struct member *b)

@@ -1,25 +1,32 @@
 /* One model of a roster, local or remote, with what is known about it. */
 #pragma once
 
+#include "calibration/calibration.h"
 #include "family/family.h"
 #include "remote/remote.h"
 #include "roster/config.h"
+
+/* In a tuned model's folder: that for the exact precisions, and that for int8. */
+#define OWN_CALIBRATION "calibration.json"
+#define OWN_CALIBRATION_INT8 "calibration-int8.json"
 
 struct member {
     const char *name, *source, *description, *release_date;
     const struct model *model; /* one of these two is NULL */
     struct remote *remote;
     struct identity identity;
-    bool is_in_catalogue;
     /* Its name in the catalogue, if it runs as it did when that measured it; else NULL. */
     const char *measured_as;
-    const json_t *languages, *temperatures; /* or NULL */
-    double token_seconds;                   /* on slow cores; 0 for a remote */
-    size_t max_options;                     /* in one question; more go in rounds */
-    double least_probability;               /* what its zeros count as in a pool */
+    json_t *languages; /* or NULL, as the next */
+    const json_t *temperatures;
+    double token_seconds;     /* on slow cores; 0 for a remote */
+    size_t max_options;       /* in one question; more go in rounds */
+    double least_probability; /* what its zeros count as in a pool */
+    /* The one in a tuned model's folder, or NULL. The roster loads it. */
+    const char *own_calibration_path;
+    const struct calibration *own_calibration;
 
     struct shared_model *shared; /* owns the model, which other members may share */
-    json_t *assumed_languages;
     struct member *next;
 };
 
@@ -35,6 +42,12 @@ struct member_context {
 json_t *member_settings(const struct model_spec *spec, const struct catalogue_entry *entry,
                         struct error *err);
 enum precision member_precision(const struct model_spec *spec, const struct engine *engine);
+
+/* The languages that a model is taken to read, or in `*out` NULL for most. `entry` and `model` may
+ * be NULL. The caller releases the result. */
+bool member_languages(json_t **out, const struct model_spec *spec,
+                      const struct catalogue_entry *entry, const struct model *model,
+                      struct error *err);
 
 /* Release a member whether or not it loaded. */
 bool member_load(struct member *m, const struct model_spec *spec,

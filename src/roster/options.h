@@ -24,6 +24,7 @@ struct roster_options {
     size_t calibration_count;
     const char *const *renamed_labels; /* each "OLD=NEW", for the calibrations */
     size_t renamed_label_count;
+    bool ignores_own_calibrations; /* those in tuned models' folders */
     const char *precision;
     struct engine_options engine;
     struct hub_options hub;

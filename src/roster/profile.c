@@ -22,13 +22,6 @@ struct thresholds thresholds_strictest(struct thresholds a, struct thresholds b)
                                stricter(a.no_below, b.no_below, fmin)};
 }
 
-struct profile profile_of(const struct member *member)
-{
-    return (struct profile){.served = {member->name, member->description, member->release_date},
-                            .members = {member},
-                            .member_count = 1};
-}
-
 bool profile_is_one_model(const struct profile *profile)
 {
     for (size_t type = 0; type < QUESTION_TYPES; type++)
@@ -45,11 +38,17 @@ bool profile_has_calibrations(const struct profile *profile)
     return profile->calibrations != NULL;
 }
 
+static bool is_own(const struct profile *profile, const struct profile_calibration *link)
+{
+    return link->scope < MAX_VIEWS &&
+           link->calibration == profile->members[link->scope]->own_calibration;
+}
+
 static bool attach(struct profile *profile, const struct calibration *calibration, size_t scope,
                    struct arena *arena, struct error *err)
 {
     for (const struct profile_calibration *old = profile->calibrations; old; old = old->next) {
-        if (old->scope != scope)
+        if (old->scope != scope || is_own(profile, old))
             continue;
         if (strcmp(calibration_id(old->calibration), calibration_id(calibration)) == 0)
             return true;
@@ -63,6 +62,24 @@ static bool attach(struct profile *profile, const struct calibration *calibratio
     if (first)
         profile->calibrations = first;
     return first != NULL;
+}
+
+bool profile_add_own_calibrations(struct profile *profile, struct arena *arena, struct error *err)
+{
+    for (size_t v = 0; v < profile->member_count; v++)
+        if (profile->members[v]->own_calibration &&
+            !attach(profile, profile->members[v]->own_calibration, v, arena, err))
+            return false;
+    return true;
+}
+
+bool profile_of(struct profile *out, const struct member *member, struct arena *arena,
+                struct error *err)
+{
+    *out = (struct profile){.served = {member->name, member->description, member->release_date},
+                            .members = {member},
+                            .member_count = 1};
+    return profile_add_own_calibrations(out, arena, err);
 }
 
 bool profile_pair(struct profile *out, const struct profile *a, const struct profile *b,
@@ -86,6 +103,8 @@ bool profile_pair(struct profile *out, const struct profile *a, const struct pro
         .policy.allowed_reasons = a->policy.allowed_reasons & b->policy.allowed_reasons,
         .policy.refused_reasons = a->policy.refused_reasons | b->policy.refused_reasons,
     };
+    if (!profile_add_own_calibrations(out, arena, err))
+        return false;
     for (size_t v = 0; v < MAX_VIEWS; v++) {
         if (halves[v]->member_count == 1 && !profile_is_one_model(halves[v]))
             return fail(err, ERR_REQUEST, "%s: %s has several models; name one of them", name,
@@ -95,7 +114,7 @@ bool profile_pair(struct profile *out, const struct profile *a, const struct pro
                         name, halves[v]->served.name, halves[v]->members[0]->name,
                         halves[v]->members[1]->name);
         for (const struct profile_calibration *own = halves[v]->calibrations; own; own = own->next)
-            if (!attach(out, own->calibration, v, arena, err))
+            if (!is_own(halves[v], own) && !attach(out, own->calibration, v, arena, err))
                 return false;
     }
     return true;

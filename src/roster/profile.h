@@ -28,7 +28,11 @@ struct profile {
     char fingerprint[17];
 };
 
-struct profile profile_of(const struct member *member);
+bool profile_of(struct profile *out, const struct member *member, struct arena *arena,
+                struct error *err);
+
+/* Takes the calibrations in its models' folders. Call it first: any that is added later wins. */
+bool profile_add_own_calibrations(struct profile *profile, struct arena *arena, struct error *err);
 
 bool profile_is_one_model(const struct profile *profile);
 bool profile_has_calibrations(const struct profile *profile);

@@ -33,6 +33,37 @@ static const struct profile *find_profile(const struct roster *roster, struct st
     return NULL;
 }
 
+static const struct loaded_calibration *load_calibration(struct loading *l, const char *path,
+                                                         bool shared)
+{
+    const struct roster_options *o = &l->roster->options;
+    struct loaded_calibration *c = arena_alloc(l->arena, 1, sizeof *c, l->err);
+
+    if (!c || !(c->calibration = calibration_load(path, l->err)))
+        return NULL;
+    *c = (struct loaded_calibration){c->calibration, shared, l->roster->calibrations};
+    l->roster->calibrations = c;
+    for (size_t i = 0; i < o->renamed_label_count; i++) {
+        const char *before = o->renamed_labels[i], *sign = strchr(before, '=');
+
+        if (!calibration_map_label(c->calibration, (struct str){before, (size_t)(sign - before)},
+                                   str_of(sign + 1), l->err))
+            return NULL;
+    }
+    return c;
+}
+
+static bool load_own_calibration(struct loading *l, struct member *m)
+{
+    if (!m->own_calibration_path)
+        return true;
+
+    const struct loaded_calibration *c = load_calibration(l, m->own_calibration_path, false);
+
+    m->own_calibration = c ? c->calibration : NULL;
+    return c && calibration_suits(c->calibration, &m->identity, 1, l->err);
+}
+
 static const struct member *load_member(struct loading *l, const char *name, const char *source)
 {
     struct roster *roster = l->roster;
@@ -52,7 +83,7 @@ static const struct member *load_member(struct loading *l, const char *name, con
                                      l->engine,
                                      {roster->members, l->previous ? l->previous->members : NULL},
                                      l->arena};
-    if (member_load(m, &spec, &context, l->err))
+    if (member_load(m, &spec, &context, l->err) && load_own_calibration(l, m))
         return m;
     return spec.source && config_model(roster->config, source)
                ? fail_within(l->err, "model %s", source)
@@ -75,26 +106,6 @@ static const struct member *get_member(struct loading *l, const char *name, cons
         return fail(l->err, ERR_INPUT, "%s and %s would both be named \"%s\"; give each a name",
                     known->source, source, name);
     return known ? known : load_member(l, name, source);
-}
-
-static const struct loaded_calibration *load_calibration(struct loading *l, const char *path,
-                                                         bool shared)
-{
-    const struct roster_options *o = &l->roster->options;
-    struct loaded_calibration *c = arena_alloc(l->arena, 1, sizeof *c, l->err);
-
-    if (!c || !(c->calibration = calibration_load(path, l->err)))
-        return NULL;
-    *c = (struct loaded_calibration){c->calibration, shared, l->roster->calibrations};
-    l->roster->calibrations = c;
-    for (size_t i = 0; i < o->renamed_label_count; i++) {
-        const char *before = o->renamed_labels[i], *sign = strchr(before, '=');
-
-        if (!calibration_map_label(c->calibration, (struct str){before, (size_t)(sign - before)},
-                                   str_of(sign + 1), l->err))
-            return NULL;
-    }
-    return c;
 }
 
 static bool make_pair(const struct roster *roster, struct profile *out, const struct profile *a,
@@ -158,7 +169,7 @@ static bool load_pair(struct loading *l, struct profile *out, const struct profi
     for (size_t v = 0; v < pair->model_count; v++)
         if (!(out->members[v] = get_member(l, NULL, pair->models[v])))
             return fail_within(l->err, "profile %s", spec->name);
-    return true;
+    return profile_add_own_calibrations(out, l->arena, l->err);
 }
 
 static bool profile_from_spec(struct loading *l, struct profile *out,
@@ -196,9 +207,7 @@ static bool resolve_one(struct loading *l, struct profile *out, const char *name
         return profile_from_spec(l, out, spec);
 
     const struct member *member = get_member(l, name, text);
-    if (member)
-        *out = profile_of(member);
-    return member != NULL;
+    return member && profile_of(out, member, l->arena, l->err);
 }
 
 static bool resolve_entry(struct loading *l, struct profile *out, const struct name_parts *entry)
@@ -245,8 +254,9 @@ static bool load_profiles(struct loading *l)
             !resolve_entry(l, &roster->profiles[i], &entries[i]))
             return false;
     for (const struct member *m = roster->members; m; m = m->next)
-        if (!find_profile(roster, str_of(m->name)))
-            roster->profiles[roster->profile_count++] = profile_of(m);
+        if (!find_profile(roster, str_of(m->name)) &&
+            !profile_of(&roster->profiles[roster->profile_count++], m, l->arena, l->err))
+            return false;
     return true;
 }
 
