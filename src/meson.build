@@ -3,7 +3,8 @@ src_include = include_directories('.')
 # Each layer depends only on those before it.
 sources = []
 foreach layer : ['base', 'api', 'clean', 'ops', 'weights', 'text', 'net', 'family', 'remote', 'hub',
-                 'calibration', 'roster', 'decide', 'rows', 'learn', 'report', 'server', 'cli']
+                 'calibration', 'roster', 'decide', 'rows', 'learn', 'train', 'report', 'server',
+                 'cli']
   subdir(layer)
 endforeach
 
@@ -22,7 +23,7 @@ embedded = {
     '../schemas/calibration.schema.json', '../schemas/catalogue.schema.json',
     '../schemas/config.schema.json', '../schemas/openapi.json', '../schemas/remote.schema.json',
     '../schemas/reply.schema.json', '../schemas/request.schema.json',
-    '../schemas/server.schema.json'),
+    '../schemas/server.schema.json', '../schemas/tuned.schema.json'),
 }
 embed = find_program('../scripts/embed')
 foreach name, inputs : embedded

@@ -4,6 +4,7 @@ unit_tests = [
   'test_calibration',
   'test_cgroup',
   'test_error_bound',
+  'test_loss',
   'test_regression',
   'test_rounds',
   'test_scheduler',

@@ -6,7 +6,19 @@ import subprocess
 import pytest
 from support.program import ROOT, UMPIRE, run
 
-COMMANDS = ["serve", "ask", "batch", "eval", "calibrate", "models", "pull", "rm", "plan", "bench"]
+COMMANDS = [
+    "serve",
+    "ask",
+    "batch",
+    "eval",
+    "calibrate",
+    "tune",
+    "models",
+    "pull",
+    "rm",
+    "plan",
+    "bench",
+]
 
 
 def examples(text):

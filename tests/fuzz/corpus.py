@@ -209,9 +209,14 @@ def clean_state() -> Iterator[bytes]:
     yield "Die Rech\u200bnung ist falsch 👩🏽\u200d💻 1\ufe0f\u20e3 🇫🇮".encode()
 
 
+def tuned() -> Iterator[bytes]:
+    yield (Path(__file__).parents[1] / "release/tuned-1/tuned.json").read_bytes()
+
+
 TARGETS: dict[str, Callable[[], Iterator[bytes]]] = {
     make.__name__: make
     for make in [request, safetensors, gguf, tokenizer, template, calibration, rows, clean_state]
+    + [tuned]
 }
 
 if __name__ == "__main__":

@@ -1,0 +1,12 @@
+/* The heads that training starts from: fitted to the untouched encoder, as `calibrate` fits its
+ * own. From random heads, the first steps would undo much of what the encoder knows. */
+#pragma once
+
+#include "train/network.h"
+#include "train/token_rows.h"
+
+/* With `embeds`, each option's own text is where its head's fit starts. */
+bool first_heads_fit(struct network *net, const struct token_rows *rows, bool embeds,
+                     size_t threads,
+                     void (*progress)(const char *label, uint64_t done, uint64_t total),
+                     struct error *err);
