@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define STAGED "new"
+#define SPENT_STATE "spent"
 #define SET_ASIDE "old" /* the target, while it is replaced in two steps */
 
 const char *const workspace_tokenizer_files[] = {"tokenizer.json",
@@ -30,7 +31,8 @@ const char *const workspace_tokenizer_files[] = {"tokenizer.json",
 
 static const char *const model_files[] = {
     TUNED_FILE, "config.json", "model.safetensors", OWN_CALIBRATION, OWN_CALIBRATION_INT8, NULL};
-static const char *const own_files[] = {WORKSPACE_STATE, WORKSPACE_LABELS, STAGED, SET_ASIDE, NULL};
+static const char *const own_files[] = {WORKSPACE_STATE, WORKSPACE_LABELS, SPENT_STATE,
+                                        STAGED,          SET_ASIDE,        NULL};
 
 struct joined_path {
     char text[PATH_MAX + NAME_MAX + 2];
@@ -274,9 +276,14 @@ bool workspace_publish(struct workspace *w, struct error *err)
     sync_folder(w->staged);
 
     /* The state must never be found beside the old folder's weights. */
-    workspace_remove(w->path, WORKSPACE_STATE);
-    if (!replace_target(w))
-        return fail_to("replace", w->target, err);
+    struct joined_path state = join(w->path, WORKSPACE_STATE), spent = join(w->path, SPENT_STATE);
+
+    rename(state.text, spent.text);
+    if (!replace_target(w)) {
+        fail_to("replace", w->target, err);
+        rename(spent.text, state.text);
+        return false;
+    }
     sync_folder(join(w->target, "..").text);
     remove_folder(join(w->path, SET_ASIDE).text, is_model_file);
     workspace_remove(w->path, WORKSPACE_LABELS);
