@@ -7,35 +7,87 @@ enum { END_OF_TEXT = -1 };
 struct loose_reader {
     struct str text;
     size_t at;
-    int32_t last; /* the character before `at` */
+    int32_t last;      /* the character before `at` */
+    size_t next_digit; /* where it is, if only separators lie between it and the last; else 0 */
 };
 
 static bool is_digit(int32_t code)
 {
-    return code >= '0' && code <= '9';
+    return code >= 0 && utf8proc_category(code) == UTF8PROC_CATEGORY_ND;
 }
 
-/* Unicode calls these punctuation, but they stand for words: C#, 5%, and/or. */
-static bool is_a_sign(int32_t code)
+static bool is_in_word(int32_t code)
 {
-    return code > 0 && code < 0x80 && strchr("#%&@/", code);
+    return code >= 0 && (is_digit(code) || unicode_is_letter(code) || unicode_is_mark(code));
 }
 
-/* Skips spaces and punctuation, except where they make 1.5, -5 or "1 5" differ from 15 and 5. */
+static bool is_symbol(int32_t code)
+{
+    return code >= 0 && utf8proc_category(code) >= UTF8PROC_CATEGORY_SM &&
+           utf8proc_category(code) <= UTF8PROC_CATEGORY_SO;
+}
+
+/* In a script without case, and often without spaces, a sign may follow a letter at once. */
+static bool has_case(int32_t code)
+{
+    return utf8proc_tolower(code) != utf8proc_toupper(code);
+}
+
+static bool is_one_of(int32_t code, const uint32_t *set)
+{
+    while (*set && *set != (uint32_t)code)
+        set++;
+    return *set;
+}
+
+/* Unicode calls those in the list punctuation, but they stand for words: C#, 5%, and/or. */
+static bool is_separator(int32_t code)
+{
+    return code >= 0 && (unicode_is_space(code) || unicode_is_punctuation(code)) &&
+           !is_one_of(code, U"#%&@/\\*＃％＆＠／＼＊§‰‱٪′″");
+}
+
+static int32_t character_at(struct str text, size_t at)
+{
+    return at < text.length ? utf8_next(text, &at) : END_OF_TEXT;
+}
+
+/* As in -5, .5, -$5, A-, != and "?". */
+static bool has_meaning(int32_t before, int32_t code, int32_t after)
+{
+    bool opens_number = is_digit(after) && !has_case(before);
+
+    if (utf8proc_category(code) == UTF8PROC_CATEGORY_PD)
+        return opens_number || is_symbol(after) || after == '.' ||
+               is_in_word(before) != is_in_word(after);
+    if (is_one_of(before, U"\"'`“‘«「") && is_one_of(after, U"\"'`”’»」"))
+        return true;
+    if (code == '!')
+        return is_symbol(after) || (is_in_word(after) && !is_in_word(before));
+    return opens_number && is_one_of(code, U".．٫");
+}
+
+/* Where the separators from `at` on end, if a digit follows them; else 0. */
+static size_t find_next_digit(struct str text, size_t at)
+{
+    while (is_separator(character_at(text, at)))
+        utf8_next(text, &at);
+    return is_digit(character_at(text, at)) ? at : 0;
+}
+
+/* Between digits everything counts, since 1.5, "1, 5" and "1 - 5" are not 15. */
 static int32_t next_character(struct loose_reader *r)
 {
     while (r->at < r->text.length) {
         int32_t before = r->last, code = r->last = utf8_next(r->text, &r->at);
-        bool is_space = unicode_is_space(code);
 
-        if (is_a_sign(code) || !(is_space || unicode_is_punctuation(code)))
+        if (is_digit(code))
+            r->next_digit = find_next_digit(r->text, r->at);
+        if (!is_separator(code))
             return utf8proc_tolower(code);
-        if (is_space && is_digit(before)) {
-            r->at = skip_spaces(r->text, r->at);
-            code = ' ';
-        }
-        if (r->at < r->text.length && is_digit(r->text.data[r->at]) &&
-            (is_digit(before) || ((code == '-' || code == '.') && !unicode_is_letter(before))))
+        if (r->at <= r->next_digit && !(unicode_is_space(code) && unicode_is_space(before)))
+            return unicode_is_space(code) ? ' ' : code;
+        if (has_meaning(before, code, character_at(r->text, r->at)))
             return code;
     }
     return END_OF_TEXT;

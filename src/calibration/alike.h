@@ -3,7 +3,7 @@
 
 #include "api/question.h"
 
-/* A loose comparison ignores case, spacing, and punctuation that is not part of a number. */
+/* A loose comparison ignores case, spacing, and punctuation that only separates words. */
 enum likeness { ALIKE_EXACTLY, ALIKE_LOOSELY };
 
 /* If they are alike, option i of `a` is option order[i] of `b`. */

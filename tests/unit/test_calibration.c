@@ -1,6 +1,7 @@
 /* Which models a calibration suits. */
 #include "unit.h"
 
+#include "calibration/alike.h"
 #include "calibration/calibration.h"
 
 static const struct identity MODEL = {.name = "m",
@@ -146,12 +147,74 @@ static void test_a_match_says_whether_it_is_exact(void **state)
     assert_true(match.fit && !match.is_exact);
 }
 
+static bool names_are_alike(const char *const pair[2])
+{
+    struct question_option options[] = {{.name = str_of(pair[0])}, {.name = str_of(pair[1])}};
+    struct question a = {.options = options, .option_count = 1};
+    struct question b = {.options = options + 1, .option_count = 1};
+
+    return questions_alike(&a, &b, ALIKE_LOOSELY, (size_t[MAX_OPTIONS]){0});
+}
+
+static void test_only_punctuation_without_a_meaning_is_ignored(void **state)
+{
+    static const char *const same[][2] = {
+        {"Is it urgent?", " is it  URGENT"},
+        {"e-mail, or post", "email or post."},
+        {"over 100", "Over 100!"},
+        {"top-5", "top 5"},
+        {"a 5-star stay", "a 5 star stay"},
+        {"1 to 5", "(1 to 5)"},
+        {"1  5", "1 5"},
+        {"late - or lost", "late, or lost"},
+        {"Срочно?", "срочно"},
+        {"紧急，还是不急？", "紧急还是不急"},
+        {"below: -5", "below -5."},
+        {"grade A-?", "grade A-"},
+        {"say \"no\"", "say “no”"},
+        {"- late", "late"},
+    };
+    static const char *const different[][2] = {
+        {"C++", "C#"},
+        {"C＃", "C"},
+        {"> 100", "< 100"},
+        {"-1", "1"},
+        {"x != 1", "x = 1"},
+        {"is !done", "is done"},
+        {"below –5", "below 5"},
+        {"低于-5", "低于5"},
+        {"-$5", "$5"},
+        {"-.5", ".5"},
+        {".5", "5"},
+        {"1, 5", "15"},
+        {"1 - 5", "15"},
+        {"1, 5", "1,5"},
+        {"１．５", "１５"},
+        {"١٫٥", "١٥"},
+        {"grade A-?", "grade A?"},
+        {"rated *", "rated ***"},
+        {"5％", "5"},
+        {"has \"?\"", "has \"!\""},
+        {"紧急", "不急"},
+        {":)", ":("},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(same); i++)
+        if (!names_are_alike(same[i]))
+            fail_msg("%s is taken for another question than %s", same[i][0], same[i][1]);
+    for (size_t i = 0; i < COUNT_OF(different); i++)
+        if (names_are_alike(different[i]))
+            fail_msg("%s is taken for %s", different[i][0], different[i][1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_any_wording_that_is_offered_suits),
         cmocka_unit_test(test_changed_files_do_not),
         cmocka_unit_test(test_a_match_says_whether_it_is_exact),
+        cmocka_unit_test(test_only_punctuation_without_a_meaning_is_ignored),
         cmocka_unit_test(test_each_list_of_models_is_a_part),
         cmocka_unit_test(test_each_version_has_its_own_keys),
         cmocka_unit_test(test_a_match_names_the_fitted_wording),
