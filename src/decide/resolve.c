@@ -28,20 +28,23 @@ static bool is_for_other_labels(const struct fit *fit, const struct resolved_que
     return false;
 }
 
-/* Leaves a view that has a fit as it is. */
+/* Takes an exact match from any file, or else the first loose one. */
 static bool find_fit(struct resolved_view *view, const struct resolved_question *q, size_t scope,
                      struct arena *arena, struct error *err)
 {
-    for (const struct profile_calibration *c = q->profile->calibrations; c && !view->match.fit;
+    for (const struct profile_calibration *c = q->profile->calibrations; c && !view->match.is_exact;
          c = c->next) {
+        struct fit_match match;
+
         if (c->scope != scope)
             continue;
-        if (!calibration_match(c->calibration, q->question, &view->match, arena, err))
+        if (!calibration_match(c->calibration, q->question, &match, arena, err))
             return false;
-        if (view->match.fit && is_for_other_labels(view->match.fit, q, scope))
-            view->match = (struct fit_match){.question = *q->question};
-        if (view->match.fit)
+        if (match.fit && (match.is_exact || !view->match.fit) &&
+            !is_for_other_labels(match.fit, q, scope)) {
+            view->match = match;
             view->calibration = calibration_id(c->calibration);
+        }
     }
     return true;
 }
@@ -53,7 +56,7 @@ static bool find_fits(struct resolved_question *q, struct arena *arena, struct e
         return false;
     q->joint = q->views[0].match.fit != NULL;
     q->views[1] = q->views[0];
-    for (size_t v = 0; v < q->profile->member_count; v++)
+    for (size_t v = 0; !q->joint && v < q->profile->member_count; v++)
         if (!find_fit(&q->views[v], q, v, arena, err))
             return false;
     return true;

@@ -135,6 +135,24 @@ def test_case_spacing_and_punctuation_keep_a_calibration(desk):
         assert "uncalibrated" in answer("Which desk?", other)["x_umpire"]["reasons"]
 
 
+def test_an_exact_wording_comes_before_a_loose_one_in_another_file(desk):
+    def worded(instructions):
+        return {"desk": {**QUESTIONS["desk"], "instructions": instructions}}
+
+    def calibration_of(instructions, *flags):
+        request = {"state": "refund", "questions": worded(instructions)}
+        return ask(desk.model, request, *flags)["answers"]["desk"]["x_umpire"]["calibration"]
+
+    flags, ids = [], []
+    for instructions in "Which desk?", "which desk":
+        desk.file = desk.folder / f"{len(ids)}.json"
+        desk.calibrate(ROWS[:30], questions=worded(instructions))
+        flags += ["--calibration", desk.file]
+        ids.append(calibration_of(instructions, *flags[-2:]))
+    found = [calibration_of(text, *flags) for text in ("Which desk?", "which desk", "WHICH DESK")]
+    assert found[:2] == ids and ids[0] != ids[1] and found[2] in ids
+
+
 def test_a_real_mismatch_is_logged_once(desk):
     desk.calibrate(ROWS)
     reworded = {"desk": {**QUESTIONS["desk"], "instructions": "Who should take it?"}}
