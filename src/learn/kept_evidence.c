@@ -120,7 +120,7 @@ static void hash_content(struct sha256 *hash, const struct content *content)
     sha256_add_field(hash, content->text);
 }
 
-/* A model may read all the questions at once, so the key has them all. */
+/* A model may read all the questions at once, or answer by their ids, so the key has it all. */
 static bool compute_key(struct stored_record *out, const struct request *request,
                         const size_t readouts[MAX_VIEWS], struct error *err)
 {
@@ -136,6 +136,7 @@ static bool compute_key(struct stored_record *out, const struct request *request
         const size_t shape[] = {q->type, q->combine, q->option_count};
 
         sha256_add(&hash, shape, sizeof shape);
+        sha256_add_field(&hash, q->id);
         hash_content(&hash, &q->instructions);
         for (size_t k = 0; k < q->option_count; k++) {
             sha256_add_field(&hash, q->options[k].name);

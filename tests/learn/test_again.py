@@ -6,11 +6,13 @@ import random
 import stat
 
 import pytest
+from support.asking import write_config
+from support.checkpoints.classifiers import write_classifier
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
 from support.labelled import DESKS, FILLER, QUESTIONS, Desk, make_rows, only
 from support.program import ask, probabilities
-from support.sources import hub_folder
+from support.sources import hub_folder, scratch
 
 ROWS = make_rows(200)
 
@@ -209,6 +211,22 @@ def test_features_are_kept_privately_and_used_again(desk, kept):
     written = file.stat().st_ino
     desk.calibrate(ROWS, "--max-error", "0.2")
     assert file.stat().st_ino == written
+
+
+def test_a_classifier_is_not_given_what_was_kept_for_another_id(desk, kept):
+    folder = write_classifier(scratch("classifier"), "bert", ("sad", "calm", "glad"))
+    settings = {"questions": {"sad": "sad", "glad": "glad"}}
+    config = write_config(models={"m": {"source": folder, "settings": settings}})
+    desk.model = "m"
+
+    def fitted(key, *flags):
+        rows = [{"state": row["state"], key: row["labels"]["urgent"]} for row in ROWS[:30]]
+        asked = {key: QUESTIONS["urgent"]}
+        desk.calibrate(rows, "--config", config, "--force", *flags, questions=asked)
+        return desk.file.read_text()
+
+    fitted("sad")
+    assert kept() and fitted("glad") == fitted("glad", "--no-cache")
 
 
 def test_damaged_features_are_computed_again(desk, kept):
