@@ -105,20 +105,22 @@ static bool open_source(struct calibrator *c, const struct dataset_run *run, str
            evidence_source_open(&c->source, run, folder, buffer_str(&settings), err);
 }
 
-/* How the daemon would read the run's states. A replay's requests need not agree on a format. */
+/* How the daemon would read the run's states. A replay's requests need not agree on that. */
 static struct policy reading_policy(const struct roster_options *options,
                                     const struct dataset_run *run)
 {
     const struct profile_spec *profile = config_profile(options->config, run->model);
     struct policy policy = profile ? profile->policy : (struct policy){0};
-    enum text_format asked = run->dataset->examples[0].request.text_format;
+    const struct request *asked = &run->dataset->examples[0].request;
 
     if (options->long_state || !policy.long_state)
         policy.long_state = config_merge_options(options->config, options).long_state;
     if (options->text_format)
         policy.text_format = options->text_format;
-    if (asked && !run->dataset->replayed)
-        policy.text_format = asked;
+    if (asked->long_state && !run->dataset->replayed)
+        policy.long_state = asked->long_state;
+    if (asked->text_format && !run->dataset->replayed)
+        policy.text_format = asked->text_format;
     if (!policy.text_format)
         policy.text_format = TEXT_FORMAT_AUTO;
     return policy;

@@ -105,7 +105,7 @@ static bool ask_type(const struct gathering *g, size_t example, const struct req
     some.state = source->states[example].cleaned.state;
     some.questions = asked;
     some.question_count = 0;
-    some.long_state = request->long_state ? request->long_state : g->query.long_state;
+    some.long_state = g->query.long_state ? g->query.long_state : request->long_state;
     for (size_t q = 0; q < request->question_count; q++) {
         if (!is_asked_with(source, &request->questions[q], type))
             continue;

@@ -37,7 +37,7 @@ void evidence_source_cleanup(struct evidence_source *source);
 
 struct evidence_query {
     const bool *wanted;         /* [examples], or NULL for all */
-    enum long_state long_state; /* for a request that names none */
+    enum long_state long_state; /* if set, in place of the requests' own */
     const enum combine *rules;  /* [topics], in place of the questions' own; or NULL */
     bool is_trial;              /* a row that is refused needs no mention */
 };

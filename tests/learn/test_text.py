@@ -146,6 +146,13 @@ def test_the_user_can_say_how_much_is_read(desk, setting, read):
     assert result["long_states"]["read"] == read
 
 
+@pytest.mark.parametrize(("setting", "read"), [("windows", "all"), ("cut", "start")])
+def test_so_can_the_questions_file(desk, setting, read):
+    asked = {"state": "", "questions": YES_NO, "x_umpire": {"long_state": setting}}
+    result = desk.calibrate(long_rows(30, 0, True, False, "urgent"), questions=asked)["urgent"]
+    assert (result["long_states"]["read"], result["long_states"]["rows"]) == (read, 30)
+
+
 def test_a_fit_on_short_rows_does_not_vouch_for_a_long_one(desk):
     desk.calibrate(make_rows(100) + long_rows(3, 0, True, True))
     (answered,) = desk.batch(long_rows(1, 1, True, True), "--calibration", desk.file)
