@@ -1,6 +1,5 @@
 #include "learn/replacement.h"
 
-#include "base/log.h"
 #include "calibration/alike.h"
 
 #include <math.h>
@@ -201,22 +200,29 @@ static bool check_topic(const struct calibrator *c, const struct question *quest
     return compare(&old, result, err);
 }
 
-static void warn_of_lost_questions(const struct dataset *dataset, struct calibration *old)
+static bool is_asked_again(const struct question *fitted, const struct dataset *dataset)
+{
+    size_t order[MAX_OPTIONS];
+
+    for (const struct topic *t = dataset->topics; t < dataset->topics + dataset->topic_count; t++)
+        if (questions_alike(fitted, &t->question, ALIKE_LOOSELY, order) ||
+            questions_difference(fitted, &t->question))
+            return true;
+    return false;
+}
+
+static bool check_none_is_lost(const struct dataset *dataset, struct calibration *old,
+                               struct error *err)
 {
     size_t count;
 
     for (struct calibration *part = old; part; part = calibration_next_part(part))
         for (const struct fit *fits = calibration_fits(part, &count), *fit = fits;
-             fit < fits + count; fit++) {
-            size_t t = 0;
-
-            while (t < dataset->topic_count &&
-                   !questions_difference(&fit->question, &dataset->topics[t].question))
-                t++;
-            if (t == dataset->topic_count)
-                log_warning("the old calibration has \"%.*s\", and the new one does not",
+             fit < fits + count; fit++)
+            if (!is_asked_again(&fit->question, dataset))
+                return fail(err, ERR_REFUSED, "it has a fit of \"%.*s\", and the new one has none",
                             STR_BRIEF(fit->question.id));
-        }
+    return true;
 }
 
 bool replacement_check(const struct calibrator *c, struct calibration *old, struct error *err)
@@ -238,6 +244,5 @@ bool replacement_check(const struct calibrator *c, struct calibration *old, stru
         }
         return false;
     }
-    warn_of_lost_questions(dataset, old);
-    return true;
+    return check_none_is_lost(dataset, old, err);
 }

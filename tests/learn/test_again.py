@@ -80,6 +80,13 @@ def test_so_it_is_from_one_that_is_worse_on_the_same_rows(desk):
         assert "is worse on the same" in message
 
 
+def test_so_it_is_from_one_that_lacks_a_question(desk):
+    desk.calibrate(ROWS, questions=only("desk", "urgent"))
+    good = desk.file.read_text()
+    assert 'a fit of "urgent"' in desk.fails("calibrate", ROWS, "-o", desk.file)
+    assert desk.file.read_text() == good
+
+
 def test_a_file_is_replaced_by_its_equal_or_its_better(desk):
     noisy = spoilt(make_rows(400), 0.1)
     for rows, target in (noisy[:200], 0.2), (noisy[:200], 0.2), (noisy, 0.2), (noisy, 0.15):
