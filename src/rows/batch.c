@@ -8,7 +8,7 @@
 enum { CHUNK_ROWS = 64, CHUNK_BYTES = 1 << 20 };
 
 /* The rows that are in memory at once. */
-struct chunk {
+struct row_chunk {
     struct row rows[CHUNK_ROWS];
     struct error problems[CHUNK_ROWS]; /* ERR_NONE for a row that has a state */
     size_t count;
@@ -26,7 +26,7 @@ static const char *const COLUMNS[][5] = {
     [QUESTION_NOUL] = {"noul", "verdict", "reasons"},
 };
 
-static void chunk_empty(struct chunk *chunk)
+static void empty_chunk(struct row_chunk *chunk)
 {
     for (size_t i = 0; i < CHUNK_ROWS; i++)
         row_cleanup(&chunk->rows[i]);
@@ -35,7 +35,7 @@ static void chunk_empty(struct chunk *chunk)
 }
 
 /* Gives READ_OK if there may be more rows. */
-static enum read_status chunk_fill(struct chunk *chunk, const struct batch_job *job,
+static enum read_status fill_chunk(struct row_chunk *chunk, const struct batch_job *job,
                                    struct error *err)
 {
     for (size_t start = rows_bytes_read(job->rows);
@@ -289,7 +289,7 @@ static bool write_picked(struct batch_job *job, struct error *err)
 }
 
 /* The fault is then in the questions or the model, and every row to come would repeat it. */
-static bool all_fail_alike(const struct chunk *chunk)
+static bool all_fail_alike(const struct row_chunk *chunk)
 {
     const struct error *first = &chunk->outcomes[0].error;
 
@@ -300,7 +300,7 @@ static bool all_fail_alike(const struct chunk *chunk)
     return chunk->state_count > 1;
 }
 
-static bool chunk_answer(struct buffer *out, struct chunk *chunk, struct batch_job *job,
+static bool answer_chunk(struct buffer *out, struct row_chunk *chunk, struct batch_job *job,
                          struct error *err)
 {
     const struct outcome *next = chunk->outcomes;
@@ -335,7 +335,7 @@ static bool chunk_answer(struct buffer *out, struct chunk *chunk, struct batch_j
 
 bool batch_run(struct batch_job *job, struct error *err)
 {
-    CLEANUP(mem) struct chunk *chunk = mem_alloc(1, sizeof *chunk, err);
+    CLEANUP(mem) struct row_chunk *chunk = mem_alloc(1, sizeof *chunk, err);
     CLEANUP(buffer) struct buffer out = {0};
     CLEANUP(json) json_t *keys = chunk ? distinct_keys(rows_header(job->rows), err) : NULL;
     enum read_status status = READ_OK;
@@ -346,12 +346,12 @@ bool batch_run(struct batch_job *job, struct error *err)
     if (writes_table(job))
         write_header(&out, job);
     while (status == READ_OK) {
-        status = chunk_fill(chunk, job, err);
+        status = fill_chunk(chunk, job, err);
         if (status != READ_FAILED &&
-            !(chunk_answer(&out, chunk, job, err) &&
+            !(answer_chunk(&out, chunk, job, err) &&
               stream_write(job->out, job->out_name, buffer_str(&out), err)))
             status = READ_FAILED;
-        chunk_empty(chunk);
+        empty_chunk(chunk);
         buffer_clear(&out);
         if (job->progress && job->done > 0)
             job->progress(rows_name(job->rows), job->done, status == READ_OK ? 0 : job->done);
