@@ -15,6 +15,7 @@ import hashlib
 import json
 import math
 import random
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -26,10 +27,11 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDS = 5
+SHORT_STATE = 400  # characters of JSON
 
 SETS = [
-    *("tickets", "tickets-names", "banking77", "issues", "chinese-routing", "review-stars"),
-    *("asks", "moderation", "moderation-all", "merge-risk"),
+    *("tickets", "tickets-names", "banking77", "issues", "issues-short", "chinese-routing"),
+    *("review-stars", "asks", "moderation", "moderation-all", "merge-risk"),
 ]
 ONLY_QUESTION = {"moderation": "unsafe"}
 EMBEDDINGS = ["minilm", "minilm-multilingual", "mpnet", "e5-small"]
@@ -77,8 +79,9 @@ Sets = dict[str, list[Task]]
 
 
 def load_set(data: Path, name: str, limit: int | None) -> list[Task]:
-    """NAME-all has all of a folder's questions, and NAME-names has options without descriptions."""
-    folder = data / name.removesuffix("-all").removesuffix("-names")
+    """NAME-all has all of a folder's questions, NAME-names has options without descriptions, and
+    NAME-short has only the short texts."""
+    folder = data / re.sub("-(all|names|short)$", "", name)
     questions = json.loads((folder / "questions.json").read_text("utf-8"))
     if name in ONLY_QUESTION:
         questions = {ONLY_QUESTION[name]: questions[ONLY_QUESTION[name]]}
@@ -88,6 +91,8 @@ def load_set(data: Path, name: str, limit: int | None) -> list[Task]:
     with open(folder / "dev.jsonl", encoding="utf-8") as lines:
         rows = list(map(json.loads, lines))
     random.Random(0).shuffle(rows)
+    if name.endswith("-short"):
+        rows = [row for row in rows if len(json.dumps(row["state"])) <= SHORT_STATE]
     rows = [row for row in rows if row["labels"].keys() & questions.keys()][:limit]
     tasks = [
         Task(name, key, question, [row for row in rows if key in row["labels"]])
