@@ -78,6 +78,27 @@ def test_nouls_follow_the_text(starter, instructions, true, false):
     assert yes > 0.5 > no
 
 
+def test_a_choice_does_not_depend_on_the_order_of_its_options(starter):
+    criteria = DESK["criteria"] | {"sales": "quotes and demos", "other": None}
+    forwards, backwards = (
+        answer_of(starter, "", "The app shows my invoice twice.", DESK | {"criteria": dict(items)})
+        for items in (criteria.items(), reversed(criteria.items()))
+    )
+    assert forwards["probabilities"] == approx(backwards["probabilities"], abs=2e-6)
+
+
+def test_a_text_that_fits_no_option_goes_to_the_catch_all(starter):
+    question = DESK | {"criteria": DESK["criteria"] | {"other": "none of these"}}
+    answer = answer_of(starter, "", "Who won the cup final in 1998?", question)
+    assert (answer["choice"], answer["check"]) == ("other", "agreed")
+
+
+def test_a_negated_request_is_reviewed(starter):
+    question = {"type": "choice", "criteria": dict.fromkeys(["cancel_order", "invoice", "other"])}
+    answer = answer_of(starter, "", "Whatever you do, do not cancel my order.", question)
+    assert "disagreement" in answer["reasons"]
+
+
 def test_the_last_sentence_of_1500_words_decides_unless_it_is_cut(starter):
     days = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
     diary = " ".join(f"On {day} the team met and went over the plan." for day in days * 30)

@@ -49,7 +49,7 @@ RULES = {
     "leaving": [(0, {}), (3, {"The customer wants to leave.": 1})],
     "polite": [
         (0, {}),
-        (1, {"It is polite.": 0.5, "This text says please.": 0.3, "It is rude.": -0.2}),
+        (1, {"It is polite.": 0.75, "This text says please.": 0.15, "It is rude.": -0.1}),
     ],
 }
 
