@@ -55,7 +55,7 @@ bool calibrations_disjoint(const struct calibration *a, const struct calibration
 /* One digest of all the rows that it was fitted on, or NULL. */
 const char *calibration_rows_digest(const struct calibration *calibration);
 
-/* The state_mark() of each of those rows, ascending. Only a version 1 file has any. */
+/* The dataset_state_mark() of each of those rows, ascending. Only a version 1 file has any. */
 const uint64_t *calibration_marks(const struct calibration *calibration, size_t *count);
 
 /* For qsort(). */

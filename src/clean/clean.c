@@ -28,14 +28,14 @@ struct text_role {
 };
 
 /* A string on its way: `text` is the given one, or lies in one of the buffers. */
-struct draft {
+struct cleaning_text {
     struct str text;
     struct html_page page;
     struct buffer visible, message;
     bool is_blank_page;
 };
 
-static void draft_cleanup(struct draft *d)
+static void cleaning_text_cleanup(struct cleaning_text *d)
 {
     html_page_cleanup(&d->page);
     buffer_cleanup(&d->visible);
@@ -47,7 +47,7 @@ static void note(struct cleaning *c, enum set_aside what, bool happened)
     c->set_aside |= (unsigned)happened << what;
 }
 
-static bool render(struct cleaning *c, struct draft *d)
+static bool render(struct cleaning *c, struct cleaning_text *d)
 {
     if (!html_render(&d->page, d->text, c->whole, &c->html_steps, c->err))
         return false;
@@ -74,7 +74,7 @@ static bool render(struct cleaning *c, struct draft *d)
     return true;
 }
 
-static bool drop_invisible(struct cleaning *c, struct draft *d)
+static bool drop_invisible(struct cleaning *c, struct cleaning_text *d)
 {
     if (!invisible_is_in(d->text) || invisible_is_all(d->text))
         return true;
@@ -91,7 +91,7 @@ static bool has_too_many_lines(struct cleaning *c, struct str text)
     return c->mail_lines > MOST_MAIL_LINES;
 }
 
-static bool keep_new_message(struct cleaning *c, struct draft *d, struct text_role role)
+static bool keep_new_message(struct cleaning *c, struct cleaning_text *d, struct text_role role)
 {
     if (has_too_many_lines(c, d->text))
         return true;
@@ -135,7 +135,7 @@ static bool check_made(struct cleaning *c, bool made)
 
 static bool clean_string(struct cleaning *c, json_t **out, struct str text, struct text_role role)
 {
-    CLEANUP(draft) struct draft d = {text};
+    CLEANUP(cleaning_text) struct cleaning_text d = {text};
     bool may_be_mail = !role.is_subject && !c->whole && c->format != TEXT_FORMAT_HTML;
     bool is_html = !role.is_subject &&
                    (c->format == TEXT_FORMAT_HTML ? html_has_markup(text) : html_detect(text));

@@ -44,7 +44,7 @@ static bool answer_rows(const struct arguments *arguments, struct error *err)
     CLEANUP(picker) struct picker picker = {0};
     struct labelling labelling;
 
-    if (!flag_check_one_model(arguments, err) || !check_output(arguments, "output", err) ||
+    if (!flag_check_one_model(arguments, err) || !labelled_check_output(arguments, "output", err) ||
         !flag_size(arguments, "pick", 1, MOST_PICKED, &picker.wanted, err) ||
         !labelled_open(&files, arguments, err))
         return false;
@@ -52,7 +52,7 @@ static bool answer_rows(const struct arguments *arguments, struct error *err)
                                              &files.options, &files.arena, err))
         return false;
 
-    CLEANUP(decider) struct decider *decider = decider_for_rows(arguments, err);
+    CLEANUP(decider) struct decider *decider = labelled_decider(arguments, err);
     if (!decider || (path && !draft_open_private(&draft, path, labelled_input(arguments), err)))
         return false;
 

@@ -2,6 +2,7 @@
 #include "base/host.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "family/model.h"
 #include "family/sample_pass.h"
 #include "ops/timing.h"
 

@@ -25,7 +25,7 @@ static bool read_flags(struct calibrator *calibrator, const struct arguments *ar
            flag_size(arguments, "within", 0, MAX_LEVELS - 2, &targets->within, err) &&
            flag_number(arguments, "confidence", 0.5, 0.9999, &targets->confidence, err) &&
            flag_number(arguments, "holdout", 0.05, 0.95, &calibrator->holdout, err) &&
-           flag_check_one_model(arguments, err) && check_output(arguments, "output", err);
+           flag_check_one_model(arguments, err) && labelled_check_output(arguments, "output", err);
 }
 
 static bool check_targets(const struct targets *targets, const struct dataset *dataset,
@@ -105,7 +105,7 @@ static bool calibrate(const struct arguments *arguments, struct error *err)
         !calibrator_check(&calibrator, &files.dataset, err))
         return false;
 
-    CLEANUP(decider) struct decider *decider = decider_for_rows(arguments, err);
+    CLEANUP(decider) struct decider *decider = labelled_decider(arguments, err);
     if (!decider)
         return false;
 

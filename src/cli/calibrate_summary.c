@@ -59,7 +59,7 @@ static void print_scarce(const struct fit *fit)
     for (size_t k = 0, listed = 0; k < fit->question.option_count; k++) {
         if (fit->scarce[k]) {
             fputs(listed++ ? ", " : " ", stdout);
-            terminal_print(stdout, option_title(&fit->question, k), 0);
+            terminal_print(stdout, labels_option_title(&fit->question, k), 0);
         }
     }
     putchar('\n');

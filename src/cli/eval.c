@@ -66,12 +66,12 @@ static bool evaluate_all(const struct arguments *arguments, struct error *err)
     size_t within = WITHIN_AS_CALIBRATED;
 
     if (!flag_size(arguments, "within", 0, MAX_LEVELS - 2, &within, err) ||
-        !check_output(arguments, "html", err) || !labelled_read(&files, arguments, err))
+        !labelled_check_output(arguments, "html", err) || !labelled_read(&files, arguments, err))
         return false;
 
     warn_of_picked_rows(&files.dataset);
 
-    CLEANUP(decider) struct decider *decider = decider_for_rows(arguments, err);
+    CLEANUP(decider) struct decider *decider = labelled_decider(arguments, err);
     if (!decider)
         return false;
 

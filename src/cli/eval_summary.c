@@ -84,9 +84,9 @@ static void print_coverage(const struct metrics *m)
 
 static void print_mix_up(const struct question *question, size_t label, size_t answer)
 {
-    print_brief(option_title(question, label), NAME_COLUMNS);
+    print_brief(labels_option_title(question, label), NAME_COLUMNS);
     fputs(" taken for ", stdout);
-    print_brief(option_title(question, answer), NAME_COLUMNS);
+    print_brief(labels_option_title(question, answer), NAME_COLUMNS);
 }
 
 static void print_mistakes(const struct question_figures *figures, const struct dataset *dataset)

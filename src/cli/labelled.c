@@ -91,7 +91,7 @@ const char *labelled_input(const struct arguments *arguments)
     return arguments->word_count > 0 ? arguments->words[0] : flag_value(arguments, "replay");
 }
 
-struct decider *decider_for_rows(const struct arguments *arguments, struct error *err)
+struct decider *labelled_decider(const struct arguments *arguments, struct error *err)
 {
     struct roster_options options = arguments->decider;
 
@@ -119,7 +119,7 @@ static bool is_input(const char *path, const struct arguments *arguments)
     return arguments->word_count > 0 && same_file(path, arguments->words[0]);
 }
 
-bool check_output(const struct arguments *arguments, const char *flag, struct error *err)
+bool labelled_check_output(const struct arguments *arguments, const char *flag, struct error *err)
 {
     const char *path = flag_value(arguments, flag);
     CLEANUP(draft) struct draft trial = {0};

@@ -37,7 +37,7 @@ void labelled_cleanup(struct labelled *files);
 const char *labelled_input(const struct arguments *arguments);
 
 /* Loads the models. Which rows they answer does not depend on the speed of the machine. */
-struct decider *decider_for_rows(const struct arguments *arguments, struct error *err);
+struct decider *labelled_decider(const struct arguments *arguments, struct error *err);
 
 /* Fails now, not after the work, if the flag's file cannot be written or is one of the inputs. */
-bool check_output(const struct arguments *arguments, const char *flag, struct error *err);
+bool labelled_check_output(const struct arguments *arguments, const char *flag, struct error *err);

@@ -18,14 +18,6 @@ static bool plan_is_wanted(const struct task *task, const struct plan *plan)
     return false;
 }
 
-static bool has_sequence_per_query(const struct plan *plan)
-{
-    for (size_t i = 0; i < plan->sequence_count; i++)
-        if (plan->sequences[i].parent || plan->sequences[i].is_setup)
-            return false;
-    return plan->sequence_count == plan->query_count;
-}
-
 /* Adds the sequences that are still wanted to `out`, and gives their number. */
 static size_t list_sequences(const struct sequence **out, struct task *task)
 {
@@ -38,8 +30,7 @@ static size_t list_sequences(const struct sequence **out, struct task *task)
             continue;
         for (const struct sequence *s = plan->sequences; s < plan->sequences + plan->sequence_count;
              s++)
-            if (!has_sequence_per_query(plan) ||
-                task_part_is_wanted(part_of(task, plan->queries[s - plan->sequences]))) {
+            if (!s->query || task_part_is_wanted(part_of(task, s->query))) {
                 out[count++] = s;
                 task->input_tokens += s->is_setup ? 0 : s->length;
             }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "family/model.h"
+#include "family/model_run.h"
 
 #include <assert.h>
 #include <math.h>

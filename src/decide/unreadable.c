@@ -59,7 +59,7 @@ bool unreadable_check_state(unsigned *reasons, const struct content *state, stru
     if (!language_detect_foreign(&is_foreign, *state, languages, err))
         return false;
     if (is_foreign || (hint.length > 0 && !script_language_is_listed(hint, languages)) ||
-        !text_in_languages(text, languages))
+        !script_text_in_languages(text, languages))
         *reasons |= REASON_BIT(REASON_UNSUPPORTED_LANGUAGE);
     return buffer_check(&values, err);
 }
@@ -77,7 +77,7 @@ bool unreadable_check_question(unsigned *reasons, const struct question *questio
             add_line(&text, question->options[i].name);
         add_values(&text, question->options[i].description.json);
     }
-    if (!text_in_languages(buffer_str(&text), languages))
+    if (!script_text_in_languages(buffer_str(&text), languages))
         *reasons |= REASON_BIT(REASON_UNSUPPORTED_LANGUAGE);
     return buffer_check(&text, err);
 }

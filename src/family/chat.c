@@ -2,7 +2,7 @@
  * it in the same pass. Nothing is generated. */
 #include "base/numbers.h"
 #include "family/chat_prompt.h"
-#include "family/memo.h"
+#include "family/vector_cache.h"
 #include "net/decoder.h"
 
 #include <math.h>
@@ -26,7 +26,7 @@ struct chat {
     struct decoder net;
     struct chat_style style;
     struct arena arena;
-    struct memo priors;
+    struct vector_cache priors;
     size_t logit_rows;
 };
 
@@ -90,8 +90,8 @@ static bool describe_variant(struct model *model, struct error *err)
     struct traits *traits = &model->traits;
     struct digest opening, closing;
 
-    if (!memo_key(&opening, style->opening.ids, style->opening.count, err) ||
-        !memo_key(&closing, style->closing.ids, style->closing.count, err))
+    if (!vector_cache_key(&opening, style->opening.ids, style->opening.count, err) ||
+        !vector_cache_key(&closing, style->closing.ids, style->closing.count, err))
         return false;
     snprintf(traits->variant, sizeof traits->variant,
              "format=%s:%.8s%.8s max_tokens=%zu max_options=%zu", style->format.name, opening.hex,
@@ -146,8 +146,7 @@ static bool chat_load(struct model *model, const struct model_files *files, stru
         !read_settings(model, files->settings, err))
         return false;
     self->logit_rows = min_size(LOGIT_FLOATS / self->net.vocabulary, LOGIT_ROWS);
-    memo_init(&self->priors, model->loader, PRIORS_REMEMBERED, CHAT_LETTERS);
-    model->traits.prompt_version = 1;
+    vector_cache_init(&self->priors, model->loader, PRIORS_REMEMBERED, CHAT_LETTERS);
     model->traits.feature_count = 2 * self->net.config.width;
     model->limits = decoder_limits(&self->net);
     model->limits.other_floats += self->logit_rows * self->net.vocabulary;
@@ -159,7 +158,7 @@ static void chat_unload(struct model *model)
     struct chat *self = model->self;
 
     chat_format_cleanup(&self->style.format);
-    memo_finish(&self->priors);
+    vector_cache_finish(&self->priors);
     arena_cleanup(&self->arena);
 }
 
@@ -189,9 +188,9 @@ static bool recall_prior(struct chat *self, struct chat_query *asked, struct err
             !add_list(&all, branch->targets, target_count(branch), err))
             return false;
     }
-    if (!memo_key(&asked->key, all.ids, all.count, err))
+    if (!vector_cache_key(&asked->key, all.ids, all.count, err))
         return false;
-    asked->lacks_prior = !memo_find(&self->priors, &asked->key, asked->prior);
+    asked->lacks_prior = !vector_cache_find(&self->priors, &asked->key, asked->prior);
     return true;
 }
 
@@ -228,10 +227,10 @@ static bool chat_room(const struct model *model, struct query *queries, size_t c
 }
 
 /* A root's output is the mean of the state's middle layer. */
-static const struct sequence *add_root(const struct chat *self, struct passage state,
+static const struct sequence *add_root(const struct chat *self, struct token_run state,
                                        struct plan *plan, struct arena *arena, struct error *err)
 {
-    struct passage parts[] = {self->style.opening, state};
+    struct token_run parts[] = {self->style.opening, state};
     const struct sequence *root =
         plan_add(plan, parts, COUNT_OF(parts), self->net.config.width, arena, err);
 
@@ -293,7 +292,7 @@ static bool chat_plan(const struct model *model, struct window window, struct pl
     }
     plan->detail = firsts;
     if (!firsts || !plan_reserve(plan, most, arena, err) ||
-        !add_root(self, passage_of(window.ids, window.count), plan, arena, err))
+        !add_root(self, token_run_of(window.ids, window.count), plan, arena, err))
         return false;
     for (size_t i = 0; i < plan->query_count; i++) {
         struct chat_query *asked = plan->queries[i]->prompt;
@@ -301,6 +300,7 @@ static bool chat_plan(const struct model *model, struct window window, struct pl
         firsts[i] = add_branches(self, plan->sequences, &asked->prompt, plan, arena, err);
         if (!firsts[i] || (asked->lacks_prior && !add_prior(self, asked, plan, arena, err)))
             return false;
+        plan_assign(plan, (size_t)(firsts[i] - plan->sequences), i);
     }
     return true;
 }
@@ -377,7 +377,7 @@ static void chat_read(const struct model *model, const struct plan *plan, size_t
 
     if (asked->prior_branches) {
         chat_prompt_read(prompt, TAKE(asked->prior_branches), asked->prior);
-        memo_store(&self->priors, &asked->key, asked->prior);
+        vector_cache_store(&self->priors, &asked->key, asked->prior);
     }
     if (!chat_prompt_read(prompt, first, out->logits))
         out->reasons |= REASON_BIT(REASON_OFF_FORMAT);

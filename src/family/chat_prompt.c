@@ -12,7 +12,7 @@ struct writer {
     const struct question *question;
     struct wording wording;
     struct buffer text, quoted;
-    struct scribe scribe;
+    struct token_writer token_writer;
     struct arena *arena;
 };
 
@@ -20,13 +20,13 @@ static void writer_cleanup(struct writer *w)
 {
     buffer_cleanup(&w->text);
     buffer_cleanup(&w->quoted);
-    scribe_cleanup(&w->scribe);
+    token_writer_cleanup(&w->token_writer);
 }
 
-/* Moves the text so far to the scribe. It holds a user's words, so it is quoted. */
+/* Moves the text so far to the token_writer. It holds a user's words, so it is quoted. */
 static void flush_text(struct writer *w)
 {
-    struct scribe *s = &w->scribe;
+    struct token_writer *s = &w->token_writer;
 
     chat_format_quote(&w->quoted, &w->style->format, buffer_str(&w->text));
     s->ok = s->ok && buffer_check(&w->text, s->err) && buffer_check(&w->quoted, s->err) &&
@@ -81,15 +81,15 @@ static void write_lettered(struct writer *w, bool reversed)
 static void end_turn(struct writer *w)
 {
     flush_text(w);
-    scribe_tokens(&w->scribe, w->style->closing.ids, w->style->closing.count);
+    token_writer_tokens(&w->token_writer, w->style->closing.ids, w->style->closing.count);
 }
 
 /* Ends a branch that is read at its last token alone. */
 static bool end_stem(struct writer *w, struct branch *branch)
 {
-    uint32_t *last = arena_alloc(w->arena, 1, sizeof *last, w->scribe.err);
+    uint32_t *last = arena_alloc(w->arena, 1, sizeof *last, w->token_writer.err);
 
-    if (!last || !scribe_end(&w->scribe, &branch->passage, w->arena))
+    if (!last || !token_writer_end(&w->token_writer, &branch->passage, w->arena))
         return false;
     *last = (uint32_t)branch->passage.count - 1;
     branch->passage.marks = last;
@@ -102,7 +102,7 @@ static bool add_lettered(struct writer *w, struct branch *branch, bool reversed)
     size_t count = w->question->option_count;
     bool noul = w->question->type == QUESTION_NOUL;
     const struct spellings *answers = noul ? w->style->no_yes : w->style->letters;
-    int32_t *targets = arena_alloc(w->arena, count, sizeof *answers, w->scribe.err);
+    int32_t *targets = arena_alloc(w->arena, count, sizeof *answers, w->token_writer.err);
 
     if (!targets)
         return false;
@@ -148,15 +148,15 @@ static void write_name(struct writer *w, size_t index)
 /* A name's first token is read on the stem, and its last need not be run. */
 static bool add_name(struct writer *w, struct branch *branch, size_t index, int32_t *first)
 {
-    struct passage name;
+    struct token_run name;
 
     write_name(w, index);
     flush_text(w);
-    if (!scribe_end(&w->scribe, &name, w->arena))
+    if (!token_writer_end(&w->token_writer, &name, w->arena))
         return false;
 
     size_t rest = name.count > 0 ? name.count - 1 : 0;
-    uint32_t *marks = arena_alloc(w->arena, rest, sizeof *marks, w->scribe.err);
+    uint32_t *marks = arena_alloc(w->arena, rest, sizeof *marks, w->token_writer.err);
 
     for (size_t i = 0; marks && i < rest; i++)
         marks[i] = (uint32_t)i;
@@ -173,7 +173,7 @@ static bool add_name(struct writer *w, struct branch *branch, size_t index, int3
 static bool add_likelihood(struct writer *w, struct branch *branches)
 {
     size_t count = w->question->option_count;
-    int32_t *firsts = arena_alloc(w->arena, count, sizeof *firsts, w->scribe.err);
+    int32_t *firsts = arena_alloc(w->arena, count, sizeof *firsts, w->token_writer.err);
     bool topics = names_are_topics(w->question);
 
     write_instructions(w);
@@ -213,7 +213,7 @@ bool chat_prompt_init(struct chat_prompt *prompt, const struct chat_style *style
     CLEANUP(writer)
     struct writer w = {.style = style, .question = question, .wording = wording, .arena = arena};
 
-    w.scribe = scribe_begin(style->tokenizer, limit, err);
+    w.token_writer = token_writer_begin(style->tokenizer, limit, err);
     if (!branches)
         return false;
     if (readout == READOUT_LIKELIHOOD && !add_likelihood(&w, branches))
@@ -224,9 +224,9 @@ bool chat_prompt_init(struct chat_prompt *prompt, const struct chat_style *style
     *prompt = (struct chat_prompt){readout, question->option_count, branches, count};
     measure(prompt);
     return readout != READOUT_LIKELIHOOD ||
-           (chat_encode_state(style, wording_text(wording, "no_state"), SIZE_MAX, &w.scribe.tokens,
-                              err) &&
-            scribe_end(&w.scribe, &prompt->no_state, arena));
+           (chat_encode_state(style, wording_text(wording, "no_state"), SIZE_MAX,
+                              &w.token_writer.tokens, err) &&
+            token_writer_end(&w.token_writer, &prompt->no_state, arena));
 }
 
 static double log_add(double a, double b)
@@ -328,14 +328,15 @@ bool chat_encode_state(const struct chat_style *style, struct str state, size_t 
 bool chat_style_init(struct chat_style *style, int32_t begin_token, struct arena *arena,
                      struct error *err)
 {
-    CLEANUP(scribe) struct scribe s = scribe_begin(style->tokenizer, SIZE_MAX, err);
+    CLEANUP(token_writer)
+    struct token_writer s = token_writer_begin(style->tokenizer, SIZE_MAX, err);
 
     if (style->format.bos && begin_token >= 0)
-        scribe_token(&s, begin_token);
-    scribe_markup(&s, style->format.before);
-    scribe_end(&s, &style->opening, arena);
-    scribe_markup(&s, style->format.after);
-    if (!scribe_end(&s, &style->closing, arena))
+        token_writer_token(&s, begin_token);
+    token_writer_markup(&s, style->format.before);
+    token_writer_end(&s, &style->opening, arena);
+    token_writer_markup(&s, style->format.after);
+    if (!token_writer_end(&s, &style->closing, arena))
         return false;
     if (style->opening.count == 0)
         return fail(err, ERR_INPUT, "\"chat_format\": \"before\" must not be empty");

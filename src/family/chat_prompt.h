@@ -23,8 +23,8 @@ struct spellings {
 struct chat_style {
     const struct tokenizer *tokenizer;
     struct chat_format format;
-    struct passage opening; /* up to the state */
-    struct passage closing; /* from the question to the reply */
+    struct token_run opening; /* up to the state */
+    struct token_run closing; /* from the question to the reply */
     struct spellings letters[CHAT_LETTERS], no_yes[2];
 };
 
@@ -38,8 +38,8 @@ bool chat_encode_state(const struct chat_style *style, struct str state, size_t 
 
 /* One sequence. It is read for log p(target) at each mark, with `per_mark` targets to a mark. */
 struct branch {
-    struct passage passage; /* may be empty: the rest of a name that is one token */
-    const int32_t *targets; /* a -1 reads as impossible */
+    struct token_run passage; /* may be empty: the rest of a name that is one token */
+    const int32_t *targets;   /* a -1 reads as impossible */
     size_t per_mark;
     bool continues_first; /* it hangs from the first branch, not from the state */
 };
@@ -54,9 +54,9 @@ struct chat_prompt {
     size_t option_count;
     struct branch *branches;
     size_t branch_count;
-    size_t tokens;           /* of all branches */
-    size_t longest_path;     /* from the state to a leaf */
-    struct passage no_state; /* stands for the state in the likelihood readout's prior */
+    size_t tokens;             /* of all branches */
+    size_t longest_path;       /* from the state to a leaf */
+    struct token_run no_state; /* stands for the state in the likelihood readout's prior */
 };
 
 /* Text past `limit` tokens may be left out, since the prompt is then too long anyway. */

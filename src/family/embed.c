@@ -8,8 +8,8 @@
 #include "family/catch_all.h"
 #include "family/embed_folder.h"
 #include "family/encoder_tokenizer.h"
-#include "family/memo.h"
 #include "family/sequences.h"
+#include "family/vector_cache.h"
 #include "family/wording.h"
 #include "net/architectures.h"
 #include "text/lower_case.h"
@@ -28,13 +28,13 @@ struct embed {
     size_t dimensions; /* of a vector, from its start, that are compared */
     double scale;
     struct encoder_tokens tokens;
-    struct passage state_opening, option_opening; /* [CLS] and a prefix */
-    struct arena arena;                           /* holds the openings */
-    struct memo options;
+    struct token_run state_opening, option_opening; /* [CLS] and a prefix */
+    struct arena arena;                             /* holds the openings */
+    struct vector_cache options;
 };
 
 struct embed_option {
-    struct passage text;
+    struct token_run text;
     struct digest key;
     const float *vector; /* NULL until it is planned */
 };
@@ -45,20 +45,20 @@ struct embed_prompt {
     bool has_catch_all;
 };
 
-static void write_text(struct scribe *s, const struct embed *embed, struct str text)
+static void write_text(struct token_writer *s, const struct embed *embed, struct str text)
 {
     CLEANUP(buffer) struct buffer lowered = {0};
 
     if (embed->lower_case)
         lower_case(text, &lowered);
     s->ok = s->ok && buffer_check(&lowered, s->err);
-    scribe_text(s, embed->lower_case ? buffer_str(&lowered) : text);
+    token_writer_text(s, embed->lower_case ? buffer_str(&lowered) : text);
 }
 
 static bool embed_encode(const struct model *model, const struct content *state, size_t limit,
                          struct tokens *out, struct error *err)
 {
-    CLEANUP(scribe) struct scribe s = scribe_begin(model->tokenizer, limit, err);
+    CLEANUP(token_writer) struct token_writer s = token_writer_begin(model->tokenizer, limit, err);
 
     write_text(&s, model->self, state->text);
     return s.ok && tokens_add(out, s.tokens.ids, s.tokens.count, err);
@@ -85,18 +85,18 @@ static bool add_text(const struct model *model, struct query *query, const struc
     const struct embed *embed = model->self;
     struct embed_prompt *prompt = query->prompt;
     struct embed_option *added = &prompt->texts[prompt->count++];
-    CLEANUP(scribe)
-    struct scribe s = scribe_begin(model->tokenizer, model->traits.longest_path, err);
+    CLEANUP(token_writer)
+    struct token_writer s = token_writer_begin(model->tokenizer, model->traits.longest_path, err);
 
-    scribe_tokens(&s, embed->option_opening.ids, embed->option_opening.count);
+    token_writer_tokens(&s, embed->option_opening.ids, embed->option_opening.count);
     write_text(&s, embed, buffer_str(text));
-    scribe_token(&s, embed->tokens.sep);
-    if (!buffer_check(text, err) || !scribe_end(&s, &added->text, arena))
+    token_writer_token(&s, embed->tokens.sep);
+    if (!buffer_check(text, err) || !token_writer_end(&s, &added->text, arena))
         return false;
     query->setup += added->text.count;
     if (added->text.count > model->traits.longest_path)
         query->room = 0;
-    return memo_key(&added->key, added->text.ids, added->text.count, err);
+    return vector_cache_key(&added->key, added->text.ids, added->text.count, err);
 }
 
 static const json_t *catch_all_setting(const struct model *model, const struct query *query,
@@ -167,11 +167,11 @@ static bool embed_room(const struct model *model, struct query *queries, size_t 
 }
 
 /* CLS pooling reads the first row alone. */
-static struct passage marking_first(struct passage passage)
+static struct token_run marking_first(struct token_run passage)
 {
     static const uint32_t first = 0;
 
-    return (struct passage){passage.ids, passage.count, .marks = &first, .mark_count = 1};
+    return (struct token_run){passage.ids, passage.count, .marks = &first, .mark_count = 1};
 }
 
 /* Finds an option's vector, or adds the sequence that will give it. */
@@ -183,8 +183,8 @@ static bool plan_option(const struct model *model, struct embed_option *option, 
 
     if (!vector)
         return false;
-    if (!memo_find(&embed->options, &option->key, vector)) {
-        struct passage text = marking_first(option->text);
+    if (!vector_cache_find(&embed->options, &option->key, vector)) {
+        struct token_run text = marking_first(option->text);
         struct sequence *sequence = plan_add(plan, &text, 1, 0, arena, err);
 
         if (!sequence)
@@ -202,9 +202,9 @@ static bool embed_plan(const struct model *model, struct window window, struct p
                        struct arena *arena, struct error *err)
 {
     const struct embed *embed = model->self;
-    struct passage state[] = {marking_first(embed->state_opening),
-                              passage_of(window.ids, window.count),
-                              passage_of(&embed->tokens.sep, 1)};
+    struct token_run state[] = {marking_first(embed->state_opening),
+                                token_run_of(window.ids, window.count),
+                                token_run_of(&embed->tokens.sep, 1)};
     size_t most = 1;
 
     for (size_t i = 0; i < plan->query_count; i++) {
@@ -254,7 +254,7 @@ static void embed_run(const struct model *model, const struct batch *batch,
         else if (embed->normalizes) /* sentence-transformers truncates afterwards */
             make_unit(vector, states.cols);
         if (sequences[i]->is_setup)
-            memo_store(&embed->options, sequences[i]->detail, vector);
+            vector_cache_store(&embed->options, sequences[i]->detail, vector);
     }
 }
 
@@ -309,20 +309,21 @@ static void embed_read(const struct model *model, const struct plan *plan, size_
 
 /* The space that ends a prefix belongs to the word after it, whose tokens bring their own. */
 static bool write_opening(struct model *model, struct fields *settings, const char *key,
-                          const struct buffer *absent, struct passage *out)
+                          const struct buffer *absent, struct token_run *out)
 {
     struct embed *embed = model->self;
     size_t most = model->traits.longest_path / 2;
-    CLEANUP(scribe) struct scribe s = scribe_begin(model->tokenizer, most, settings->err);
+    CLEANUP(token_writer)
+    struct token_writer s = token_writer_begin(model->tokenizer, most, settings->err);
     const char *given = field_string_or(settings, key, NULL);
     struct str prefix = given ? str_of(given) : buffer_str(absent);
 
     prefix.length = skip_spaces_back(prefix, prefix.length);
-    scribe_token(&s, embed->tokens.cls);
+    token_writer_token(&s, embed->tokens.cls);
     write_text(&s, embed, prefix);
     if (s.tokens.count > most)
         field_reject(settings, key, "must not take more than half of max_tokens");
-    return settings->ok && scribe_end(&s, out, &embed->arena);
+    return settings->ok && token_writer_end(&s, out, &embed->arena);
 }
 
 static bool describe_variant(struct model *model, struct error *err)
@@ -331,8 +332,8 @@ static bool describe_variant(struct model *model, struct error *err)
     struct digest state, option;
     char comparison[32] = ""; /* stored calibrations have none for whole vectors' cosines */
 
-    if (!memo_key(&state, embed->state_opening.ids, embed->state_opening.count, err) ||
-        !memo_key(&option, embed->option_opening.ids, embed->option_opening.count, err))
+    if (!vector_cache_key(&state, embed->state_opening.ids, embed->state_opening.count, err) ||
+        !vector_cache_key(&option, embed->option_opening.ids, embed->option_opening.count, err))
         return false;
     if (embed->similarity != SIMILARITY_COSINE || embed->dimensions < embed->net.shape.width)
         snprintf(comparison, sizeof comparison, " %s=%u", embed_similarity_names[embed->similarity],
@@ -381,15 +382,15 @@ static bool apply_settings(struct model *model, const json_t *object,
     embed->lower_case = folder->lower_case;
     choose_similarity(embed, &settings, folder);
     model->traits = (struct traits){
-        .prompt_version = 1,
         .max_options = MAX_OPTIONS,
         .feature_count = embed->dimensions,
         .longest_path =
             field_size_or(&settings, "max_tokens", 8, most, min_size(folder->max_tokens, most)),
         .needs_noul_labels = true,
     };
-    memo_init(&embed->options, model->loader,
-              field_size_or(&settings, "option_cache", 0, 1 << 20, DEFAULT_OPTION_CACHE), width);
+    vector_cache_init(&embed->options, model->loader,
+                      field_size_or(&settings, "option_cache", 0, 1 << 20, DEFAULT_OPTION_CACHE),
+                      width);
     return settings.ok && loader_check(model->loader, err) &&
            write_opening(model, &settings, "state_prefix", &folder->query_prefix,
                          &embed->state_opening) &&
@@ -426,7 +427,7 @@ static void embed_unload(struct model *model)
 
     if (!embed)
         return;
-    memo_finish(&embed->options);
+    vector_cache_finish(&embed->options);
     arena_cleanup(&embed->arena);
 }
 

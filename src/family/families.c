@@ -2,8 +2,6 @@
 #include "family/family.h"
 #include "net/architectures.h"
 
-extern const struct family family_tuned, family_nli, family_classifier;
-
 /* The first to recognise the files takes them, so the most particular come first. */
 static const struct family *const families[] = {
     &family_tuned,      &family_laya,  &family_gliner, &family_nli,

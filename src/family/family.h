@@ -40,6 +40,7 @@ struct sequence {
     const int32_t *tokens;
     size_t length;                 /* at least 1 */
     const struct sequence *parent; /* a prefix, earlier in the same plan; or NULL */
+    const struct query *query;     /* the one that it serves; NULL if it may serve several */
     const uint32_t *marks;         /* the positions in it that are read, ascending */
     size_t mark_count;
     /* Part of a query's `setup`. Only the query's first plan has it, and only if its result is not
@@ -65,7 +66,6 @@ struct reading {
 };
 
 struct traits {
-    unsigned prompt_version;     /* 1; a changed prompt is a new wording */
     const char *const *readouts; /* NULL if there is one way; else their names, then NULL */
     size_t default_readout;
     const char *const *wordings; /* their names, then NULL; model_load() sets these two */
@@ -147,7 +147,8 @@ struct family {
     double (*temperature)(const struct model *model, const struct question *question);
 };
 
-extern const struct family family_laya, family_gliner, family_embed, family_t5, family_chat;
+extern const struct family family_laya, family_gliner, family_embed, family_t5, family_chat,
+    family_nli, family_classifier, family_tuned;
 
 /* The family of these files, from the list in families.c. */
 const struct family *family_recognise(const struct model_files *files, struct error *err);

@@ -33,7 +33,7 @@ struct gliner {
 
 /* The tasks that share a sequence, each followed by its separator. */
 struct schema {
-    struct passage *parts;
+    struct token_run *parts;
     size_t part_count;
     size_t length, mark_count;
 };
@@ -85,7 +85,7 @@ static struct question_option label_of(const struct question *question, size_t i
 
 /* Upstream writes this as one string, which its tokenizer splits at the markers. Tokenizing the
  * parts between them gives the same ids, and leaves a marker that a user spells as text. */
-static void write_heading(struct scribe *s, const struct gliner *gliner,
+static void write_heading(struct token_writer *s, const struct gliner *gliner,
                           const struct question *question)
 {
     struct str parts[] = {STR(""), gliner->joint ? question->id : STR("answer"), STR(": "),
@@ -96,34 +96,34 @@ static void write_heading(struct scribe *s, const struct gliner *gliner,
 
         if (label.description.text.length == 0)
             continue;
-        scribe_joined(s, parts, COUNT_OF(parts));
-        scribe_token(s, gliner->markers[MARK_DESCRIPTION]);
+        token_writer_joined(s, parts, COUNT_OF(parts));
+        token_writer_token(s, gliner->markers[MARK_DESCRIPTION]);
         parts[0] = STR(" ");
         parts[1] = label.name;
         parts[3] = label.description.text;
     }
-    scribe_joined(s, parts, COUNT_OF(parts) - 1);
+    token_writer_joined(s, parts, COUNT_OF(parts) - 1);
 }
 
 static bool write_task(const struct model *model, const struct question *question,
-                       struct passage *task, struct arena *arena, struct error *err)
+                       struct token_run *task, struct arena *arena, struct error *err)
 {
     const struct gliner *gliner = model->self;
-    CLEANUP(scribe)
-    struct scribe s = scribe_begin(model->tokenizer, model->traits.longest_path, err);
+    CLEANUP(token_writer)
+    struct token_writer s = token_writer_begin(model->tokenizer, model->traits.longest_path, err);
 
-    scribe_text(&s, STR("("));
-    scribe_token(&s, gliner->markers[MARK_TASK]);
+    token_writer_text(&s, STR("("));
+    token_writer_token(&s, gliner->markers[MARK_TASK]);
     write_heading(&s, gliner, question);
-    scribe_text(&s, STR("("));
+    token_writer_text(&s, STR("("));
     for (size_t i = 0; i < question->option_count; i++) {
-        scribe_mark(&s);
-        scribe_token(&s, gliner->markers[MARK_LABEL]);
-        scribe_text(&s, label_of(question, i).name);
+        token_writer_mark(&s);
+        token_writer_token(&s, gliner->markers[MARK_LABEL]);
+        token_writer_text(&s, label_of(question, i).name);
     }
-    scribe_text(&s, STR(")"));
-    scribe_text(&s, STR(")"));
-    return scribe_end(&s, task, arena);
+    token_writer_text(&s, STR(")"));
+    token_writer_text(&s, STR(")"));
+    return token_writer_end(&s, task, arena);
 }
 
 /* More tokens of tasks than this would leave the state only slivers. */
@@ -132,12 +132,12 @@ static size_t schema_budget(const struct model *model)
     return model->traits.longest_path / 4 * 3;
 }
 
-static void schema_add(struct schema *schema, const struct gliner *gliner, struct passage task)
+static void schema_add(struct schema *schema, const struct gliner *gliner, struct token_run task)
 {
     if (schema->part_count > 0)
-        schema->parts[schema->part_count - 1] = passage_of(&gliner->markers[MARK_NEXT_TASK], 1);
+        schema->parts[schema->part_count - 1] = token_run_of(&gliner->markers[MARK_NEXT_TASK], 1);
     schema->parts[schema->part_count++] = task;
-    schema->parts[schema->part_count++] = passage_of(&gliner->markers[MARK_TEXT], 1);
+    schema->parts[schema->part_count++] = token_run_of(&gliner->markers[MARK_TEXT], 1);
     schema->length += task.count + 1;
     schema->mark_count += task.mark_count;
 }
@@ -149,12 +149,12 @@ static bool write_schemas(const struct model *model, struct query *queries, size
     const struct gliner *gliner = model->self;
     struct gliner_prompt *prompts = arena_alloc(arena, count, sizeof *prompts, err);
     struct schema *schemas = arena_alloc(arena, count, sizeof *schemas, err), *schema = NULL;
-    struct passage *parts = arena_alloc(arena, 2 * count, sizeof *parts, err);
+    struct token_run *parts = arena_alloc(arena, 2 * count, sizeof *parts, err);
 
     if (!prompts || !schemas || !parts)
         return false;
     for (size_t i = 0; i < count; i++) {
-        struct passage task;
+        struct token_run task;
 
         if (!write_task(model, queries[i].question, &task, arena, err))
             return false;
@@ -188,12 +188,12 @@ static struct sequence *add_sequence(const struct model *model, const struct sch
                                      struct window window, struct plan *plan, struct arena *arena,
                                      struct error *err)
 {
-    struct passage *parts = arena_alloc(arena, schema->part_count + 1, sizeof *parts, err);
+    struct token_run *parts = arena_alloc(arena, schema->part_count + 1, sizeof *parts, err);
 
     if (!parts)
         return NULL;
     memcpy(parts, schema->parts, schema->part_count * sizeof *parts);
-    parts[schema->part_count] = passage_of(window.ids, window.count);
+    parts[schema->part_count] = token_run_of(window.ids, window.count);
     return plan_add(plan, parts, schema->part_count + 1,
                     model->traits.feature_count + schema->mark_count, arena, err);
 }
@@ -209,12 +209,14 @@ static bool gliner_plan(const struct model *model, struct window window, struct 
         return false;
     for (size_t i = 0; i < plan->query_count; i++) {
         const struct gliner_prompt *prompt = plan->queries[i]->prompt;
+        bool is_new = !sequence || sequence->detail != prompt->schema;
 
-        if (!sequence || sequence->detail != prompt->schema)
+        if (is_new)
             sequence = add_sequence(model, prompt->schema, window, plan, arena, err);
         if (!sequence)
             return false;
         sequence->detail = prompt->schema;
+        sequence->query = is_new ? plan->queries[i] : NULL;
         of_query[i] = sequence;
     }
     plan->detail = (void *)of_query;
@@ -322,7 +324,6 @@ static bool read_settings(struct model *model, const json_t *object, struct erro
 
     fields_allow(&settings, (const char *const[]){"joint", "max_tokens", "max_options", NULL});
     gliner->joint = field_bool_or(&settings, "joint", false);
-    traits->prompt_version = 1;
     traits->feature_count = gliner->encoder.shape.width;
     traits->longest_path =
         field_size_or(&settings, "max_tokens", 32, most, min_size(DEFAULT_LONGEST_PATH, most));

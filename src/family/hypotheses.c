@@ -4,7 +4,6 @@
 #include "base/mem.h"
 #include "family/catch_all.h"
 #include "family/statement.h"
-#include "family/t5_prompt.h"
 #include "text/unicode.h"
 
 #include <assert.h>
@@ -125,7 +124,7 @@ void hypotheses_write(struct buffer *out, struct wording wording, struct str tem
         if (str_is(p.field, "name"))
             wording_write_name(&value, content.text);
         else
-            t5_write_content(&value, &content);
+            wording_write_content(&value, &content);
         out->failed = out->failed || value.failed;
 
         struct str text = buffer_str(&value);

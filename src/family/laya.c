@@ -30,7 +30,7 @@ struct laya {
 };
 
 struct laya_prompt {
-    struct passage head; /* all that comes before the state */
+    struct token_run head; /* all that comes before the state */
     enum question_type type;
 };
 
@@ -64,18 +64,18 @@ static bool laya_encode(const struct model *model, const struct content *state, 
 }
 
 /* Writes `LEAD NAME: TEXT`, or `LEAD NAME` without a text. */
-static void write_item(struct scribe *s, const struct laya *laya, const char *lead, struct str name,
-                       struct str text)
+static void write_item(struct token_writer *s, const struct laya *laya, const char *lead,
+                       struct str name, struct str text)
 {
     CLEANUP(buffer) struct buffer name_scratch = {0}, text_scratch = {0};
     struct str parts[] = {str_of(lead), without_masks(laya, name, &name_scratch), STR(": "),
                           without_masks(laya, text, &text_scratch)};
 
     s->ok = s->ok && buffer_check(&name_scratch, s->err) && buffer_check(&text_scratch, s->err);
-    scribe_joined(s, parts, text.length > 0 ? 4 : 2);
+    token_writer_joined(s, parts, text.length > 0 ? 4 : 2);
 }
 
-static void write_marked_option(struct scribe *s, const struct laya *laya,
+static void write_marked_option(struct token_writer *s, const struct laya *laya,
                                 const struct question *question, size_t index)
 {
     static const char *const noul_defaults[] = {
@@ -85,8 +85,8 @@ static void write_marked_option(struct scribe *s, const struct laya *laya,
 
     if (question->type == QUESTION_NOUL && text.length == 0)
         text = str_of(noul_defaults[index]);
-    scribe_mark(s);
-    scribe_token(s, laya->mask);
+    token_writer_mark(s);
+    token_writer_token(s, laya->mask);
     write_item(s, laya, question->type == QUESTION_SCORE ? " level " : " ", option->name, text);
 }
 
@@ -94,22 +94,22 @@ static bool write_prompt(const struct model *model, const struct question *quest
                          struct laya_prompt *prompt, struct arena *arena, struct error *err)
 {
     const struct laya *laya = model->self;
-    CLEANUP(scribe)
-    struct scribe s = scribe_begin(model->tokenizer, model->traits.longest_path, err);
+    CLEANUP(token_writer)
+    struct token_writer s = token_writer_begin(model->tokenizer, model->traits.longest_path, err);
 
-    scribe_token(&s, laya->cls);
+    token_writer_token(&s, laya->cls);
     write_item(&s, laya, question_type_names[question->type], STR(" question"),
                sequences_instructions(question));
-    scribe_token(&s, laya->sep);
+    token_writer_token(&s, laya->sep);
     for (size_t i = 0; i < question->option_count; i++)
         write_marked_option(&s, laya, question, i);
-    scribe_token(&s, laya->sep);
+    token_writer_token(&s, laya->sep);
     prompt->type = question->type;
-    return scribe_end(&s, &prompt->head, arena);
+    return token_writer_end(&s, &prompt->head, arena);
 }
 
 /* Whether upstream would clip the options to make them fit together. */
-static bool is_crowded(const struct laya *laya, const struct passage *head)
+static bool is_crowded(const struct laya *laya, const struct token_run *head)
 {
     return head->count - 1 - head->marks[0] > laya->option_budget;
 }
@@ -140,14 +140,15 @@ static bool laya_plan(const struct model *model, struct window window, struct pl
         return false;
     for (size_t i = 0; i < plan->query_count; i++) {
         const struct laya_prompt *prompt = plan->queries[i]->prompt;
-        struct passage parts[] = {prompt->head, passage_of(window.ids, window.count),
-                                  passage_of(&laya->sep, 1)};
+        struct token_run parts[] = {prompt->head, token_run_of(window.ids, window.count),
+                                    token_run_of(&laya->sep, 1)};
         size_t floats = model->traits.feature_count + prompt->head.mark_count;
         struct sequence *sequence = plan_add(plan, parts, COUNT_OF(parts), floats, arena, err);
 
         if (!sequence)
             return false;
         sequence->detail = prompt;
+        plan_assign(plan, i, i);
     }
     return true;
 }
@@ -287,7 +288,6 @@ static bool load_agent(struct model *model, const struct model_files *files, str
     fields_allow(&settings, (const char *const[]){"max_tokens", "max_options", NULL});
     laya->option_budget = head_budget - INSTRUCTIONS_SHARE;
     model->traits = (struct traits){
-        .prompt_version = 1,
         .max_options =
             field_size_or(&settings, "max_options", MAX_LEVELS, MAX_OPTIONS, MOST_OPTIONS),
         .feature_count = shape->width,

@@ -3,22 +3,14 @@
 #include "base/file.h"
 #include "base/numbers.h"
 #include "family/config_file.h"
+#include "family/model_run.h"
 #include "family/sample_pass.h"
 #include "weights/gguf.h"
-
-#include <assert.h>
 
 /* A pass holds at least this many tokens, and always the longest sequence. */
 enum { PASS_TOKENS = 2048 };
 
 enum { BALANCING_TOKENS = 200 };
-
-/* The arrays of a struct batch. */
-struct packing {
-    int32_t *tokens;
-    uint32_t *marks;
-    struct span *spans;
-};
 
 /* The wording is the one setting that every family has, so the family sees only the others. */
 static bool load_family(struct model *m, struct model_files files, struct error *err)
@@ -129,20 +121,6 @@ bool model_check_supported(const char *path, const json_t *settings, struct erro
            searches > 0;
 }
 
-static bool reserve_packing(struct model *m, struct error *err)
-{
-    struct packing packing = {
-        loader_alloc(m->loader, m->limits.tokens, sizeof *packing.tokens),
-        loader_alloc(m->loader, m->limits.tokens, sizeof *packing.marks),
-        loader_alloc(m->loader, m->limits.tokens, sizeof *packing.spans),
-    };
-
-    m->packing = loader_alloc(m->loader, 1, sizeof packing);
-    if (m->packing)
-        *m->packing = packing;
-    return loader_check(m->loader, err);
-}
-
 static bool warm(struct model *m, struct error *err)
 {
     return !m->family->warm || m->family->warm(m, err);
@@ -183,7 +161,7 @@ struct model *model_load(const char *path, const struct model_options *options, 
 {
     CLEANUP(model) struct model *m = model_inspect(path, options, err);
 
-    if (!m || !reserve_packing(m, err) ||
+    if (!m || !model_reserve_packing(m, err) ||
         !checkpoint_digest(m->checkpoint, options->cache_dir, &m->weights_digest, err))
         return NULL;
     m->pass = pass_create(options->engine, &m->limits, err);
@@ -223,41 +201,4 @@ void model_destroy(struct model *model)
     file_record_cleanup(&model->files);
     wordings_cleanup(&model->wordings);
     mem_free(model);
-}
-
-/* A parent is mostly the sequence before, or that one's own parent or grandparent. */
-static const struct span *parent_span(const struct span *spans,
-                                      const struct sequence *const *sequences, size_t child)
-{
-    const struct sequence *parent = sequences[child]->parent;
-
-    for (size_t i = child; parent && i-- > 0;) {
-        if (sequences[i] == parent)
-            return &spans[i];
-        if (sequences[i]->parent == parent)
-            return spans[i].parent;
-    }
-    assert(!parent);
-    return NULL;
-}
-
-void model_run(const struct model *model, const struct sequence *const *sequences, size_t count)
-{
-    const struct packing *room = model->packing;
-    struct batch batch = {room->tokens, 0, room->spans, count, room->marks, 0};
-
-    for (size_t i = 0; i < count; i++) {
-        const struct sequence *s = sequences[i];
-        const struct span *parent = parent_span(room->spans, sequences, i);
-
-        assert(batch.token_count + s->length <= model->limits.tokens && s->mark_count <= s->length);
-        room->spans[i] = (struct span){batch.token_count, s->length,
-                                       parent ? parent->position + parent->length : 0, parent};
-        memcpy(room->tokens + batch.token_count, s->tokens, s->length * sizeof *s->tokens);
-        for (size_t j = 0; j < s->mark_count; j++)
-            room->marks[batch.mark_count++] = (uint32_t)batch.token_count + s->marks[j];
-        batch.token_count += s->length;
-    }
-    pass_begin(model->pass);
-    model->family->run(model, &batch, sequences);
 }

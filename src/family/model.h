@@ -1,4 +1,4 @@
-/* Loads a model of whichever family its files show, and runs its sequences. */
+/* Loads a model of whichever family its files show. */
 #pragma once
 
 #include "family/family.h"
@@ -33,7 +33,3 @@ bool model_is_unchanged(const struct model *model, const char *cache_dir);
 /* Fails, from then on, if a mapped weights or prepared file was truncated or overwritten where it
  * lies; the last pass's results are then worthless. Costs an fstat() for each file. */
 bool model_check_intact(const struct model *model, struct error *err);
-
-/* Packs sequences, of at most model->limits.tokens in all, and runs them as one pass. Each one's
- * parent must be earlier in the list. One thread at a time for each engine. */
-void model_run(const struct model *model, const struct sequence *const *sequences, size_t count);

@@ -19,7 +19,7 @@ struct nli {
 };
 
 struct hypothesis {
-    struct passage text;
+    struct token_run text;
     size_t option;
     double weight;
 };
@@ -57,8 +57,8 @@ static bool write_hypotheses(const struct model *model, const struct query *quer
     struct wording wording = model->wordings.items[query->wording];
     size_t count = find_rules(prompt->rules, wording, question, true);
     CLEANUP(buffer) struct buffer text = {0};
-    CLEANUP(scribe)
-    struct scribe s = scribe_begin(model->tokenizer, model->traits.longest_path, err);
+    CLEANUP(token_writer)
+    struct token_writer s = token_writer_begin(model->tokenizer, model->traits.longest_path, err);
 
     if (count == 0) /* they are all catch-alls, and only their words can tell them apart */
         count = find_rules(prompt->rules, wording, question, false);
@@ -76,8 +76,8 @@ static bool write_hypotheses(const struct model *model, const struct query *quer
             *h = (struct hypothesis){.option = i, .weight = json_number_value(weight)};
             buffer_clear(&text);
             hypotheses_write(&text, wording, str_of(template), question, i);
-            scribe_text(&s, buffer_str(&text));
-            if (!buffer_check(&text, err) || !scribe_end(&s, &h->text, arena))
+            token_writer_text(&s, buffer_str(&text));
+            if (!buffer_check(&text, err) || !token_writer_end(&s, &h->text, arena))
                 return false;
             for (size_t j = 0; j < h->text.count; j++)
                 prompt->has_unknown_tokens |= h->text.ids[j] == tokenizer_unknown(model->tokenizer);
@@ -133,6 +133,7 @@ static bool nli_plan(const struct model *model, struct window window, struct pla
             if (!sequence_classifier_add(model, window, &prompt->hypotheses[j].text, plan, arena,
                                          err))
                 return false;
+        plan_assign(plan, firsts[i], i);
     }
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "family/model_run.h"
 
 #include <stdlib.h>
 

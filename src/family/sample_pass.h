@@ -1,7 +1,7 @@
 /* One made-up question about a made-up ticket, to time a model and to balance its int8 inputs. */
 #pragma once
 
-#include "family/model.h"
+#include "family/family.h"
 
 struct sample_pass {
     const struct model *model;

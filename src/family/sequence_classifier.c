@@ -1,7 +1,6 @@
 #include "family/sequence_classifier.h"
 
 #include "base/numbers.h"
-#include "family/t5_prompt.h"
 #include "net/architectures.h"
 
 #include <math.h>
@@ -63,7 +62,6 @@ bool sequence_classifier_load(struct model *model, const struct model_files *fil
 
     model->limits.floats_per_token += 1; /* segment ids */
     model->traits = (struct traits){
-        .prompt_version = 1,
         .max_options = MAX_OPTIONS,
         .feature_count = 2 * width,
         .longest_path = field_size_or(settings, "max_tokens", 32, most, usual),
@@ -90,12 +88,12 @@ bool sequence_classifier_encode(const struct model *model, const struct content 
 
     if (json_is_string(state->json))
         return sequences_encode_text(model, state, limit, out, err);
-    t5_write_content(&text, state);
+    wording_write_content(&text, state);
     return buffer_check(&text, err) &&
            tokenizer_encode(model->tokenizer, buffer_str(&text), limit, out, err);
 }
 
-size_t sequence_classifier_overhead(const struct model *model, const struct passage *second)
+size_t sequence_classifier_overhead(const struct model *model, const struct token_run *second)
 {
     const struct sequence_classifier *self = model->self;
 
@@ -104,18 +102,18 @@ size_t sequence_classifier_overhead(const struct model *model, const struct pass
 
 /* A sequence's detail is the number of tokens up to its first separator, inclusive. */
 bool sequence_classifier_add(const struct model *model, struct window window,
-                             const struct passage *second, struct plan *plan, struct arena *arena,
+                             const struct token_run *second, struct plan *plan, struct arena *arena,
                              struct error *err)
 {
     static const uint32_t first = 0;
     const struct sequence_classifier *self = model->self;
     const struct encoder_tokens *tokens = &self->tokens;
-    struct passage parts[] = {{&tokens->cls, 1, .marks = &first, .mark_count = 1},
-                              passage_of(window.ids, window.count),
-                              passage_of(&tokens->sep, 1),
-                              passage_of(&tokens->sep, tokens->is_roberta),
-                              second ? *second : (struct passage){0},
-                              passage_of(&tokens->sep, 1)};
+    struct token_run parts[] = {{&tokens->cls, 1, .marks = &first, .mark_count = 1},
+                                token_run_of(window.ids, window.count),
+                                token_run_of(&tokens->sep, 1),
+                                token_run_of(&tokens->sep, tokens->is_roberta),
+                                second ? *second : (struct token_run){0},
+                                token_run_of(&tokens->sep, 1)};
     size_t first_text = window.count + 2, floats = model->traits.feature_count + self->label_count;
     struct sequence *sequence =
         plan_add(plan, parts, second ? COUNT_OF(parts) : 3, floats, arena, err);

@@ -34,11 +34,11 @@ void sequence_classifier_run(const struct model *model, const struct batch *batc
                              const struct sequence *const *sequences);
 
 /* The tokens of a sequence beside the state's. `second` is NULL for the state alone. */
-size_t sequence_classifier_overhead(const struct model *model, const struct passage *second);
+size_t sequence_classifier_overhead(const struct model *model, const struct token_run *second);
 
 /* Appends a sequence. Its output is the features, then a logit for each label. */
 bool sequence_classifier_add(const struct model *model, struct window window,
-                             const struct passage *second, struct plan *plan, struct arena *arena,
+                             const struct token_run *second, struct plan *plan, struct arena *arena,
                              struct error *err);
 
 /* log(sum(exp(logit))) over the labels that are, or are not, `chosen`. */

@@ -2,45 +2,46 @@
 
 #include "base/buffer.h"
 
-struct scribe scribe_begin(const struct tokenizer *tokenizer, size_t limit, struct error *err)
+struct token_writer token_writer_begin(const struct tokenizer *tokenizer, size_t limit,
+                                       struct error *err)
 {
-    return (struct scribe){.tokenizer = tokenizer, .limit = limit, .err = err, .ok = true};
+    return (struct token_writer){.tokenizer = tokenizer, .limit = limit, .err = err, .ok = true};
 }
 
-void scribe_cleanup(struct scribe *s)
+void token_writer_cleanup(struct token_writer *s)
 {
     tokens_cleanup(&s->tokens);
     tokens_cleanup(&s->marks);
 }
 
-void scribe_token(struct scribe *s, int32_t id)
+void token_writer_token(struct token_writer *s, int32_t id)
 {
-    scribe_tokens(s, &id, 1);
+    token_writer_tokens(s, &id, 1);
 }
 
-void scribe_tokens(struct scribe *s, const int32_t *ids, size_t count)
+void token_writer_tokens(struct token_writer *s, const int32_t *ids, size_t count)
 {
     s->ok = s->ok && tokens_add(&s->tokens, ids, count, s->err);
 }
 
-static bool wants_text(const struct scribe *s)
+static bool wants_text(const struct token_writer *s)
 {
     return s->ok && s->tokens.count <= s->limit;
 }
 
-void scribe_text(struct scribe *s, struct str text)
+void token_writer_text(struct token_writer *s, struct str text)
 {
     if (wants_text(s))
         s->ok = tokenizer_encode(s->tokenizer, text, s->limit, &s->tokens, s->err);
 }
 
-void scribe_markup(struct scribe *s, struct str text)
+void token_writer_markup(struct token_writer *s, struct str text)
 {
     if (wants_text(s))
         s->ok = tokenizer_encode_markup(s->tokenizer, text, &s->tokens, s->err);
 }
 
-void scribe_joined(struct scribe *s, const struct str *parts, size_t count)
+void token_writer_joined(struct token_writer *s, const struct str *parts, size_t count)
 {
     CLEANUP(buffer) struct buffer text = {0};
 
@@ -49,21 +50,21 @@ void scribe_joined(struct scribe *s, const struct str *parts, size_t count)
     for (size_t i = 0; i < count; i++)
         buffer_add(&text, parts[i]);
     s->ok = buffer_check(&text, s->err);
-    scribe_text(s, buffer_str(&text));
+    token_writer_text(s, buffer_str(&text));
 }
 
-void scribe_mark(struct scribe *s)
+void token_writer_mark(struct token_writer *s)
 {
     int32_t position = (int32_t)s->tokens.count;
 
     s->ok = s->ok && tokens_add(&s->marks, &position, 1, s->err);
 }
 
-bool scribe_end(struct scribe *s, struct passage *out, struct arena *arena)
+bool token_writer_end(struct token_writer *s, struct token_run *out, struct arena *arena)
 {
     if (!s->ok)
         return false;
-    *out = (struct passage){
+    *out = (struct token_run){
         .ids = arena_copy(arena, s->tokens.ids, s->tokens.count, sizeof *out->ids, s->err),
         .count = s->tokens.count,
         .marks = arena_copy(arena, s->marks.ids, s->marks.count, sizeof *out->marks, s->err),
@@ -81,7 +82,7 @@ bool plan_reserve(struct plan *plan, size_t count, struct arena *arena, struct e
     return plan->sequences;
 }
 
-struct sequence *plan_add(struct plan *plan, const struct passage *parts, size_t part_count,
+struct sequence *plan_add(struct plan *plan, const struct token_run *parts, size_t part_count,
                           size_t output_floats, struct arena *arena, struct error *err)
 {
     size_t length = 0, mark_count = 0;
@@ -101,7 +102,7 @@ struct sequence *plan_add(struct plan *plan, const struct passage *parts, size_t
     struct sequence *s = &plan->sequences[plan->sequence_count++];
 
     *s = (struct sequence){.tokens = tokens, .marks = marks, .output = output};
-    for (const struct passage *part = parts; part < parts + part_count; part++) {
+    for (const struct token_run *part = parts; part < parts + part_count; part++) {
         for (size_t i = 0; i < part->mark_count; i++)
             marks[s->mark_count++] = (uint32_t)s->length + part->marks[i];
         for (size_t i = 0; i < part->count; i++)
@@ -134,4 +135,10 @@ bool sequences_check_vocabulary(const struct tokenizer *tokenizer, size_t rows, 
         return fail(err, ERR_MODEL, "the tokenizer has %zu tokens, but the model embeds only %zu",
                     tokenizer_size(tokenizer), rows);
     return true;
+}
+
+void plan_assign(struct plan *plan, size_t first, size_t query)
+{
+    for (size_t i = first; i < plan->sequence_count; i++)
+        plan->sequences[i].query = plan->queries[query];
 }

@@ -1,14 +1,13 @@
 /* What every family needs to turn questions into a plan's sequences. In `room`:
  *
- *     CLEANUP(scribe) struct scribe s = scribe_begin(model->tokenizer, longest, err);
- *     scribe_text(&s, question->instructions.text);
- *     scribe_mark(&s);
- *     scribe_token(&s, mask);
- *     return scribe_end(&s, &prompt, arena);
+ *     CLEANUP(token_writer) struct token_writer s = token_writer_begin(model->tokenizer, longest,
+ * err); token_writer_text(&s, question->instructions.text); token_writer_mark(&s);
+ *     token_writer_token(&s, mask);
+ *     return token_writer_end(&s, &prompt, arena);
  *
  * and in `plan`, after plan_reserve():
  *
- *     struct passage parts[] = {prompt, passage_of(window.ids, window.count)};
+ *     struct token_run parts[] = {prompt, token_run_of(window.ids, window.count)};
  *     return plan_add(plan, parts, COUNT_OF(parts), output_floats, arena, err);
  */
 #pragma once
@@ -16,52 +15,54 @@
 #include "family/family.h"
 
 /* A run of tokens, with the positions in it that are read. */
-struct passage {
+struct token_run {
     const int32_t *ids;
     size_t count;
     const uint32_t *marks; /* ascending */
     size_t mark_count;
 };
 
-static inline struct passage passage_of(const int32_t *ids, size_t count)
+static inline struct token_run token_run_of(const int32_t *ids, size_t count)
 {
-    return (struct passage){.ids = ids, .count = count};
+    return (struct token_run){.ids = ids, .count = count};
 }
 
-/* Writes passages. A failure is remembered, so check once, with scribe_end(). */
-struct scribe {
+/* Writes token runs. A failure is remembered, so check once, with token_writer_end(). */
+struct token_writer {
     const struct tokenizer *tokenizer;
-    size_t limit; /* text past this many tokens may be left out: the passage is too long anyway */
+    size_t limit; /* text past this many tokens may be left out: the token run is too long anyway */
     struct tokens tokens, marks;
     struct error *err;
     bool ok;
 };
 
-struct scribe scribe_begin(const struct tokenizer *tokenizer, size_t limit, struct error *err);
-void scribe_cleanup(struct scribe *s);
+struct token_writer token_writer_begin(const struct tokenizer *tokenizer, size_t limit,
+                                       struct error *err);
+void token_writer_cleanup(struct token_writer *s);
 
-void scribe_token(struct scribe *s, int32_t id);
-void scribe_tokens(struct scribe *s, const int32_t *ids, size_t count);
+void token_writer_token(struct token_writer *s, int32_t id);
+void token_writer_tokens(struct token_writer *s, const int32_t *ids, size_t count);
 
 /* As tokenizer_encode() and tokenizer_encode_markup(). */
-void scribe_text(struct scribe *s, struct str text);
-void scribe_markup(struct scribe *s, struct str text);
+void token_writer_text(struct token_writer *s, struct str text);
+void token_writer_markup(struct token_writer *s, struct str text);
 
 /* Tokenizes the parts as one text. */
-void scribe_joined(struct scribe *s, const struct str *parts, size_t count);
+void token_writer_joined(struct token_writer *s, const struct str *parts, size_t count);
 
 /* The next token is read. */
-void scribe_mark(struct scribe *s);
+void token_writer_mark(struct token_writer *s);
 
-/* Moves what was written into the arena, which leaves the scribe ready for another passage. */
-bool scribe_end(struct scribe *s, struct passage *out, struct arena *arena);
+/* Moves what was written into the arena, which leaves the token_writer ready for another token run.
+ */
+bool token_writer_end(struct token_writer *s, struct token_run *out, struct arena *arena);
 
 /* Makes room for at most `count` sequences. */
 bool plan_reserve(struct plan *plan, size_t count, struct arena *arena, struct error *err);
 
 /* Appends a sequence of the joined parts, with zeroed room for `output_floats`. The caller sets
  * its parent and detail. */
-struct sequence *plan_add(struct plan *plan, const struct passage *parts, size_t part_count,
+struct sequence *plan_add(struct plan *plan, const struct token_run *parts, size_t part_count,
                           size_t output_floats, struct arena *arena, struct error *err);
 
 /* Sets the room and overhead of a query whose own tokens share a path of `longest` with the state.
@@ -87,3 +88,6 @@ struct str sequences_instructions(const struct question *question);
 
 /* False, with the reason, if the tokenizer has ids beyond an embedding table of `rows`. */
 bool sequences_check_vocabulary(const struct tokenizer *tokenizer, size_t rows, struct error *err);
+
+/* Says that the sequences from `first` on serve only that query, so a cascade may skip them. */
+void plan_assign(struct plan *plan, size_t first, size_t query);

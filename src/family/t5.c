@@ -102,7 +102,6 @@ static bool t5_model_load(struct model *model, const struct model_files *files, 
         !t5_load(&self->net, files->config, model->loader, err))
         return false;
 
-    traits->prompt_version = 1;
     traits->feature_count = output_floats(self);
     traits->values_per_sequence = self->net.decoder_values;
     snprintf(traits->variant, sizeof traits->variant, "max_tokens=%zu max_options=%zu",
@@ -121,7 +120,7 @@ static bool t5_encode_state(const struct model *model, const struct content *sta
 
     if (json_is_string(state->json))
         return sequences_encode_text(model, state, limit, out, err);
-    t5_write_content(&text, state);
+    wording_write_content(&text, state);
     return buffer_check(&text, err) &&
            tokenizer_encode(model->tokenizer, buffer_str(&text), limit, out, err);
 }
@@ -131,19 +130,20 @@ static bool t5_room(const struct model *model, struct query *queries, size_t cou
 {
     const struct t5_model *self = model->self;
     size_t longest = model->traits.longest_path;
-    CLEANUP(scribe) struct scribe s = scribe_begin(model->tokenizer, longest, err);
+    CLEANUP(token_writer)
+    struct token_writer s = token_writer_begin(model->tokenizer, longest, err);
     CLEANUP(buffer) struct buffer text = {0};
 
     for (struct query *query = queries; query < queries + count; query++) {
-        struct passage *prompt = query->prompt = arena_alloc(arena, 1, sizeof *prompt, err);
+        struct token_run *prompt = query->prompt = arena_alloc(arena, 1, sizeof *prompt, err);
 
         buffer_clear(&text);
         t5_write_question(&text, model->wordings.items[query->wording], query->question);
         if (!prompt || !buffer_check(&text, err))
             return false;
-        scribe_text(&s, buffer_str(&text));
-        scribe_token(&s, self->net.end_token);
-        if (!scribe_end(&s, prompt, arena))
+        token_writer_text(&s, buffer_str(&text));
+        token_writer_token(&s, self->net.end_token);
+        if (!token_writer_end(&s, prompt, arena))
             return false;
         query_fit(query, prompt->count, longest);
         if (query->question->option_count > LETTERS)
@@ -158,11 +158,12 @@ static bool t5_plan(const struct model *model, struct window window, struct plan
     if (!plan_reserve(plan, plan->query_count, arena, err))
         return false;
     for (size_t i = 0; i < plan->query_count; i++) {
-        const struct passage *prompt = plan->queries[i]->prompt;
-        struct passage parts[] = {passage_of(window.ids, window.count), *prompt};
+        const struct token_run *prompt = plan->queries[i]->prompt;
+        struct token_run parts[] = {token_run_of(window.ids, window.count), *prompt};
 
         if (!plan_add(plan, parts, COUNT_OF(parts), output_floats(model->self), arena, err))
             return false;
+        plan_assign(plan, i, i);
     }
     return true;
 }
@@ -183,7 +184,7 @@ static void t5_run(const struct model *model, const struct batch *batch,
     }
 }
 
-static bool holds_token(const struct passage *passage, int32_t id)
+static bool holds_token(const struct token_run *passage, int32_t id)
 {
     for (size_t i = 0; i < passage->count; i++)
         if (passage->ids[i] == id)

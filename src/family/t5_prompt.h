@@ -3,9 +3,6 @@
 
 #include "family/wording.h"
 
-/* A string as it is, and other JSON as `key: value` lines, since T5 has no token for a brace. */
-void t5_write_content(struct buffer *out, const struct content *content);
-
 /* To be answered "no" or "yes" if it is a noul, and else with an option's letter, from A. */
 void t5_write_question(struct buffer *out, struct wording wording, const struct question *question);
 

@@ -35,7 +35,7 @@ bool tuned_reader_encode(const struct tuned_reader *reader, const struct content
 
     if (!reader->file.reading.json_as_lines || json_is_string(state->json))
         return encode_text(reader, state->text, limit, out, err);
-    t5_write_content(&lines, state);
+    wording_write_content(&lines, state);
     return buffer_check(&lines, err) && encode_text(reader, buffer_str(&lines), limit, out, err);
 }
 
@@ -127,10 +127,10 @@ static bool tuned_plan(const struct model *model, struct window window, struct p
     static const uint32_t first = 0;
     const struct tuned *self = model->self;
     const struct tuned_reader *reader = &self->reader;
-    struct passage parts[] = {
+    struct token_run parts[] = {
         {reader->opening.ids, reader->opening.count, .marks = &first, .mark_count = 1},
-        passage_of(window.ids, window.count),
-        passage_of(&reader->closing, 1)};
+        token_run_of(window.ids, window.count),
+        token_run_of(&reader->closing, 1)};
 
     return plan_reserve(plan, 1, arena, err) &&
            plan_add(plan, parts, COUNT_OF(parts), self->body.shape.width, arena, err);
@@ -180,8 +180,7 @@ static bool tuned_load(struct model *model, const struct model_files *files, str
     size_t width = self->body.shape.width, outputs = self->reader.file.outputs;
 
     model->tokenizer = self->reader.tokenizer;
-    model->traits = (struct traits){.prompt_version = 1,
-                                    .max_options = MAX_OPTIONS,
+    model->traits = (struct traits){.max_options = MAX_OPTIONS,
                                     .feature_count = width,
                                     .longest_path = self->reader.file.reading.max_tokens};
     loader_scope(model->loader, "%s", "");

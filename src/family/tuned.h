@@ -11,8 +11,6 @@
 #define TUNED_HEAD_WEIGHT "heads.weight" /* [outputs, width] */
 #define TUNED_HEAD_BIAS "heads.bias"
 
-extern const struct family family_tuned;
-
 /* Starts as {0}. */
 struct tuned_reader {
     struct tuned_file file;

@@ -88,3 +88,50 @@ void wording_write_option(struct buffer *out, const struct question *question, s
     }
     write_content(out, &option->description);
 }
+
+static void write_json(struct buffer *out, json_t *value)
+{
+    const char *key, *separator = "";
+    size_t length, index;
+    json_t *item;
+
+    switch (json_typeof(value)) {
+    case JSON_OBJECT:
+        json_object_keylen_foreach (value, key, length, item) {
+            buffer_add(out, str_of(separator));
+            wording_write_name(out, (struct str){key, length});
+            buffer_add(out, STR(": "));
+            write_json(out, item);
+            separator = "\n";
+        }
+        break;
+    case JSON_ARRAY:
+        json_array_foreach (value, index, item) {
+            buffer_add(out, str_of(separator));
+            write_json(out, item);
+            separator = json_is_object(item) ? "\n" : ", ";
+        }
+        break;
+    case JSON_STRING:
+        buffer_add(out, json_str(value));
+        break;
+    case JSON_INTEGER:
+        buffer_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+        break;
+    case JSON_REAL:
+        buffer_printf(out, "%.15g", json_real_value(value));
+        break;
+    default:
+        buffer_add(out, json_is_null(value)   ? STR("none")
+                        : json_is_true(value) ? STR("true")
+                                              : STR("false"));
+    }
+}
+
+void wording_write_content(struct buffer *out, const struct content *content)
+{
+    if (json_is_object(content->json) || json_is_array(content->json))
+        write_json(out, (json_t *)content->json);
+    else
+        buffer_add(out, content->text);
+}

@@ -44,3 +44,6 @@ void wording_write_name(struct buffer *out, struct str name);
 /* "name: description", or whichever of the two says something: a level's name is just its index. */
 void wording_write_option(struct buffer *out, const struct question *question, size_t index,
                           void (*write_content)(struct buffer *out, const struct content *content));
+
+/* A string as it is, and other JSON as `key: value` lines. */
+void wording_write_content(struct buffer *out, const struct content *content);

@@ -14,6 +14,7 @@
 /* All that any family reads beside the weights. */
 static const char *const small_files[] = {
     "config.json",
+    "adapter_config.json", /* so that an adapter is refused, not ignored */
     "tokenizer.json",
     "tokenizer_config.json",
     "chat_template.jinja",

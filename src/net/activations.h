@@ -1,7 +1,7 @@
 /* The rows that an encoder's layers work in. */
 #pragma once
 
-#include "ops/ops.h"
+#include "ops/pass.h"
 
 struct encoder_shape {
     size_t vocabulary;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/fields.h"
-#include "ops/ops.h"
+#include "ops/pass.h"
 #include "weights/gguf.h"
 
 enum { DECODER_MAX_DEPTH = 256, DECODER_MAX_HEAD = 512, DECODER_MAX_WIDTH = 16384 };

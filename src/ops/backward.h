@@ -3,7 +3,7 @@
  * whatever the number of threads. */
 #pragma once
 
-#include "ops/ops.h"
+#include "ops/pass.h"
 
 struct matmul {
     struct mat a, b;

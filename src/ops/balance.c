@@ -5,13 +5,13 @@
 
 #include <math.h>
 
-/* A census is believed as if this many rows of even noise around zero had been seen too. */
+/* A input_stats is believed as if this many rows of even noise around zero had been seen too. */
 static const double PRIOR_ROWS = 8;
 
 /* No channel is taken to have less than this share of the mean energy. */
 static const double QUIETEST = 1e-3;
 
-void census_add(struct census *census, struct mat x)
+void input_stats_add(struct input_stats *input_stats, struct mat x)
 {
     for (size_t r = 0; r < x.rows; r++) {
         const float *row = mat_row(x, r);
@@ -19,11 +19,11 @@ void census_add(struct census *census, struct mat x)
 
         if (!isnormal(weight))
             continue;
-        census->rows++;
-        census->weight += weight;
+        input_stats->rows++;
+        input_stats->weight += weight;
         for (size_t c = 0; c < x.cols; c++) {
-            census->channels[c].sum += weight * row[c];
-            census->channels[c].squares += weight * row[c] * row[c];
+            input_stats->channels[c].sum += weight * row[c];
+            input_stats->channels[c].squares += weight * row[c] * row[c];
         }
     }
 }
@@ -66,15 +66,17 @@ static void make_relative(float *energies, size_t n, double trust)
             isnormal(mean) ? (float)fmax(trust * energies[c] / mean + 1 - trust, QUIETEST) : 1;
 }
 
-static void summarise_inputs(const struct census *census, size_t n, float *centre, float *energies)
+static void summarise_inputs(const struct input_stats *input_stats, size_t n, float *centre,
+                             float *energies)
 {
-    double rows = census ? (double)census->rows : 0, trust = rows / (rows + PRIOR_ROWS);
+    double rows = input_stats ? (double)input_stats->rows : 0, trust = rows / (rows + PRIOR_ROWS);
 
-    for (size_t c = 0; census && census->rows > 0 && c < n; c++) {
-        double mean = census->channels[c].sum / census->weight, m = trust * mean;
+    for (size_t c = 0; input_stats && input_stats->rows > 0 && c < n; c++) {
+        double mean = input_stats->channels[c].sum / input_stats->weight, m = trust * mean;
 
         centre[c] = (float)m;
-        energies[c] = (float)(census->channels[c].squares / census->weight - 2 * m * mean + m * m);
+        energies[c] =
+            (float)(input_stats->channels[c].squares / input_stats->weight - 2 * m * mean + m * m);
     }
     make_relative(energies, n, trust);
 }
@@ -104,7 +106,7 @@ bool balance_fit(const struct linear *w, void *bytes, struct error *err)
 
     float *input_energies = centre + n, *weight_energies = centre + 2 * n, *row = centre + 3 * n;
 
-    summarise_inputs(w->census, n, centre, input_energies);
+    summarise_inputs(w->input_stats, n, centre, input_energies);
     summarise_weights(w, centre, b.bias, weight_energies, row);
     for (size_t i = 0; i < blocks.count * blocks.length; i++) {
         size_t block = i / blocks.length,

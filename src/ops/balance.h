@@ -5,15 +5,15 @@
  *     balance   a channel that is loud in x and quiet in W is scaled down in x and up in W
  *     rotate    random signs and a Hadamard transform spread what outliers remain (narrow.c)
  *
- * What is usual comes from a census of the linear's inputs in one rehearsed pass. It is fixed when
- * the weights are prepared, so a row's result still depends on that row alone. */
+ * What is usual comes from the input_stats of the linear's inputs in one rehearsed pass. It is
+ * fixed when the weights are prepared, so a row's result still depends on that row alone. */
 #pragma once
 
 #include "ops/ops.h"
 
 /* Zeroed, it has seen nothing. Rows count in inverse proportion to their energy, as each is
  * rounded by its own size. */
-struct census {
+struct input_stats {
     size_t rows;
     double weight;
     struct moments {
@@ -21,7 +21,7 @@ struct census {
     } channels[]; /* [inputs] */
 };
 
-void census_add(struct census *census, struct mat x);
+void input_stats_add(struct input_stats *input_stats, struct mat x);
 
 /* A row is padded with zeros to a multiple of MIN_ROTATION, and rotated in blocks of one length.
  * The last block ends with the row, so it may take in some of the one before. */
@@ -47,5 +47,5 @@ struct balance {
 size_t balance_size(const struct linear *w);
 struct balance balance_at(const struct linear *w, const void *bytes);
 
-/* From w->census, which may be NULL, and w's weights. */
+/* From w->input_stats, which may be NULL, and w's weights. */
 bool balance_fit(const struct linear *w, void *bytes, struct error *err);

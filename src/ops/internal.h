@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "ops/kernels.h"
+#include "ops/pass_limits.h"
 #include "ops/pool.h"
 #include "ops/timing.h"
 

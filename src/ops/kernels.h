@@ -6,8 +6,8 @@
  * serves many outputs: [words][panel_width], then a starting sum and a step for each row. */
 #pragma once
 
-#include "ops/adamw.h"
 #include "ops/ops.h"
+#include "ops/trained_tensor.h"
 
 enum { MAX_PANEL_WIDTH = 64 };
 

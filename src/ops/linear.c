@@ -70,8 +70,8 @@ static void apply(struct pass *p, struct product product, struct mat x, const st
     assert(w->inputs <= p->limits.widest_input);
     if (w->precision == PRECISION_INT8 && !w->balance)
         usable.precision = PRECISION_INT16;
-    if (p->rehearsing && w->census)
-        census_add(w->census, x);
+    if (p->rehearsing && w->input_stats)
+        input_stats_add(w->input_stats, x);
     product.bias = w->balance ? balance_at(w, w->balance).bias : w->bias;
     for (size_t parts = divide_up(x.rows, LINEAR_ROWS), first = 0; parts > 0; parts--) {
         size_t rows = divide_up(x.rows - first, parts);

@@ -2,7 +2,13 @@
  * row's result depends neither on its neighbours nor on the number of threads. */
 #pragma once
 
-#include "ops/pass.h"
+#include "base/mem.h"
+#include "ops/mat.h"
+#include "ops/precision.h"
+#include "ops/spans.h"
+
+struct engine;
+struct pass;
 
 enum activation { ACT_NONE, ACT_RELU, ACT_GELU, ACT_GELU_TANH, ACT_SILU, ACT_SIGMOID };
 
@@ -24,7 +30,7 @@ struct linear {
 
     /* See balance.h. Without a balance, an int8 linear computes in int16. */
     const void *balance;
-    struct census *census; /* counts its inputs in a rehearsal; or NULL */
+    struct input_stats *input_stats; /* counts its inputs in a rehearsal; or NULL */
 };
 
 /* y = W x + b; y = f(W x + b); y += W x + b. y and x must not overlap. */

@@ -1,7 +1,7 @@
 /* Where a pass's time goes, for `umpire bench`. */
 #pragma once
 
-#include "ops/pass.h"
+#include "ops/ops.h"
 
 enum operation {
     OPERATION_PRODUCTS,

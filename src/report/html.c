@@ -85,7 +85,7 @@ static void percent_cell(struct buffer *out, double share)
 
 static void option_cell(struct buffer *out, const struct question *question, size_t option)
 {
-    element(out, "<td class=k dir=auto>", option_title(question, option), "");
+    element(out, "<td class=k dir=auto>", labels_option_title(question, option), "");
 }
 
 static double x_of(double share)

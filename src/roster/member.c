@@ -184,7 +184,10 @@ static bool load_local(struct member *m, const struct model_spec *spec,
         m->shared = find_loaded(context->loaded[i], found.path, &options);
     if (!m->shared && !(m->shared = load_model(m->name, found.path, &options, context, err)))
         return false;
-    if (found.entry && json_object_size(spec->settings) == 0 && !spec->temperatures &&
+    bool is_as_listed = found.entry && found.entry->sha256 &&
+                        strcmp(found.entry->sha256, m->shared->model->weights_digest.hex) == 0;
+
+    if (is_as_listed && json_object_size(spec->settings) == 0 && !spec->temperatures &&
         precisions[options.precision].is_exact)
         m->measured_as = found.entry->name;
     m->model = m->shared->model;

@@ -244,6 +244,11 @@ bool profile_finish(struct profile *profile, const struct roster_options *given,
         return fail(err, ERR_REQUEST, "%s: a model cannot check itself", profile->served.name);
     for (size_t v = 0; v < profile->member_count; v++)
         describe_member(&text, profile->members[v]);
+    /* The budget decides when a request falls back, and whether quoted text is read. */
+    for (size_t v = 0; v < profile->member_count; v++)
+        buffer_printf(&text, "%zu\n",
+                      given->max_request_tokens ? given->max_request_tokens
+                                                : member_budget(profile->members[v]));
     buffer_printf(&text, "%d %u %d %u %u\n", policy->mode, policy->unchecked_types,
                   profile_long_state(profile, given, file), policy->allowed_reasons,
                   policy->refused_reasons);

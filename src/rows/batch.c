@@ -261,7 +261,8 @@ static bool offer_row(struct batch_job *job, struct str text, struct str state,
     uint64_t mark;
 
     return reply->answers[0].reasons & REASON_BIT(REASON_EMPTY_STATE) ||
-           (state_mark(&mark, state, err) && picker_offer(job->picker, text, mark, reply, err));
+           (dataset_state_mark(&mark, state, err) &&
+            picker_offer(job->picker, text, mark, reply, err));
 }
 
 /* Each row's text ends in a line break, and in JSON in a brace before that. */

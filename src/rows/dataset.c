@@ -12,7 +12,7 @@
 
 enum { BAD_ROWS_SHOWN = 10 };
 
-bool state_mark(uint64_t *mark, struct str state, struct error *err)
+bool dataset_state_mark(uint64_t *mark, struct str state, struct error *err)
 {
     CLEANUP(buffer) struct buffer plain = {0};
     struct digest digest;
@@ -83,7 +83,7 @@ static bool add_example(struct dataset *dataset, const struct request *request, 
 {
     struct example example = {.line = line, .request = *request};
 
-    if (!state_mark(&example.mark, request->state.text, err) ||
+    if (!dataset_state_mark(&example.mark, request->state.text, err) ||
         !mem_reserve(&dataset->examples, &dataset->example_capacity, dataset->example_count + 1,
                      sizeof example, err))
         return false;

@@ -8,7 +8,7 @@
 struct example {
     size_t line;
     struct request request;
-    uint64_t mark;   /* state_mark() */
+    uint64_t mark;   /* dataset_state_mark() */
     bool train_only; /* it was not drawn at random, so it sets no threshold */
     float weight;    /* in a fit; 0 counts as 1 */
 };
@@ -80,4 +80,4 @@ void dataset_cleanup(struct dataset *dataset);
 
 /* 48 bits that are the same for states that differ only in spacing and ASCII case. Calibration
  * files store these, so the recipe must not change. */
-bool state_mark(uint64_t *mark, struct str state, struct error *err);
+bool dataset_state_mark(uint64_t *mark, struct str state, struct error *err);

@@ -210,8 +210,8 @@ bool label_read(size_t *option, const json_t *value, const struct question *ques
         read_one(&one, json_array_get(value, i), question, maps, map_count, &stranger);
         if (one != NO_LABEL && *option != NO_LABEL && one != *option)
             return fail(err, ERR_INPUT, "it has two labels for \"%.*s\": \"%.*s\" and \"%.*s\"",
-                        STR_BRIEF(question->id), STR_BRIEF(option_title(question, *option)),
-                        STR_BRIEF(option_title(question, one)));
+                        STR_BRIEF(question->id), STR_BRIEF(labels_option_title(question, *option)),
+                        STR_BRIEF(labels_option_title(question, one)));
         if (one != NO_LABEL)
             *option = one;
     }
@@ -219,7 +219,7 @@ bool label_read(size_t *option, const json_t *value, const struct question *ques
            fail(err, stranger.kind, "%s", stranger.message);
 }
 
-struct str option_title(const struct question *question, size_t option)
+struct str labels_option_title(const struct question *question, size_t option)
 {
     if (question->type == QUESTION_NOUL)
         return option == NOUL_YES ? STR("yes") : STR("no");

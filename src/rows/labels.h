@@ -21,4 +21,4 @@ bool label_read(size_t *option, const json_t *value, const struct question *ques
                 const struct label_map *maps, size_t map_count, struct error *err);
 
 /* An option as reports name it: a noul's are "no" and "yes". */
-struct str option_title(const struct question *question, size_t option);
+struct str labels_option_title(const struct question *question, size_t option);

@@ -308,7 +308,7 @@ static bool check_shifted(bool *shifted, const struct table *table, struct lines
     if (table->full_rows + table->long_rows == 0)
         status = lines_next(lines, err);
     *shifted = status == READ_OK ? unquoted_width(table, lines->text) == column_count(table)
-                                 : table->full_rows > table->long_rows;
+                                 : table->full_rows > 0 && table->full_rows >= table->long_rows;
     lines->place = back;
     return status != READ_FAILED;
 }

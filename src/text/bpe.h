@@ -1,7 +1,7 @@
 /* Byte-pair encoding: a word's characters, merged pair by pair in the order of rank. */
 #pragma once
 
-#include "text/tokenizer.h"
+#include "text/tokens.h"
 #include "text/vocabulary.h"
 
 struct bpe_options {

@@ -141,7 +141,7 @@ static size_t skip_key(struct str text, size_t at)
     return str_starts_with(text_between(text, end, text.length), STR("\":")) ? end + 1 : at;
 }
 
-bool text_in_languages(struct str text, const json_t *languages)
+bool script_text_in_languages(struct str text, const json_t *languages)
 {
     bool read[SCRIPT_COUNT] = {0};
     size_t known = 0, foreign = 0, in_a_row = 0;

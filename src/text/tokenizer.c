@@ -1,23 +1,9 @@
+#include "text/tokenizer.h"
 #include "text/pipeline.h"
 
 /* Text is encoded a block at a time, which bounds the work of every stage and lets a limit stop
  * it early. A block ends where a word does, unless none ends within the longer size. */
 enum { BLOCK_BYTES = 4 << 10, MAX_BLOCK_BYTES = 32 << 10 };
-
-bool tokens_add(struct tokens *tokens, const int32_t *ids, size_t count, struct error *err)
-{
-    if (!mem_reserve(&tokens->ids, &tokens->capacity, tokens->count + count, sizeof *ids, err))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        tokens->ids[tokens->count++] = ids[i];
-    return true;
-}
-
-void tokens_cleanup(struct tokens *tokens)
-{
-    mem_free(tokens->ids);
-    *tokens = (struct tokens){0};
-}
 
 struct tokenizer *tokenizer_create(const json_t *normalizer, const json_t *pretokenizer,
                                    struct error *err)

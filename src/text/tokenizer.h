@@ -1,19 +1,8 @@
 /* Text to token ids. A tokenizer is immutable and safe from any thread. */
 #pragma once
 
-#include "base/mem.h"
 #include "base/str.h"
-
-#include <stdint.h>
-
-/* A growing list of ids. Starts as {0}; release it with CLEANUP(tokens). */
-struct tokens {
-    int32_t *ids;
-    size_t count, capacity;
-};
-
-bool tokens_add(struct tokens *tokens, const int32_t *ids, size_t count, struct error *err);
-void tokens_cleanup(struct tokens *tokens);
+#include "text/tokens.h"
 
 /* From a folder's tokenizer.json, and its tokenizer_config.json if it has one. */
 struct tokenizer *tokenizer_load(const char *folder, struct error *err);

@@ -1,6 +1,7 @@
 /* Reads the tokenizer.ggml.* keys of a GGUF. They hold a vocabulary, but only name its pipeline. */
 #include "base/log.h"
 #include "text/pipeline.h"
+#include "text/tokenizer.h"
 #include "weights/gguf.h"
 
 #define KEY(name) "tokenizer.ggml." name

@@ -1,6 +1,7 @@
 /* Reads the tokenizer.json of the `tokenizers` library. */
 #include "text/pipeline.h"
 #include "text/scanner.h"
+#include "text/tokenizer.h"
 #include "text/tokenizer_config.h"
 #include "weights/file_record.h"
 #include "weights/mapped_file.h"

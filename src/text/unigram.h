@@ -1,7 +1,7 @@
 /* SentencePiece's Unigram model: the pieces of a word whose scores have the highest sum. */
 #pragma once
 
-#include "text/tokenizer.h"
+#include "text/tokens.h"
 #include "text/vocabulary.h"
 
 struct unigram *unigram_create(const struct vocabulary *vocabulary, int32_t unknown,

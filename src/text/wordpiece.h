@@ -1,7 +1,7 @@
 /* BERT's WordPiece: the longest piece that fits, again and again. */
 #pragma once
 
-#include "text/tokenizer.h"
+#include "text/tokens.h"
 #include "text/vocabulary.h"
 
 enum { WORDPIECE_MAX_PREFIX = 15, WORDPIECE_MAX_CHARACTERS = 512 };

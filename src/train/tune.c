@@ -237,7 +237,7 @@ static void warn_of_unlearnt(const struct tuning *t, const struct topic *topic)
             "\"%.*s\" has %zu option%s that no training row has, such as \"%.*s\"; the tuned "
             "model will hardly ever answer so",
             STR_BRIEF(topic->question.id), missing, missing == 1 ? "" : "s",
-            STR_BRIEF(option_title(&topic->question, first)));
+            STR_BRIEF(labels_option_title(&topic->question, first)));
 }
 
 static bool take_labels(struct tuning *t, struct error *err)

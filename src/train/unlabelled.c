@@ -54,7 +54,7 @@ static bool take_row(struct dataset *dataset, const struct labelling *labelling,
         return fail(err, ERR_MEMORY, "out of memory");
     if (!row_value(&pick, row, &labelling->pick, err) ||
         !state_read(&example.request, row->state, &dataset->arena, err) ||
-        !state_mark(&example.mark, example.request.state.text, err) ||
+        !dataset_state_mark(&example.mark, example.request.state.text, err) ||
         !mem_reserve(&dataset->examples, &dataset->example_capacity, dataset->example_count + 1,
                      sizeof example, err))
         return false;

@@ -9,7 +9,7 @@
  * loader_finish(); vectors and tables are ready at once. After a problem, pointers are NULL. */
 #pragma once
 
-#include "ops/ops.h"
+#include "ops/pass.h"
 #include "weights/checkpoint.h"
 #include "weights/prepared.h"
 

@@ -144,9 +144,9 @@ static bool measure_inputs(const struct preparation *job, struct arena *arena, s
     for (size_t i = 0; i < job->count; i++) {
         struct linear *w = job->linears[i];
 
-        w->census =
-            arena_alloc(arena, 1, sizeof *w->census + w->inputs * sizeof(struct moments), err);
-        if (!w->census)
+        w->input_stats =
+            arena_alloc(arena, 1, sizeof *w->input_stats + w->inputs * sizeof(struct moments), err);
+        if (!w->input_stats)
             return false;
     }
     return job->balancing->run(job->balancing->context, err);
@@ -154,16 +154,16 @@ static bool measure_inputs(const struct preparation *job, struct arena *arena, s
 
 static bool build(struct prepared *prepared, const struct preparation *job, struct error *err)
 {
-    CLEANUP(arena) struct arena censuses = {0};
+    CLEANUP(arena) struct arena all_stats = {0};
 
     prepared->block.bytes = prepared->pages = host_pages_alloc(prepared->block.size, err);
 
-    bool ok = prepared->pages && (!job->balancing || measure_inputs(job, &censuses, err));
+    bool ok = prepared->pages && (!job->balancing || measure_inputs(job, &all_stats, err));
 
     if (ok && !all_items(&prepared->block, job, build_item))
         ok = fail(err, ERR_MEMORY, "out of memory while preparing the weights");
     for (size_t i = 0; i < job->count; i++)
-        job->linears[i]->census = NULL;
+        job->linears[i]->input_stats = NULL;
     /* Weights that changed meanwhile must not be cached under the old ones' digest. */
     return ok && checkpoint_check_intact(job->checkpoint, err);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/sha256.h"
-#include "ops/ops.h"
+#include "ops/pass.h"
 #include "weights/checkpoint.h"
 #include "weights/mapped_file.h"
 

@@ -11,7 +11,10 @@ from support.scripted import scripted
 HALF = {"min_confidence": 0.5}
 PROFILES = {
     "cascade": {"models": ["a", "b"], "mode": "cascade", "thresholds": HALF},
-    "local-cascade": {"models": ["laya", "t5"], "mode": "cascade"},
+    **{
+        f"cascade-to-{second}": {"models": ["laya", second], "mode": "cascade"}
+        for second in ["t5", "gliner", "chat"]
+    },
     "choices-only": {"models": ["a", "b"], "check_types": ["choice"]},
     "strict": {"models": ["a"], "thresholds": {"min_confidence": 0.8, "no_below": 0.02}},
     "lenient": {"models": ["a", "b"], "allow_reasons": ["disagreement"], "thresholds": HALF},

@@ -152,14 +152,15 @@ def test_a_cascade_asks_again_only_when_unsure(tiny, remote, state, terms, asked
         assert answer == answer_of(tiny, "a+b", state, TWO, **{"min_confidence": 0.5} | terms)
 
 
-def test_a_cascade_pays_only_for_its_unsure_questions(tiny):
+@pytest.mark.parametrize("second", ["t5", "gliner", "chat"])
+def test_a_cascade_pays_only_for_its_unsure_questions(tiny, second):
     def tokens(model, **thresholds):
         questions = {k: TWO | {"x_umpire": {"min_confidence": x}} for k, x in thresholds.items()}
         return tiny.ask({"model": model, "state": "card", "questions": questions})["usage"]
 
-    both = tokens("local-cascade", sure=0, unsure=1)["input_tokens"]
+    both = tokens(f"cascade-to-{second}", sure=0, unsure=1)["input_tokens"]
     first = tokens("laya", sure=0, unsure=1)["input_tokens"]
-    assert both == first + tokens("t5", unsure=1)["input_tokens"]
+    assert both == first + tokens(second, unsure=1)["input_tokens"]
 
 
 def test_a_calibration_vouches_only_for_answers_that_its_model_had_a_part_in(tmp_path, remote):

@@ -11,7 +11,7 @@ from support.program import probabilities
 from support.samples import QUESTIONS, STATES, choice_of, prose
 from support.wire import begin, receive
 
-MODELS = [*FAMILIES, "embed+t5", "local-cascade"]
+MODELS = [*FAMILIES, "embed+t5", "cascade-to-t5"]
 
 
 def questions_for(model):

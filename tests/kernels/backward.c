@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include "base/numbers.h"
+#include "ops/adamw.h"
 #include "ops/backward.h"
 
 #include <math.h>

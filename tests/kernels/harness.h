@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/internal.h"
+#include "ops/pass.h"
 
 struct trial {
     const struct kernels *k;

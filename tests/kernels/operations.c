@@ -169,8 +169,8 @@ static double squared_error(struct pass *p, struct mat y, struct mat x, const st
     return sum;
 }
 
-/* A channel with a large mean and one that is loud, as trained nets have. The census sees half of
- * the rows and is judged on the others. */
+/* A channel with a large mean and one that is loud, as trained nets have. The input_stats sees half
+ * of the rows and is judged on the others. */
 static void check_balance(struct trial *t)
 {
     CLEANUP(pass) struct pass *p = any_pass(t);
@@ -182,7 +182,7 @@ static void check_balance(struct trial *t)
         mat_row(x, r)[3] += 100;
         mat_row(x, r)[7] *= 100;
     }
-    w.census = room(t, 1, sizeof *w.census + x.cols * sizeof(struct moments));
+    w.input_stats = room(t, 1, sizeof *w.input_stats + x.cols * sizeof(struct moments));
     pass_rehearse(p, true);
     ops_linear(p, y, mat_rows(x, 0, 100), &w);
     pass_rehearse(p, false);

@@ -12,6 +12,7 @@
 #include "api/jev.h"
 #include "base/numbers.h"
 #include "family/model.h"
+#include "family/model_run.h"
 #include "ops/timing.h"
 
 #include <stdio.h>

@@ -4,6 +4,7 @@
 
 #include "decide/scheduler.h"
 #include "family/model.h"
+#include "family/model_run.h"
 
 #include <pthread.h>
 #include <sched.h>

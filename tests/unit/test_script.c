@@ -8,7 +8,7 @@ static void check(const char *languages, bool expected, const char *text)
 {
     CLEANUP(json) json_t *list = json_loads(languages, 0, NULL);
 
-    if (text_in_languages(str_of(text), list) != expected)
+    if (script_text_in_languages(str_of(text), list) != expected)
         fail_msg("%s should %sread: %s", languages, expected ? "" : "not ", text);
 }
 

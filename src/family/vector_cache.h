@@ -7,25 +7,27 @@
 
 #include <pthread.h>
 
-struct memo {
+struct vector_cache {
     pthread_mutex_t lock;
     size_t set_count; /* 0: it remembers nothing */
     size_t floats;    /* in an entry */
     uint64_t clock;   /* counts uses */
-    struct memo_entry *entries;
+    struct vector_cache_entry *entries;
     float *values;
 };
 
 /* Takes room for at least `entries` from the loader, which remembers a failure. */
-void memo_init(struct memo *memo, struct loader *l, size_t entries, size_t floats);
+void vector_cache_init(struct vector_cache *vector_cache, struct loader *l, size_t entries,
+                       size_t floats);
 
-/* Accepts a zeroed memo. */
-void memo_finish(struct memo *memo);
+/* Accepts a zeroed vector_cache. */
+void vector_cache_finish(struct vector_cache *vector_cache);
 
 /* A cryptographic hash, so that no client can plant an entry for another's sequence. */
-bool memo_key(struct digest *key, const int32_t *ids, size_t count, struct error *err);
+bool vector_cache_key(struct digest *key, const int32_t *ids, size_t count, struct error *err);
 
-bool memo_find(struct memo *memo, const struct digest *key, float *out);
+bool vector_cache_find(struct vector_cache *vector_cache, const struct digest *key, float *out);
 
 /* Allocates nothing. */
-void memo_store(struct memo *memo, const struct digest *key, const float *values);
+void vector_cache_store(struct vector_cache *vector_cache, const struct digest *key,
+                        const float *values);
