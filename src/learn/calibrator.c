@@ -73,6 +73,8 @@ static bool fit_question(struct calibrator *c, const struct topic *topic,
                                            .long_states = rows->long_states};
     struct question_fit *result = &c->questions[c->question_count];
 
+    if (c->word_rows)
+        options.word_rows = c->word_rows[topic - c->source.run.dataset->topics];
     log_info("fitting \"%.*s\" on %zu labels", STR_BRIEF(topic->question.id), rows->count);
     if (label_check_topic(c->source.run.dataset, topic, &c->targets, err) &&
         question_fit_learn(result, &topic->question, rows->rows, rows->count, &options, &c->arena,

@@ -12,6 +12,7 @@ struct calibrator {
     struct targets targets;
     double holdout;
     const struct roster_options *options; /* those of the decider, from calibrator_options() */
+    const struct observations *word_rows; /* optional: [topics], as in a training */
 
     struct evidence_source source;
     struct question_fit *questions;

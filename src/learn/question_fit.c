@@ -245,7 +245,8 @@ bool question_fit_learn(struct question_fit *out, const struct question *questio
     struct training training = {.question = question,
                                 .models = options->models,
                                 .model_count = options->model_count,
-                                .threads = options->threads};
+                                .threads = options->threads,
+                                .word_rows = options->word_rows};
     struct fit *fit = &out->trained.fit;
 
     if (!split(&training, &test, rows, distinct, arena, err))

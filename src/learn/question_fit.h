@@ -20,6 +20,7 @@ struct question_fit_options {
     size_t model_count, threads;
     struct answerer answerer;
     struct long_states long_states; /* how the rows' evidence was read */
+    struct observations word_rows;  /* as in a training */
 };
 
 struct question_fit {

@@ -213,7 +213,7 @@ static bool finish_views(struct trained *out, struct trainer *t, struct word_mod
         if (!out->unseen[v] || !finish_view(t, fit, v, &chosen[v], arena))
             return false;
         if (chosen[v].bias &&
-            !((fit->words.weights || word_model_finish(words, t, &fit->words, arena)) &&
+            !((fit->words.weights || word_model_finish(words, &fit->words, arena)) &&
               word_model_mix(&fit->views[v], words, &chosen[v], fit, arena, t->err)))
             return false;
     }
@@ -227,7 +227,7 @@ bool train(struct trained *out, const struct training *training, struct arena *a
 {
     CLEANUP(trainer) struct trainer t = {0};
     struct candidate chosen[MAX_VIEWS] = {0};
-    struct word_model words = {0};
+    CLEANUP(word_model) struct word_model words = {0};
     struct fit *fit = &out->fit;
     double *losses = arena_alloc(arena, training->count, sizeof *losses, err);
     double *risks = arena_alloc(arena, training->count, sizeof *risks, err);
@@ -237,8 +237,8 @@ bool train(struct trained *out, const struct training *training, struct arena *a
                             .losses = losses,
                             .risks = risks};
     if (!losses || !risks || !trainer_begin(&t, training, err) ||
-        !inputs_find_fields(fit, training, arena, err) ||
-        !vocabulary_choose(&fit->words, &out->term_uses, training, arena, err) ||
+        !inputs_find_fields(fit, training, arena, err) || !word_model_begin(&words, &t) ||
+        !vocabulary_choose(&fit->words, &out->term_uses, &words.training, arena, err) ||
         !word_model_tune(&words, &t, &fit->words) || !(logits = choose(&t, fit, &words, chosen)))
         return false;
     out->folds = t.fold_count;

@@ -15,6 +15,11 @@ struct observation {
     float weight;    /* in the fit, as for a state that often comes again; 0 counts as 1 */
 };
 
+struct observations {
+    const struct observation *each;
+    size_t count;
+};
+
 struct training {
     const struct question *question;
     const struct observation *rows; /* by mark, so that any first few are a fair sample */
@@ -23,6 +28,8 @@ struct training {
     size_t model_count;
     double share; /* the first model's, in the answers that the daemon gives uncalibrated */
     size_t threads;
+    /* More rows, which only the words learn from. Their evidence needs no views. */
+    struct observations word_rows;
 };
 
 /* Sorts rows by mark, a hash, which also shuffles them. Drops those that repeat another's state and

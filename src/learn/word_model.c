@@ -8,23 +8,60 @@
 /* Weights are kept to three decimals, which makes the file a third of the size. */
 static const double PRECISION = 1000;
 
-bool word_model_tune(struct word_model *out, struct trainer *t, const struct words *words)
+bool word_model_begin(struct word_model *out, struct trainer *t)
 {
-    out->regression = trainer_regression(t, NULL, NULL);
-    inputs_use_constant(&out->regression);
-    return words->count == 0 || (vocabulary_read_rows(&out->regression.sparse, words, t->training,
-                                                      &t->scratch, t->err) &&
-                                 trainer_tune(t, &out->tuned, out->regression));
+    struct observations more = t->training->word_rows;
+    struct observation *rows = arena_alloc(&t->scratch, t->rows + more.count, sizeof *rows, t->err);
+
+    if (!rows)
+        return false;
+    for (size_t i = 0; i < t->rows + more.count; i++)
+        rows[i] = i < t->rows ? t->training->rows[i] : more.each[i - t->rows];
+    out->training = *t->training;
+    out->training.rows = rows;
+    out->training.count = more.count > 0 ? observations_sort(rows, t->rows + more.count) : t->rows;
+    return trainer_begin(&out->trainer, &out->training, t->err);
+}
+
+void word_model_cleanup(struct word_model *model)
+{
+    trainer_cleanup(&model->trainer);
+}
+
+/* The question's own rows are among the words' rows, in the same order. */
+static const float *own_logits(const struct word_model *model, struct trainer *t)
+{
+    float *logits = trainer_logits(t);
+
+    for (size_t row = 0, at = 0; logits && row < t->rows; row++, at++) {
+        const struct observation *own = &t->training->rows[row], *all = model->training.rows;
+
+        while (all[at].mark != own->mark || all[at].label != own->label)
+            at++;
+        memcpy(logits + row * t->options, model->tuned.logits + at * t->options,
+               t->options * sizeof *logits);
+    }
+    return logits;
+}
+
+bool word_model_tune(struct word_model *model, struct trainer *t, const struct words *words)
+{
+    model->regression = trainer_regression(&model->trainer, NULL, NULL);
+    inputs_use_constant(&model->regression);
+    return words->count == 0 || (vocabulary_read_rows(&model->regression.sparse, words,
+                                                      &model->training, &t->scratch, t->err) &&
+                                 trainer_tune(&model->trainer, &model->tuned, model->regression) &&
+                                 (model->unseen = own_logits(model, t)));
 }
 
 bool word_model_offer(const struct word_model *model, struct trainer *t,
                       struct comparison *comparison)
 {
-    if (!model->tuned.logits)
+    if (!model->unseen)
         return true;
 
     struct candidate mixed = comparison->best;
-    struct regression r = trainer_regression(t, mixed.logits, model->tuned.logits);
+    struct regression r = trainer_regression(t, mixed.logits, model->unseen);
     inputs_use_constant(&r);
 
     const float *parameters = trainer_fit(t, &r, NULL);
@@ -44,9 +81,9 @@ bool word_model_offer(const struct word_model *model, struct trainer *t,
     return true;
 }
 
-bool word_model_finish(struct word_model *model, struct trainer *t, struct words *words,
-                       struct arena *arena)
+bool word_model_finish(struct word_model *model, struct words *words, struct arena *arena)
 {
+    struct trainer *t = &model->trainer;
     struct regression *r = &model->regression;
     double sharpness = model->tuned.sharpness;
 

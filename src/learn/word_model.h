@@ -3,22 +3,28 @@
 
 #include "learn/candidates.h"
 
-/* Starts as {0}, and lies in the trainer's scratch. */
+/* Starts as {0}, and must not move. */
 struct word_model {
+    struct training training; /* the question's, with its `word_rows` among the rows */
+    struct trainer trainer;
     struct regression regression;
-    struct candidate tuned; /* with no logits if there are no words */
+    struct candidate tuned;
+    const float *unseen; /* cross-validated logits of the question's own rows; NULL without words */
     float bias[MAX_OPTIONS];
 };
 
-bool word_model_tune(struct word_model *out, struct trainer *t, const struct words *words);
+/* Lists the rows that the words are to be chosen from. */
+bool word_model_begin(struct word_model *out, struct trainer *t);
+void word_model_cleanup(struct word_model *model);
+
+bool word_model_tune(struct word_model *model, struct trainer *t, const struct words *words);
 
 /* Adds the words to the best candidate, if that is clearly better. */
 bool word_model_offer(const struct word_model *model, struct trainer *t,
                       struct comparison *comparison);
 
 /* Fits it on all the rows: sets the words' weights, and its own bias. */
-bool word_model_finish(struct word_model *model, struct trainer *t, struct words *words,
-                       struct arena *arena);
+bool word_model_finish(struct word_model *model, struct words *words, struct arena *arena);
 
 /* Mixes the words into a view that was fitted without them, as the candidate says. */
 bool word_model_mix(struct view_fit *view, const struct word_model *model,

@@ -62,7 +62,10 @@ struct judged_question *judge_run(const struct judge *judge, struct buffer *file
     CLEANUP(decider)
     struct decider *decider = each ? decider_create(&judge->options, NULL, err) : NULL;
     CLEANUP(calibrator)
-    struct calibrator c = {.targets = judge->targets, .holdout = 1, .options = &judge->options};
+    struct calibrator c = {.targets = judge->targets,
+                           .holdout = 1,
+                           .options = &judge->options,
+                           .word_rows = judge->word_rows};
     size_t count;
 
     if (!decider)

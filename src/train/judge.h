@@ -21,7 +21,8 @@ struct judge {
     struct roster_options options; /* with one model, and a config from calibrator_options() */
     const struct dataset *dataset;
     struct targets targets;
-    const struct fitted_rows *fitted; /* optional: the rows that its file is to stand for */
+    const struct fitted_rows *fitted;     /* optional: the rows that its file is to stand for */
+    const struct observations *word_rows; /* optional: [topics], from word_rows_list() */
     bool is_model_labelled;
     void (*progress)(const char *label, uint64_t done, uint64_t total);
 };

@@ -11,6 +11,7 @@
 #include "train/first_heads.h"
 #include "train/teacher.h"
 #include "train/tuned_folder.h"
+#include "train/word_rows.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -343,12 +344,15 @@ static bool calibrate_tuned(struct tuning *t, struct error *err)
     CLEANUP(mem) bool *unused = mem_alloc(t->dataset->example_count, sizeof *unused, err);
     CLEANUP(buffer) struct buffer exact = {0}, rough = {0};
     struct judge judge = judge_of(t, (const char *const *)&model, &t->for_tuned);
+    CLEANUP(word_rows) struct word_rows words = {0};
     struct fitted_rows fitted;
 
-    if (!model || !unused || !fitted_rows_list(&fitted, t->dataset, unused, &t->arena, err))
+    if (!model || !unused || !word_rows_list(&words, &t->rows, err) ||
+        !fitted_rows_list(&fitted, t->dataset, unused, &t->arena, err))
         return false;
     log_info("setting the tuned model's thresholds");
     judge.fitted = &fitted;
+    judge.word_rows = words.topics;
     judge.is_model_labelled = t->out->teacher;
     judge.options.no_cache = true;
     judge.options.long_state = t->rows.long_state;

@@ -11,7 +11,7 @@ from support.checkpoints.classifiers import tiny_nli, write_classifier
 from support.checkpoints.embed import tiny_embed, write_embed
 from support.checkpoints.gliner import tiny_gliner
 from support.checkpoints.laya import tiny_laya
-from support.labelled import FILLER, QUESTIONS, json_lines, make_rows, only
+from support.labelled import DESKS, FILLER, QUESTIONS, json_lines, make_rows, only
 from support.program import probabilities, run
 from support.sources import scratch
 from support.tuning import (
@@ -174,6 +174,21 @@ def test_a_choice_that_is_trained_on_the_first_window_is_served_so(tmp_path):
     )
     assert plain["probabilities"] == longer["probabilities"]
     assert "truncated" not in longer["x_umpire"]["reasons"]
+
+
+def test_words_are_learnt_from_the_rows_that_train(tmp_path):
+    """The one word that tells lies past the window, and is too rare in the 20 stopping rows."""
+    draw, rows = random.Random(3), []
+    for desk in draw.choices(list(DESKS), k=200):
+        words = [*draw.choices(FILLER, k=40), draw.choice(DESKS[desk])]
+        rows.append({"state": " ".join(words), "labels": {"desk": desk}})
+    model = narrow_model(tmp_path / "base")
+    figures = tune(tmp_path, rows, *QUICK, model=model, questions=only("desk"))
+    assert figures["long_state"] == "cut"
+    assert figures["questions"]["desk"]["tuned"]["accuracy"] >= 0.9
+    for desk, words in DESKS.items():
+        state = " ".join([*draw.choices(FILLER, k=40), words[0]])
+        assert answers(tmp_path / "tuned", state, only("desk"))["desk"]["choice"] == desk
 
 
 def test_states_are_cleaned_as_they_will_be_served(tmp_path):
