@@ -1,7 +1,6 @@
 #include "cli/labelled.h"
 #include "cli/terminal.h"
 #include "cli/tune_summary.h"
-#include "train/unlabelled.h"
 
 static bool read_flags(struct tune_options *o, const struct arguments *arguments, struct error *err)
 {
@@ -33,9 +32,10 @@ static bool read_flags(struct tune_options *o, const struct arguments *arguments
 static bool read_rows(struct labelled *files, const struct tune_options *options,
                       const struct arguments *arguments, struct error *err)
 {
-    return labelled_open(files, arguments, err) &&
-           (options->teacher ? unlabelled_read : dataset_read)(&files->dataset, &files->questions,
-                                                               files->rows, &files->options, err);
+    if (!labelled_open(files, arguments, err))
+        return false;
+    files->options.keeps_unlabelled = options->teacher;
+    return dataset_read(&files->dataset, &files->questions, files->rows, &files->options, err);
 }
 
 static enum exit_code run_command(const struct arguments *arguments, struct error *err)

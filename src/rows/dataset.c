@@ -199,7 +199,7 @@ static bool take_labelled(struct dataset *dataset, const struct row *row, void *
     const struct labelling *labelling = context;
     struct request request = *labelling->questions;
     CLEANUP(json) json_t *pick = NULL;
-    bool labelled = false;
+    bool labelled = labelling->options->keeps_unlabelled;
 
     for (size_t q = 0; q < request.question_count; q++) {
         size_t label;
@@ -292,7 +292,8 @@ bool dataset_read(struct dataset *dataset, const struct request *questions, stru
                     "%s has no labels; they go in a column, or a key of \"labels\", that is named "
                     "as the question is (\"%.*s\"), or else give --label-column QUESTION=COLUMN",
                     dataset->name, STR_BRIEF(questions->questions[0].id));
-    drop_unlabelled_topics(dataset);
+    if (!options->keeps_unlabelled)
+        drop_unlabelled_topics(dataset);
     return true;
 }
 

@@ -31,7 +31,7 @@ struct dataset {
     bool replayed; /* the labels are another server's answers */
     struct example *examples;
     size_t example_count, example_capacity;
-    struct topic *topics; /* each has a label */
+    struct topic *topics; /* each has a label, unless `keeps_unlabelled` */
     size_t topic_count, topic_capacity;
     size_t unlabelled; /* rows that were left out for having no label */
     json_t *kept;      /* all the JSON that the above borrow from */
@@ -49,6 +49,7 @@ struct dataset_options {
     size_t column_count;
     const struct label_map *maps;
     size_t map_count;
+    bool keeps_unlabelled; /* rows and questions that have no label, for a teacher to answer */
 };
 
 /* Where a file's rows have their labels. */

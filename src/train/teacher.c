@@ -5,7 +5,6 @@
 #include "base/numbers.h"
 #include "learn/dataset_run.h"
 #include "learn/parallel.h"
-#include "train/unlabelled.h"
 
 #include <math.h>
 
@@ -236,14 +235,17 @@ bool teacher_finish(struct teacher *t, struct dataset *dataset, size_t *added, s
     for (size_t q = 0; q < dataset->topic_count; q++) {
         for (size_t e = 0; e < dataset->example_count; e++) {
             const float *p = probabilities_of(t, e, q);
+            struct topic *topic = &dataset->topics[q];
             struct sample sample = {e, q};
 
             if (isnan(p[0]))
                 continue;
-            for (size_t k = 1; k < dataset->topics[q].question.option_count; k++)
+            for (size_t k = 1; k < topic->question.option_count; k++)
                 sample.label = p[k] > p[sample.label] ? k : sample.label;
-            if (!unlabelled_add_label(&dataset->topics[q], sample, err))
+            if (!mem_reserve(&topic->samples, &topic->capacity, topic->count + 1, sizeof sample,
+                             err))
                 return false;
+            topic->samples[topic->count++] = sample;
             ++*added;
         }
     }

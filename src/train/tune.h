@@ -30,8 +30,8 @@ struct tune_result {
     struct arena arena;
 };
 
-/* With a teacher, the dataset is from unlabelled_read(), and gains the labels that it lacks. On any
- * failure the folder is as it was. */
+/* With a teacher, the dataset is read with `keeps_unlabelled`, and gains the labels that it lacks.
+ * On any failure the folder is as it was. */
 bool tune(struct tune_result *out, const struct tune_options *options, struct dataset *dataset,
           struct error *err);
 void tune_result_cleanup(struct tune_result *result);

@@ -60,8 +60,9 @@ def test_labels_that_the_rows_have_are_kept(tmp_path):
         figures = tune(tmp_path, table, *QUICK, *remote_flags(server), questions=only("desk"))
         assert sorted(states_asked(server)) == sorted(row["state"] for row in rows[:30])
         assert figures["model_labelled"] == 30
-        table.write_text(table.read_text() + "late,legal\n")
-        assert "line 102" in refusal(tmp_path, table, *remote_flags(server), questions=only("desk"))
+        table.write_text(table.read_text() + "late,legal\nbox,sales\n")
+        errors = refusal(tmp_path, table, *remote_flags(server), questions=only("desk"))
+        assert "line 102" in errors and "line 103" in errors
         assert not states_asked(server)
 
 
