@@ -83,6 +83,10 @@ static void print_thresholds(const struct judged_question *tuned)
                 fit_threshold_name(side));
         else if (threshold->set)
             printf("  %s: %g\n", fit_threshold_name(side), threshold->value);
+        if (tuned->more_rows[side] > 0)
+            printf(
+                "    About %zu more rows to judge on may give one: add rows, or raise --holdout.\n",
+                tuned->more_rows[side]);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "train/base_model.h"
 
+#include "base/log.h"
 #include "base/numbers.h"
 #include "family/model.h"
 #include "family/tuned.h"
@@ -78,6 +79,9 @@ static bool find_encoder(struct base_model *base, const struct model *model, con
         .lower_case = place->lower_case,
         .json_as_lines = place->json_as_lines};
     if (tuned_file_of(model)) {
+        log_warning("%s was tuned before; if that was on some of these rows, its figures and "
+                    "thresholds may be too good",
+                    base->name);
         base->reading = tuned_file_of(model)->reading;
         return keep_prefix(base, base->reading.prefix, arena, err);
     }

@@ -19,6 +19,7 @@ static bool keep_result(struct judged_question *out, const struct question_fit *
     out->metrics.confusions = NULL;
     out->metrics.ranking = NULL;
     memcpy(out->unreachable, fit->unreachable, sizeof out->unreachable);
+    memcpy(out->more_rows, result->more_labels, sizeof out->more_rows);
     for (size_t i = 0; answers && i < result->after.count; i++)
         answers[i] = (struct judged_answer){
             result->judged[i].mark, result->judged[i].label,

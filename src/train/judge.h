@@ -14,6 +14,7 @@ struct judged_question {
     struct metrics metrics; /* its figures without its lists; a count of 0 if it got no fit */
     struct thresholds thresholds;
     bool unreachable[SIDE_COUNT];
+    size_t more_rows[SIDE_COUNT]; /* to judge on, estimated to reach a threshold; 0: no use */
     const struct judged_answer *answers; /* by mark, then label */
 };
 

@@ -57,37 +57,44 @@ enum row_use *split_rows(const struct dataset *dataset, double holdout, struct a
     return uses;
 }
 
-/* `fitted` says which of the rows that do not judge are taken. */
+/* `fitted` says which of the rows that do not judge are taken. They ask only the topics, since a
+ * tuned model refuses a question that had no label. */
 static bool take_rows(struct dataset *out, const struct dataset *dataset, const enum row_use *uses,
                       const bool *fitted, struct arena *arena, struct error *err)
 {
     CLEANUP(mem) size_t *places = mem_alloc(dataset->example_count, sizeof *places, err);
+    struct question *asked = arena_alloc(arena, dataset->topic_count, sizeof *asked, err);
 
     *out = (struct dataset){
         .name = dataset->name,
         .examples = arena_alloc(arena, dataset->example_count, sizeof *out->examples, err),
         .topics = arena_alloc(arena, dataset->topic_count, sizeof *out->topics, err),
         .topic_count = dataset->topic_count};
-    if (!places || !out->examples || !out->topics)
+    if (!places || !asked || !out->examples || !out->topics)
         return false;
     for (size_t e = 0; e < dataset->example_count; e++) {
         places[e] = fitted[e] || uses[e] == USE_JUDGE ? out->example_count++ : SIZE_MAX;
         if (places[e] != SIZE_MAX) {
-            out->examples[places[e]] = dataset->examples[e];
-            out->examples[places[e]].train_only = fitted[e];
+            struct example *example = &out->examples[places[e]];
+
+            *example = dataset->examples[e];
+            example->request.questions = asked;
+            example->request.question_count = dataset->topic_count;
+            example->train_only = fitted[e];
         }
     }
     for (size_t t = 0; t < dataset->topic_count; t++) {
         const struct topic *from = &dataset->topics[t];
         struct topic *to = &out->topics[t];
 
+        asked[t] = from->question;
         *to = (struct topic){from->question,
                              arena_alloc(arena, from->count, sizeof *to->samples, err)};
         if (!to->samples)
             return false;
         for (const struct sample *s = from->samples; s < from->samples + from->count; s++)
             if (places[s->example] != SIZE_MAX)
-                to->samples[to->count++] = (struct sample){places[s->example], s->slot, s->label};
+                to->samples[to->count++] = (struct sample){places[s->example], t, s->label};
     }
     return true;
 }

@@ -215,9 +215,9 @@ static bool state_plan(struct tuning *t, struct error *err)
     log_info("tuning %s on %zu rows, with %zu set aside to stop on and %zu to judge on",
              t->base.name, token_rows_count(&t->rows, USE_TRAIN),
              token_rows_count(&t->rows, USE_STOP), token_rows_count(&t->rows, USE_JUDGE));
-    log_info("%zu epochs will take about %s%s, with about %s of memory and up to %s of disk",
-             schedule.epochs, duration_text(seconds).text,
-             is_limited ? ", so --time-limit will shorten them" : "",
+    log_info("%zu epoch%s will take about %s%s, with about %s of memory and up to %s of disk",
+             schedule.epochs, schedule.epochs == 1 ? "" : "s", duration_text(seconds).text,
+             is_limited ? ", so --time-limit will shorten the run" : "",
              size_text(max_size(t->memory, host_resident_peak())).text, size_text(disk).text);
     return true;
 }

@@ -74,6 +74,17 @@ def test_it_starts_from_a_fitted_head_and_says_when_it_is_no_better(tmp_path):
     assert "No better than `umpire calibrate`" in done.stdout
 
 
+def test_a_question_with_no_label_is_left_out(tmp_path):
+    rows = make_rows(100)
+    for row in rows:
+        del row["labels"]["mood"]
+    done = run(*tune_command(tmp_path, rows, *QUICK, model=tuned_once()[0]))
+    assert 'no label for "mood"' in done.stderr and "was tuned before" in done.stderr
+    assert re.search(r"About \d+ more rows to judge on may give one", done.stdout)
+    urgent = answers(tmp_path / "tuned", "late quick quick box", only("urgent"))["urgent"]
+    assert urgent["noul"] > 0.5 and urgent["x_umpire"]["calibration"] != "none"
+
+
 def test_a_seed_gives_the_same_bytes_on_any_number_of_threads(tmp_path):
     def folder_after(*flags):
         figures = tune(tmp_path, make_rows(100), *THOROUGH, *flags, questions=only("desk"))
