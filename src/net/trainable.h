@@ -25,7 +25,8 @@ struct trainable_options {
     enum precision precision; /* of products: f32, or int16, which is engine_default_precision() */
     float dropout;            /* of the trained layers' input and blocks' outputs; 0: none */
 
-    /* For a body that its folder's config.json does not describe, as Laya's; else NULL. */
+    /* For a body that its folder's config.json does not describe, as Laya's; else it may be NULL.
+     */
     const json_t *config;
     const char *prefix; /* of its tensors' names */
 };

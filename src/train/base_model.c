@@ -51,6 +51,20 @@ static bool read_as_embedding(struct base_model *base, const json_t *settings, s
                        err);
 }
 
+/* An NLI model's last layers keep little but whether a hypothesis follows, and a tuned model has
+ * none. So the top quarter goes. */
+static bool drop_top_layers(json_t *config, struct error *err)
+{
+    size_t layers = (size_t)json_number_value(json_object_get(config, "num_hidden_layers"));
+    size_t kept = layers - layers / 4;
+    json_t *types = json_object_get(config, "layer_types");
+
+    while (json_array_size(types) > kept)
+        json_array_remove(types, kept);
+    return json_object_set_new(config, "num_hidden_layers", json_integer((json_int_t)kept)) == 0 ||
+           fail(err, ERR_MEMORY, "out of memory");
+}
+
 static bool find_encoder(struct base_model *base, const struct model *model, const json_t *settings,
                          struct arena *arena, struct error *err)
 {
@@ -85,6 +99,8 @@ static bool find_encoder(struct base_model *base, const struct model *model, con
         base->reading = tuned_file_of(model)->reading;
         return keep_prefix(base, base->reading.prefix, arena, err);
     }
+    if (model->family == &family_nli)
+        return drop_top_layers(base->config, err);
     return model->family != &family_embed || read_as_embedding(base, settings, arena, err);
 }
 

@@ -8,7 +8,7 @@
 struct base_model {
     const char *name; /* a path's last part */
     const char *folder, *tokenizer_folder;
-    json_t *config;     /* the encoder's, as transformers has it */
+    json_t *config;     /* the encoder's, as transformers has it, with the layers that are kept */
     const char *prefix; /* of the encoder's tensors; NULL where the config's type tells it */
     struct tuned_reading reading;
     bool embeds; /* so an option's own text makes a first head */

@@ -99,14 +99,15 @@ static bool open_body(struct tuning *t, struct error *err)
     size_t bytes;
 
     if (t->options->frozen_layers >= layers)
-        return fail(err, ERR_USAGE, "--frozen-layers must be below the %zu layers of %s", layers,
+        return fail(err, ERR_USAGE,
+                    "--frozen-layers must be below the %zu layers that tuning keeps of %s", layers,
                     t->base.name);
     t->training =
         (struct trainable_options){.tokens = max_size(PASS_TOKENS, t->base.reading.max_tokens),
                                    .frozen_layers = t->options->frozen_layers,
                                    .precision = engine_default_precision(t->engine),
                                    .dropout = DROPOUT,
-                                   .config = t->base.prefix ? t->base.config : NULL,
+                                   .config = t->base.config,
                                    .prefix = t->base.prefix};
     if (t->plain.precision)
         precision_from_name(t->plain.precision, &t->training.precision);

@@ -86,17 +86,28 @@ static struct tensor with_values(struct tensor t, const struct trained_tensor *t
     return t;
 }
 
+/* The pooler is never read, but transformers looks for it. */
+static bool is_of_body(const struct tensor *t, const struct parameters *body)
+{
+    struct str prefix = str_of(body->prefix);
+
+    for (const struct parameter *p = body->last; p; p = p->previous)
+        if (p->tensor == t)
+            return true;
+    return str_starts_with(str_of(t->name), prefix) &&
+           str_starts_with(str_of(t->name + prefix.length), STR("pooler."));
+}
+
 /* Whether a tensor of the base is kept; if so, `out` is as it will be written. */
 static bool convert(struct tensor *out, const struct tensor *t, const struct network *net)
 {
-    const char *prefix = trainable_encoder(net->body)->parameters.prefix;
+    const struct parameters *body = &trainable_encoder(net->body)->parameters;
     const struct trained_tensor *trained = find_trained(net->groups[GROUP_BODY], t->name);
 
-    if (t->type == TENSOR_OTHER || !str_starts_with(str_of(t->name), str_of(prefix)) ||
-        find_trained(net->groups[GROUP_HEADS], t->name))
+    if (t->type == TENSOR_OTHER || !is_of_body(t, body))
         return false;
     *out = trained ? with_values(*t, trained) : *t;
-    out->name += strlen(prefix);
+    out->name += strlen(body->prefix);
     return true;
 }
 

@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
-from support.checkpoints.classifiers import tiny_nli, write_classifier
+from support.checkpoints.classifiers import TWO_WAY, write_classifier
 from support.checkpoints.embed import tiny_embed, write_embed
 from support.checkpoints.gliner import tiny_gliner
 from support.checkpoints.laya import tiny_laya
@@ -106,7 +106,7 @@ def test_a_time_limit_shortens_the_run(tmp_path):
 BASES = {
     "mpnet": lambda at: write_embed(at, "mpnet"),
     "cls": lambda at: write_embed(at, "xlm-roberta", "cls", prompts={"query": "order "}),
-    "nli": lambda _: tiny_nli(),
+    "nli": lambda at: write_classifier(at, "deberta-v2", TWO_WAY, layers=4),
     "classifier": lambda at: write_classifier(at, "bert", ["a", "b"]),
     "laya": lambda _: tiny_laya(),
     "gliner": lambda _: tiny_gliner(),
@@ -121,6 +121,16 @@ def test_each_kind_of_base_is_tuned(base, tmp_path):
     assert figures["training"]["kept_step"] > 0
     assert figures["questions"]["desk"]["tuned"]["accuracy"] >= 0.75
     assert (figures["questions"]["desk"]["calibrate"] is None) == (base == "classifier")
+
+
+def test_an_nli_model_loses_its_top_quarter(tmp_path):
+    types = ["full_attention", "sliding_attention", "sliding_attention", "full_attention"]
+    model = write_classifier(scratch("base"), "modernbert", TWO_WAY, layers=4, layer_types=types)
+    tune(tmp_path, make_rows(60), *QUICK, model=model, questions=only("desk"))
+    config = json.loads((tmp_path / "tuned/config.json").read_text())
+    assert (config["num_hidden_layers"], config["layer_types"]) == (3, types[:3])
+    names = " ".join(load_file(tmp_path / "tuned/model.safetensors"))
+    assert set(re.findall(r"layers\.(\d)", names)) == {"0", "1", "2"}
 
 
 @pytest.mark.full

@@ -21,10 +21,10 @@ LAYOUTS = {
 }
 
 
-def write_classifier(folder, model_type, labels, **switches):
+def write_classifier(folder, model_type, labels, layers=TINY.layers, **switches):
     name, prefix, hidden, logits = LAYOUTS[model_type]
     w, is_modern = Weights(), model_type == "modernbert"
-    config = body(w, TINY, model_type) | switches
+    config = body(w, TINY._replace(layers=layers), model_type) | switches
     w.rename("", prefix)
     w.dense(hidden, TINY.width, TINY.width, 1.5, bias=config.get("classifier_bias", not is_modern))
     w.dense(logits, len(labels), TINY.width, 1.5)
