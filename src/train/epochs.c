@@ -16,9 +16,10 @@ enum {
     TIMED_WINDOWS = 32,
 };
 
-/* Training makes a model too sure of itself, which its calibration will mend. So a check takes each
- * question's loss at the best of these multiples of the logits. */
-static const double SHARPNESSES[] = {0.25, 0.32, 0.4, 0.5, 0.63, 0.8, 1, 1.25, 1.6};
+/* Training makes a model too sure of itself. So a check takes each question's loss at the best of
+ * these multiples of the logits, and its head is written no sharper: a calibration on few rows may
+ * leave a model as it is. */
+static const double SHARPNESSES[] = {1, 0.8, 0.63, 0.5, 0.4, 0.32, 0.25, 1.25, 1.6};
 
 /* Rows whose windows fit in one pass, or a single row that needs several. */
 struct row_group {
@@ -34,7 +35,8 @@ struct epochs_state {
     struct row_group group;
     size_t *order, training_count; /* the training rows, as this epoch takes them */
     size_t *stopping, stopping_count;
-    double *losses; /* [topics, sharpnesses] */
+    double *losses;     /* [topics, sharpnesses] */
+    float *sharpnesses; /* [outputs]: the best at the latest check */
     double saved_at, save_seconds;
     struct arena arena;
 };
@@ -232,7 +234,8 @@ static void add_losses(const struct epochs_state *s)
 
 static bool measure_loss(double *loss, struct epochs_state *s, struct error *err)
 {
-    size_t topics = s->run->rows->dataset->topic_count;
+    const struct token_rows *rows = s->run->rows;
+    size_t topics = rows->dataset->topic_count;
 
     memset(s->losses, 0, topics * sizeof SHARPNESSES);
     for (size_t first = 0; first < s->stopping_count; first += s->group.count) {
@@ -244,11 +247,13 @@ static bool measure_loss(double *loss, struct epochs_state *s, struct error *err
     *loss = 0;
     for (size_t t = 0; t < topics; t++) {
         const double *losses = s->losses + t * COUNT_OF(SHARPNESSES);
-        double least = losses[0];
+        size_t best = 0;
 
         for (size_t k = 1; k < COUNT_OF(SHARPNESSES); k++)
-            least = fmin(least, losses[k]);
-        *loss += least / (double)count_labels(s->run->rows, s->stopping, s->stopping_count);
+            best = losses[k] < losses[best] ? k : best;
+        for (size_t k = 0; k < rows->dataset->topics[t].question.option_count; k++)
+            s->sharpnesses[rows->first_outputs[t] + k] = (float)fmin(SHARPNESSES[best], 1);
+        *loss += losses[best] / (double)count_labels(rows, s->stopping, s->stopping_count);
     }
     return isfinite(*loss) || fail_diverged(s->run, err);
 }
@@ -276,7 +281,7 @@ static bool check(struct epochs_state *s, struct error *err)
         return true;
     at->best_loss = loss;
     at->best_step = at->steps;
-    return tuned_folder_write_weights(s->run->workspace, s->run->net, err);
+    return tuned_folder_write_weights(s->run->workspace, s->run->net, s->sharpnesses, err);
 }
 
 static bool save(struct epochs_state *s, struct error *err)
@@ -333,6 +338,7 @@ static bool prepare(struct epochs_state *s, struct error *err)
     s->stopping_count = list_rows(s->stopping, rows, USE_STOP);
     return (s->losses =
                 arena_alloc(&s->arena, rows->dataset->topic_count, sizeof SHARPNESSES, err)) &&
+           (s->sharpnesses = arena_alloc(&s->arena, net->outputs, sizeof(float), err)) &&
            (g->windows = arena_alloc(&s->arena, windows, sizeof *g->windows, err)) &&
            (g->logits = arena_alloc(&s->arena, windows, net->outputs * sizeof(float), err)) &&
            (g->gradient = arena_alloc(&s->arena, windows, net->outputs * sizeof(float), err));

@@ -86,6 +86,17 @@ static struct tensor with_values(struct tensor t, const struct trained_tensor *t
     return t;
 }
 
+/* Each of its rows times that row's scale, in `values`. */
+static struct tensor scaled_head(float *values, const struct trained_tensor *head,
+                                 const float *scales)
+{
+    struct tensor t = {head->name, .rank = head->rank, .shape = {head->shape[0], head->shape[1]}};
+
+    for (size_t i = 0; i < head->count; i++)
+        values[i] = head->values[i] * scales[i / (head->count / head->shape[0])];
+    return with_values(t, &(struct trained_tensor){.values = values, .count = head->count});
+}
+
 /* The pooler is never read, but transformers looks for it. */
 static bool is_of_body(const struct tensor *t, const struct parameters *body)
 {
@@ -123,7 +134,7 @@ size_t tuned_folder_size(const struct network *net)
 }
 
 bool tuned_folder_write_weights(const struct workspace *w, const struct network *net,
-                                struct error *err)
+                                const float *sharpnesses, struct error *err)
 {
     const struct checkpoint *base = trainable_checkpoint(net->body);
     CLEANUP(draft) struct draft draft = {0};
@@ -133,12 +144,12 @@ bool tuned_folder_write_weights(const struct workspace *w, const struct network 
         most++;
 
     CLEANUP(mem) struct tensor *tensors = mem_alloc(most + HEAD_TENSORS, sizeof *tensors, err);
+    CLEANUP(mem) float *heads = mem_alloc(net->outputs, (net->width + 1) * sizeof *heads, err);
 
-    if (!tensors)
+    if (!tensors || !heads)
         return false;
-    for (const struct trained_tensor *h = net->heads; h < net->heads + HEAD_TENSORS; h++)
-        tensors[count++] = with_values(
-            (struct tensor){h->name, .rank = h->rank, .shape = {h->shape[0], h->shape[1]}}, h);
+    tensors[count++] = scaled_head(heads, &net->heads[HEAD_BIAS], sharpnesses);
+    tensors[count++] = scaled_head(heads + net->outputs, &net->heads[HEAD_WEIGHT], sharpnesses);
     for (size_t i = 0; i < most; i++)
         count += convert(&tensors[count], checkpoint_tensor(base, i), net);
     return workspace_draft(&draft, w, w->staged, "model.safetensors", err) &&

@@ -11,9 +11,10 @@ bool tuned_folder_describe(const struct workspace *w, const struct base_model *b
                            const struct encoder *body, const struct dataset *dataset,
                            const json_t *notes, struct error *err);
 
-/* The weights as they are now, under the names that transformers gives a bare encoder. */
+/* The weights as they are now, under the names that transformers gives a bare encoder. The
+ * heads are multiplied by `sharpnesses`, [outputs]. */
 bool tuned_folder_write_weights(const struct workspace *w, const struct network *net,
-                                struct error *err);
+                                const float *sharpnesses, struct error *err);
 
 /* The bytes of those. */
 size_t tuned_folder_size(const struct network *net);

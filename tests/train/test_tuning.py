@@ -63,6 +63,18 @@ def test_the_rows_that_judge_are_never_trained_on(tmp_path):
     assert figures["training"]["steps"] < figures["training"]["planned_steps"]
 
 
+def test_the_heads_are_written_no_surer_than_the_stopping_rows_bear_out(tmp_path):
+    """Picked rows only train. They all follow one rule, which 3 in 10 of the others break."""
+    draw, rows = random.Random(4), make_rows(400)
+    for row in rows[:100]:
+        row["labels"]["urgent"] ^= draw.random() < 0.3
+    for row in rows[100:]:
+        row["umpire_pick"] = "unsure"
+    tune(tmp_path, rows, *QUICK, "--holdout", 0.5, model=tiny_embed(), questions=only("urgent"))
+    (fit,) = json.loads((tmp_path / "tuned/calibration.json").read_text())["questions"]
+    assert fit["notes"]["before"]["log_loss"] < np.log(2)
+
+
 def test_it_starts_from_a_fitted_head_and_says_when_it_is_no_better(tmp_path):
     flags = [*QUICK, "--learning-rate", 1e-9]
     done = run(
