@@ -130,32 +130,38 @@ def report(name: str, kind: str, sets: Sets, threshold: Threshold) -> None:
         )
 
 
+def pair_settings(model: str, kind: str) -> dict[str, Any]:
+    """What a profile sets for its pair. A threshold holds only for these."""
+    pair = CATALOGUE["profiles"].get(model, {}).get("by_type", {}).get(kind, {})
+    return {key: value for key, value in pair.items() if key != "models"}
+
+
 def main() -> None:
     args = common_arguments(__doc__).parse_args()
-    profiles = CATALOGUE["profiles"]
-    found: dict[tuple[str, str, int], Sets] = {}
+    found: dict[tuple[str, str], Sets] = {}
+    settings: dict[tuple[str, str], dict[str, Any]] = {}
     with prepared(args) as (umpire, sets):
         for model, (name, tasks) in product(args.models or ["starter"], sets.items()):
             kind = tasks[0].question["type"]
-            shortlist = profiles.get(model, {}).get("by_type", {}).get(kind, {}).get("shortlist", 0)
+            shortlist = pair_settings(model, kind).get("shortlist", 0)
             own: Sets = {}
             for answer in umpire.unlabelled(model, tasks) if tasks[0].suits(model) else []:
                 for who, outcome in own_answers(model, answer, shortlist):
                     own.setdefault(who, []).append(outcome)
             for who, outcomes in own.items():
-                found.setdefault((who, kind, shortlist if "+" in who else 0), {})[name] = outcomes
+                found.setdefault((who, kind), {})[name] = outcomes
+                settings[who, kind] = pair_settings(model, kind) if "+" in who else {}
 
     print_header(
         *("model", "set", "answers", "confident", "wrong"),
         *("the others' threshold", "confident", "wrong"),
     )
     thresholds: dict[str, dict[str, Any]] = {}
-    for (who, kind, shortlist), outcomes_by_set in found.items():
+    for (who, kind), outcomes_by_set in found.items():
         threshold = fit(kind, outcomes_by_set) if len(outcomes_by_set) > 1 else {}
         if threshold:
             report(who, kind, outcomes_by_set, threshold)
-            held_for: dict[str, Any] = {"shortlist": shortlist} if shortlist else {}
-            held_for["measured_with"] = measured_with(who, kind)
+            held_for = settings[who, kind] | {"measured_with": measured_with(who, kind)}
             thresholds.setdefault(who, {})[kind] = threshold | held_for
     print(json.dumps(thresholds))
 

@@ -35,14 +35,14 @@ static void apply_fit(struct pooled *out, const struct fit_match *match,
     out->thresholds = thresholds_strictest(out->thresholds, match->thresholds);
 }
 
-static void pool_evenly(struct pooled *out, const struct profile *profile, size_t options)
+static void pool_views(struct pooled *out, const struct profile *profile, size_t options)
 {
     double floored[MAX_VIEWS][MAX_OPTIONS];
 
     for (size_t v = 0; v < MAX_VIEWS; v++)
         for (size_t i = 0; i < options; i++)
             floored[v][i] = fmax(out->views[v][i], profile->members[v]->least_probability);
-    distribution_pool(out->p, floored[0], floored[1], 0.5, options);
+    distribution_pool(out->p, floored[0], floored[1], profile->weight, options);
 }
 
 /* Each view has a fit of its own, or none. */
@@ -65,7 +65,7 @@ static void pool_separate_views(struct pooled *out, const struct resolved_questi
         }
     }
     if (present == MAX_VIEWS)
-        pool_evenly(out, q->profile, options);
+        pool_views(out, q->profile, options);
 }
 
 void pooling_run(struct pooled *out, const struct resolved_question *q,

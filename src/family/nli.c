@@ -6,9 +6,11 @@
  * No option sees another, so their order cannot matter. The features are the mean of those of a
  * question's sequences. */
 #include "base/numbers.h"
+#include "family/alternatives.h"
 #include "family/hypotheses.h"
 #include "family/sequence_classifier.h"
 
+#include <math.h>
 #include <strings.h>
 
 enum { MAX_NLI_LABELS = 3 };
@@ -19,14 +21,15 @@ struct nli {
 };
 
 struct hypothesis {
-    struct token_run text;
+    struct token_run texts[MAX_ALTERNATIVES]; /* a sequence for each */
+    size_t text_count;
     size_t option;
     double weight;
 };
 
 struct nli_prompt {
     struct hypothesis *hypotheses;
-    size_t count;
+    size_t count, sequence_count;
     struct hypothesis_rule *rules; /* for each option */
     bool has_unknown_tokens;
 };
@@ -50,15 +53,38 @@ static size_t find_rules(struct hypothesis_rule *rules, struct wording wording,
     return count;
 }
 
+static bool add_texts(struct nli_prompt *prompt, struct hypothesis *h, struct alternatives split,
+                      const struct model *model, struct arena *arena, struct error *err)
+{
+    CLEANUP(buffer) struct buffer text = {0};
+    CLEANUP(token_writer)
+    struct token_writer s = token_writer_begin(model->tokenizer, model->traits.longest_path, err);
+
+    for (size_t i = 0; i < split.count; i++) {
+        struct token_run *run = &h->texts[h->text_count++];
+
+        buffer_clear(&text);
+        buffer_add(&text, split.start);
+        buffer_add(&text, split.items[i]);
+        buffer_add(&text, split.end);
+        token_writer_text(&s, buffer_str(&text));
+        if (!buffer_check(&text, err) || !token_writer_end(&s, run, arena))
+            return false;
+        for (size_t j = 0; j < run->count; j++)
+            prompt->has_unknown_tokens |= run->ids[j] == tokenizer_unknown(model->tokenizer);
+    }
+    prompt->sequence_count += split.count;
+    return true;
+}
+
 static bool write_hypotheses(const struct model *model, const struct query *query,
                              struct nli_prompt *prompt, struct arena *arena, struct error *err)
 {
     const struct question *question = query->question;
     struct wording wording = model->wordings.items[query->wording];
     size_t count = find_rules(prompt->rules, wording, question, true);
+    const json_t *verbs = json_object_get(wording.texts, "split_lists_after");
     CLEANUP(buffer) struct buffer text = {0};
-    CLEANUP(token_writer)
-    struct token_writer s = token_writer_begin(model->tokenizer, model->traits.longest_path, err);
 
     if (count == 0) /* they are all catch-alls, and only their words can tell them apart */
         count = find_rules(prompt->rules, wording, question, false);
@@ -76,11 +102,9 @@ static bool write_hypotheses(const struct model *model, const struct query *quer
             *h = (struct hypothesis){.option = i, .weight = json_number_value(weight)};
             buffer_clear(&text);
             hypotheses_write(&text, wording, str_of(template), question, i);
-            token_writer_text(&s, buffer_str(&text));
-            if (!buffer_check(&text, err) || !token_writer_end(&s, &h->text, arena))
+            if (!buffer_check(&text, err) ||
+                !add_texts(prompt, h, alternatives_of(buffer_str(&text), verbs), model, arena, err))
                 return false;
-            for (size_t j = 0; j < h->text.count; j++)
-                prompt->has_unknown_tokens |= h->text.ids[j] == tokenizer_unknown(model->tokenizer);
         }
     }
     return prompt->hypotheses;
@@ -99,12 +123,13 @@ static bool nli_room(const struct model *model, struct query *queries, size_t co
             arena_alloc(arena, query->question->option_count, sizeof *prompt->rules, err);
         if (!prompt->rules || !write_hypotheses(model, query, prompt, arena, err))
             return false;
-        for (size_t i = 0; i < prompt->count; i++) {
-            size_t own = sequence_classifier_overhead(model, &prompt->hypotheses[i].text);
+        for (size_t i = 0; i < prompt->count; i++)
+            for (size_t j = 0; j < prompt->hypotheses[i].text_count; j++) {
+                size_t own = sequence_classifier_overhead(model, &prompt->hypotheses[i].texts[j]);
 
-            longest = max_size(longest, own);
-            total += own;
-        }
+                longest = max_size(longest, own);
+                total += own;
+            }
         query_fit(query, longest, model->traits.longest_path);
         query->overhead = total;
     }
@@ -122,17 +147,17 @@ static bool nli_plan(const struct model *model, struct window window, struct pla
         const struct nli_prompt *prompt = plan->queries[i]->prompt;
 
         firsts[i] = count;
-        count += prompt->count;
+        count += prompt->sequence_count;
     }
     if (!firsts || !plan_reserve(plan, count, arena, err))
         return false;
     for (size_t i = 0; i < plan->query_count; i++) {
         const struct nli_prompt *prompt = plan->queries[i]->prompt;
 
-        for (size_t j = 0; j < prompt->count; j++)
-            if (!sequence_classifier_add(model, window, &prompt->hypotheses[j].text, plan, arena,
-                                         err))
-                return false;
+        for (struct hypothesis *h = prompt->hypotheses; h < prompt->hypotheses + prompt->count; h++)
+            for (size_t j = 0; j < h->text_count; j++)
+                if (!sequence_classifier_add(model, window, &h->texts[j], plan, arena, err))
+                    return false;
         plan_assign(plan, firsts[i], i);
     }
     return true;
@@ -149,6 +174,22 @@ static double entailment_log_odds(const struct model *model, const struct sequen
            sequence_classifier_log_mass(logits, count, nli->entails, false);
 }
 
+/* Of the alternatives' mean odds. Their sum would give a longer list more chances of a false yes.
+ */
+static double hypothesis_log_odds(const struct model *model, const struct sequence *sequences,
+                                  size_t count)
+{
+    double each[MAX_ALTERNATIVES], top = -INFINITY, sum = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        each[i] = entailment_log_odds(model, &sequences[i]);
+        top = fmax(top, each[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        sum += exp(each[i] - top);
+    return top + log(sum / (double)count);
+}
+
 static void nli_read(const struct model *model, const struct plan *plan, size_t index,
                      struct reading *out)
 {
@@ -158,15 +199,19 @@ static void nli_read(const struct model *model, const struct plan *plan, size_t 
 
     for (size_t i = 0; i < query->question->option_count; i++)
         out->logits[i] = (float)prompt->rules[i].bias;
-    for (size_t i = 0; i < prompt->count; i++)
-        out->logits[prompt->hypotheses[i].option] +=
-            (float)(prompt->hypotheses[i].weight * entailment_log_odds(model, &sequences[i]));
+    for (size_t i = 0, first = 0; i < prompt->count; i++) {
+        const struct hypothesis *h = &prompt->hypotheses[i];
+
+        out->logits[h->option] +=
+            (float)(h->weight * hypothesis_log_odds(model, sequences + first, h->text_count));
+        first += h->text_count;
+    }
     for (size_t f = 0; out->features && f < model->traits.feature_count; f++) {
         double sum = 0;
 
-        for (size_t i = 0; i < prompt->count; i++)
+        for (size_t i = 0; i < prompt->sequence_count; i++)
             sum += sequences[i].output[f];
-        out->features[f] = (float)(sum / (double)prompt->count);
+        out->features[f] = (float)(sum / (double)prompt->sequence_count);
     }
     if (prompt->has_unknown_tokens)
         out->reasons |= REASON_BIT(REASON_UNKNOWN_TOKENS);

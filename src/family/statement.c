@@ -1,5 +1,6 @@
 #include "family/statement.h"
 
+#include "family/word_list.h"
 #include "text/unicode.h"
 
 #include <ctype.h>
@@ -8,7 +9,6 @@
 /* A subject and its verb are looked for among this many words. */
 enum { MAX_WORDS = 24 };
 
-/* Each word of a list has a space after it. */
 static const char be_or_have[] = "am is are was were has have had ";
 static const char do_or_modal[] = "do does did can could will would shall should may might must ";
 static const char pronouns[] = "i you he she it we they there someone somebody something anyone "
@@ -16,8 +16,7 @@ static const char pronouns[] = "i you he she it we they there someone somebody s
 static const char demonstratives[] = "this that these those ";
 static const char determiners[] = "a an the my your his her its our their any some all every each "
                                   "no another this that these those ";
-static const char prepositions[] = "about after against among as at before between by during for "
-                                   "from in into like on over than to under with within without ";
+static const char prepositions[] = PREPOSITIONS;
 static const char adverbs[] = "not also already always ever just more most never only quite rather "
                               "really so still too very ";
 static const char conjunctions[] = "and or but ";
@@ -54,18 +53,9 @@ struct sentence {
     const char *end; /* of its text, before the closing punctuation */
 };
 
-static bool is_in(struct str word, const char *list)
-{
-    word.length -= str_ends_with(word, STR(","));
-    for (const char *end; (end = strchr(list, ' ')); list = end + 1)
-        if ((size_t)(end - list) == word.length && strncasecmp(list, word.data, word.length) == 0)
-            return true;
-    return false;
-}
-
 static bool word_in(const struct sentence *s, size_t index, const char *list)
 {
-    return index < s->count && is_in(s->words[index], list);
+    return index < s->count && word_is_in(s->words[index], list);
 }
 
 static struct str without_end(struct str word, size_t bytes)
@@ -83,46 +73,47 @@ static bool is_in_with_s(struct str word, const char *list)
     if (str_ends_with(word, STR("ies"))) {
         memcpy(stem, word.data, word.length - 3);
         stem[word.length - 3] = 'y';
-        return is_in((struct str){stem, word.length - 2}, list);
+        return word_is_in((struct str){stem, word.length - 2}, list);
     }
-    return is_in(without_end(word, 1), list) ||
-           (str_ends_with(word, STR("es")) && is_in(without_end(word, 2), list));
+    return word_is_in(without_end(word, 1), list) ||
+           (str_ends_with(word, STR("es")) && word_is_in(without_end(word, 2), list));
 }
 
 static bool is_noun(struct str word)
 {
-    return is_in(word, nouns) || is_in_with_s(word, nouns);
+    return word_is_in(word, nouns) || is_in_with_s(word, nouns);
 }
 
 static bool is_adverb(struct str word)
 {
-    return is_in(word, adverbs) || (str_ends_with(word, STR("ly")) && !is_noun(word) &&
-                                    !is_in(word, verbs) && word.length > 6);
+    return word_is_in(word, adverbs) || (str_ends_with(word, STR("ly")) && !is_noun(word) &&
+                                         !word_is_in(word, verbs) && word.length > 6);
 }
 
 static bool is_participle(struct str word)
 {
-    return is_in(word, "been ") ||
+    return word_is_in(word, "been ") ||
            (word.length > 4 && (str_ends_with(word, STR("ing")) || str_ends_with(word, STR("ed"))));
 }
 
 static bool opens_phrase(struct str word)
 {
-    return is_in(word, determiners) || is_in(word, prepositions) || is_in(word, pronouns);
+    return word_is_in(word, determiners) || word_is_in(word, prepositions) ||
+           word_is_in(word, pronouns);
 }
 
 /* "Isn't it late?" has the answers of "Is it late?". Empty if the word is no auxiliary. */
 static struct str auxiliary_of(struct str word)
 {
-    if (is_in(word, "can't can’t cannot "))
+    if (word_is_in(word, "can't can’t cannot "))
         return STR("can");
-    if (is_in(word, "won't won’t "))
+    if (word_is_in(word, "won't won’t "))
         return STR("will");
     if (str_ends_with(word, STR("n't")))
         word = without_end(word, strlen("n't"));
     else if (str_ends_with(word, STR("n’t")))
         word = without_end(word, strlen("n’t"));
-    return is_in(word, be_or_have) || is_in(word, do_or_modal) ? word : STR("");
+    return word_is_in(word, be_or_have) || word_is_in(word, do_or_modal) ? word : STR("");
 }
 
 /* Where the subject that begins at word 1 ends, by the look of the words after it. */
@@ -134,7 +125,7 @@ static size_t end_of_phrase(const struct sentence *s)
     for (size_t i = least; i < s->count; i++) {
         struct str word = s->words[i], before = s->words[i - 1];
         bool after_noun = i == least || is_noun(before);
-        bool joins = is_in(word, "of ") || is_in(word, conjunctions);
+        bool joins = word_is_in(word, "of ") || word_is_in(word, conjunctions);
 
         if (joins && after_noun && i + 2 < s->count) { /* "the tone of the reply" goes on */
             i += word_in(s, i + 1, determiners) ? 2 : 1;
@@ -169,7 +160,7 @@ static size_t end_of_subject(const struct sentence *s, struct str auxiliary)
     if (word_in(s, 1, pronouns))
         return word_in(s, 2, "else ") ? 3 : 2;
 
-    size_t end = is_in(auxiliary, do_or_modal) ? find_verb(s) : 0;
+    size_t end = word_is_in(auxiliary, do_or_modal) ? find_verb(s) : 0;
 
     if (end == 0)
         return s->count == 2 ? 2 : end_of_phrase(s);
@@ -209,7 +200,7 @@ static void write_with_s(struct buffer *out, struct str verb)
     bool ies = str_ends_with(verb, STR("y")) && !strchr("aeiou", verb.data[verb.length - 2]);
     bool es = strchr("hosx", verb.data[verb.length - 1]);
 
-    if (is_in(verb, "have ")) {
+    if (word_is_in(verb, "have ")) {
         buffer_add(out, STR(" has"));
         return;
     }
@@ -241,9 +232,9 @@ static void write_uninverted(struct buffer *out, const struct sentence *s, struc
         subject = text_between(subject, strlen("any"), subject.length);
     }
     buffer_add(out, subject);
-    if (is_in(auxiliary, "does ") && has_one_verb(s, end))
+    if (word_is_in(auxiliary, "does ") && has_one_verb(s, end))
         write_with_s(out, s->words[end++]);
-    else if (!is_in(auxiliary, "do ") || end == s->count || word_in(s, end, "not "))
+    else if (!word_is_in(auxiliary, "do ") || end == s->count || word_in(s, end, "not "))
         write_lower(out, auxiliary);
     if (word_in(s, 1, "there ") && word_in(s, end, "any anyone anybody anything ")) {
         buffer_add(out, STR(" some"));
@@ -259,13 +250,14 @@ static size_t after_order(const struct sentence *s, bool *negated)
     for (size_t i = 0; i < 6 && i + 1 < s->count; i++) {
         struct str word = s->words[i];
 
-        if (is_in(word, conditions) && (i > 0 || is_in(word, "whether ")))
+        if (word_is_in(word, conditions) && (i > 0 || word_is_in(word, "whether ")))
             return word_in(s, i + 1, "or ") && word_in(s, i + 2, "not ") ? i + 3 : i + 1;
         if (word.length > 2 && strchr("\"'`", word.data[0]))
             word = text_between(word, 1, word.length - 1);
-        if (!is_in(word, orders) && (i == 0 || !is_in(word, "me us it this with only as ")))
+        if (!word_is_in(word, orders) &&
+            (i == 0 || !word_is_in(word, "me us it this with only as ")))
             break;
-        *negated = is_in(word, "no false ") || *negated;
+        *negated = word_is_in(word, "no false ") || *negated;
     }
     return 0;
 }

@@ -160,6 +160,7 @@ static bool read_pair(struct config *config, struct pair_spec *pair, struct fiel
     const json_t *models = field_strings(f, "models");
 
     pair->model_count = json_array_size(models);
+    pair->weight = field_number_or(f, "weight", 0, 1, EVEN_WEIGHT);
     if (pair->model_count < 1 || pair->model_count > MAX_VIEWS)
         field_reject(f, "models", "must name one model, or two");
     for (size_t i = 0; f->ok && i < pair->model_count; i++) {
@@ -183,11 +184,14 @@ static bool read_by_type(struct config *config, struct profile_spec *spec, struc
 
         if (!field_get(&types, question_type_names[type]))
             continue;
-        fields_allow(&f, type == QUESTION_CHOICE ? NAMES("models", "shortlist") : NAMES("models"));
+        fields_allow(&f, type == QUESTION_CHOICE ? NAMES("models", "weight", "shortlist")
+                                                 : NAMES("models", "weight"));
         pair->shortlist = field_size_or(&f, "shortlist", 2, MAX_OPTIONS, 0);
         if (read_pair(config, pair, &f) && pair->shortlist &&
             (pair->model_count == 1 || spec->policy.mode == MODE_CASCADE))
             field_reject(&f, "shortlist", "needs two models that are not a cascade");
+        if (f.ok && field_get(&f, "weight") && pair->model_count == 1)
+            field_reject(&f, "weight", "needs two models");
         types.ok = f.ok;
     }
     return types.ok;

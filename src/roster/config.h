@@ -28,11 +28,14 @@ struct model_spec {
     const json_t *temperatures;
 };
 
+#define EVEN_WEIGHT 0.5
+
 /* One model, or one and the model that checks it. */
 struct pair_spec {
     const char *models[MAX_VIEWS];
     size_t model_count;
     size_t shortlist; /* the second model's best options, which alone the first reads; 0: all */
+    double weight;    /* the first model's share of the pooled answer */
 };
 
 struct profile_spec {

@@ -94,6 +94,7 @@ bool profile_pair(struct profile *out, const struct profile *a, const struct pro
     snprintf(name, size, "%s+%s", a->served.name, b->served.name);
     *out = (struct profile){
         .served.name = name,
+        .weight = EVEN_WEIGHT,
         .members = {a->members[0], b->members[0]},
         .member_count = MAX_VIEWS,
         .policy.thresholds = thresholds_strictest(a->policy.thresholds, b->policy.thresholds),
@@ -175,8 +176,9 @@ enum long_state profile_long_state(const struct profile *profile,
     return profile->policy.long_state ? profile->policy.long_state : file->long_state;
 }
 
-/* `name` is a model's or a pair's. A threshold holds only for the shortlist that it had. */
-static bool read_measured(struct thresholds *out, const char *name, size_t shortlist,
+/* `name` is a model's or a pair's. A threshold holds only for the shortlist and weight that it
+ * was measured with. */
+static bool read_measured(struct thresholds *out, const char *name, size_t shortlist, double weight,
                           struct error *err)
 {
     const struct catalogue *catalogue = catalogue_get(err);
@@ -187,7 +189,8 @@ static bool read_measured(struct thresholds *out, const char *name, size_t short
         struct fields f =
             fields_of(json_object_get(listed, question_type_names[type]), name, ERR_MODEL, err);
 
-        if (field_size_or(&f, "shortlist", 0, MAX_OPTIONS, 0) == shortlist)
+        if (field_size_or(&f, "shortlist", 0, MAX_OPTIONS, 0) == shortlist &&
+            field_number_or(&f, "weight", 0, 1, EVEN_WEIGHT) == weight)
             out[type] = thresholds_read(&f);
         if (!f.ok)
             return false;
@@ -202,12 +205,13 @@ static bool find_measured(struct profile *profile, struct error *err)
 
     for (size_t v = 0; v < profile->member_count; v++)
         if ((names[v] = profile->members[v]->measured_as) &&
-            !read_measured(profile->measured[v], names[v], 0, err))
+            !read_measured(profile->measured[v], names[v], 0, EVEN_WEIGHT, err))
             return false;
     if (!names[0] || !names[1])
         return true;
     snprintf(pair, sizeof pair, "%s+%s", names[0], names[1]);
-    return read_measured(profile->measured[SCOPE_PAIR], pair, profile->shortlist, err);
+    return read_measured(profile->measured[SCOPE_PAIR], pair, profile->shortlist, profile->weight,
+                         err);
 }
 
 static void describe_member(struct buffer *out, const struct member *member)
@@ -244,17 +248,12 @@ bool profile_finish(struct profile *profile, const struct roster_options *given,
         return fail(err, ERR_REQUEST, "%s: a model cannot check itself", profile->served.name);
     for (size_t v = 0; v < profile->member_count; v++)
         describe_member(&text, profile->members[v]);
-    /* The budget decides when a request falls back, and whether quoted text is read. */
-    for (size_t v = 0; v < profile->member_count; v++)
-        buffer_printf(&text, "%zu\n",
-                      given->max_request_tokens ? given->max_request_tokens
-                                                : member_budget(profile->members[v]));
     buffer_printf(&text, "%d %u %d %u %u\n", policy->mode, policy->unchecked_types,
                   profile_long_state(profile, given, file), policy->allowed_reasons,
                   policy->refused_reasons);
-    buffer_printf(&text, "%d %d %zu\n",
+    buffer_printf(&text, "%d %d %zu %g\n",
                   given->text_format ? given->text_format : policy->text_format,
-                  policy->sorts_options, profile->shortlist);
+                  policy->sorts_options, profile->shortlist, profile->weight);
     for (size_t type = 0; type < QUESTION_TYPES; type++) {
         struct profile *typed = profile->by_type[type];
 

@@ -19,7 +19,8 @@ struct profile {
     size_t member_count;
     struct policy policy;
     const struct profile_calibration *calibrations;
-    size_t shortlist; /* as in a pair_spec */
+    size_t shortlist; /* these two as in a pair_spec */
+    double weight;
     /* Optional: other models for a type of question. Its own still answer what a calibration was
      * fitted on them for, and what is too long for the others. */
     struct profile *by_type[QUESTION_TYPES];

@@ -163,7 +163,8 @@ static bool load_pair(struct loading *l, struct profile *out, const struct profi
     *out = (struct profile){.served = {spec->name, spec->description, spec->release_date},
                             .member_count = pair->model_count,
                             .policy = spec->policy,
-                            .shortlist = pair->shortlist};
+                            .shortlist = pair->shortlist,
+                            .weight = pair->weight};
     if (pair != &spec->own) /* a pair that is named for a type is there to check it */
         out->policy.unchecked_types = 0;
     for (size_t v = 0; v < pair->model_count; v++)

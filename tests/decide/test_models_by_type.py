@@ -1,4 +1,4 @@
-"""A profile's `by_type`, `shortlist` and `sort_options`."""
+"""A profile's `by_type`, `shortlist`, `weight` and `sort_options`."""
 
 import json
 import random
@@ -20,6 +20,7 @@ LOCAL = {
 }
 PROFILES = {
     "short": {"models": ["a"], "by_type": {"choice": {"models": ["a", "b"], "shortlist": 2}}},
+    "weighted": {"models": ["a"], "by_type": {"choice": {"models": ["a", "b"], "weight": 0.75}}},
     "mixed": {"models": ["t5", "embed"], "check_types": ["choice"], "by_type": LOCAL},
     "quick": {"models": ["embed"], "by_type": {"noul": {"models": ["laya"]}}},
     "sorted": {"models": ["t5"], "sort_options": True},
@@ -75,6 +76,12 @@ def test_the_first_model_reads_only_the_shortlist(daemon, remote):
     first = list(answer["models"][0]["probabilities"].values())
     assert first == pytest.approx([1 / 7, 1 / 7, 1 / 7, 3 / 7, 1 / 7], abs=1e-5)
     assert (answer["choice"], answer["check"]) == ("n3", "agreed")
+
+
+def test_the_weight_is_the_first_models_share_of_the_pool(daemon):
+    answer = answer_of(daemon, "weighted", {"a": [16, 1], "b": [1, 16]}, choice_of(2))
+    assert list(answer["probabilities"].values()) == pytest.approx([0.8, 0.2], abs=1e-5)
+    assert answer["check"] == "disagreed"
 
 
 def test_a_shortlist_costs_less_and_is_counted_as_it_ran(daemon):
@@ -145,6 +152,8 @@ def test_a_calibration_keeps_its_questions_on_its_own_models(config, tmp_path):
     [
         ({"choice": {"models": ["x"], "shortlist": 3}}, "shortlist"),
         ({"noul": {"models": ["x", "y"], "shortlist": 3}}, "shortlist"),
+        ({"noul": {"models": ["x"], "weight": 0.7}}, "weight"),
+        ({"noul": {"models": ["x", "y"], "weight": 7}}, "weight"),
         ({"score": {"models": []}}, "models"),
         ({"nouls": {"models": ["x"]}}, "nouls"),
     ],

@@ -34,6 +34,11 @@ ASKED = {
         "instructions": "Is it polite?",
         "criteria": {"true": "says please", "false": "it is rude"},
     },
+    "money": {
+        "type": "noul",
+        "instructions": "Does it mention a fee, a card or a bill?",
+        "criteria": {"true": "it is about money"},
+    },
 }
 RULES = {
     "desk": [
@@ -51,14 +56,25 @@ RULES = {
         (0, {}),
         (1, {"It is polite.": 0.75, "This text says please.": 0.15, "It is rude.": -0.1}),
     ],
+    "money": [
+        (0, {}),
+        (
+            2,
+            {
+                "It mentions a fee.|It mentions a card.|It mentions a bill.": 0.8,
+                "It is about money.": 0.2,
+            },
+        ),
+    ],
 }
 
 
 def expected_logits(log_odds, state):
+    def score(alternatives):
+        return np.log(np.mean([np.exp(log_odds(state, one)) for one in alternatives.split("|")]))
+
     return {
-        name: [
-            bias + sum(w * log_odds(state, h) for h, w in parts.items()) for bias, parts in rules
-        ]
+        name: [bias + sum(w * score(h) for h, w in parts.items()) for bias, parts in rules]
         for name, rules in RULES.items()
     }
 
@@ -116,6 +132,46 @@ def test_neither_the_order_of_options_nor_other_questions_move_a_logit():
     ]
     assert alone["logits"][::-1] == ours["logits"]
     assert alone["features"] == pytest.approx(ours["features"], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("statement", "start", "items"),
+    [
+        ("It is spam, a scam or an advert.", "It is", ["spam", "a scam", "an advert"]),
+        ("It is about tax, pay, or sick leave.", "It is about", ["tax", "pay", "sick leave"]),
+        (
+            "It shows or describes fire, ice or hail.",
+            "It shows or describes",
+            ["fire", "ice", "hail"],
+        ),
+    ],
+)
+def test_a_plain_list_is_asked_item_by_item(statement, start, items):
+    found = hypotheses_of({"type": "noul", "instructions": statement})
+    assert found == [f"{start} {item}." for item in items]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "It is free of tax, fees or fines.",
+        "It is clear of tax, fees or fines.",
+        "It contains no tax, fees or fines.",
+        "It never mentions tax, fees or fines.",
+        "It isn't about tax, fees or fines.",
+        "It mentions only tax, fees or fines.",
+        "It mentions tax, fees and fines.",
+        "It mentions tax, fees or fines in its title.",
+        "It mentions tax, fees or other costs.",
+        "It mentions tax or fees.",
+        "It mentions tax, fees or fines, sadly.",
+        "It avoids tax, fees or fines.",
+        "It mentions a, b, c, d, e, f or g.",
+        "It mentions tax, or.",
+    ],
+)
+def test_any_other_list_stays_whole(statement):
+    assert hypotheses_of({"type": "noul", "instructions": statement}) == [statement]
 
 
 def test_features_are_means_over_a_questions_hypotheses():

@@ -209,6 +209,12 @@ def clean_state() -> Iterator[bytes]:
     yield "Die Rech\u200bnung ist falsch 👩🏽\u200d💻 1\ufe0f\u20e3 🇫🇮".encode()
 
 
+def statement() -> Iterator[bytes]:
+    yield b"Does the reply mention a fee, a late refund or a bill?"
+    yield "Isn’t the tone of it rude, or not? Answer yes if there are any typos.".encode()
+    yield b"is spam, junk, or a scam"
+
+
 def tuned() -> Iterator[bytes]:
     yield (Path(__file__).parents[1] / "release/tuned-1/tuned.json").read_bytes()
 
@@ -216,7 +222,7 @@ def tuned() -> Iterator[bytes]:
 TARGETS: dict[str, Callable[[], Iterator[bytes]]] = {
     make.__name__: make
     for make in [request, safetensors, gguf, tokenizer, template, calibration, rows, clean_state]
-    + [tuned]
+    + [statement, tuned]
 }
 
 if __name__ == "__main__":

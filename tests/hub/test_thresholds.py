@@ -22,10 +22,10 @@ def test_a_threshold_was_measured_with_todays_wordings_and_temperatures(bench, w
 
 
 @pytest.mark.parametrize("kind", ["choice", "noul"])
-def test_the_starters_pair_has_a_threshold_for_its_shortlist(kind):
+def test_the_starters_pair_has_a_threshold_for_its_settings(kind):
     pair = CATALOGUE["profiles"]["starter"]["by_type"][kind]
     listed = CATALOGUE["thresholds"]["+".join(pair["models"])][kind]
-    assert listed.get("shortlist") == pair.get("shortlist")
+    assert all(listed.get(key) == pair.get(key) for key in ["shortlist", "weight"])
 
 
 def outcomes(bench, p_yes, right, wrong, reasons=()):

@@ -9,10 +9,10 @@ def test_a_calibration_does_not_vouch_for_another_model_than_it_was_fitted_on(tm
         prompt = body["messages"][0]["content"]
         yes = 0.99 if "quick" in prompt else 0.01
         return completion({"Yes": yes, "No": 1 - yes}) | (
-            {"model": "next"} if "Z" in prompt else {}
+            {"model": "next"} if "~" in prompt else {}
         )
 
-    desk, rows = Desk(tmp_path, "far", only("urgent")), [{"text": "quick"}, {"text": "quick Z"}]
+    desk, rows = Desk(tmp_path, "far", only("urgent")), [{"text": "quick"}, {"text": "quick ~"}]
     with mock(script) as server:
         config = "--config", config_with(far={"url": server.url})
         desk.calibrate(make_rows(80), *config, "--max-error", 0.3)
