@@ -95,7 +95,7 @@ static bool add_items(struct alternatives *out, const struct words *words, size_
         if (!add_item(out, words, first, i + 1))
             return false;
         if (before_or)
-            return add_item(out, words, i + 2, words->count);
+            return out->count > 1 && add_item(out, words, i + 2, words->count);
         first = i + 1;
     }
     return false;

@@ -164,6 +164,7 @@ def test_a_plain_list_is_asked_item_by_item(statement, start, items):
         "It mentions tax, fees or fines in its title.",
         "It mentions tax, fees or other costs.",
         "It mentions tax or fees.",
+        "It mentions tax, or fees.",
         "It mentions tax, fees or fines, sadly.",
         "It avoids tax, fees or fines.",
         "It mentions a, b, c, d, e, f or g.",
