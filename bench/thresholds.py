@@ -22,6 +22,7 @@ from accuracy import ROOT, Answer, common_arguments, prepared, print_header, pri
 
 MAX_ERROR = 0.1
 LEAST_PASSED = 30  # over all sets; fewer show nothing
+MANY_OPTIONS = 10
 STEPS = [*(n / 100 for n in [*range(50, 90, 5), *range(90, 100)]), 0.993, 0.995, 0.997, 0.999]
 ABOUT_THRESHOLDS = {"low_confidence", "uncalibrated"}
 CATALOGUE = json.loads((ROOT / "models/catalogue.json").read_text("utf-8"))
@@ -130,6 +131,15 @@ def report(name: str, kind: str, sets: Sets, threshold: Threshold) -> None:
         )
 
 
+def fit_many_options(who: str, sets: Sets) -> Threshold:
+    """A second threshold for a choice, from the sets with many options alone."""
+    many = {name: outcomes for name, outcomes in sets.items() if len(outcomes[0].p) >= MANY_OPTIONS}
+    threshold = fit("choice", many) if len(many) > 1 else {}
+    if threshold:
+        report(f"{who}, many options", "choice", many, threshold)
+    return {f"{key}_from_{MANY_OPTIONS}_options": value for key, value in threshold.items()}
+
+
 def pair_settings(model: str, kind: str) -> dict[str, Any]:
     """What a profile sets for its pair. A threshold holds only for these."""
     pair = CATALOGUE["profiles"].get(model, {}).get("by_type", {}).get(kind, {})
@@ -161,6 +171,7 @@ def main() -> None:
         threshold = fit(kind, outcomes_by_set) if len(outcomes_by_set) > 1 else {}
         if threshold:
             report(who, kind, outcomes_by_set, threshold)
+            threshold |= fit_many_options(who, outcomes_by_set) if kind == "choice" else {}
             held_for = settings[who, kind] | {"measured_with": measured_with(who, kind)}
             thresholds.setdefault(who, {})[kind] = threshold | held_for
     print(json.dumps(thresholds))

@@ -45,8 +45,10 @@ static struct thresholds measured_thresholds(const struct resolved_question *q,
 {
     bool first = evidence->views[0].status == VIEW_PRESENT,
          second = evidence->views[1].status == VIEW_PRESENT;
+    const struct measured *measured =
+        &q->profile->measured[first && second ? SCOPE_PAIR : second][q->question->type];
 
-    return q->profile->measured[first && second ? SCOPE_PAIR : second][q->question->type];
+    return q->question->option_count >= MANY_OPTIONS ? measured->many_options : measured->usual;
 }
 
 /* Where the user has set no threshold for this answer, and none was fitted, it needs one that can

@@ -178,7 +178,7 @@ enum long_state profile_long_state(const struct profile *profile,
 
 /* `name` is a model's or a pair's. A threshold holds only for the shortlist and weight that it
  * was measured with. */
-static bool read_measured(struct thresholds *out, const char *name, size_t shortlist, double weight,
+static bool read_measured(struct measured *out, const char *name, size_t shortlist, double weight,
                           struct error *err)
 {
     const struct catalogue *catalogue = catalogue_get(err);
@@ -190,8 +190,13 @@ static bool read_measured(struct thresholds *out, const char *name, size_t short
             fields_of(json_object_get(listed, question_type_names[type]), name, ERR_MODEL, err);
 
         if (field_size_or(&f, "shortlist", 0, MAX_OPTIONS, 0) == shortlist &&
-            field_number_or(&f, "weight", 0, 1, EVEN_WEIGHT) == weight)
-            out[type] = thresholds_read(&f);
+            field_number_or(&f, "weight", 0, 1, EVEN_WEIGHT) == weight) {
+            double least = field_number_or(&f, "min_confidence_from_10_options", 0, 1, 0);
+
+            out[type].usual = out[type].many_options = thresholds_read(&f);
+            if (least > 0)
+                out[type].many_options.min_confidence = (struct threshold){true, least};
+        }
         if (!f.ok)
             return false;
     }
@@ -264,8 +269,10 @@ bool profile_finish(struct profile *profile, const struct roster_options *given,
     if (!find_measured(profile, err))
         return false;
     for (size_t scope = 0; scope <= SCOPE_PAIR; scope++)
-        for (size_t type = 0; type < QUESTION_TYPES; type++)
-            describe_thresholds(&text, profile->measured[scope][type]);
+        for (size_t type = 0; type < QUESTION_TYPES; type++) {
+            describe_thresholds(&text, profile->measured[scope][type].usual);
+            describe_thresholds(&text, profile->measured[scope][type].many_options);
+        }
     describe_thresholds(&text, thresholds_strictest(policy->thresholds, given->thresholds));
     for (const struct profile_calibration *a = profile->calibrations; a; a = a->next)
         buffer_printf(&text, "%zu %s\n", a->scope, calibration_fingerprint(a->calibration));

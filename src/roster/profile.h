@@ -13,6 +13,13 @@ struct profile_calibration {
     const struct profile_calibration *next;
 };
 
+/* The catalogue's thresholds, for an answer that has no other. Being sure of one option among many
+ * means more than being sure of one among few, so such a choice may have a looser one. */
+enum { MANY_OPTIONS = 10 };
+struct measured {
+    struct thresholds usual, many_options;
+};
+
 struct profile {
     struct served served;
     const struct member *members[MAX_VIEWS];
@@ -24,8 +31,7 @@ struct profile {
     /* Optional: other models for a type of question. Its own still answer what a calibration was
      * fitted on them for, and what is too long for the others. */
     struct profile *by_type[QUESTION_TYPES];
-    /* By scope and type: those of the catalogue, for an answer that has no other. */
-    struct thresholds measured[SCOPE_PAIR + 1][QUESTION_TYPES];
+    struct measured measured[SCOPE_PAIR + 1][QUESTION_TYPES]; /* by scope and type */
     char fingerprint[17];
 };
 
