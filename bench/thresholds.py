@@ -23,7 +23,8 @@ from accuracy import ROOT, Answer, common_arguments, prepared, print_header, pri
 MAX_ERROR = 0.1
 LEAST_PASSED = 30  # over all sets; fewer show nothing
 MANY_OPTIONS = 10
-STEPS = [*(n / 100 for n in [*range(50, 90, 5), *range(90, 100)]), 0.993, 0.995, 0.997, 0.999]
+# None passes an answer that itself states a chance of error above MAX_ERROR.
+STEPS = [*(n / 100 for n in range(90, 100)), 0.993, 0.995, 0.997, 0.999]
 ABOUT_THRESHOLDS = {"low_confidence", "uncalibrated"}
 CATALOGUE = json.loads((ROOT / "models/catalogue.json").read_text("utf-8"))
 
@@ -61,9 +62,9 @@ def tally(outcomes: Sequence[Outcome], threshold: Threshold) -> tuple[int, int]:
 
 
 def is_safe(sets: Sets, threshold: Threshold) -> bool:
-    """The margin is one standard error of a set's count of wrong answers."""
+    """The margin is two standard errors of a set's count of wrong answers."""
     return all(
-        wrong + math.sqrt(wrong) <= MAX_ERROR * passed
+        wrong + 2 * math.sqrt(wrong) <= MAX_ERROR * passed
         for passed, wrong in (tally(outcomes, threshold) for outcomes in sets.values())
     )
 
@@ -171,7 +172,10 @@ def main() -> None:
         threshold = fit(kind, outcomes_by_set) if len(outcomes_by_set) > 1 else {}
         if threshold:
             report(who, kind, outcomes_by_set, threshold)
-            threshold |= fit_many_options(who, outcomes_by_set) if kind == "choice" else {}
+            many = fit_many_options(who, outcomes_by_set) if kind == "choice" else {}
+            threshold |= {
+                key: value for key, value in many.items() if value not in threshold.values()
+            }
             held_for = settings[who, kind] | {"measured_with": measured_with(who, kind)}
             thresholds.setdefault(who, {})[kind] = threshold | held_for
     print(json.dumps(thresholds))

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 from support.asking import answer_of, refusal_of, request_to
 from support.daemon import serve
-from support.host import downloaded
+from support.host import CATALOGUE, downloaded
 from support.program import probabilities
 
 pytestmark = pytest.mark.full
@@ -85,6 +85,13 @@ def test_a_choice_does_not_depend_on_the_order_of_its_options(starter):
         for items in (criteria.items(), reversed(criteria.items()))
     )
     assert forwards["probabilities"] == approx(backwards["probabilities"], abs=2e-6)
+
+
+def test_a_choice_among_ten_options_has_the_looser_threshold(starter):
+    listed = CATALOGUE["thresholds"]["nli-base+minilm"]["choice"]
+    for count, key in [(9, "min_confidence"), (10, "min_confidence_from_10_options")]:
+        question = DESK | {"criteria": dict.fromkeys(f"queue {i}" for i in range(count))}
+        assert answer_of(starter, "", TICKET, question)["min_confidence"] == listed[key]
 
 
 def test_a_text_that_fits_no_option_goes_to_the_catch_all(starter):

@@ -17,6 +17,7 @@ RELEASED = {
     "chat": {"1": "53485fbd410ad64b", "2": "e73f3dc64c42f23f"},
     "remote": {"1": "e351bda1d41ef77f"},
     "embed": {"1": "e46c69fdf244a0fe", "2": "c99345021a7c949d"},
+    "nli": {"1": "68d90060facea3b0"},
     "t5": {"1": "22f16927fe1eb164"},
 }
 

@@ -35,15 +35,25 @@ def outcomes(bench, p_yes, right, wrong, reasons=()):
 
 
 def test_the_hardest_set_decides(bench):
-    easy = outcomes(bench, 0.83, 900, 0) + outcomes(bench, 0.999, 900, 0)
-    hard = outcomes(bench, 0.83, 10, 10) + outcomes(bench, 0.999, 40, 1)
-    assert bench.fit("choice", {"easy": easy})["min_confidence"] < 0.66
-    assert bench.fit("choice", {"easy": easy, "hard": hard})["min_confidence"] > 0.66
+    easy = outcomes(bench, 0.97, 900, 0) + outcomes(bench, 0.999, 900, 0)
+    hard = outcomes(bench, 0.97, 10, 10) + outcomes(bench, 0.999, 40, 1)
+    assert bench.fit("choice", {"easy": easy})["min_confidence"] < 0.94
+    assert bench.fit("choice", {"easy": easy, "hard": hard})["min_confidence"] > 0.94
 
 
 def test_an_error_of_one_in_ten_leaves_no_margin(bench):
     assert bench.fit("choice", {"close": outcomes(bench, 0.999, 90, 10)}) == {}
-    assert bench.fit("choice", {"clear": outcomes(bench, 0.999, 93, 7)}) != {}
+    assert bench.fit("choice", {"clear": outcomes(bench, 0.999, 95, 5)}) != {}
+
+
+def test_a_choice_among_many_options_gets_a_threshold_of_its_own(bench):
+    def answers(right, wrong, options):
+        p = [0.97] + [0.03 / (options - 1)] * (options - 1)
+        return [bench.Outcome.of(p, label, set()) for label in [0] * right + [1] * wrong]
+
+    sets = {"few": answers(50, 50, 3), "ten": answers(99, 1, 10), "more": answers(99, 1, 20)}
+    assert bench.fit("choice", sets) == {}
+    assert bench.fit_many_options("model", sets) == {"min_confidence_from_10_options": 0.96}
 
 
 def test_a_side_that_is_unsafe_or_always_reviewed_gets_no_threshold(bench):
