@@ -120,7 +120,7 @@ static void make_up_scarce(bool *fitted, const struct topic *topic, const enum r
         counts[uses[s->example]][s->label]++;
         totals[uses[s->example]]++;
     }
-    for (const struct sample *s = topic->samples; s < end; s++) {
+    for (const struct sample *s = topic->samples; totals[USE_TRAIN] > 0 && s < end; s++) {
         if (uses[s->example] != USE_TRAIN)
             continue;
 

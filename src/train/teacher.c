@@ -133,7 +133,8 @@ static bool load(const struct teacher *t, struct error *err)
 
     if (!path || (file_exists(path) && !file_read(path, SIZE_MAX, &file, err)))
         return false;
-    if (file.length == key.length + bytes_of(t).length && str_starts_with(buffer_str(&file), key))
+    if (file.data && file.length == key.length + bytes_of(t).length &&
+        str_starts_with(buffer_str(&file), key))
         memcpy(t->probabilities, file.data + key.length, bytes_of(t).length);
     return true;
 }
