@@ -31,7 +31,7 @@ BASES = {
     "banking77-large": "minilm",
     "review-stars": "nli-base",
     "moderation": "nli-base",
-    "issues": "mpnet",
+    "issues": "minilm",
 }
 
 
