@@ -54,15 +54,19 @@ bool word_model_tune(struct word_model *model, struct trainer *t, const struct w
                                  (model->unseen = own_logits(model, t)));
 }
 
+/* Where `word_rows` taught both sides, the few rows that are left can neither improve their biases
+ * nor show a small gain. Then only the two scales are fitted, and the doubt goes to the mixture. */
 bool word_model_offer(const struct word_model *model, struct trainer *t,
                       struct comparison *comparison)
 {
     if (!model->unseen)
         return true;
 
+    bool has_word_rows = t->training->word_rows.count > 0;
     struct candidate mixed = comparison->best;
     struct regression r = trainer_regression(t, mixed.logits, model->unseen);
-    inputs_use_constant(&r);
+    if (!has_word_rows)
+        inputs_use_constant(&r);
 
     const float *parameters = trainer_fit(t, &r, NULL);
     float *bias = arena_alloc(&t->scratch, t->options, sizeof *bias, t->err);
@@ -70,14 +74,15 @@ bool word_model_offer(const struct word_model *model, struct trainer *t,
         return false;
     for (size_t s = 0; s < r.source_count; s++)
         mixed.scales[s] = regression_scale(&r, parameters, s);
-    for (size_t k = 0; k < t->options; k++)
+    for (size_t k = 0; !has_word_rows && k < t->options; k++)
         bias[k] = inputs_constant_bias(parameters, k);
     mixed.bias = bias;
 
-    struct comparison against_best = comparison_from(
-        t, comparison->best, comparison->start_is_mute && mixed.method == METHOD_NONE);
-    comparison_consider(&against_best, t, mixed);
-    comparison->best = against_best.best;
+    struct comparison both =
+        comparison_from(t, has_word_rows ? mixed : comparison->best,
+                        comparison->start_is_mute && mixed.method == METHOD_NONE);
+    comparison_consider(&both, t, has_word_rows ? comparison->best : mixed);
+    comparison->best = both.best;
     return true;
 }
 

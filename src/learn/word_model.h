@@ -19,7 +19,8 @@ void word_model_cleanup(struct word_model *model);
 
 bool word_model_tune(struct word_model *model, struct trainer *t, const struct words *words);
 
-/* Adds the words to the best candidate, if that is clearly better. */
+/* Adds the words to the best candidate, if that is clearly better; with `word_rows`, unless it is
+ * clearly worse. */
 bool word_model_offer(const struct word_model *model, struct trainer *t,
                       struct comparison *comparison);
 

@@ -224,6 +224,11 @@ def test_words_are_learnt_from_the_rows_that_train(tmp_path):
         assert answers(tmp_path / "tuned", state, only("desk"))["desk"]["choice"] == desk
 
 
+def test_words_are_mixed_in_where_the_stopping_rows_are_too_few_to_show_a_gain():
+    fits = json.loads((tuned_once()[0] / "calibration.json").read_text())["questions"]
+    assert all(fit["views"][0]["word_scale"] > 0 for fit in fits)
+
+
 def test_states_are_cleaned_as_they_will_be_served(tmp_path):
     page = "<html><body><p>{}</p><style>p {{color: red}}</style></body></html>"
     rows = [row | {"state": page.format(row["state"])} for row in make_rows(80)]
