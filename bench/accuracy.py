@@ -40,12 +40,12 @@ MODELS = [*EMBEDDINGS, "nli-base", "flan-t5-base", "flan-t5-small", "smollm2-135
 CALIBRATED = [
     ("tickets", "minilm", ["--max-error", "0.05"]),
     ("banking77", "minilm", ["--max-error", "0.10"]),
+    ("banking77-large", "minilm", ["--max-error", "0.10"]),
+    ("issues", "minilm", ["--max-error", "0.10"]),
     ("merge-risk", "minilm", []),
     ("chinese-routing", "minilm-multilingual", ["--max-error", "0.05"]),
     ("moderation", "starter", ["--max-miss", "0.05"]),
-    ("review-stars", "starter", []),
-    ("tickets", "starter", ["--max-error", "0.05"]),
-    ("tickets", "smollm2-135m", ["--max-error", "0.05"]),
+    ("review-stars", "starter", ["--within", "1"]),
 ]
 
 
@@ -229,9 +229,9 @@ def calibrated(umpire: Umpire, sets: Sets, models: list[str], nested: bool) -> N
             report = umpire.run(
                 "calibrate", model, task, task.rows, *flags, "--force", "-o", file, "--json"
             )
-            lesson = json.loads(report)["questions"][task.id]
-            print_figures(task, model, "before", lesson["before"])
-            print_figures(task, model, " ".join(["after", *flags]), lesson["after"])
+            fitted = json.loads(report)["questions"][task.id]
+            print_figures(task, model, "before", fitted["before"])
+            print_figures(task, model, " ".join(["after", *flags]), fitted["after"])
             continue
         answers = []
         for fold in range(FOLDS):

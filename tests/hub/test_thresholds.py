@@ -35,9 +35,9 @@ def outcomes(bench, p_yes, right, wrong, reasons=()):
 
 
 def test_the_hardest_set_decides(bench):
-    easy = outcomes(bench, 0.97, 900, 0) + outcomes(bench, 0.999, 900, 0)
-    hard = outcomes(bench, 0.97, 10, 10) + outcomes(bench, 0.999, 40, 1)
-    assert bench.fit("choice", {"easy": easy})["min_confidence"] < 0.94
+    easy = outcomes(bench, 0.972, 900, 0) + outcomes(bench, 0.999, 900, 0)
+    hard = outcomes(bench, 0.972, 10, 10) + outcomes(bench, 0.999, 40, 1)
+    assert bench.fit("choice", {"easy": easy})["min_confidence"] == 0.94
     assert bench.fit("choice", {"easy": easy, "hard": hard})["min_confidence"] > 0.94
 
 
@@ -51,7 +51,7 @@ def test_a_choice_among_many_options_gets_a_threshold_of_its_own(bench):
         p = [0.97] + [0.03 / (options - 1)] * (options - 1)
         return [bench.Outcome.of(p, label, set()) for label in [0] * right + [1] * wrong]
 
-    sets = {"few": answers(50, 50, 3), "ten": answers(99, 1, 10), "more": answers(99, 1, 20)}
+    sets = {"few": answers(50, 50, 9), "ten": answers(99, 1, 10), "more": answers(99, 1, 20)}
     assert bench.fit("choice", sets) == {}
     assert bench.fit_many_options("model", sets) == {"min_confidence_from_10_options": 0.96}
 
