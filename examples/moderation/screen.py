@@ -22,7 +22,7 @@ def doubts(answer: NoulAnswer) -> list[str]:
     if answer.x_umpire.calibration in ("default", "none"):
         found.add("uncalibrated")
     elif answer.noul < 0.5 and answer.x_umpire.no_below is None:
-        found.add("no_threshold")  # so no miss rate has been stated
+        found.add("no_threshold")  # so no error rate has been stated
     return sorted(found)
 
 

@@ -40,7 +40,8 @@ def test_each_type_of_question_has_its_own_pair(starter):
     ours = {name: answer["x_umpire"] for name, answer in reply["answers"].items()}
 
     assert (reply["model"], reply["answers"]["desk"]["choice"]) == ("starter", "billing")
-    assert (ours["desk"]["check"], ours["desk"]["verdict"]) == ("agreed", "confident")
+    assert (ours["desk"]["check"], ours["desk"]["min_confidence"]) == ("agreed", 0.997)
+    assert ours["urgency"]["verdict"] == "review" and "uncalibrated" in ours["urgency"]["reasons"]
     assert {name: [view["model"] for view in ours[name]["models"]] for name in ours} == {
         "desk": ["nli-base", "minilm"],
         "urgency": ["nli-base", "flan-t5-base"],
@@ -100,6 +101,12 @@ def test_a_text_that_fits_no_option_goes_to_the_catch_all(starter):
     assert (answer["choice"], answer["check"]) == ("other", "agreed")
 
 
+def test_a_plain_noul_is_confident_on_both_sides(starter):
+    for question, side in [("Does the customer want money back?", 1), ("Is it about a login?", 0)]:
+        answer = answer_of(starter, "", TICKET, noul(question))
+        assert (round(answer["noul"]), answer["verdict"]) == (side, "confident")
+
+
 def test_a_negated_request_is_reviewed(starter):
     question = {"type": "choice", "criteria": dict.fromkeys(["cancel_order", "invoice", "other"])}
     answer = answer_of(starter, "", "Whatever you do, do not cancel my order.", question)
@@ -139,4 +146,5 @@ def test_the_default_budget_refuses_what_would_outlast_an_sdk(starter):
 def test_chinese_needs_review_but_a_name_and_an_emoji_do_not(starter):
     chinese = answer_of(starter, "", "我的订单被重复扣款了，请退款。", DESK, min_confidence=0)
     assert "unsupported_language" in chinese["reasons"]
-    assert answer_of(starter, "", f"{TICKET} 😠 Regards, 王伟", DESK)["reasons"] == []
+    signed = answer_of(starter, "", f"{TICKET} 😠 Regards, 王伟", DESK, min_confidence=0.9)
+    assert signed["reasons"] == []

@@ -70,9 +70,9 @@ def test_the_screen_allows_only_what_it_read_and_got_an_answer_on(tmp_path):
     assert decision == "review" and why.startswith("no answer")
 
 
-@pytest.mark.parametrize("flags", [(), ("--max-miss", 0.01)])
-def test_the_screen_allows_nothing_without_a_miss_rate(tmp_path, flags):
-    with serve(tiny_embed(), "--calibration", fit_moderation(tmp_path, *flags)) as daemon:
+def test_the_screen_allows_nothing_without_a_threshold(tmp_path):
+    calibration = fit_moderation(tmp_path, "--max-error", 0.001)
+    with serve(tiny_embed(), "--calibration", calibration) as daemon:
         (result,) = screen(daemon.url, HARMLESS.encode())
     assert result == ("review", *(f"{name}: no_threshold" for name in CATEGORIES))
 
