@@ -3,14 +3,15 @@ src_include = include_directories('.')
 # Each layer depends only on those before it.
 sources = []
 foreach layer : ['base', 'api', 'clean', 'ops', 'weights', 'text', 'net', 'family', 'remote', 'hub',
-                 'calibration', 'roster', 'decide', 'rows', 'learn', 'train', 'report', 'server',
-                 'cli']
+                 'calibration', 'roster', 'decide', 'rows', 'store', 'learn', 'train', 'report',
+                 'server', 'cli']
   subdir(layer)
 endforeach
 
 # Compiled in, so that the program runs from any folder.
 embedded = {
   'embedded_models': files('../models/catalogue.json', '../models/chat-formats.json'),
+  'embedded_store_schemas': files('store/schema-1.sql'),
   'embedded_wordings': files(
     '../models/wordings/chat.json', '../models/wordings/embed.json', '../models/wordings/nli.json',
     '../models/wordings/remote.json', '../models/wordings/t5.json'),

@@ -1,0 +1,3 @@
+sources += files('db.c', 'postgres.c', 'questions.c', 'schema.c', 'sqlite.c')
+system_deps += [dependency('sqlite3', version: '>= 3.35'),
+                dependency('libpq', version: '>= 14', include_type: 'system')]
