@@ -24,6 +24,7 @@ const char *const reason_names[REASON_COUNT + 1] = {
     [REASON_OFF_FORMAT] = "off_format",
     [REASON_QUOTED_TEXT] = "quoted_text",
     [REASON_UNFAMILIAR] = "unfamiliar",
+    [REASON_STALE] = "stale",
 };
 
 size_t answer_top_option(const double *p, size_t count)

@@ -65,5 +65,6 @@ struct request {
     struct thresholds thresholds;
     enum long_state long_state;
     enum text_format text_format;
-    struct str language; /* a hint such as "en" or "zh-Hans", or empty */
+    struct str language;                     /* a hint such as "en" or "zh-Hans", or empty */
+    const struct question_version *versions; /* [question_count], as decide/call.h has; or NULL */
 };

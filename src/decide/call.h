@@ -15,6 +15,14 @@ struct call {
     struct error check_error; /* why a second model failed, if an answer has check_failed */
 };
 
+/* What the review loop has learnt about a question. It wins over the profile's calibrations. */
+struct question_version {
+    const struct calibration *calibration; /* or NULL; it is passed over for other models */
+    const struct decider *tuned; /* optional: its model answers in place of the calibration's */
+    bool needs_calibration;      /* the usual thresholds do not keep the target */
+    bool is_stale;
+};
+
 /* Of one state among many. */
 struct outcome {
     struct reply reply;

@@ -66,7 +66,7 @@ static bool make_reply(struct reply *reply, const struct resolved *request,
         answers[i].set_aside = text->set_aside;
     }
     *reply =
-        (struct reply){profile->served.name, profile->fingerprint, answers, request->question_count,
+        (struct reply){profile->served.name, request->fingerprint, answers, request->question_count,
                        s->run->input_tokens + (s->whole ? s->whole->input_tokens : 0)};
     return answers != NULL;
 }

@@ -1,8 +1,11 @@
 #include "decide/resolve.h"
 
 #include "base/numbers.h"
+#include "decide/internal.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 static struct resolved_question begin_question(const struct roster *roster,
                                                const struct profile *profile,
@@ -229,6 +232,7 @@ static bool begin_request(struct resolved *out, const struct roster *roster,
         return false;
     *out = (struct resolved){
         .profile = profile,
+        .fingerprint = profile->fingerprint,
         .steps = arena_alloc(arena, request->question_count, MAX_VIEWS * sizeof *out->steps, err),
         .questions = arena_alloc(arena, request->question_count, sizeof *out->questions, err),
         .question_count = request->question_count,
@@ -243,6 +247,32 @@ static bool begin_request(struct resolved *out, const struct roster *roster,
     return out->steps && out->questions;
 }
 
+/* The question gets a profile of its own, with the version as its only calibration. */
+static bool take_version(struct resolved *out, struct resolved_question *q,
+                         const struct question_version *version, struct arena *arena,
+                         struct error *err)
+{
+    const struct member *tuned = version->tuned ? version->tuned->roster->members : NULL;
+
+    q->is_stale = version->is_stale;
+    q->needs_fit |= version->needs_calibration;
+    if (version->calibration &&
+        !(q->profile = profile_with_version(q->profile, q->question->type, version->calibration,
+                                            tuned, arena, err)))
+        return false;
+    if (q->profile == out->profile && !q->is_stale)
+        return true;
+
+    char *mixed = arena_alloc(arena, 1, sizeof out->profile->fingerprint, err);
+    uint64_t seed = XXH3_64bits_withSeed(out->fingerprint, strlen(out->fingerprint), q->is_stale);
+    const char *own = q->profile->fingerprint;
+
+    if (mixed)
+        snprintf(mixed, sizeof out->profile->fingerprint, "%016" PRIx64,
+                 XXH3_64bits_withSeed(own, strlen(own), seed));
+    return (out->fingerprint = mixed);
+}
+
 bool resolve_request(struct resolved *out, const struct roster *roster,
                      const struct request *request, enum fallback fallback, struct arena *arena,
                      struct error *err)
@@ -252,6 +282,9 @@ bool resolve_request(struct resolved *out, const struct roster *roster,
     for (struct resolved_question *q = out->questions; q < out->questions + out->question_count;
          q++) {
         q->needs_fit = profile_has_calibrations(out->profile);
+        if (request->versions &&
+            !take_version(out, q, &request->versions[q - out->questions], arena, err))
+            return false;
         if (!choose_models(q, fallback, arena, err) || !word_views(q, true, arena, err))
             return false;
         if (!q->views[0].asked && !q->views[1].asked)

@@ -24,6 +24,7 @@ struct resolved_question {
     size_t shortlist; /* the first view reads only so many of the second's best options; 0: all */
     bool joint;       /* both views have one fit, made for the two together */
     bool needs_fit;   /* the profile has calibrations */
+    bool is_stale;
     struct thresholds
         thresholds; /* the question's, the request's, the profile's and the server's */
 };
@@ -39,6 +40,7 @@ enum fallback { FALLBACK_NONE, FALLBACK_NO_CHECKS, FALLBACK_OWN_MODELS };
 
 struct resolved {
     const struct profile *profile;
+    const char *fingerprint;     /* the profile's, and its questions' versions' */
     struct resolved_step *steps; /* in order */
     size_t step_count;
     bool can_fall_back;

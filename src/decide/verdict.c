@@ -112,6 +112,8 @@ static unsigned find_reasons(const struct resolved_question *q, const struct evi
     enum check check = cross_check(q, evidence, pooled);
     unsigned reasons = pooled->reasons;
 
+    if (q->is_stale)
+        reasons |= REASON_BIT(REASON_STALE);
     if (check == CHECK_DISAGREED)
         reasons |= REASON_BIT(REASON_DISAGREEMENT);
     if (check == CHECK_FAILED)

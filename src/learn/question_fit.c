@@ -18,6 +18,7 @@ struct test_set {
     size_t *places; /* of each among the training's rows, if it is one */
     size_t count;
     struct prediction *predictions; /* [count] */
+    struct prediction *repeated;    /* [count]: as a state is answered when it comes again */
     bool checked;                   /* a second model took part in some answer */
 };
 
@@ -152,27 +153,42 @@ static double risk_of(const struct prediction *prediction, size_t options)
     return risk;
 }
 
+static size_t count_repeats(const struct test_set *test)
+{
+    size_t repeats = 0;
+
+    for (size_t i = 0; i < test->count; i++)
+        repeats += test->rows[i].repeats;
+    return repeats;
+}
+
+/* `by_request` counts a state as often as it came, and can only tighten the threshold in `out`. */
 static bool search_side(struct threshold_search *out, const struct test_set *test, enum side side,
-                        const struct targets *targets, struct error *err)
+                        const struct targets *targets, bool by_request, struct error *err)
 {
     CLEANUP(mem)
-    struct threshold_answer *answers = mem_alloc(test->count, sizeof *answers, err);
+    struct threshold_answer *answers =
+        mem_alloc(test->count + count_repeats(test), sizeof *answers, err);
     size_t options = test->question->option_count, count = 0, true_cases = 0;
 
     for (size_t i = 0; answers && i < test->count; i++) {
-        const struct prediction *prediction = &test->predictions[i];
+        size_t times = by_request ? 1 + test->rows[i].repeats : 1;
+        const struct prediction *prediction = &(times > 1 ? test->repeated : test->predictions)[i];
         const double *p = prediction->p;
         double top = p[answer_top_option(p, options)];
+        struct threshold_answer answer = {
+            .strength =
+                side == SIDE_ALL ? answer_confidence(test->question->type, p, options) : top,
+            .risk = prediction->within ? risk_of(prediction, options) : 1 - top,
+            .wrong = prediction_is_wrong(prediction, options)};
 
-        true_cases += prediction->label == NOUL_YES;
+        true_cases += prediction->label == NOUL_YES ? times : 0;
         if ((prediction->reasons & ~REASON_BIT(REASON_LOW_CONFIDENCE)) == 0 &&
             fit_side(test->question->type, p) == side &&
-            !is_a_guess(test->question->type, top, targets))
-            answers[count++] = (struct threshold_answer){
-                .strength =
-                    side == SIDE_ALL ? answer_confidence(test->question->type, p, options) : top,
-                .risk = prediction->within ? risk_of(prediction, options) : 1 - top,
-                .wrong = prediction_is_wrong(prediction, options)};
+            !is_a_guess(test->question->type, top, targets) &&
+            (!by_request || answer.strength >= out->strength))
+            while (times-- > 0)
+                answers[count++] = answer;
     }
     return answers && threshold_find(out, answers, count, true_cases, targets, err);
 }
@@ -213,7 +229,9 @@ static bool set_thresholds(struct question_fit *result, const struct test_set *t
         result->searched[side] = (side != SIDE_ALL) == (fit->question.type == QUESTION_NOUL);
         if (!result->searched[side])
             continue;
-        if (!search_side(search, test, side, &targets, err))
+        if (!search_side(search, test, side, &targets, false, err) ||
+            (search->found && test->repeated &&
+             !search_side(search, test, side, &targets, true, err)))
             return false;
 
         double value =
@@ -276,6 +294,12 @@ bool question_fit_learn(struct question_fit *out, const struct question *questio
         !fit->views[0].by_window && !fit->views[1].used)
         fit->long_states.combine = COMBINE_MEAN; /* which is what it was fitted on */
     fit->within = tolerance(&test);
+
+    if (options->targets.by_request && count_repeats(&test) > 0) {
+        if (!predict(&test, fit, NULL, arena, err))
+            return false;
+        test.repeated = test.predictions;
+    }
 
     const struct trained *unseen = options->holdout > 0 ? NULL : &out->trained;
     if (!predict(&test, fit, unseen, arena, err) || !set_thresholds(out, &test, err) ||

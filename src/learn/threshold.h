@@ -15,7 +15,8 @@ struct targets {
     double max_error; /* among the answers that pass; 0: not asked for */
     double max_miss;  /* of all true cases, passed as a no; likewise */
     double confidence;
-    size_t within; /* the levels by which a score may miss and still count as right */
+    size_t within;   /* the levels by which a score may miss and still count as right */
+    bool by_request; /* the bounds must also hold if a state counts as often as it came */
 };
 
 /* An answer with no other reason for review, so that the threshold decides its verdict. */

@@ -24,5 +24,7 @@ size_t observations_sort(struct observation *rows, size_t count)
         if (kept == 0 || rows[i].mark != rows[kept - 1].mark ||
             rows[i].label != rows[kept - 1].label)
             rows[kept++] = rows[i];
+        else
+            rows[kept - 1].repeats += !rows[i].train_only;
     return kept;
 }

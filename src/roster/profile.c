@@ -167,6 +167,31 @@ const struct profile *profile_for_fitting(const struct profile *profile, enum qu
     return typed && !typed->shortlist ? typed : profile;
 }
 
+const struct profile *profile_with_version(const struct profile *profile, enum question_type type,
+                                           const struct calibration *learnt,
+                                           const struct member *tuned, struct arena *arena,
+                                           struct error *err)
+{
+    const struct profile *fitted = profile_for_fitting(profile, type);
+    struct error unsuited;
+    bool suits_first = calibration_suits(learnt, &fitted->members[0]->identity, 1, &unsuited);
+
+    if (!suits_first && !profile_suits(fitted, learnt, &unsuited))
+        return profile;
+
+    struct profile *out = arena_copy(arena, fitted, 1, sizeof *out, err);
+    if (!out)
+        return NULL;
+    memset(out->by_type, 0, sizeof out->by_type);
+    out->calibrations = NULL;
+    if (tuned) {
+        out->members[0] = tuned;
+        learnt = tuned->own_calibration;
+    }
+    snprintf(out->fingerprint, sizeof out->fingerprint, "%.16s", calibration_id(learnt));
+    return attach(out, learnt, suits_first ? 0 : SCOPE_PAIR, arena, err) ? out : NULL;
+}
+
 enum long_state profile_long_state(const struct profile *profile,
                                    const struct roster_options *given,
                                    const struct roster_options *file)

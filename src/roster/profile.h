@@ -61,6 +61,14 @@ bool profile_suits(const struct profile *profile, const struct calibration *cali
  * are never a pair that shortlists. */
 const struct profile *profile_for_fitting(const struct profile *profile, enum question_type type);
 
+/* A profile for one question, whose only calibration is `learnt`, or whose first model is `tuned`
+ * if that is given. Gives `profile` itself if `learnt` suits neither its pair nor its first model.
+ */
+const struct profile *profile_with_version(const struct profile *profile, enum question_type type,
+                                           const struct calibration *learnt,
+                                           const struct member *tuned, struct arena *arena,
+                                           struct error *err);
+
 /* The command line's, else its own, else the config file's. */
 enum long_state profile_long_state(const struct profile *profile,
                                    const struct roster_options *given,

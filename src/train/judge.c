@@ -8,8 +8,8 @@
 
 enum { TIMED_ROWS = 5 };
 
-static bool keep_result(struct judged_question *out, const struct question_fit *result,
-                        struct arena *arena, struct error *err)
+bool judge_keep(struct judged_question *out, const struct question_fit *result, struct arena *arena,
+                struct error *err)
 {
     const struct fit *fit = &result->trained.fit;
     struct judged_answer *answers = arena_alloc(arena, result->after.count, sizeof *answers, err);
@@ -20,10 +20,18 @@ static bool keep_result(struct judged_question *out, const struct question_fit *
     out->metrics.ranking = NULL;
     memcpy(out->unreachable, fit->unreachable, sizeof out->unreachable);
     memcpy(out->more_rows, result->more_labels, sizeof out->more_rows);
-    for (size_t i = 0; answers && i < result->after.count; i++)
-        answers[i] = (struct judged_answer){
-            result->judged[i].mark, result->judged[i].label,
-            prediction_is_wrong(&result->predictions[i], fit->question.option_count)};
+    for (size_t i = 0; answers && i < result->after.count; i++) {
+        const struct prediction *prediction = &result->predictions[i];
+        size_t top = answer_top_option(prediction->p, fit->question.option_count);
+
+        answers[i] =
+            (struct judged_answer){result->judged[i].mark,
+                                   result->judged[i].label,
+                                   top,
+                                   prediction->p[top],
+                                   prediction->reasons,
+                                   prediction_is_wrong(prediction, fit->question.option_count)};
+    }
     return answers;
 }
 
@@ -79,7 +87,7 @@ struct judged_question *judge_run(const struct judge *judge, struct buffer *file
         return NULL;
     for (size_t t = 0, next = 0; t < dataset->topic_count && next < c.question_count; t++)
         if (str_equal(dataset->topics[t].question.id, c.questions[next].trained.fit.question.id) &&
-            !keep_result(&each[t], &c.questions[next++], arena, err))
+            !judge_keep(&each[t], &c.questions[next++], arena, err))
             return NULL;
     c.rows = judge->fitted ? *judge->fitted : c.rows;
     return !file ||

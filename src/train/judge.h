@@ -5,7 +5,9 @@
 
 struct judged_answer {
     uint64_t mark;
-    size_t label;
+    size_t label, option; /* the second is the likeliest */
+    double probability;
+    unsigned reasons;
     bool wrong;
 };
 
@@ -17,6 +19,10 @@ struct judged_question {
     size_t more_rows[SIDE_COUNT]; /* to judge on, estimated to reach a threshold; 0: no use */
     const struct judged_answer *answers; /* by mark, then label */
 };
+
+/* Copies what it needs from a result. */
+bool judge_keep(struct judged_question *out, const struct question_fit *result, struct arena *arena,
+                struct error *err);
 
 struct judge {
     struct roster_options options; /* with one model, and a config from calibrator_options() */

@@ -41,6 +41,7 @@ const REASONS = {
   off_format: "The model wanted to say something other than the options.",
   quoted_text: "The answer changes if the quoted or hidden text is read too.",
   unfamiliar: "The text is unlike the rows that were calibrated on.",
+  stale: "Audits show too many mistakes, and no new version has passed yet.",
 };
 
 /** @type {Record<string, string>} */
