@@ -21,6 +21,15 @@ DEFINE_CLEANUP(decider)
  * models behind them. */
 const struct served *decider_served(const struct decider *decider, size_t *count);
 
+/* One that holds no models, to be the `previous` of others that are to share the queue. */
+struct decider *decider_share_queue(const struct decider *decider, struct error *err);
+
+/* What a name was loaded from, as -m takes it; NULL unless it is one model. */
+const char *decider_source(const struct decider *decider, const char *name);
+
+/* The id of the calibration in its first model's folder, or NULL. */
+const char *decider_own_calibration(const struct decider *decider);
+
 struct engine *decider_engine(const struct decider *decider);
 
 struct queue_stats decider_queue_stats(const struct decider *decider);

@@ -31,6 +31,31 @@ const struct served *decider_served(const struct decider *d, size_t *count)
     return d->roster->served;
 }
 
+struct decider *decider_share_queue(const struct decider *d, struct error *err)
+{
+    struct decider *empty = mem_alloc(1, sizeof *empty, err);
+
+    if (empty)
+        empty->scheduler = scheduler_retain(d->scheduler);
+    return empty;
+}
+
+const char *decider_source(const struct decider *d, const char *name)
+{
+    for (size_t i = 0; i < d->roster->profile_count; i++)
+        if (strcmp(d->roster->served[i].name, name) == 0 &&
+            profile_is_one_model(&d->roster->profiles[i]))
+            return d->roster->profiles[i].members[0]->source;
+    return NULL;
+}
+
+const char *decider_own_calibration(const struct decider *d)
+{
+    const struct calibration *own = d->roster->members->own_calibration;
+
+    return own ? calibration_id(own) : NULL;
+}
+
 struct engine *decider_engine(const struct decider *d)
 {
     return scheduler_engine(d->scheduler);

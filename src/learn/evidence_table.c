@@ -190,5 +190,6 @@ struct observation evidence_table_row(const struct evidence_table *table, size_t
 
     return (struct observation){label->example,      label->label,
                                 example->mark,       evidence_table_at(table, topic, sample),
-                                example->train_only, example->weight};
+                                example->train_only, example->weight,
+                                example->repeats};
 }

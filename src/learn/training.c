@@ -25,6 +25,6 @@ size_t observations_sort(struct observation *rows, size_t count)
             rows[i].label != rows[kept - 1].label)
             rows[kept++] = rows[i];
         else
-            rows[kept - 1].repeats += !rows[i].train_only;
+            rows[kept - 1].repeats += rows[i].train_only ? 0 : 1 + rows[i].repeats;
     return kept;
 }

@@ -13,7 +13,7 @@ struct observation {
     const struct evidence *evidence;
     bool train_only; /* it was not drawn at random, so it sets no threshold and no figure */
     float weight;    /* in the fit, as for a state that often comes again; 0 counts as 1 */
-    size_t repeats;  /* the other random rows that observations_sort() found it to stand for */
+    size_t repeats;  /* the other random rows that it stands for */
 };
 
 struct observations {

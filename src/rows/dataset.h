@@ -11,6 +11,7 @@ struct example {
     uint64_t mark;   /* dataset_state_mark() */
     bool train_only; /* it was not drawn at random, so it sets no threshold */
     float weight;    /* in a fit; 0 counts as 1 */
+    size_t repeats;  /* other random requests that had its state and its labels */
 };
 
 /* One label: of question `slot` in an example's request. */

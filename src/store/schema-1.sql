@@ -79,29 +79,57 @@ CREATE INDEX queue_by_decision ON queue (decision);
 
 -- Never updated.
 CREATE TABLE versions (
-    model      TEXT NOT NULL,
-    question   $key NOT NULL,
-    version    BIGINT NOT NULL, -- from 1
-    created_at DOUBLE PRECISION NOT NULL,
-    summary    TEXT NOT NULL,   -- JSON: what it was fitted on, and how it did
-    content    BYTEA NOT NULL,
-    PRIMARY KEY (model, question, version)
+    question    $key NOT NULL,
+    version     BIGINT NOT NULL, -- from 1
+    created_at  DOUBLE PRECISION NOT NULL,
+    max_error   DOUBLE PRECISION NOT NULL,
+    summary     TEXT NOT NULL, -- JSON: what it was fitted on, and how it did
+    calibration TEXT NOT NULL, -- the file. A tuned version has its base's, to know that model by
+    files       $key NOT NULL, -- in version_files; '' unless it is tuned
+    sample      TEXT NOT NULL, -- JSON: [answers.seq, option, 1 if confident], unseen, ascending
+    PRIMARY KEY (question, version)
+);
+
+-- A tuned model's folder, in pieces that are quick to write.
+CREATE TABLE version_files (
+    files   $key NOT NULL,
+    name    $key NOT NULL,
+    piece   BIGINT NOT NULL,
+    content BYTEA NOT NULL,
+    PRIMARY KEY (files, name, piece)
 );
 
 CREATE TABLE question_states (
-    model      TEXT NOT NULL,
-    question   $key NOT NULL,
-    version    BIGINT NOT NULL,  -- in force; 0 for none
-    alarm      INTEGER NOT NULL, -- 1 while the traffic looks unlike the version's rows
-    fallback   INTEGER NOT NULL, -- 1 while the audits show that the target is missed
-    detail     TEXT NOT NULL,    -- JSON
-    changed_at DOUBLE PRECISION NOT NULL,
-    PRIMARY KEY (model, question)
+    question     $key PRIMARY KEY,
+    version      BIGINT NOT NULL DEFAULT 0,           -- in force; 0 for none
+    stale        INTEGER NOT NULL DEFAULT 0,          -- 1 from a fallback until the next version
+    audits_since DOUBLE PRECISION NOT NULL DEFAULT 0, -- earlier audits say nothing of today
+    alarm_at     DOUBLE PRECISION NOT NULL DEFAULT 0, -- when a replica last had a drift alarm
+    tried_at     DOUBLE PRECISION NOT NULL DEFAULT 0, -- of the newest label in the last refit
+    tried_labels BIGINT NOT NULL DEFAULT 0,           -- how many there were then
+    tuned_labels BIGINT NOT NULL DEFAULT 0,           -- the same for the last tuning
+    held_labels  BIGINT NOT NULL DEFAULT 0,           -- a rollback holds until there are so many
+    refits       BIGINT NOT NULL DEFAULT 0,
+    failures     BIGINT NOT NULL DEFAULT 0
 );
 
--- Work that one replica does at a time.
-CREATE TABLE leases (
-    name       TEXT PRIMARY KEY,
-    holder     TEXT NOT NULL,
-    expires_at DOUBLE PRECISION NOT NULL
+-- Each time that the audits showed a version to miss its target.
+CREATE TABLE fallbacks (
+    question $key NOT NULL,
+    began_at DOUBLE PRECISION NOT NULL,
+    version  BIGINT NOT NULL,
+    PRIMARY KEY (question, began_at)
 );
+
+-- Counts that outlive the decisions.
+CREATE TABLE periods (
+    question  $key NOT NULL,
+    hour      BIGINT NOT NULL, -- since 1970
+    version   BIGINT NOT NULL,
+    decisions BIGINT NOT NULL DEFAULT 0,
+    automated BIGINT NOT NULL DEFAULT 0,
+    drift     DOUBLE PRECISION NOT NULL DEFAULT 0, -- the highest score
+    PRIMARY KEY (question, hour, version)
+);
+CREATE TABLE periods_counted (seq BIGINT NOT NULL); -- the last of `answers` that they count
+INSERT INTO periods_counted VALUES (0);
