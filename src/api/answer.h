@@ -65,6 +65,7 @@ struct reply {
     const struct answer *answers; /* in the request's order */
     size_t answer_count;
     size_t input_tokens;
+    const char *id, *not_stored; /* with a store: its id there, or else why it has none */
 };
 
 /* The wire names, each list ending in NULL. A default or "none" is "". */

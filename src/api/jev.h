@@ -55,6 +55,9 @@ bool request_parse_batch(struct parsed *out, struct str bytes, struct error *err
 bool request_read_batch_state(struct content *out, struct parsed *batch, size_t index,
                               struct error *err);
 
+/* Parses any JSON object into out->json, under a request's limits and with its faults. */
+bool object_parse(struct parsed *out, struct str bytes, struct error *err);
+
 void parsed_cleanup(struct parsed *parsed);
 
 /* About how much memory a request would take once parsed, and its reply once written. */
@@ -65,3 +68,4 @@ size_t reply_footprint(const struct request *request);
  * exactly 1; the choice, the score and the confidence follow from them as printed. */
 void reply_write(struct buffer *out, const struct reply *reply);
 void answers_write(struct buffer *out, const struct reply *reply);
+void answer_write(struct buffer *out, const struct answer *answer);

@@ -154,21 +154,24 @@ static void write_our_fields(struct buffer *out, const struct answer *answer)
         write_opinions(out, answer);
 }
 
-void answers_write(struct buffer *out, const struct reply *reply)
+void answer_write(struct buffer *out, const struct answer *answer)
 {
     double p[MAX_OPTIONS] = {0};
 
+    round_probabilities(p, answer->probabilities, answer->question->option_count);
+    buffer_add_char(out, '{');
+    write_jev_fields(out, answer->question, p);
+    buffer_add(out, STR(",\"x_umpire\":{"));
+    write_our_fields(out, answer);
+    buffer_add(out, STR("}}"));
+}
+
+void answers_write(struct buffer *out, const struct reply *reply)
+{
     buffer_add_char(out, '{');
     for (size_t i = 0; i < reply->answer_count; i++) {
-        const struct answer *answer = &reply->answers[i];
-
-        round_probabilities(p, answer->probabilities, answer->question->option_count);
-        write_key(out, i, answer->question->id);
-        buffer_add_char(out, '{');
-        write_jev_fields(out, answer->question, p);
-        buffer_add(out, STR(",\"x_umpire\":{"));
-        write_our_fields(out, answer);
-        buffer_add(out, STR("}}"));
+        write_key(out, i, reply->answers[i].question->id);
+        answer_write(out, &reply->answers[i]);
     }
     buffer_add_char(out, '}');
 }
@@ -183,6 +186,10 @@ void reply_write(struct buffer *out, const struct reply *reply)
                   reply->input_tokens);
     buffer_add(out, STR(",\"x_umpire\":{\"fingerprint\":"));
     dumps_string(out, str_of(reply->fingerprint));
+    if (reply->id)
+        buffer_printf(out, ",\"id\":\"%s\"", reply->id);
+    if (reply->not_stored)
+        buffer_printf(out, ",\"not_stored\":\"%s\"", reply->not_stored);
     buffer_add(out, STR("}}"));
 }
 

@@ -151,6 +151,13 @@ bool request_parse(struct parsed *out, struct str bytes, struct error *err)
     return parse_json(&r, bytes, &out->json) && read_request(&r, out->json, &out->request);
 }
 
+bool object_parse(struct parsed *out, struct str bytes, struct error *err)
+{
+    struct reader r = {&out->arena, &out->fault, err};
+
+    return parse_json(&r, bytes, &out->json) && expect_body(&r, out->json);
+}
+
 /* Parses the body with its states blanked, so that an error keeps its line. */
 static bool parse_without_states(struct reader *r, struct str bytes, struct str first,
                                  struct str last, json_t **out)

@@ -19,6 +19,9 @@ static const struct flag flags[] = {
     {"allow-no-key", 0, NULL, "listen beyond loopback with no key"},
     {"allow-origin", 0, "ORIGIN", "let that site's pages call the API (CORS); may be repeated"},
     {"allow-host", 0, "HOST", "with no key, also answer to this name; may be repeated"},
+    {"store", 0, "STORE", "keep decisions for review, in a SQLite file or at a postgresql:// URL"},
+    {"audit-rate", 0, "X", "the share of answers that is drawn for review (default: 0.02)"},
+    {"retention-days", 0, "N", "to keep a stored decision that has no label (default: 30)"},
     {"log-format", 0, "FORMAT", "text (default) or json"},
     {"log-states", 0, NULL, "put each request's state in the log"},
     {"timeout", 0, "SECONDS", "to answer a request (default: 60)"},
@@ -55,7 +58,7 @@ static json_t *flag_as_json(const struct arguments *arguments, const struct flag
 
     const struct str kind = str_of(flag->value);
     const char *text = flag_value(arguments, flag->name);
-    json_t *number = str_is(kind, "N") || str_is(kind, "SECONDS")
+    json_t *number = str_is(kind, "N") || str_is(kind, "X") || str_is(kind, "SECONDS")
                          ? json_loads(text, JSON_DECODE_ANY, NULL)
                          : NULL;
 

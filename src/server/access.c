@@ -39,6 +39,7 @@ bool access_check_site(struct http_exchange *x)
 {
     const struct settings *settings = &x->service->settings;
     const struct http_head *head = &x->head;
+    bool reads_texts = x->route && x->route->needs_store && strcmp(x->route->method, "GET") == 0;
 
     x->shares_with_origin = head->origin && is_listed(settings->allow_origin, str_of(head->origin));
     if (x->service->keys.count > 0) /* a browser never adds a key to another site's request */
@@ -49,8 +50,15 @@ bool access_check_site(struct http_exchange *x)
                                "--allow-origin to let them.",
                                head->origin);
 
-    /* Beyond loopback, other services call by names of their own, and only browsers send Origin. */
-    if (head->host && (head->origin || x->server->address.is_loopback) &&
+    /* An image or a link sends no Origin and cannot read the reply, but it would lease items. */
+    if (reads_texts && !head->origin && head->fetch_site &&
+        strcmp(head->fetch_site, "same-origin") != 0 && strcmp(head->fetch_site, "none") != 0)
+        return exchange_refuse(x, STATUS_FORBIDDEN, "permission_error",
+                               "Other sites' pages may not call this route.");
+
+    /* Beyond loopback, other services call by names of their own, and only browsers send Origin.
+     * But a rebound page's GET sends none, and must not get stored texts. */
+    if (head->host && (head->origin || reads_texts || x->server->address.is_loopback) &&
         !host_is_trusted(head->host, settings->allow_host))
         return exchange_refuse(x, STATUS_FORBIDDEN, "permission_error",
                                "This server has no API key, so it does not answer to the name "
@@ -64,16 +72,22 @@ bool access_check_key(struct http_exchange *x)
     const struct str scheme = STR("Bearer ");
     const char *header = x->head.authorization;
     struct error err;
-    bool found;
+    unsigned scopes;
 
     if (x->service->keys.count == 0)
         return true;
     if (!header || strncasecmp(header, scheme.data, scheme.length) != 0)
         return exchange_refuse(x, STATUS_FORBIDDEN, "authentication_error",
                                "Must supply an API key! Check your request and try again.");
-    if (!keys_find(&x->service->keys, str_of(header + scheme.length), &found, &err))
+    if (!keys_find(&x->service->keys, str_of(header + scheme.length), &scopes, &err))
         return exchange_fail(x, NULL, &err);
-    return found || exchange_refuse(x, STATUS_UNAUTHORIZED, "authentication_error",
-                                    "Cannot authenticate with the server. Please check your API "
-                                    "key and try again.");
+    if (!scopes)
+        return exchange_refuse(x, STATUS_UNAUTHORIZED, "authentication_error",
+                               "Cannot authenticate with the server. Please check your API "
+                               "key and try again.");
+    return scopes & (SCOPE_BIT(x->route->scope) | SCOPE_BIT(SCOPE_ADMIN)) ||
+           exchange_refuse(x, STATUS_FORBIDDEN, "permission_error",
+                           "This route needs a key with the scope \"%s\". A key's scopes follow "
+                           "it in the server's key file.",
+                           scope_names[x->route->scope]);
 }

@@ -108,6 +108,7 @@ static enum MHD_Result read_header(void *out, enum MHD_ValueKind kind, const cha
         {"Content-Type", &head->content_type},
         {"Content-Length", &head->content_length},
         {"Access-Control-Request-Headers", &head->preflight_headers},
+        {"Sec-Fetch-Site", &head->fetch_site},
     };
 
     (void)kind;
@@ -168,6 +169,7 @@ static void begin_request(struct connection *c, const char *method, const char *
     snprintf(x->id, sizeof x->id, "req_%016" PRIx64 "%016" PRIx64, random_next(&all->random[0]),
              random_next(&all->random[1]));
     MHD_get_connection_values(c->mhd, MHD_HEADER_KIND, read_header, &x->head);
+    x->head.limit = MHD_lookup_connection_value(c->mhd, MHD_GET_ARGUMENT_KIND, "limit");
     c->received = 0;
     enter(c, PHASE_UPLOAD, c->is_surplus ? GRACE_SECONDS : x->service->settings.upload_timeout);
 

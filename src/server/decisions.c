@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "server/body.h"
 #include "server/metrics.h"
+#include "server/recording.h"
 
 #include <stdio.h>
 
@@ -115,6 +116,10 @@ void decisions_answer_one(struct http_exchange *x)
         fail_call(x, &err);
         return;
     }
+
+    CLEANUP(recording) struct recording recording = {x, &p};
+    recording_add(&recording, p.request.state.json, &reply);
+    recording_finish(&recording);
     add_reply(x, &reply);
     exchange_reply(x, STATUS_OK, "application/json");
 }
@@ -208,6 +213,12 @@ void decisions_answer_batch(struct http_exchange *x)
         fail_call(x, failure);
         return;
     }
+
+    CLEANUP(recording) struct recording recording = {x, &p};
+    for (size_t i = 0; i < batch.count; i++)
+        if (batch.outcomes[i].error.kind == ERR_NONE)
+            recording_add(&recording, batch.states[i].json, &batch.outcomes[i].reply);
+    recording_finish(&recording);
     write_results(x, &p, &batch);
     exchange_reply(x, STATUS_OK, "application/json");
 }

@@ -129,6 +129,15 @@ bool exchange_fail(struct http_exchange *x, const struct fault *fault, const str
     return false;
 }
 
+bool exchange_fail_store(struct http_exchange *x, const struct error *err)
+{
+    if (err->kind != ERR_IO && err->kind != ERR_INPUT)
+        return exchange_fail(x, NULL, err);
+    log_error("%s: %s", x->id, err->message);
+    return exchange_refuse(x, STATUS_UNAVAILABLE, "store_unavailable",
+                           "The store failed or did not answer; the log says why. Try again.");
+}
+
 bool exchange_hold(struct http_exchange *x, size_t bytes)
 {
     size_t limit = x->service->settings.max_buffered_bytes;

@@ -39,7 +39,8 @@ enum request_stage {
 struct http_head {
     const char *method, *path;
     const char *host, *origin, *authorization, *content_type, *content_encoding, *content_length;
-    const char *preflight_headers;
+    const char *preflight_headers, *fetch_site;
+    const char *limit; /* from the query */
 };
 
 struct http_exchange;
@@ -50,6 +51,8 @@ struct http_route {
     const char *paths[6]; /* its own, which labels its metrics, then other gateways' */
     void (*answer)(struct http_exchange *x);
     bool is_public;    /* needs no key */
+    enum scope scope;  /* that the key must have, otherwise */
+    bool needs_store;  /* gives 404 without one */
     bool needs_models; /* gives 503 until they are loaded */
     bool blocks;       /* reads a body and may wait, so runs on a request thread */
     bool is_probe;     /* is answered however full the daemon is, and not logged */
@@ -90,6 +93,9 @@ bool exchange_refuse(struct http_exchange *x, enum http_status status, const cha
 bool exchange_refuse_as(struct http_exchange *x, enum http_status status, const struct fault *fault,
                         const struct error *err);
 bool exchange_fail(struct http_exchange *x, const struct fault *fault, const struct error *err);
+
+/* The same for an error from the store, where a failure of the database is a 503. */
+bool exchange_fail_store(struct http_exchange *x, const struct error *err);
 
 /* For one state of a batch: appends to x->reply the body that exchange_fail() would send. */
 void exchange_fail_state(struct http_exchange *x, size_t index, const struct fault *fault,

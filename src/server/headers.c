@@ -79,6 +79,8 @@ void headers_for(struct headers *out, const struct http_exchange *x, bool closin
         add(out, "Allow", strcmp(x->route->method, "GET") == 0 ? "GET, HEAD" : x->route->method);
     } else if (x->status == STATUS_BAD_ENCODING) {
         add(out, "Accept-Encoding", "zstd, gzip");
+    } else if (x->status == STATUS_OK && x->route->needs_store) {
+        add(out, "Cache-Control", "no-store");
     } else if (x->status == STATUS_OK && x->route->blocks) {
         add_timing(out, x);
         if (x->questions > 0)

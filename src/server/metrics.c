@@ -90,7 +90,7 @@ void metrics_count_request(struct server_metrics *m, const struct http_exchange 
     pthread_mutex_lock(&m->lock);
     route->statuses[x->status]++;
     sample(&route->seconds, SECONDS, seconds);
-    if (x->status == STATUS_OK && x->route && x->route->blocks)
+    if (x->status == STATUS_OK && x->route && x->route->blocks && !x->route->needs_store)
         for (size_t i = 0; i < STAGE_COUNT; i++)
             sample(&m->stages[i], SECONDS, x->seconds[i]);
     pthread_mutex_unlock(&m->lock);

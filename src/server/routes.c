@@ -6,11 +6,20 @@
 #include "server/decisions.h"
 #include "server/files.h"
 #include "server/metrics.h"
+#include "server/reviews.h"
+#include "server/store_metrics.h"
 
 static bool check_loaded(struct http_exchange *x)
 {
     return x->service->decider ||
            exchange_refuse(x, STATUS_UNAVAILABLE, "not_ready", "The models are still loading.");
+}
+
+static bool check_store(struct http_exchange *x)
+{
+    return x->server->store ||
+           exchange_refuse(x, STATUS_NOT_FOUND, "no_store",
+                           "This server keeps no decisions. Start it with --store FILE.");
 }
 
 static void answer_health(struct http_exchange *x)
@@ -32,6 +41,8 @@ static void answer_ready(struct http_exchange *x)
 static void answer_metrics(struct http_exchange *x)
 {
     metrics_write(&x->reply, x->server, x->service);
+    if (x->server->store)
+        store_metrics_write(&x->reply, x->server);
     exchange_reply(x, STATUS_OK, "text/plain; version=0.0.4; charset=utf-8");
 }
 
@@ -61,6 +72,8 @@ static void answer_chat(struct http_exchange *x)
                     "questions to POST /v1/systemone; /openapi.json describes them.");
 }
 
+#define STORE_ROUTE(needed) .scope = (needed), .needs_store = true, .blocks = true
+
 const struct http_route routes[] = {
     {"POST",
      {"/v1/systemone", "/api/v1/systemone", "/api/alpha/decisions", "/typesafe/v1/systemone"},
@@ -69,6 +82,10 @@ const struct http_route routes[] = {
      .blocks = true},
     {"POST", {"/v1/batch"}, decisions_answer_batch, .needs_models = true, .blocks = true},
     {"GET", {"/v1/models", "/typesafe/v1/models"}, answer_models, .needs_models = true},
+    {"GET", {"/v1/reviews"}, reviews_answer_items, STORE_ROUTE(SCOPE_REVIEW)},
+    {"POST", {"/v1/reviews/release"}, reviews_answer_release, STORE_ROUTE(SCOPE_REVIEW)},
+    {"POST", {"/v1/feedback"}, reviews_answer_feedback, STORE_ROUTE(SCOPE_REVIEW)},
+    {"POST", {"/v1/forget"}, reviews_answer_forget, STORE_ROUTE(SCOPE_ADMIN)},
     {"GET", {"/health"}, answer_health, .is_public = true, .is_probe = true},
     {"GET", {"/ready"}, answer_ready, .is_public = true, .is_probe = true},
     {"GET", {"/metrics"}, answer_metrics, .is_public = true, .is_probe = true},
@@ -121,6 +138,8 @@ void routes_admit(struct http_exchange *x)
     if (!x->route->is_public && !access_check_key(x))
         return;
     if (x->route->needs_models && !check_loaded(x))
+        return;
+    if (x->route->needs_store && !check_store(x))
         return;
     if (x->route->blocks)
         body_expect(x);

@@ -3,6 +3,9 @@
 #include "server/http.h"
 #include "server/metrics.h"
 #include "server/routes.h"
+#include "server/store_metrics.h"
+#include "store/pool.h"
+#include "store/upkeep.h"
 
 static bool check_exposure(const struct address *address, const struct service *service,
                            struct error *err)
@@ -13,6 +16,17 @@ static bool check_exposure(const struct address *address, const struct service *
                 "other machines can reach %s, so it needs a key: give --api-key-file FILE or set "
                 "UMPIRE_API_KEY, or pass --allow-no-key if something else guards it",
                 address->url);
+}
+
+/* Requests that wait for a stalled store must leave threads for those that need only a model. */
+static bool open_store(struct server *server, const struct settings *settings, struct error *err)
+{
+    const char *location = settings->store;
+
+    return (server->store_metrics = store_metrics_create(err)) &&
+           (server->writer = store_writer_start(location, err)) &&
+           (server->upkeep = store_upkeep_start(location, settings->retention_days, err)) &&
+           (server->store = store_pool_create(location, settings->max_requests / 2, err));
 }
 
 struct server *server_start(const struct server_options *options, struct error *err)
@@ -31,6 +45,8 @@ struct server *server_start(const struct server_options *options, struct error *
     if (!address_parse(&server->address, server->service->settings.listen, err) ||
         !check_exposure(&server->address, server->service, err))
         return NULL;
+    if (server->service->settings.store && !open_store(server, &server->service->settings, err))
+        return NULL;
     server->http = http_start(server, err);
     return server->http ? TAKE(server) : NULL;
 }
@@ -39,6 +55,9 @@ static void warn_of_fixed_settings(const struct settings *now, const struct sett
 {
     if (strcmp(now->listen, before->listen) != 0)
         log_warning("a new \"listen\" takes effect only on a restart");
+    if (strcmp(now->store ? now->store : "", before->store ? before->store : "") != 0 ||
+        now->retention_days != before->retention_days)
+        log_warning("a new \"store\" or \"retention_days\" takes effect only on a restart");
     if (now->max_connections != before->max_connections)
         log_warning("a new \"max_connections\" takes effect only on a restart");
 }
@@ -100,6 +119,10 @@ void server_destroy(struct server *server)
     if (!server)
         return;
     server_drain(server);
+    store_pool_destroy(server->store);
+    store_upkeep_destroy(server->upkeep);
+    store_writer_destroy(server->writer);
+    store_metrics_destroy(server->store_metrics);
     service_release(server->service);
     metrics_destroy(server->metrics);
     pthread_mutex_destroy(&server->lock);

@@ -10,7 +10,8 @@ struct service *service_create(const struct server_options *options, struct erro
     s->config = config_load(options->decider.config_path, err);
     if (!s->config || !settings_read(&s->settings, s->config, options->flags, err))
         return NULL;
-    if (options->api_key && !keys_add(&s->keys, str_of(options->api_key), "UMPIRE_API_KEY", err))
+    if (options->api_key &&
+        !keys_add(&s->keys, str_of(options->api_key), SCOPE_BIT(SCOPE_ASK), "UMPIRE_API_KEY", err))
         return NULL;
     if (s->settings.api_key_file && !keys_add_file(&s->keys, s->settings.api_key_file, err))
         return NULL;

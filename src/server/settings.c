@@ -1,11 +1,14 @@
 #include "server/settings.h"
 
 #include "base/fields.h"
+#include "store/db.h"
 
 #include <stdio.h>
 
 static const struct settings DEFAULTS = {
     .listen = "127.0.0.1:8080",
+    .audit_rate = 0.02,
+    .retention_days = 30,
     .timeout = 60,
     .upload_timeout = 30,
     .idle_timeout = 75,  /* longer than the SDKs and most balancers keep a connection */
@@ -69,11 +72,29 @@ static void read_limits(struct settings *s, struct fields *f)
 static bool read_over(struct settings *s, struct fields f)
 {
     static const char *const keys[] = {
-        "listen",           "api_key_file",       "allow_no_key",    "allow_origin",
-        "allow_host",       "log_format",         "log_states",      "timeout",
-        "upload_timeout",   "idle_timeout",       "drain_delay",     "drain_timeout",
-        "max_body_bytes",   "max_buffered_bytes", "max_connections", "max_requests",
-        "max_queue_tokens", "max_questions",      "max_states",      NULL,
+        "listen",
+        "api_key_file",
+        "allow_no_key",
+        "allow_origin",
+        "allow_host",
+        "log_format",
+        "log_states",
+        "timeout",
+        "upload_timeout",
+        "idle_timeout",
+        "drain_delay",
+        "drain_timeout",
+        "max_body_bytes",
+        "max_buffered_bytes",
+        "max_connections",
+        "max_requests",
+        "max_queue_tokens",
+        "max_questions",
+        "max_states",
+        "store",
+        "audit_rate",
+        "retention_days",
+        NULL,
     };
     static const char *const formats[] = {[LOG_TEXT] = "text", [LOG_JSON] = "json", NULL};
 
@@ -86,6 +107,9 @@ static bool read_over(struct settings *s, struct fields f)
     s->allow_host = read_list(&f, "allow_host", is_host, "umpire.example.com", s->allow_host);
     s->log_format = field_choice_or(&f, "log_format", formats, (int)s->log_format);
     s->log_states = field_bool_or(&f, "log_states", s->log_states);
+    s->store = field_string_or(&f, "store", s->store);
+    s->audit_rate = field_number_or(&f, "audit_rate", 0, 1, s->audit_rate);
+    s->retention_days = field_number_or(&f, "retention_days", 0.001, 36500, s->retention_days);
     read_limits(s, &f);
     return f.ok;
 }
@@ -102,6 +126,11 @@ bool settings_read(struct settings *out, struct config *config, const json_t *fl
     if (out->api_key_file) {
         out->api_key_file = config_path(config, out->api_key_file, &config->arena, err);
         if (!out->api_key_file)
+            return false;
+    }
+    if (out->store && db_is_path(out->store)) {
+        out->store = config_path(config, out->store, &config->arena, err);
+        if (!out->store)
             return false;
     }
     return read_over(out, fields_of(flags, "the command line", ERR_USAGE, err));

@@ -10,6 +10,9 @@ struct settings {
     bool allow_no_key;
     const json_t *allow_origin, *allow_host; /* arrays of strings, or NULL */
 
+    const char *store; /* a path or a URL, which may hold a password; or NULL */
+    double audit_rate, retention_days;
+
     enum log_format log_format;
     bool log_states;
 

@@ -12,6 +12,12 @@ struct server {
     struct http *http;
     struct server_metrics *metrics;
 
+    /* All NULL without a store. */
+    struct store_pool *store;
+    struct store_writer *writer;
+    struct store_upkeep *upkeep;
+    struct store_metrics *store_metrics;
+
     pthread_mutex_t lock;    /* guards `service` */
     struct service *service; /* the one that new requests get */
 

@@ -13,7 +13,7 @@ static bool is_postgres_url(struct str location)
 }
 
 /* A mistyped URL must not become a file's name, password and all. */
-static bool is_plain_path(const char *location)
+bool db_is_path(const char *location)
 {
     const char *colon = strchr(location, ':');
 
@@ -29,7 +29,7 @@ struct db *db_create(const char *location, bool may_create, struct error *err)
 
     if (!db)
         return NULL;
-    if (!is_url && !is_plain_path(location))
+    if (!is_url && !db_is_path(location))
         return fail(err, ERR_USAGE,
                     "a store is a file's path, or a URL that opens with postgresql://");
     db->driver = is_url ? &db_postgres : &db_sqlite;

@@ -5,7 +5,8 @@
  *            db_run(db, "DELETE FROM queue WHERE decision = $1", DB_ARGS(db_text(id)), err) &&
  *            db_commit(db, err);
  *
- * It connects when it is first used, and again after a failure. A database's failure is ERR_IO. */
+ * It connects when it is first used, and again after a failure. A database's failure is ERR_IO,
+ * or ERR_INPUT where it is the wrong one altogether. */
 #pragma once
 
 #include "base/arena.h"
@@ -17,6 +18,8 @@
 struct db *db_create(const char *location, bool may_create, struct error *err);
 void db_destroy(struct db *db);
 DEFINE_CLEANUP(db)
+
+bool db_is_path(const char *location);
 
 /* For messages: it holds no password. */
 const char *db_name(const struct db *db);

@@ -281,6 +281,10 @@ static bool postgres_connect(struct db *db, struct error *err)
     if (PQstatus(p->handle) != CONNECTION_OK || PQsetnonblocking(p->handle, 1) != 0 ||
         !PQenterPipelineMode(p->handle))
         return fail_postgres(p, err);
+
+    const char *encoding = PQparameterStatus(p->handle, "server_encoding");
+    if (encoding && strcmp(encoding, "UTF8") != 0 && strcmp(encoding, "SQL_ASCII") != 0)
+        return fail(err, ERR_INPUT, "its encoding is %s, but texts need UTF8", encoding);
     PQsetNoticeProcessor(p->handle, ignore_notice, NULL);
     snprintf(milliseconds, sizeof milliseconds, "%.0f", db->timeout * 1000);
     return send_statement(p, SETTINGS, DB_ARGS(db_text(milliseconds)), err) &&

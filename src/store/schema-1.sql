@@ -19,7 +19,7 @@ CREATE TABLE decisions (
 CREATE INDEX decisions_by_age ON decisions (created_at, id);
 CREATE INDEX decisions_by_state ON decisions (state_key);
 
--- A text that came with its labels was never answered: its `model` to `novelty` are NULL.
+-- A text that came with its labels was never answered: its `model` to `probabilities` are NULL.
 CREATE TABLE answers (
     seq           $serial,
     decision      $key NOT NULL,
@@ -35,10 +35,9 @@ CREATE TABLE answers (
     answer        TEXT,    -- the name of the likeliest option
     confidence    DOUBLE PRECISION,
     reasons       INTEGER, -- a mask of `enum reason`; 0 is `confident`
-    probabilities BYTEA,   -- little-endian float32, with the options sorted by the bytes of their names
-    novelty       DOUBLE PRECISION
+    probabilities BYTEA    -- little-endian float32, with the options sorted by the bytes of their names
 );
-CREATE UNIQUE INDEX answers_by_decision ON answers (decision, name);
+CREATE INDEX answers_by_decision ON answers (decision, question);
 CREATE INDEX answers_by_question ON answers (question, seq);
 CREATE INDEX answers_audited ON answers (question, seq) WHERE audited = 1;
 

@@ -19,7 +19,10 @@ struct sqlite {
 
 static bool fail_sqlite(const struct sqlite *s, struct error *err)
 {
-    return fail(err, ERR_IO, "%s", sqlite3_errmsg(s->handle));
+    int code = sqlite3_errcode(s->handle);
+    bool is_wrong_file = code == SQLITE_NOTADB || code == SQLITE_CANTOPEN;
+
+    return fail(err, is_wrong_file ? ERR_INPUT : ERR_IO, "%s", sqlite3_errmsg(s->handle));
 }
 
 static bool execute(struct sqlite *s, const char *sql, struct error *err)
@@ -48,6 +51,8 @@ static bool create_private(const char *path, bool may_create, struct error *err)
 
     pthread_mutex_lock(&creating);
     int problem = stat(path, &status) == 0 ? 0 : errno;
+    if (problem == 0 && S_ISREG(status.st_mode) && status.st_size == 0) /* as `touch` leaves it */
+        chmod(path, 0600);
     if (problem == ENOENT && may_create) {
         int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
@@ -56,7 +61,8 @@ static bool create_private(const char *path, bool may_create, struct error *err)
             close(fd);
     }
     pthread_mutex_unlock(&creating);
-    return problem == 0 || fail(err, ERR_IO, "%s", strerror(problem));
+    return problem == 0 || fail(err, problem == ENOSPC || problem == EDQUOT ? ERR_IO : ERR_INPUT,
+                                "%s", strerror(problem));
 }
 
 static int note_row(void *found, int count, char **values, char **names)
