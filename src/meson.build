@@ -4,7 +4,7 @@ src_include = include_directories('.')
 sources = []
 foreach layer : ['base', 'api', 'clean', 'ops', 'weights', 'text', 'net', 'family', 'remote', 'hub',
                  'calibration', 'roster', 'decide', 'rows', 'store', 'learn', 'train', 'report',
-                 'server', 'cli']
+                 'review', 'server', 'cli']
   subdir(layer)
 endforeach
 

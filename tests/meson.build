@@ -1,5 +1,6 @@
 # None of this is built by default: `meson compile -C build test-programs` builds it all.
 unit_tests = [
+  'test_alarms',
   'test_api',
   'test_calibration',
   'test_cgroup',

@@ -1,11 +1,14 @@
 #include "base/host.h"
 
 #include "base/cgroup.h"
+#include "base/mem.h"
 #include "base/numbers.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -14,11 +17,16 @@
 #if defined(__linux__)
 #include <malloc.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #elif defined(__APPLE__)
 #include <sys/sysctl.h>
 #endif
 
-enum { HUGE_PAGE = 2 << 20 };
+enum { HUGE_PAGE = 2 << 20, LOW_PRIORITY = 10 };
+
+#if !defined(__linux__)
+extern char **environ;
+#endif
 
 static size_t page_size(void)
 {
@@ -124,6 +132,59 @@ void host_heap_trim(void)
 #if defined(__GLIBC__)
     malloc_trim(0);
 #endif
+}
+
+/* Between fork() and exec, so it calls only what a signal handler may. */
+static _Noreturn void become_self(char *const *words, char **variables, pid_t parent)
+{
+    int nothing = open("/dev/null", O_RDWR);
+    sigset_t none;
+
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    setpgid(0, 0);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    environ = variables;
+#if defined(__linux__)
+    closefrom(STDERR_FILENO + 1);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+        execv("/proc/self/exe", words);
+#else
+    (void)parent;
+    execvp(words[0], words);
+#endif
+    _exit(127);
+}
+
+int host_start_self(const char *const *words, const char *variable, struct error *err)
+{
+    size_t count = 0, name = strcspn(variable, "=") + 1;
+
+    while (environ[count])
+        count++;
+
+    CLEANUP(mem) char **variables = mem_alloc(count + 2, sizeof *variables, err);
+    if (!variables)
+        return 0;
+    variables[0] = (char *)variable;
+    for (size_t i = 0, kept = 1; i < count; i++)
+        if (strncmp(environ[i], variable, name) != 0)
+            variables[kept++] = environ[i];
+
+    pid_t parent = getpid(), child = fork();
+    if (child == 0)
+        become_self((char *const *)words, variables, parent);
+    if (child < 0)
+        error_set(err, ERR_IO, "cannot start a process: %s", strerror(errno));
+    return child < 0 ? 0 : child;
+}
+
+void host_lower_priority(void)
+{
+    setpriority(PRIO_PROCESS, 0, LOW_PRIORITY);
 }
 
 bool host_has_arm_dot_product(void)

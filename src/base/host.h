@@ -32,5 +32,13 @@ void host_pages_release(const void *pages, size_t size);
 void host_heap_keep_little(void);
 void host_heap_trim(void);
 
+/* Runs this program again, with one more NAME=VALUE in its environment, and gives its process id
+ * or 0. It has only standard error, a process group of its own and no use for SIGHUP. On Linux it
+ * is killed when the calling thread ends. */
+int host_start_self(const char *const *words, const char *variable, struct error *err);
+
+/* Makes this process give way to others. Call it before any thread starts. */
+void host_lower_priority(void);
+
 /* Whether an Arm CPU has the SDOT instruction. */
 bool host_has_arm_dot_product(void);

@@ -21,6 +21,11 @@ static const struct flag flags[] = {
     {"allow-host", 0, "HOST", "with no key, also answer to this name; may be repeated"},
     {"store", 0, "STORE", "keep decisions for review, in a SQLite file or at a postgresql:// URL"},
     {"audit-rate", 0, "X", "the share of answers that is drawn for review (default: 0.02)"},
+    {"max-error", 0, "X",
+     "refit from the store's labels, so that at most this share of confident answers is wrong"},
+    {"teacher", 0, "MODEL", "with --max-error: a model, pair or remote that labels the queue"},
+    {"tune", 0, NULL,
+     "with --max-error: also fine-tune the model, each time that the labels double"},
     {"retention-days", 0, "N", "to keep a stored decision that has no label (default: 30)"},
     {"log-format", 0, "FORMAT", "text (default) or json"},
     {"log-states", 0, NULL, "put each request's state in the log"},
@@ -82,6 +87,31 @@ static json_t *flags_as_settings(const struct arguments *arguments, struct error
             return fail(err, ERR_MEMORY, "out of memory");
     }
     return TAKE(settings);
+}
+
+/* What `umpire learn` needs to load the same models, and to read texts as they are read here. */
+static const char **learner_flags(const struct arguments *arguments, struct error *err)
+{
+    static const char *const passed[] = {"--config",     "--long-state", "--text-format",
+                                         "--precision",  "--kernels",    "--no-cache",
+                                         "--models-dir", "--offline"};
+    const char **words =
+        mem_alloc(arguments->word_count + COUNT_OF(passed) + 1, 2 * sizeof *words, err);
+    size_t count = 0;
+
+    for (size_t i = 0; words && i < arguments->word_count; i++) {
+        words[count++] = "-m";
+        words[count++] = arguments->words[i];
+    }
+    for (size_t i = 0; words && i < COUNT_OF(passed); i++) {
+        const char *name = passed[i] + strlen("--"), *value = flag_value(arguments, name);
+
+        if (flag_given(arguments, name))
+            words[count++] = passed[i];
+        if (value)
+            words[count++] = value;
+    }
+    return words;
 }
 
 /* The loads, which run one at a time on a thread that sends SIGUSR1 when it is done. */
@@ -205,10 +235,12 @@ static void stop(struct server_loader *loader)
 static enum exit_code run(const struct arguments *arguments, struct error *err)
 {
     CLEANUP(json) json_t *settings = flags_as_settings(arguments, err);
-    struct server_options options = {arguments->decider, settings, getenv("UMPIRE_API_KEY")};
+    CLEANUP(mem) const char **passed = learner_flags(arguments, err);
+    struct server_options options = {arguments->decider, settings, getenv("UMPIRE_API_KEY"),
+                                     passed};
     sigset_t signals;
 
-    if (!settings)
+    if (!settings || !passed)
         return EXIT_ERROR;
     options.decider.models = arguments->words;
     options.decider.model_count = arguments->word_count;

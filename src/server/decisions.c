@@ -102,6 +102,7 @@ static void add_reply(struct http_exchange *x, const struct reply *reply)
 void decisions_answer_one(struct http_exchange *x)
 {
     CLEANUP(parsed) struct parsed p = {0};
+    CLEANUP(recording) struct recording recording = {x, &p};
     struct call call = begin_call(x);
     struct reply reply;
     struct error err;
@@ -110,15 +111,14 @@ void decisions_answer_one(struct http_exchange *x)
         return;
     keep_state_for_log(x, p.request.state.text);
 
-    bool answered = decide(x->service->decider, &p.request, &call, &reply, &p.arena, &err);
+    bool answered = recording_open(&recording, &err) &&
+                    decide(x->service->decider, &p.request, &call, &reply, &p.arena, &err);
     end_call(x, &call);
     if (!answered) {
         fail_call(x, &err);
         return;
     }
-
-    CLEANUP(recording) struct recording recording = {x, &p};
-    recording_add(&recording, p.request.state.json, &reply);
+    recording_add(&recording, p.request.state, &reply);
     recording_finish(&recording);
     add_reply(x, &reply);
     exchange_reply(x, STATUS_OK, "application/json");
@@ -192,13 +192,15 @@ static void write_results(struct http_exchange *x, struct parsed *p,
 void decisions_answer_batch(struct http_exchange *x)
 {
     CLEANUP(parsed) struct parsed p = {0};
+    CLEANUP(recording) struct recording recording = {x, &p};
     struct call call = begin_call(x);
     struct batch_states batch = {0};
     struct error err;
 
     if (!read_body(x, &p, request_parse_batch))
         return;
-    if (!decider_accepts(x->service->decider, &p.request, &err) || !read_states(&batch, &p, &err)) {
+    if (!recording_open(&recording, &err) ||
+        !decider_accepts(x->service->decider, &p.request, &err) || !read_states(&batch, &p, &err)) {
         exchange_fail(x, NULL, &err);
         return;
     }
@@ -213,11 +215,9 @@ void decisions_answer_batch(struct http_exchange *x)
         fail_call(x, failure);
         return;
     }
-
-    CLEANUP(recording) struct recording recording = {x, &p};
     for (size_t i = 0; i < batch.count; i++)
         if (batch.outcomes[i].error.kind == ERR_NONE)
-            recording_add(&recording, batch.states[i].json, &batch.outcomes[i].reply);
+            recording_add(&recording, batch.states[i], &batch.outcomes[i].reply);
     recording_finish(&recording);
     write_results(x, &p, &batch);
     exchange_reply(x, STATUS_OK, "application/json");

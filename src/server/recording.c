@@ -4,10 +4,12 @@
 #include "server/store_metrics.h"
 #include "store/writer.h"
 
-static struct audit_plan audit_plan(const struct recording *r, size_t question)
+bool recording_open(struct recording *r, struct error *err)
 {
-    (void)question;
-    return (struct audit_plan){r->x->service->settings.audit_rate};
+    struct review_loop *loop = r->x->server->loop;
+
+    return !loop ||
+           review_ticket_open(&r->ticket, loop, &r->parsed->request, &r->parsed->arena, err);
 }
 
 static bool begin(struct recording *r, struct error *err)
@@ -29,7 +31,8 @@ static bool add(struct recording *r, const json_t *state, struct reply *reply, s
     if (!id || (!r->batch && !begin(r, err)))
         return false;
     for (size_t i = 0; i < reply->answer_count; i++)
-        r->plans[i] = audit_plan(r, i);
+        r->plans[i] = (struct audit_plan){review_ticket_audit_rate(&r->ticket, i),
+                                          review_ticket_version(&r->ticket, i, &reply->answers[i])};
 
     const struct stored_decision *d = decision_batch_add(r->batch, state, reply, r->plans, err);
     if (!d)
@@ -40,12 +43,13 @@ static bool add(struct recording *r, const json_t *state, struct reply *reply, s
     return true;
 }
 
-void recording_add(struct recording *r, const json_t *state, struct reply *reply)
+void recording_add(struct recording *r, struct content state, struct reply *reply)
 {
     if (!r->x->server->store)
         return;
     store_metrics_count_answers(r->x->server->store_metrics, reply);
-    if (add(r, state, reply, &(struct error){0}))
+    review_ticket_observe(&r->ticket, state.text, reply);
+    if (add(r, state.json, reply, &(struct error){0}))
         return;
     reply->not_stored = write_outcome_names[WRITE_UNAVAILABLE];
     store_metrics_count_decisions(r->x->server->store_metrics, WRITE_UNAVAILABLE, 1);
@@ -69,4 +73,5 @@ void recording_finish(struct recording *r)
 void recording_cleanup(struct recording *r)
 {
     decision_batch_destroy(r->batch);
+    review_ticket_cleanup(&r->ticket);
 }

@@ -1,6 +1,7 @@
 #include "server/routes.h"
 
 #include "api/dumps.h"
+#include "review/loop.h"
 #include "server/access.h"
 #include "server/body.h"
 #include "server/decisions.h"
@@ -43,6 +44,8 @@ static void answer_metrics(struct http_exchange *x)
     metrics_write(&x->reply, x->server, x->service);
     if (x->server->store)
         store_metrics_write(&x->reply, x->server);
+    if (x->server->loop)
+        review_loop_metrics(&x->reply, x->server->loop);
     exchange_reply(x, STATUS_OK, "text/plain; version=0.0.4; charset=utf-8");
 }
 
@@ -65,6 +68,16 @@ static void answer_models(struct http_exchange *x)
     exchange_reply(x, STATUS_OK, "application/json");
 }
 
+static void answer_quality(struct http_exchange *x)
+{
+    struct error err;
+
+    if (review_loop_quality(&x->reply, x->server->loop, &err))
+        exchange_reply(x, STATUS_OK, "application/json");
+    else
+        exchange_fail_store(x, &err);
+}
+
 static void answer_chat(struct http_exchange *x)
 {
     exchange_refuse(x, STATUS_BAD_REQUEST, "api_usage_error",
@@ -85,6 +98,7 @@ const struct http_route routes[] = {
     {"GET", {"/v1/reviews"}, reviews_answer_items, STORE_ROUTE(SCOPE_REVIEW)},
     {"POST", {"/v1/reviews/release"}, reviews_answer_release, STORE_ROUTE(SCOPE_REVIEW)},
     {"POST", {"/v1/feedback"}, reviews_answer_feedback, STORE_ROUTE(SCOPE_REVIEW)},
+    {"GET", {"/v1/quality"}, answer_quality, STORE_ROUTE(SCOPE_REVIEW), .needs_models = true},
     {"POST", {"/v1/forget"}, reviews_answer_forget, STORE_ROUTE(SCOPE_ADMIN)},
     {"GET", {"/health"}, answer_health, .is_public = true, .is_probe = true},
     {"GET", {"/ready"}, answer_ready, .is_public = true, .is_probe = true},

@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include "review/loop.h"
 #include "server/http.h"
 #include "server/metrics.h"
 #include "server/routes.h"
@@ -58,8 +59,26 @@ static void warn_of_fixed_settings(const struct settings *now, const struct sett
     if (strcmp(now->store ? now->store : "", before->store ? before->store : "") != 0 ||
         now->retention_days != before->retention_days)
         log_warning("a new \"store\" or \"retention_days\" takes effect only on a restart");
+    if (now->max_error != before->max_error || now->tune != before->tune ||
+        strcmp(now->teacher ? now->teacher : "", before->teacher ? before->teacher : "") != 0)
+        log_warning("a new \"max_error\", \"teacher\" or \"tune\" takes effect only on a restart");
     if (now->max_connections != before->max_connections)
         log_warning("a new \"max_connections\" takes effect only on a restart");
+}
+
+/* Its settings are those that the store was opened with. */
+static bool start_loop(struct server *server, const struct settings *s,
+                       const struct decider *decider, struct error *err)
+{
+    struct review_loop_options options = {.store = s->store,
+                                          .max_error = s->max_error,
+                                          .teacher = s->teacher,
+                                          .tunes = s->tune,
+                                          .log_format = s->log_format,
+                                          .learner_flags = server->options.learner_flags,
+                                          .models = server->options.decider};
+
+    return (server->loop = review_loop_start(&options, decider, err));
 }
 
 static struct service *load_service(struct server *server, const struct service *old,
@@ -75,7 +94,13 @@ static struct service *load_service(struct server *server, const struct service 
     if (service->settings.log_format == LOG_JSON)
         options.hub.progress = NULL; /* every line must be JSON */
     service->decider = decider_create(&options, old->decider, err);
-    return service->decider ? TAKE(service) : NULL;
+    if (!service->decider || (server->store && !server->loop &&
+                              !start_loop(server, &old->settings, service->decider, err)))
+        return NULL;
+    if (server->loop)
+        review_loop_set_audit_rate(server->loop, service->settings.audit_rate,
+                                   service->settings.is_audit_rate_given);
+    return TAKE(service);
 }
 
 bool server_load(struct server *server, struct error *err)
@@ -119,6 +144,7 @@ void server_destroy(struct server *server)
     if (!server)
         return;
     server_drain(server);
+    review_loop_destroy(server->loop);
     store_pool_destroy(server->store);
     store_upkeep_destroy(server->upkeep);
     store_writer_destroy(server->writer);

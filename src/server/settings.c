@@ -94,6 +94,9 @@ static bool read_over(struct settings *s, struct fields f)
         "store",
         "audit_rate",
         "retention_days",
+        "max_error",
+        "teacher",
+        "tune",
         NULL,
     };
     static const char *const formats[] = {[LOG_TEXT] = "text", [LOG_JSON] = "json", NULL};
@@ -110,8 +113,21 @@ static bool read_over(struct settings *s, struct fields f)
     s->store = field_string_or(&f, "store", s->store);
     s->audit_rate = field_number_or(&f, "audit_rate", 0, 1, s->audit_rate);
     s->retention_days = field_number_or(&f, "retention_days", 0.001, 36500, s->retention_days);
+    s->is_audit_rate_given |= field_get(&f, "audit_rate") != NULL;
+    s->max_error = field_number_or(&f, "max_error", 0.0001, 0.9, s->max_error);
+    s->teacher = field_string_or(&f, "teacher", s->teacher);
+    s->tune = field_bool_or(&f, "tune", s->tune);
     read_limits(s, &f);
     return f.ok;
+}
+
+static bool check_learning(const struct settings *s, struct error *err)
+{
+    if (s->max_error > 0 && !s->store)
+        return fail(err, ERR_USAGE,
+                    "--max-error needs --store, which holds the labels to learn from");
+    return s->max_error > 0 || (!s->teacher && !s->tune) ||
+           fail(err, ERR_USAGE, "--teacher and --tune need --max-error");
 }
 
 bool settings_read(struct settings *out, struct config *config, const json_t *flags,
@@ -133,5 +149,6 @@ bool settings_read(struct settings *out, struct config *config, const json_t *fl
         if (!out->store)
             return false;
     }
-    return read_over(out, fields_of(flags, "the command line", ERR_USAGE, err));
+    return read_over(out, fields_of(flags, "the command line", ERR_USAGE, err)) &&
+           check_learning(out, err);
 }

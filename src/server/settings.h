@@ -12,6 +12,10 @@ struct settings {
 
     const char *store; /* a path or a URL, which may hold a password; or NULL */
     double audit_rate, retention_days;
+    bool is_audit_rate_given;
+    double max_error;    /* 0: it does not refit */
+    const char *teacher; /* or NULL */
+    bool tune;
 
     enum log_format log_format;
     bool log_states;

@@ -17,6 +17,7 @@ struct server {
     struct store_writer *writer;
     struct store_upkeep *upkeep;
     struct store_metrics *store_metrics;
+    struct review_loop *_Atomic loop; /* from the first load on */
 
     pthread_mutex_t lock;    /* guards `service` */
     struct service *service; /* the one that new requests get */

@@ -1,0 +1,1 @@
+from support.stores import postgres, store  # noqa: F401

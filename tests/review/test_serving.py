@@ -1,0 +1,145 @@
+"""`umpire serve --max-error`: it refits, notices drift and falls back by itself."""
+
+import json
+import os
+import random
+import signal
+from pathlib import Path
+
+from support.checkpoints.embed import tiny_embed
+from support.daemon import wait_until
+from support.labelled import DESKS
+from support.learning import STATES, TRUTH, desk_at, is_confident, learn
+from support.scripted import scripted
+
+SWAP = {"billing": "shipping", "shipping": "billing", "tech_help": "tech_help"}
+
+
+def swapped(state):
+    return SWAP[TRUTH[state]]
+
+
+def foreign(count):
+    draw = random.Random(0)
+    words = [
+        "a",
+        "an",
+        "is",
+        "of",
+        "to",
+        "it",
+        "in",
+        "we",
+        "you",
+        "not",
+        "no",
+        "can",
+        "will",
+        "with",
+        "was",
+        "for",
+        "on",
+        "at",
+        "be",
+        "and",
+    ]
+    return [" ".join(draw.choices(words, k=30)) for _ in range(count)]
+
+
+def test_swapped_labels_end_in_a_fallback_and_then_a_new_version(store):
+    flags = (store.location, "--max-error", 0.1, "--audit-rate", 0.5)
+    with desk_at(*flags) as desk, desk_at(*flags) as other:
+        desk.work(STATES[:150])
+        assert desk.quality()["state"] == "serving"
+
+        # Texts that were labelled before come again, and new ones.
+        for start in range(140, 400, 20):
+            desk.work(STATES[start : start + 20], swapped)
+            if (quality := desk.quality())["state"] == "stale":
+                break
+        assert quality["audited"]["error"] > 0.1 and quality["audit_rate"] == 1
+        other.wait_for("stale", 1)
+        assert all("stale" in a["x_umpire"]["reasons"] for a in other.ask(STATES[:5]))
+        assert other.review(swapped) == 5
+
+        other.work(STATES[5:100], swapped)
+        quality = desk.quality()
+        assert (quality["state"], quality["audited"]["count"]) == ("serving", 0)
+        assert quality["version"]["random"] <= 120
+        answers = zip(desk.ask(STATES[500:600]), STATES[500:], strict=False)
+        wrong = [a["choice"] != swapped(state) for a, state in answers if is_confident(a)]
+        assert len(wrong) > 60 and sum(wrong) <= 0.1 * len(wrong)
+        assert desk.daemon.metrics()['umpire_refits_total{result="failed"}'] == 0
+
+
+def test_foreign_traffic_raises_the_audit_rate_on_every_replica(store):
+    with desk_at(store.location) as desk, desk_at(store.location) as other:
+        desk.work(STATES[:150])
+        learn(store.location)
+        desk.quality()
+        desk.ask(STATES[150:1150])
+        desk.ask(foreign(1) * 100)
+        quality = desk.quality()
+        assert (quality["drift"]["alarm"], quality["audit_rate"]) == (False, 0.02)
+
+        desk.ask(foreign(50))
+        quality = desk.quality()
+        assert (quality["drift"]["alarm"], quality["audit_rate"]) == (True, 0.25)
+        assert max(period["drift"] for period in quality["history"]) >= 1
+        other.wait_for("audit_rate", 0.25)
+        assert other.gauge("drift_alarm") == 1
+
+
+def test_a_strict_target_passes_nothing_before_its_first_version(tmp_path):
+    with desk_at(tmp_path / "store.db", "--max-error", 0.05, "--min-confidence", 0) as desk:
+        assert desk.ask(STATES[:1])[0]["x_umpire"]["reasons"] == ["uncalibrated"]
+
+
+def test_it_takes_over_from_a_teacher(tmp_path):
+    names = {desk: f"n{index}" for index, desk in enumerate(DESKS)}
+    questions = {"desk": {"type": "choice", "criteria": dict.fromkeys(names.values())}}
+    states = [{"text": s, "big": [1 + 98 * (d == TRUTH[s]) for d in DESKS]} for s in STATES]
+    config = tmp_path / "umpire.json"
+    with scripted() as remote:
+        models = {"small": {"source": str(tiny_embed())}, "big": remote.model("big")}
+        profiles = {"front": {"models": ["small", "big"], "mode": "cascade"}}
+        config.write_text(json.dumps({"models": models, "profiles": profiles}))
+        flags = ("--config", config, "--max-error", 0.1, "--teacher", "big", "--audit-rate", 0)
+        with desk_at(tmp_path / "store.db", *flags, model="front", questions=questions) as desk:
+            desk.ask(states[:100])
+            wait_until(lambda: desk.quality()["labels"]["all"] == 100, "the teacher")
+            assert len(remote.models_asked()) >= 200
+            assert desk.quality()["version"]["model"] == "small"
+
+            answers = desk.ask(states[100:200])
+            assert sum(map(is_confident, answers)) > 60 and len(remote.models_asked()) < 80
+            right = [
+                a["choice"] == names[TRUTH[s]] for a, s in zip(answers, STATES[100:], strict=False)
+            ]
+            assert sum(right) >= 90
+
+
+def test_the_learner_is_a_child_that_gives_way_and_ends_with_the_daemon(tmp_path):
+    def is_gone(pid):
+        status = Path(f"/proc/{pid}/status")
+        return not status.exists() or "zombie" in status.read_text()
+
+    def learner(daemon):
+        lists = Path(f"/proc/{daemon.process.pid}/task").glob("*/children")
+        return int(next((pid for each in lists for pid in each.read_text().split()), 0))
+
+    with desk_at(tmp_path / "store.db", "--max-error", 0.1, "--log-format", "json") as desk:
+        pid = wait_until(lambda: learner(desk.daemon), "the learner")
+        wait_until(lambda: os.getpriority(os.PRIO_PROCESS, pid) >= 10, "its priority")
+        assert b"store.db" not in Path(f"/proc/{pid}/cmdline").read_bytes()
+        os.kill(pid, signal.SIGKILL)
+        desk.daemon.wait_for_log("the learner will start again")
+        desk.work(STATES[:60])
+        assert desk.quality()["state"] == "serving"
+        assert desk.daemon.metrics()['umpire_refits_total{result="failed"}'] == 1
+        assert all(json.loads(line) for line in desk.daemon.log.splitlines())
+
+        pid = learner(desk.daemon)
+        desk.daemon.process.kill()
+        desk.daemon.process.wait()
+        wait_until(lambda: is_gone(pid), "the learner to end")
