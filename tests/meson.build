@@ -21,6 +21,7 @@ probes = [
   'family',
   'gliner_words',
   'gradients',
+  'migrate',
   'starved_server',
   'tokenize',
 ]

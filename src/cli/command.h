@@ -78,5 +78,5 @@ const char *const *flag_values(const struct arguments *arguments, const char *na
 bool flag_check_one_model(const struct arguments *arguments, struct error *err);
 
 extern const struct command command_serve, command_ask, command_batch, command_eval,
-    command_calibrate, command_tune, command_learn, command_models, command_pull, command_rm,
-    command_plan, command_bench;
+    command_calibrate, command_tune, command_store, command_learn, command_models, command_pull,
+    command_rm, command_plan, command_bench;

@@ -109,7 +109,7 @@ static bool same_file(const char *a, const char *b)
 
 static bool is_input(const char *path, const struct arguments *arguments)
 {
-    static const char *const inputs[] = {"questions", "replay", "config", "calibration"};
+    static const char *const inputs[] = {"questions", "replay", "config", "calibration", "store"};
 
     for (size_t i = 0; i < arguments->flag_count; i++)
         for (size_t n = 0; n < COUNT_OF(inputs); n++)

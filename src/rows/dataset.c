@@ -170,8 +170,8 @@ static bool find_label(json_t **out, const struct row *row, const struct column 
     return true;
 }
 
-static bool read_label(size_t *label, const struct labelling *labelling, const struct row *row,
-                       size_t q, struct error *err)
+bool labelling_read(size_t *label, const struct labelling *labelling, const struct row *row,
+                    size_t q, struct error *err)
 {
     const struct request *request = labelling->questions;
     CLEANUP(json) json_t *value = NULL;
@@ -189,7 +189,7 @@ bool labelling_check_row(bool *whole, const struct labelling *labelling, const s
 
     *whole = true;
     for (size_t q = 0; *whole && q < labelling->questions->question_count; q++)
-        *whole = read_label(&label, labelling, row, q, &problem) && label != NO_LABEL;
+        *whole = labelling_read(&label, labelling, row, q, &problem) && label != NO_LABEL;
     return problem.kind != ERR_MEMORY || fail(err, ERR_MEMORY, "out of memory");
 }
 
@@ -204,7 +204,7 @@ static bool take_labelled(struct dataset *dataset, const struct row *row, void *
     for (size_t q = 0; q < request.question_count; q++) {
         size_t label;
 
-        if (!read_label(&label, labelling, row, q, err) ||
+        if (!labelling_read(&label, labelling, row, q, err) ||
             (label != NO_LABEL && !add_sample(dataset, &dataset->topics[q], q, label, err)))
             return false;
         labelled |= label != NO_LABEL;

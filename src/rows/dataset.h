@@ -64,6 +64,10 @@ struct labelling {
 bool labelling_find(struct labelling *out, const struct request *questions, const struct rows *rows,
                     const struct dataset_options *options, struct arena *arena, struct error *err);
 
+/* The row's label for question `q`, or NO_LABEL. */
+bool labelling_read(size_t *label, const struct labelling *labelling, const struct row *row,
+                    size_t q, struct error *err);
+
 /* Sets `whole` if the row has a label for every question. One that cannot be read is none. */
 bool labelling_check_row(bool *whole, const struct labelling *labelling, const struct row *row,
                          struct error *err);

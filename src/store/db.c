@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <time.h>
+#include <unistd.h>
 
 static bool is_postgres_url(struct str location)
 {
@@ -174,6 +175,14 @@ bool db_commit(struct db *db, struct error *err)
     bool committed = run_and_wait(db, "COMMIT", DB_NO_ARGS, err);
 
     db->in_transaction = false;
+    return committed;
+}
+
+bool db_commit_and_yield(struct db *db, struct error *err)
+{
+    bool committed = db_commit(db, err);
+
+    usleep(3000);
     return committed;
 }
 

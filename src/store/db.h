@@ -49,6 +49,9 @@ bool db_has_table(struct db *db, const char *name, bool *found, struct error *er
 struct db *db_begin(struct db *db, enum db_durability durability, struct error *err);
 bool db_commit(struct db *db, struct error *err);
 
+/* For one of many in a row. SQLite has no line for writers, so this leaves a gap for the others. */
+bool db_commit_and_yield(struct db *db, struct error *err);
+
 /* Rolls back, unless it was committed. */
 void transaction_cleanup(struct db **db);
 

@@ -2,23 +2,12 @@
 
 #include "store/walk.h"
 
-#include <unistd.h>
-
 static bool remove_decision(struct db *db, struct db_value id, struct error *err)
 {
     return db_run(db, "DELETE FROM queue WHERE decision = $1", DB_ARGS(id), err) &&
            db_run(db, "DELETE FROM labels WHERE decision = $1", DB_ARGS(id), err) &&
            db_run(db, "DELETE FROM answers WHERE decision = $1", DB_ARGS(id), err) &&
            db_run(db, "DELETE FROM decisions WHERE id = $1", DB_ARGS(id), err);
-}
-
-/* SQLite has no line for writers, so leave a gap for those that are waiting. */
-static bool commit_and_yield(struct db *db, struct error *err)
-{
-    bool committed = db_commit(db, err);
-
-    usleep(3000);
-    return committed;
 }
 
 /* A question's options may have been a user's text too. */
@@ -57,7 +46,7 @@ static bool remove_old(struct db *db, double time, bool spare_labelled, const at
                 return false;
             removed++;
         }
-        if (!commit_and_yield(db, err))
+        if (!db_commit_and_yield(db, err))
             return false;
         *count += removed;
     }
@@ -96,7 +85,7 @@ bool store_forget_text(struct db *db, const char *id, size_t *count, struct erro
         for (size_t i = 0; i < rows.count; i++)
             if (!remove_decision(db, rows.values[i], err))
                 return false;
-        if (!commit_and_yield(db, err))
+        if (!db_commit_and_yield(db, err))
             return false;
         *count += rows.count;
     }

@@ -13,6 +13,8 @@ COMMANDS = [
     "eval",
     "calibrate",
     "tune",
+    "learn",
+    "store",
     "models",
     "pull",
     "rm",
