@@ -120,7 +120,7 @@ static const struct question_state *find_question(struct db *db, const char *wan
 bool store_versions_roll_back(struct db *db, const struct arguments *arguments, struct error *err)
 {
     CLEANUP(arena) struct arena arena = {0};
-    struct stored_version version;
+    struct stored_version version = {0};
     size_t number = 0;
     bool is_given = flag_given(arguments, "to");
 
@@ -129,10 +129,10 @@ bool store_versions_roll_back(struct db *db, const struct arguments *arguments, 
 
     const struct question_state *q =
         find_question(db, flag_value(arguments, "question"), !is_given, &arena, err);
-    if (!q)
+    if (!q || (!is_given && !store_read_version(db, &q->key, q->version, &version, &arena, err)))
         return false;
 
-    int64_t to = is_given ? (int64_t)number : q->version - 1;
+    int64_t to = is_given ? (int64_t)number : version.replaced;
     size_t held = q->stale ? 0 : due_after_rollback(q->labels);
     if ((to > 0 && !store_read_version(db, &q->key, to, &version, &arena, err)) ||
         !store_roll_back(db, &q->key, to, held, err))

@@ -287,6 +287,9 @@ bool resolve_request(struct resolved *out, const struct roster *roster,
             return false;
         if (!choose_models(q, fallback, arena, err) || !word_views(q, true, arena, err))
             return false;
+        /* With a review loop, an answer with no opinion is how the question gets its labels. */
+        if (!q->views[0].asked && !q->views[1].asked && request->versions)
+            q->views[0].asked = q->needs_fit = true;
         if (!q->views[0].asked && !q->views[1].asked)
             return fail(
                 err, ERR_REQUEST,

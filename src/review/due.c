@@ -17,7 +17,7 @@ static size_t step_from(size_t labels)
 bool due_for_refit(const struct question_state *q, double now)
 {
     size_t removed = q->tried_labels - min_size(q->tried_labels, q->labels);
-    size_t changed = q->new_labels + removed;
+    size_t changed = max_size(q->new_labels + removed, q->labels + removed - q->tried_labels);
     size_t current = q->fell_at > 0 ? q->labels_since_fall : q->labels;
     size_t before = current - min_size(current, q->new_labels);
 

@@ -1,5 +1,6 @@
 #include "review/loop.h"
 
+#include "base/clock.h"
 #include "review/due.h"
 #include "review/refit.h"
 #include "review/refresh.h"
@@ -7,14 +8,19 @@
 
 #include <math.h>
 
+/* However large the store, looking at it takes a small part of a core. */
+enum { REST_PER_LOOK = 20, LONGEST_REST = 3 };
+
 /* Gives the seconds until the next. */
 static double look_at_store(struct review_loop *loop)
 {
     struct error err;
 
     pthread_mutex_lock(&loop->store_lock);
+    double start = clock_seconds();
     bool ok = refresh_questions(loop, &err);
-    double pause = due_poll_seconds(loop->labels);
+    double rest = fmin(LONGEST_REST, REST_PER_LOOK * (clock_seconds() - start));
+    double pause = fmax(due_poll_seconds(loop->labels), rest);
 
     if (!ok && !loop->is_failing)
         log_warning("versions and audits cannot be kept up to date: %s", err.message);

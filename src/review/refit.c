@@ -235,6 +235,10 @@ bool refit(struct refitter *r, const struct question_state *question, bool tunes
         !labelled_rows_read(&run.rows, r->db, question, err) ||
         !(try_fit(&run, err) || excuse(&run, "new", err)))
         return false;
-    return !tunes || run.calibration.length == 0 || try_tuning(&run, err) ||
-           excuse(&run, "tuned", err);
+    if (!tunes || run.calibration.length == 0)
+        return true;
+
+    /* If the tuning kills the process, the next one must not begin with it again. */
+    return store_note_refit(r->db, question, false, false, err) &&
+           (try_tuning(&run, err) || excuse(&run, "tuned", err));
 }

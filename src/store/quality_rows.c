@@ -35,7 +35,8 @@ bool store_count_random_labels(struct db *db, const struct question_state *quest
 
     if (!db_query(db,
                   "SELECT COUNT(*) FROM labels l WHERE question = $1 AND EXISTS (SELECT 1 FROM"
-                  " answers WHERE decision = l.decision AND +audited = 1 AND created_at >= $2)",
+                  " answers WHERE decision = l.decision AND question = l.question"
+                  " AND +audited = 1 AND created_at >= $2)",
                   DB_ARGS(db_text(question->key.hex), db_real(question->fell_at)), &rows, &arena,
                   err))
         return false;

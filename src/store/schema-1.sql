@@ -80,6 +80,7 @@ CREATE INDEX queue_by_decision ON queue (decision);
 CREATE TABLE versions (
     question    $key NOT NULL,
     version     BIGINT NOT NULL, -- from 1
+    replaced    BIGINT NOT NULL, -- what a rollback goes to: 0 if there was none, or it was stale
     created_at  DOUBLE PRECISION NOT NULL,
     max_error   DOUBLE PRECISION NOT NULL,
     summary     TEXT NOT NULL, -- JSON: what it was fitted on, and how it did

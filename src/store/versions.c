@@ -15,7 +15,8 @@ bool store_read_version(struct db *db, const struct store_key *question, int64_t
     struct db_rows rows;
 
     if (!db_query(db,
-                  "SELECT created_at, max_error, summary, calibration, files, sample FROM versions"
+                  "SELECT created_at, max_error, summary, calibration, files, sample, replaced"
+                  " FROM versions"
                   " WHERE question = $1 AND version = $2",
                   DB_ARGS(db_text(question->hex), db_integer(number)), &rows, arena, err))
         return false;
@@ -23,8 +24,8 @@ bool store_read_version(struct db *db, const struct store_key *question, int64_t
         return fail(err, ERR_INPUT, "%s has no version %" PRId64, db_name(db), number);
 
     const struct db_value *row = rows.values;
-    *out = (struct stored_version){number,       row[0].real,  row[1].real, row[2].bytes,
-                                   row[3].bytes, row[4].bytes, row[5].bytes};
+    *out = (struct stored_version){number,       row[0].real,  row[1].real,  row[2].bytes,
+                                   row[3].bytes, row[4].bytes, row[5].bytes, row[6].integer};
     return true;
 }
 
@@ -54,10 +55,12 @@ bool store_promote(struct db *db, const struct question_state *seen, struct stor
         return false;
     if (rows.count == 0)
         return true;
-    if (!db_run(db, "INSERT INTO versions VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-                DB_ARGS(key, db_integer(rows.values[0].integer), now, db_real(version->max_error),
-                        db_str(version->summary), db_str(version->calibration),
-                        db_str(version->files), db_str(version->sample)),
+    if (!db_run(db, "INSERT INTO versions VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+                DB_ARGS(key, db_integer(rows.values[0].integer),
+                        db_integer(seen->stale ? 0 : seen->version), now,
+                        db_real(version->max_error), db_str(version->summary),
+                        db_str(version->calibration), db_str(version->files),
+                        db_str(version->sample)),
                 err) ||
         !db_commit(db, err))
         return false;

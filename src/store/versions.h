@@ -8,6 +8,7 @@ struct stored_version {
     int64_t number;
     double created_at, max_error;
     struct str summary, calibration, files, sample;
+    int64_t replaced;
 };
 
 bool store_read_version(struct db *db, const struct store_key *question, int64_t number,
