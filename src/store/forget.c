@@ -18,7 +18,7 @@ static bool remove_unused_questions(struct db *db, struct error *err)
     return writing &&
            db_run(db,
                   "DELETE FROM questions WHERE key NOT IN (SELECT question FROM versions)"
-                  " AND NOT EXISTS (SELECT 1 FROM answers WHERE question = questions.key)",
+                  " AND (SELECT 1 FROM answers WHERE question = questions.key LIMIT 1) IS NULL",
                   DB_NO_ARGS, err) &&
            db_commit(db, err);
 }

@@ -256,13 +256,14 @@ static void ignore_notice(void *context, const char *message)
     (void)context, (void)message;
 }
 
-/* A frozen replica must not keep the others from writing. A plan that was made while a table was
- * small is kept while it grows, so it must not scan. */
+/* A frozen replica must not keep the others from writing. Our statements are written for indexes,
+ * but while the statistics lag behind a growing table, the planner would read all of it. */
 static const char SETTINGS[] =
     "SELECT set_config('statement_timeout', $1, false),"
     " set_config('idle_in_transaction_session_timeout', '10s', false),"
     " set_config('default_transaction_isolation', 'read committed', false),"
-    " set_config('enable_seqscan', 'off', false),"
+    " set_config('enable_seqscan', 'off', false), set_config('enable_bitmapscan', 'off', false),"
+    " set_config('enable_mergejoin', 'off', false), set_config('enable_hashagg', 'off', false),"
     " set_config('jit', 'off', false)";
 
 static bool postgres_connect(struct db *db, struct error *err)
