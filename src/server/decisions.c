@@ -44,7 +44,7 @@ static bool read_body(struct http_exchange *x, struct parsed *p,
     x->states = p->state_count;
     return check_count(x, "questions", x->questions, settings->max_questions) &&
            check_count(x, "states", x->states, settings->max_states) &&
-           exchange_hold(x, max_size(x->states, 1) *
+           exchange_hold(x, (x->server->store ? 2 : 1) * max_size(x->states, 1) *
                                 (reply_footprint(&p->request) + sizeof(struct outcome)));
 }
 
