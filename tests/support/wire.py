@@ -9,6 +9,7 @@ import socket
 import threading
 
 from jsonschema import Draft202012Validator
+from referencing import Registry, Resource
 
 from support.daemon import Response
 from support.program import ROOT
@@ -57,7 +58,12 @@ def receive(client):
 def validator(file, name=None):
     schema = json.loads((ROOT / "schemas" / f"{file}.schema.json").read_text())
     Draft202012Validator.check_schema(schema)
-    return Draft202012Validator({**schema, "$ref": f"#/$defs/{name}"} if name else schema)
+    others = Registry().with_resources(
+        (path.name, Resource.from_contents(json.loads(path.read_text())))
+        for path in (ROOT / "schemas").glob("re*.schema.json")
+    )
+    root = {**schema, "$ref": f"#/$defs/{name}"} if name else schema
+    return Draft202012Validator(root, registry=others)
 
 
 def refusal(response, status):
