@@ -16,15 +16,19 @@ embedded = {
     '../models/wordings/chat.json', '../models/wordings/embed.json', '../models/wordings/nli.json',
     '../models/wordings/remote.json', '../models/wordings/t5.json'),
   'embedded_web': files(
-    'server/playground/answers.js', 'server/playground/daemon.js', 'server/playground/dom.js',
-    'server/playground/icon.svg', 'server/playground/index.html',
+    'server/playground/answers.js', 'server/playground/common.css', 'server/playground/daemon.js',
+    'server/playground/dom.js', 'server/playground/icon.svg', 'server/playground/index.html',
     'server/playground/playground.css', 'server/playground/playground.js',
     'server/playground/presets.json', 'server/playground/questions.js',
     'server/playground/request.js',
+    'server/review-page/content.js', 'server/review-page/items.js', 'server/review-page/options.js',
+    'server/review-page/outbox.js', 'server/review-page/plot.js', 'server/review-page/quality.js',
+    'server/review-page/queue.js', 'server/review-page/review.css',
+    'server/review-page/review.html', 'server/review-page/review.js',
     '../schemas/calibration.schema.json', '../schemas/catalogue.schema.json',
     '../schemas/config.schema.json', '../schemas/openapi.json', '../schemas/remote.schema.json',
     '../schemas/reply.schema.json', '../schemas/request.schema.json',
-    '../schemas/server.schema.json', '../schemas/tuned.schema.json'),
+    '../schemas/review.schema.json', '../schemas/server.schema.json', '../schemas/tuned.schema.json'),
 }
 embed = find_program('../scripts/embed')
 foreach name, inputs : embedded

@@ -3,7 +3,7 @@ import js from "@eslint/js";
 import globals from "globals";
 import typescript from "typescript-eslint";
 
-const PLAYGROUND = ["src/server/playground/*.js"];
+const PAGES = ["src/server/*/*.js"];
 const PARSE_MARKUP = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
 
 export default [
@@ -11,9 +11,9 @@ export default [
   js.configs.recommended,
   ...typescript.configs.strict,
   { rules: { eqeqeq: "error", "no-eval": "error", "prefer-const": "error" } },
-  { ignores: PLAYGROUND, languageOptions: { globals: globals.node } },
+  { ignores: PAGES, languageOptions: { globals: globals.node } },
   {
-    files: PLAYGROUND,
+    files: PAGES,
     languageOptions: { globals: globals.browser },
     rules: {
       "no-restricted-properties": [

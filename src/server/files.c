@@ -5,7 +5,11 @@
 
 static const struct embedded *find_file(const char *path)
 {
-    return path[0] == '/' ? embedded_find(embedded_web, path[1] ? path + 1 : "index.html") : NULL;
+    if (strcmp(path, "/") == 0)
+        path = "/index.html";
+    else if (strcmp(path, "/review") == 0)
+        path = "/review.html";
+    return path[0] == '/' ? embedded_find(embedded_web, path + 1) : NULL;
 }
 
 bool files_have(const char *path)
@@ -53,7 +57,8 @@ static void write_relinked(struct buffer *out, const char *text)
 /* The source refers to the schemas' files, but many tools want one document. */
 static bool write_openapi(struct buffer *out, struct error *err)
 {
-    static const char *const parts[] = {"request.schema.json", "reply.schema.json"};
+    static const char *const parts[] = {"request.schema.json", "reply.schema.json",
+                                        "review.schema.json"};
     CLEANUP(json) json_t *document = parse_file("openapi.json", err);
     CLEANUP(buffer) struct buffer text = {0};
     json_t *schemas = json_object_get(json_object_get(document, "components"), "schemas");

@@ -1,4 +1,4 @@
-/* The files that are compiled in: the playground, the JSON Schemas and the OpenAPI document. */
+/* The files that are compiled in: the pages, the JSON Schemas and the OpenAPI document. */
 #pragma once
 
 #include "server/exchange.h"

@@ -1,9 +1,9 @@
 import json
-import re
 import subprocess
 import sys
 
 import pytest
+from support.browser import assert_contrast, button, texts
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
 from support.daemon import serve
@@ -34,16 +34,8 @@ def asking(page, action):
     return caught.value.request.post_data_json, caught.value.json()
 
 
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
 def ask(page):
     return asking(page, button(page, "Ask").click)
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
 
 
 def test_the_presets_are_the_examples_questions(visit, daemon):
@@ -171,28 +163,7 @@ def test_a_phone_needs_no_scrolling_sideways(visit, daemon):
     assert 0 <= page.locator(".answer").first.bounding_box()["y"] < 640
 
 
-def luminance(colour):
-    channels = [int(part) / 255 for part in re.findall(r"\d+", colour)[:3]]
-    r, g, b = (c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in channels)
-    return 0.2126 * r + 0.7152 * g + 0.0722 * b
-
-
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_text_has_the_contrast_of_wcag_aa(visit, daemon, scheme):
     page = answered(visit(daemon, color_scheme=scheme))
-    colours = page.locator("body *:visible").evaluate_all(
-        """elements => elements.map((element) => {
-            let under = element;
-            while (getComputedStyle(under).backgroundColor === "rgba(0, 0, 0, 0)")
-                under = under.parentElement;
-            const hasText = element.textContent || element.matches("input:not([type]), textarea");
-            const ground = getComputedStyle(under).backgroundColor;
-            return hasText && [getComputedStyle(element).color, ground];
-        }).filter(Boolean)"""
-    )
-
-    ink, ground = map(luminance, colours[0])
-    assert (ground < ink) == (scheme == "dark")
-    for pair in colours:
-        darker, lighter = sorted(map(luminance, pair))
-        assert (lighter + 0.05) / (darker + 0.05) >= 4.5, pair
+    assert_contrast(page, scheme)

@@ -48,7 +48,7 @@ const REASONS = {
 const CHECKS = { agreed: "both models agree", skipped: "not cross-checked" };
 
 /** @param {number} p */
-function percent(p) {
+export function percent(p) {
   if (p > 0 && p < 0.005) return "<1%";
   return p >= 0.995 && p < 1 ? ">99%" : `${Math.round(p * 100)}%`;
 }
