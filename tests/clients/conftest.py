@@ -23,3 +23,12 @@ def env(daemon):
         "TYPESAFE_API_KEY": "hosted-key",
         "TYPESAFE_DEFAULT_MODEL": "hosted-model",
     }
+
+
+@pytest.fixture
+def store_env(env, tmp_path):
+    """For a daemon with a store, where the usual key may do everything."""
+    keys = tmp_path / "keys"
+    keys.write_text(f"{env['UMPIRE_API_KEY']} admin\nask-key ask\n")
+    with serve(tiny_embed(), "--store", tmp_path / "store.db", "--api-key-file", keys) as running:
+        yield env | {"UMPIRE_URL": running.url}

@@ -33,7 +33,7 @@ def assert_readme_ran(printed):
     assert len(batch) == 2 and set(batch) <= {"billing", "technical"}
 
 
-def test_python(tmp_path, env):
+def test_python(tmp_path, env, store_env):
     source, python = copy_source("python", tmp_path), tmp_path / "venv/bin/python"
     output(sys.executable, "-m", "build", source)  # the wheel is made from the source archive
     (wheel,) = source.glob("dist/*.whl")
@@ -42,11 +42,13 @@ def test_python(tmp_path, env):
 
     assert list(tmp_path.glob("venv/lib/*/site-packages/umpire_client/py.typed"))
     assert output(python, "-I", HERE / "use_python.py", env=env) == "done\n"
-    (example,) = code_blocks("clients/python/README.md", "python")
+    example, review_example = code_blocks("clients/python/README.md", "python")
     assert_readme_ran(output(python, "-I", "-c", example, env=env))
+    assert output(python, "-I", HERE / "review_python.py", env=store_env) == "done\n"
+    assert "desk collecting" in output(python, "-I", "-c", review_example, env=store_env)
 
 
-def test_typescript(tmp_path, env):
+def test_typescript(tmp_path, env, store_env):
     source, project = copy_source("typescript", tmp_path), tmp_path / "project"
     npm("ci", "--prefer-offline", cwd=source)
     npm("pack", cwd=source)
@@ -56,10 +58,15 @@ def test_typescript(tmp_path, env):
     npm("install", "--prefer-offline", archive, "@types/node@22", cwd=project)
 
     shutil.copy(HERE / "use_typescript.ts", project / "use.ts")
-    (example,) = code_blocks("clients/typescript/README.md", "ts")
+    example, review_example = code_blocks("clients/typescript/README.md", "ts")
     (project / "readme.ts").write_text(example)
+    shutil.copy(HERE / "review_typescript.ts", project / "review.ts")
+    (project / "readme_review.ts").write_text(review_example)
     options = {"cwd": project, "env": env | {"PATH": node_env()["PATH"]}}
     flags = ["--strict", "--module", "nodenext", "--types", "node"]
-    output(source / "node_modules/.bin/tsc", *flags, "use.ts", "readme.ts", **options)
+    output(source / "node_modules/.bin/tsc", *flags, *project.glob("*.ts"), **options)
     assert output("node", "use.js", **options) == "done\n"
     assert_readme_ran(output("node", "readme.js", **options))
+    options["env"] |= {"UMPIRE_URL": store_env["UMPIRE_URL"]}
+    assert output("node", "review.js", **options) == "done\n"
+    assert "desk collecting" in output("node", "readme_review.js", **options)

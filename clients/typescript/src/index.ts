@@ -1,4 +1,4 @@
-/** A client for the umpire daemon: the official SDK, plus verdicts, thresholds and batches. */
+/** A client for the umpire daemon: the official SDK, plus verdicts, batches and reviews. */
 import { APIError, TypeSafeClient, TypeSafeError } from "@typesafe-ai/sdk";
 import type {
   Fetch,
@@ -8,6 +8,7 @@ import type {
   TypeSafeClientConfig,
 } from "@typesafe-ai/sdk";
 
+import type { Feedback, FeedbackRequest, Quality, Reviews } from "./review.js";
 import type {
   Answer,
   AskRequest,
@@ -18,21 +19,27 @@ import type {
 } from "./types.js";
 
 export { APIError, TypeSafeError, choice, noul, score } from "@typesafe-ai/sdk";
+export type * from "./review.js";
 export type * from "./types.js";
 
 const DEFAULT_URL = "http://127.0.0.1:8080";
 const BATCH_SIZE = 16;
 const BATCH_TIMEOUT_MS = 120_000;
 
-/** The SDK posts to one path only, so a batch is marked, and redirected on its way out. */
-const BATCH_MARK = "x-umpire-batch";
+/** The SDK calls only its own paths. A call to another is marked, and redirected on its way out. */
+const PATH_MARK = "x-umpire-path";
+const BODY_MARK = "x-umpire-body";
 
-function redirectingBatches(send: Fetch): Fetch {
+function redirecting(send: Fetch): Fetch {
   return (url, init) => {
     const headers = new Headers(init?.headers);
-    if (!headers.has(BATCH_MARK)) return send(url, init);
-    headers.delete(BATCH_MARK);
-    return send(new URL("batch", url).href, { ...init, headers });
+    const [path, body] = [headers.get(PATH_MARK), headers.get(BODY_MARK)];
+    if (!path) return send(url, init);
+    headers.delete(PATH_MARK);
+    headers.delete(BODY_MARK);
+    if (body) headers.set("Content-Type", "application/json");
+    const posted = body ? { method: "POST", body: decodeURI(body) } : {};
+    return send(new URL(path, url).href, { ...init, headers, ...posted });
   };
 }
 
@@ -65,7 +72,7 @@ export class Umpire extends TypeSafeClient {
       baseURL: config.baseURL || variable("UMPIRE_URL") || DEFAULT_URL,
       apiKey: config.apiKey || variable("UMPIRE_API_KEY") || "none",
       defaultModel: config.defaultModel ?? "jev-latest",
-      fetch: redirectingBatches(config.fetch ?? ((url, init) => fetch(url, init))),
+      fetch: redirecting(config.fetch ?? ((url, init) => fetch(url, init))),
     });
   }
 
@@ -87,7 +94,7 @@ export class Umpire extends TypeSafeClient {
     const marked = {
       timeout: BATCH_TIMEOUT_MS,
       ...options,
-      headers: { ...options.headers, [BATCH_MARK]: "1" },
+      headers: { ...options.headers, [PATH_MARK]: "batch" },
     };
 
     if (typeof states === "string")
@@ -103,6 +110,40 @@ export class Umpire extends TypeSafeClient {
           ? APIError.fromResponse(result.error.code, result, response.headers)
           : withVerdicts(result);
     }
+  }
+
+  /** The items that most need a label. Nobody else gets them while their lease lasts. */
+  reviews({ limit = 10 } = {}, options?: RequestOptions): Promise<Reviews> {
+    return this.#call(`reviews?limit=${encodeURIComponent(limit)}`, options);
+  }
+
+  /** Gives leased items back, with `skip` to the end of the queue. */
+  release(
+    request: { ids: readonly string[]; skip?: boolean },
+    options?: RequestOptions,
+  ): Promise<{ released: number }> {
+    return this.#call("reviews/release", options, request);
+  }
+
+  /** Gives, corrects or withdraws labels. */
+  feedback(request: FeedbackRequest, options?: RequestOptions): Promise<Feedback> {
+    return this.#call("feedback", options, request);
+  }
+
+  /** Deletes every decision that has this one's text. */
+  forget(request: { id: string }, options?: RequestOptions): Promise<{ forgotten: number }> {
+    return this.#call("forget", options, request);
+  }
+
+  quality(options?: RequestOptions): Promise<Quality> {
+    return this.#call("quality", options);
+  }
+
+  /** Posts the body, or else GETs, with the SDK's key, retries and errors. */
+  async #call<T>(path: string, options: RequestOptions = {}, body?: object): Promise<T> {
+    const marks = { [PATH_MARK]: path, [BODY_MARK]: body ? encodeURI(JSON.stringify(body)) : "" };
+    const call = this.models.list({ ...options, headers: { ...options.headers, ...marks } });
+    return (await (await call.asResponse()).json()) as T;
   }
 }
 

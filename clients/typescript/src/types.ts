@@ -73,8 +73,14 @@ export interface Reply<Q extends Questions = Questions> {
   readonly model: string;
   readonly answers: { readonly [K in keyof Q]: Answer<Q[K]> };
   readonly usage: Usage;
-  /** The fingerprint changes whenever the models, calibrations or the server's thresholds do. */
-  readonly x_umpire: { readonly fingerprint: string };
+  readonly x_umpire: {
+    /** Changes whenever the models, calibrations or the server's thresholds do. */
+    readonly fingerprint: string;
+    /** What feedback names this decision by. Absent if it was not stored. */
+    readonly id?: string;
+    /** Why a daemon that has a store gave no id. */
+    readonly not_stored?: "slow" | "unavailable";
+  };
 }
 
 /** In a batch, the error that a state was refused with takes the place of its reply. */

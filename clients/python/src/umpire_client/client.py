@@ -10,23 +10,13 @@ from typesafe_sdk import AsyncTypeSafeClient, Content, Questions, TypeSafeClient
 from typesafe_sdk.constants import DEFAULT_MODEL, DEFAULT_TIMEOUT
 
 from umpire_client.replies import BatchReply, Failure, Reply
+from umpire_client.review import Feedback, Forgotten, Labeller, Labels, Quality, Released, Reviews
+from umpire_client.routes import PATH_MARK, call_to, redirect, redirect_async
 from umpire_client.settings import Settings
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 BATCH_SIZE = 16
 BATCH_TIMEOUT = 120.0
-
-# The SDK posts to one path only, so a batch is a marked request that is redirected on its way out.
-_BATCH_MARK = "x-umpire-batch"
-
-
-def _redirect_batch(request: httpx2.Request) -> None:
-    if request.headers.pop(_BATCH_MARK, None):
-        request.url = request.url.join("batch")
-
-
-async def _redirect_batch_async(request: httpx2.Request) -> None:
-    _redirect_batch(request)
 
 
 def _connection(base_url: str | None, api_key: str | None) -> dict[str, Any]:
@@ -53,9 +43,15 @@ def _batch_options(
         yield {
             "model": model,
             "timeout": timeout,
-            "extra_headers": {_BATCH_MARK: "1"},
+            "extra_headers": {PATH_MARK: "batch"},
             "extra_body": {"x_umpire": settings, "states": part},
         }
+
+
+def _release_call(ids: Iterable[str], skip: bool) -> dict[str, Any]:
+    if isinstance(ids, str):
+        raise TypeError("ids is a single string; pass a list of them")
+    return call_to("reviews/release", {"ids": list(ids), "skip": skip})
 
 
 class Umpire(TypeSafeClient):
@@ -71,7 +67,7 @@ class Umpire(TypeSafeClient):
         **options: Any,
     ) -> None:
         http = http_client or httpx2.Client(timeout=DEFAULT_TIMEOUT)
-        http.event_hooks["request"].append(_redirect_batch)
+        http.event_hooks["request"].append(redirect)
         super().__init__(**_connection(base_url, api_key), model=model, http_client=http, **options)
 
     def ask(
@@ -99,6 +95,33 @@ class Umpire(TypeSafeClient):
         for options in _batch_options(states, size, timeout, model, settings):
             yield from self.system_one("", questions, response_model=BatchReply, **options).results
 
+    def reviews(self, limit: int = 10) -> Reviews:
+        """The items that most need a label. Nobody else gets them while their lease lasts."""
+        return self.system_one(**call_to(f"reviews?limit={limit:d}"), response_model=Reviews)
+
+    def release(self, ids: Iterable[str], *, skip: bool = False) -> int:
+        """Gives leased items back, with `skip` to the end of the queue. Returns how many."""
+        return self.system_one(**_release_call(ids, skip), response_model=Released).released
+
+    def feedback(self, id: str, labels: Labels, **labeller: Unpack[Labeller]) -> Feedback:
+        """Gives, corrects or withdraws the labels of a reply or an item."""
+        body = {"id": id, "labels": dict(labels), **labeller}
+        return self.system_one(**call_to("feedback", body), response_model=Feedback)
+
+    def feedback_on(
+        self, state: Content, questions: Questions, labels: Labels, **labeller: Unpack[Labeller]
+    ) -> Feedback:
+        """Labels a text that has no id."""
+        body = {"state": state, "questions": dict(questions), "labels": dict(labels), **labeller}
+        return self.system_one(**call_to("feedback", body), response_model=Feedback)
+
+    def forget(self, id: str) -> int:
+        """Deletes every decision that has this one's text. Returns how many."""
+        return self.system_one(**call_to("forget", {"id": id}), response_model=Forgotten).forgotten
+
+    def quality(self) -> Quality:
+        return self.system_one(**call_to("quality"), response_model=Quality)
+
 
 class AsyncUmpire(AsyncTypeSafeClient):
     """`Umpire` for asyncio."""
@@ -113,7 +136,7 @@ class AsyncUmpire(AsyncTypeSafeClient):
         **options: Any,
     ) -> None:
         http = http_client or httpx2.AsyncClient(timeout=DEFAULT_TIMEOUT)
-        http.event_hooks["request"].append(_redirect_batch_async)
+        http.event_hooks["request"].append(redirect_async)
         super().__init__(**_connection(base_url, api_key), model=model, http_client=http, **options)
 
     async def ask(
@@ -141,3 +164,27 @@ class AsyncUmpire(AsyncTypeSafeClient):
             reply = await self.system_one("", questions, response_model=BatchReply, **options)
             for result in reply.results:
                 yield result
+
+    async def reviews(self, limit: int = 10) -> Reviews:
+        return await self.system_one(**call_to(f"reviews?limit={limit:d}"), response_model=Reviews)
+
+    async def release(self, ids: Iterable[str], *, skip: bool = False) -> int:
+        reply = await self.system_one(**_release_call(ids, skip), response_model=Released)
+        return reply.released
+
+    async def feedback(self, id: str, labels: Labels, **labeller: Unpack[Labeller]) -> Feedback:
+        body = {"id": id, "labels": dict(labels), **labeller}
+        return await self.system_one(**call_to("feedback", body), response_model=Feedback)
+
+    async def feedback_on(
+        self, state: Content, questions: Questions, labels: Labels, **labeller: Unpack[Labeller]
+    ) -> Feedback:
+        body = {"state": state, "questions": dict(questions), "labels": dict(labels), **labeller}
+        return await self.system_one(**call_to("feedback", body), response_model=Feedback)
+
+    async def forget(self, id: str) -> int:
+        reply = await self.system_one(**call_to("forget", {"id": id}), response_model=Forgotten)
+        return reply.forgotten
+
+    async def quality(self) -> Quality:
+        return await self.system_one(**call_to("quality"), response_model=Quality)
