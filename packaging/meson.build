@@ -17,6 +17,7 @@ if host_machine.system() == 'linux'
     install_dir: 'lib/systemd/system')
 endif
 
-install_data('haproxy.cfg', 'kubernetes.yaml', install_dir: datadir / 'doc/umpire/examples')
+install_data('alerts.yml', 'haproxy.cfg', 'kubernetes.yaml',
+  install_dir: datadir / 'doc/umpire/examples')
 install_subdir('../docs', install_dir: datadir / 'doc/umpire')
 install_subdir('../schemas', install_dir: datadir / 'umpire')
