@@ -37,7 +37,7 @@ def call(daemon: Daemon, path: str, body: object = None) -> Any:
     """The reply, or None if there was no 200."""
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", daemon.port)) as connection:
         try:
-            connection.request("POST" if body else "GET", path, body and json.dumps(body))
+            connection.request("POST" if body else "GET", path, json.dumps(body) if body else None)
             response = connection.getresponse()
             return json.load(response) if response.status == 200 else None
         except (OSError, http.client.HTTPException):

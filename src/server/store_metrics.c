@@ -56,9 +56,10 @@ static void copy_label(char out[NAME_BYTES + 1], struct str name)
 
     while (length < name.length && (name.data[length] & 0xc0) == 0x80)
         length--;
+    memcpy(out, name.data, length);
     for (size_t i = 0; i < length; i++)
-        out[i] =
-            (unsigned char)name.data[i] < ' ' || strchr("\"\\", name.data[i]) ? '_' : name.data[i];
+        if ((unsigned char)out[i] < ' ' || out[i] == '"' || out[i] == '\\')
+            out[i] = '_';
 }
 
 static struct option_counts *counts_for(struct store_metrics *m, struct str question,

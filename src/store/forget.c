@@ -61,7 +61,9 @@ bool store_expire(struct db *db, double time, const atomic_bool *stop, size_t *c
 
 bool store_forget_before(struct db *db, double time, size_t *count, struct error *err)
 {
-    return remove_old(db, time, false, &(atomic_bool){false}, count, err) && db_purge(db, err);
+    static const atomic_bool never;
+
+    return remove_old(db, time, false, &never, count, err) && db_purge(db, err);
 }
 
 /* The decision with that id goes last, so that after a failure the same call can finish the job. */

@@ -37,22 +37,23 @@ static bool lease_item(struct db *db, struct db_value id, double now, size_t *co
                        struct buffer *out, struct error *err)
 {
     CLEANUP(arena) struct arena arena = {0};
-    struct db_rows questions, state;
+    struct db_rows rows; /* the text, and then the questions: one round trip */
 
     if (!db_query(db,
-                  "SELECT a.name, q.definition, w.answer FROM queue w"
+                  "SELECT state, '', '', 0 FROM decisions WHERE id = $1 UNION ALL"
+                  " SELECT a.name, q.definition, w.answer, a.seq FROM queue w"
                   " JOIN answers a ON a.decision = w.decision AND a.question = w.question"
                   " JOIN questions q ON q.key = w.question"
-                  " WHERE w.decision = $1 AND w.leased_until <= $2 ORDER BY a.seq",
-                  DB_ARGS(id, db_real(now)), &questions, &arena, err) ||
+                  " WHERE w.decision = $1 AND w.leased_until <= $2 ORDER BY 4",
+                  DB_ARGS(id, db_real(now)), &rows, &arena, err) ||
         !db_run(db, "UPDATE queue SET leased_until = $2 WHERE decision = $1",
-                DB_ARGS(id, db_real(now + LEASE_SECONDS)), err) ||
-        !db_query(db, "SELECT state FROM decisions WHERE id = $1", DB_ARGS(id), &state, &arena,
-                  err))
+                DB_ARGS(id, db_real(now + LEASE_SECONDS)), err))
         return false;
-    if (questions.count > 0 && state.count > 0) {
+    if (rows.count > 1) {
+        struct db_rows questions = {rows.values + rows.columns, rows.count - 1, rows.columns};
+
         buffer_add(out, (*count)++ > 0 ? STR(",") : STR(""));
-        write_item(out, id.bytes, state.values[0].bytes, &questions);
+        write_item(out, id.bytes, rows.values[0].bytes, &questions);
     }
     return buffer_check(out, err);
 }
