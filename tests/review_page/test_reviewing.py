@@ -1,6 +1,7 @@
 import contextlib
 import json
 import sqlite3
+from datetime import datetime, timedelta
 
 import pytest
 from support.browser import assert_contrast, button, texts, wait_for
@@ -22,7 +23,7 @@ TOPICS = {f"topic_{n}": f"the one after {n - 1}" for n in range(75)} | {
     "card_arrival": "a café's delivery",
 }
 TOPIC = {"type": "choice", "instructions": "What is it about?", "criteria": TOPICS}
-MARKUP = "<img src=x> </div><script>alert(1)</script> &amp;"
+MARKUP = '<img src=x> </div><script>alert(1)</script> &amp; \\"5": 1 \\'
 
 
 def fill(daemon, count, **questions):
@@ -255,8 +256,15 @@ def test_two_reviewers_share_the_queue_and_leaving_hands_items_back(start, visit
     wait_until(lambda: len(labels(daemon)) == 3, "the labels")
     one.goto(daemon.url + "/health")
     come_back_online(other)
-    seen |= {press(other, "1") for _ in range(4)}
-    assert len(seen) == 7
+    seen |= {press(other, "1") for _ in range(2)}
+    assert len(seen) == 5
+
+    # After a long break, the text on show can still be labelled, but the next may be another's.
+    seen.add(on_show(other))
+    other.clock.set_fixed_time(datetime.now() + timedelta(hours=1))
+    press(other, "1")
+    wait_for(other, "#idle", "is with others")
+    wait_for_labels(daemon, dict.fromkeys(seen, ["billing"]))
 
 
 def test_it_says_what_is_wrong_with_a_key_and_keeps_a_good_one(start, visit, tmp_path):

@@ -21,6 +21,7 @@ from support.reviewing import (
     label,
     texts,
 )
+from support.wire import validator
 
 REQUEST = {"state": "late", "questions": QUESTIONS}
 SCRIPTS = [path.read_text() for path in sorted(ROOT.glob("src/store/schema-*.sql"))]
@@ -38,6 +39,7 @@ def wait_until_it_stores(daemon):
 def check_that_it_answers_without_storing(daemon, why):
     for _ in range(3):
         reply = daemon.ask(REQUEST)
+        validator("reply").validate(reply)
         assert len(reply["answers"]) == 3
         assert (reply["x_umpire"].get("id"), reply["x_umpire"]["not_stored"]) == (None, why)
     assert daemon.metrics()[f'umpire_store_decisions_total{{outcome="{why}"}}'] >= 3

@@ -3,7 +3,7 @@ import { make } from "./dom.js";
 
 /** @typedef {unknown} Content A string, boolean or null, or an array or map of content. */
 
-const STRING_OR_NUMBER = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|-?\d[\d.eE+-]*/g;
+const STRING_OR_NUMBER = /("[^"]*")(\s*:)?|-?\d[\d.eE+-]*/g;
 
 // More than this waits behind a button, so that a huge state cannot freeze the page.
 const CHARACTERS_AT_ONCE = 50_000;
@@ -15,7 +15,9 @@ const ENTRIES_AT_ONCE = 200;
  * @param {string} json
  */
 export function parseAsWritten(json) {
-  const marked = json.replace(STRING_OR_NUMBER, (token, string, colon) => {
+  // A pattern that stepped over escaped quotes would overflow the stack on a long string.
+  const plain = json.replace(/\\["\\]/g, (escape) => (escape[1] === '"' ? "\\u0022" : "\\u005c"));
+  const marked = plain.replace(STRING_OR_NUMBER, (token, string, colon) => {
     if (!string) return `"${token}"`;
     return colon ? `"_${token.slice(1)}` : token;
   });

@@ -121,7 +121,7 @@ function driftPanel({ drift, history }) {
 
 /** @param {Period[]} history */
 function historyTable(history) {
-  const titles = ["From", "Version", "Answers", "Automated", "Audited error", "Drift"];
+  const titles = ["Hour or day", "Version", "Answers", "Automated", "Audited error", "Drift"];
   const rows = history
     .toReversed()
     .map(({ time, version, decisions, automated, audited, drift }) => [

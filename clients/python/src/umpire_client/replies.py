@@ -67,10 +67,8 @@ class Reply(BaseModel):
     """Changes whenever the models, calibrations or the server's thresholds do."""
     id: str | None = Field(None, validation_alias=AliasPath("x_umpire", "id"))
     """What feedback names this decision by. None if it was not stored."""
-    not_stored: Literal["slow", "unavailable"] | None = Field(
-        None, validation_alias=AliasPath("x_umpire", "not_stored")
-    )
-    """Why a daemon that has a store gave no id."""
+    not_stored: str | None = Field(None, validation_alias=AliasPath("x_umpire", "not_stored"))
+    """Why a daemon that has a store gave no id: "slow" or "unavailable"."""
 
     @property
     def confident(self) -> bool:
