@@ -182,8 +182,13 @@ int host_start_self(const char *const *words, const char *variable, struct error
     return child < 0 ? 0 : child;
 }
 
-void host_lower_priority(void)
+void host_run_in_background(const char *name)
 {
+#if defined(__linux__)
+    prctl(PR_SET_NAME, name);
+#else
+    (void)name;
+#endif
     setpriority(PRIO_PROCESS, 0, LOW_PRIORITY);
 }
 

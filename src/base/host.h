@@ -37,8 +37,9 @@ void host_heap_trim(void);
  * is killed when the calling thread ends. */
 int host_start_self(const char *const *words, const char *variable, struct error *err);
 
-/* Makes this process give way to others. Call it before any thread starts. */
-void host_lower_priority(void);
+/* Makes this process give way to others, under a name that `top` shows. Call it before any thread
+ * starts. */
+void host_run_in_background(const char *name);
 
 /* Whether an Arm CPU has the SDOT instruction. */
 bool host_has_arm_dot_product(void);

@@ -61,7 +61,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
     db_set_timeout(db, STORE_TIMEOUT);
     if (!follows)
         return learner_run(&options, err) ? EXIT_DONE : EXIT_ERROR;
-    host_lower_priority();
+    host_run_in_background("umpire-learn");
     host_heap_keep_little();
     learner_follow(&options);
 }

@@ -67,7 +67,8 @@ static void add_labels(struct buffer *out, const struct tracked_question *q)
 
     buffer_add(out, STR("{question=\""));
     for (const char *c = id.data; c < id.data + id.length && c < id.data + ID_BYTES; c++)
-        buffer_add_char(out, *c < ' ' || *c > '~' || *c == '"' || *c == '\\' ? '_' : *c);
+        buffer_add(out,
+                   *c < ' ' || *c > '~' || *c == '"' || *c == '\\' ? STR("_") : (struct str){c, 1});
     buffer_printf(out, "\",key=\"%s\"}", q->key.hex);
 }
 

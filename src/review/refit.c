@@ -179,11 +179,14 @@ static bool try_fit(struct refit_run *run, struct error *err)
     struct refitter *r = run->refitter;
     CLEANUP(calibrator) struct calibrator c = {run->targets, .options = &r->options};
     struct dataset_run rows = {r->decider, r->model, &run->rows.dataset, r->progress};
+    size_t needed = binomial_trials_needed(0, r->max_error, CONFIDENCE);
     struct judged_question judged;
 
-    if (run->rows.sampled_count < FEWEST_ROWS)
-        return fail(err, ERR_REFUSED, "it has %zu labels from the random sample, which is too few",
-                    run->rows.sampled_count);
+    if (run->rows.sampled_count < needed)
+        return fail(err, ERR_REFUSED,
+                    "it has %zu labels from the random sample, and showing an error of %g%% takes "
+                    "at least %zu",
+                    run->rows.sampled_count, 100 * r->max_error, needed);
     return calibrator_check(&c, rows.dataset, err) && calibrator_run(&c, &rows, err) &&
            calibrator_write(&run->calibration, &c, err) &&
            judge_keep(&judged, c.questions, &run->arena, err) && promote(run, &judged, NULL, err);

@@ -6,8 +6,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* "learn", as a number. */
-#define LEARNING_LOCK "465557353070"
+/* "learn" as a number, and the table's own, since each schema may hold a store. */
+#define LEARNING_LOCK "465557353070 + 'question_states'::regclass::oid::bigint"
 
 struct question_state *store_question_states(struct db *db, size_t *count, struct arena *arena,
                                              struct error *err)

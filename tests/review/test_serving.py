@@ -90,6 +90,22 @@ def test_foreign_traffic_raises_the_audit_rate_on_every_replica(store):
         assert other.gauge("drift_alarm") == 1
 
 
+def test_versions_serve_while_the_store_is_down_and_learning_goes_on_after(postgres):
+    with desk_at(postgres.new_store().location, "--max-error", 0.1) as desk:
+        desk.work(STATES[:80])
+        first = desk.quality()["version"]["number"]
+        answers = desk.ask(STATES[80:100])
+        postgres.kill()
+        try:
+            assert desk.daemon.get("/v1/quality").status == 503
+            assert desk.ask(STATES[80:100]) == answers and any(map(is_confident, answers))
+        finally:
+            postgres.start()
+        wait_until(lambda: desk.daemon.get("/v1/quality").status == 200, "the store")
+        desk.teach(STATES[100:140])
+        assert desk.quality()["version"]["number"] > first
+
+
 def test_a_strict_target_passes_nothing_before_its_first_version(tmp_path):
     with desk_at(tmp_path / "store.db", "--max-error", 0.05, "--min-confidence", 0) as desk:
         assert desk.ask(STATES[:1])[0]["x_umpire"]["reasons"] == ["uncalibrated"]

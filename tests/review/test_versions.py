@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from support.checkpoints.embed import tiny_embed, write_embed
 from support.daemon import serve
-from support.labelled import only
+from support.labelled import FILLER, only
 from support.learning import ROWS, STATES, TRUTH, Desk, desk_at, is_confident, learn, versions
 from support.program import UMPIRE, run
 
@@ -97,17 +97,20 @@ def test_a_worse_fit_is_not_promoted(file):
 
 
 def test_a_text_counts_as_often_as_it_comes(file):
-    """Half of the traffic is one text that the reviewers do not agree on."""
+    """A few vague texts fit within the target, and so would one that reviewers do not agree on,
+    were it not half of the traffic."""
+    vague = {f"hello team {word}": list(NEXT_DESK)[i % 3] for i, word in enumerate(FILLER)}
     state = "refund invoice charge please today calm"
     with desk_at(file) as desk:
-        desk.work(STATES[:100])
-        results = desk.post("/v1/batch", {"states": [state] * 100, "questions": desk.questions})
+        desk.work([*STATES[:100], *vague], {**TRUTH, **vague}.get)
+        results = desk.post("/v1/batch", {"states": [state] * 120, "questions": desk.questions})
         for count, result in enumerate(results["results"]):
             label = "shipping" if count % 3 == 0 else "billing"
             desk.post("/v1/feedback", {"id": result["x_umpire"]["id"], "labels": {"desk": label}})
-        learn(file)
+        assert "has version 1" in learn(file, max_error=0.15)
         desk.quality()
         assert not is_confident(desk.ask([state])[0])
+        assert sum(map(is_confident, desk.ask(STATES[100:150]))) > 30
 
 
 def test_each_question_has_its_own_versions(file):
@@ -142,7 +145,7 @@ def test_another_model_or_a_stricter_target_needs_another_version(file, tmp_path
         desk.wait_for("version", 2)
     with desk_at(file, "--max-error", 0.001, model=other) as desk:
         assert "uncalibrated" in desk.ask(STATES[-1:])[0]["x_umpire"]["reasons"]
-        desk.daemon.wait_for_log("no threshold that keeps an error of 0.1%")
+        desk.daemon.wait_for_log("an error of 0.1% takes at least 2995")
 
 
 def test_a_tuned_model_travels_through_the_store(store, tmp_path):

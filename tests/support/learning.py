@@ -7,6 +7,9 @@ from support.checkpoints.embed import tiny_embed
 from support.daemon import serve, wait_until
 from support.labelled import make_rows, only
 from support.program import run
+from support.wire import validator
+
+QUALITY = validator("review", "Quality")
 
 ROWS = make_rows(3000)
 TRUTH = {row["state"]: row["labels"]["desk"] for row in ROWS}
@@ -65,7 +68,8 @@ class Desk:
             assert response.status == 200, response.body
             return not response.json["learning"] and response.json
 
-        return next(q for q in wait_until(settled, "a refit")["questions"] if q["id"] == self.id)
+        QUALITY.validate(quality := wait_until(settled, "a refit"))
+        return next(q for q in quality["questions"] if q["id"] == self.id)
 
     def gauge(self, name):
         prefix = f'umpire_question_{name}{{question="{self.id}"'

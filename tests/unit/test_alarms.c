@@ -26,6 +26,7 @@ static size_t runs_that_miss(size_t count, double before, size_t changed, double
 
 static void test_audits_show_a_miss_however_good_the_past_was(void **state)
 {
+    (void)state;
     assert_in_range(runs_that_miss(500, 0.035, 0, 0), 0, 5);
     assert_in_range(runs_that_miss(500, 0, 30, 0.5), 95, 100);
     assert_in_range(runs_that_miss(1000, 0, 800, 0.1), 90, 100);
@@ -52,6 +53,7 @@ static size_t answers_until(struct drift *drift, bool until, size_t most, double
 
 static void test_either_sign_raises_an_alarm_that_ends_with_it(void **state)
 {
+    (void)state;
     struct drift drift = {0};
 
     assert_int_equal(answers_until(&drift, true, 200000, 0.2, 0.02), 200000);
@@ -63,6 +65,7 @@ static void test_either_sign_raises_an_alarm_that_ends_with_it(void **state)
 
 static void test_refits_come_at_steps_of_growth(void **state)
 {
+    (void)state;
     struct question_state q = {
         .version = 1, .tried_labels = 1000, .labels = 1199, .new_labels = 199};
 
