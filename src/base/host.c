@@ -192,6 +192,13 @@ void host_run_in_background(const char *name)
     setpriority(PRIO_PROCESS, 0, LOW_PRIORITY);
 }
 
+void host_thread_make_idle(void)
+{
+#if defined(__linux__)
+    sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+#endif
+}
+
 bool host_has_arm_dot_product(void)
 {
 #if defined(__aarch64__) && defined(__linux__)

@@ -41,5 +41,8 @@ int host_start_self(const char *const *words, const char *variable, struct error
  * starts. */
 void host_run_in_background(const char *name);
 
+/* From now on this thread, and those that it starts, run only when a CPU has nothing else to do. */
+void host_thread_make_idle(void);
+
 /* Whether an Arm CPU has the SDOT instruction. */
 bool host_has_arm_dot_product(void);

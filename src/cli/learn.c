@@ -36,6 +36,7 @@ static bool read_flags(struct learner_options *o, const struct arguments *argume
         !flag_choice(arguments, "log-format", formats, &format, err))
         return false;
     log_set_format((enum log_format)format);
+    o->refitter.is_background = follows;
     if (follows || format == LOG_JSON)
         o->refitter.progress = o->refitter.options.hub.progress = NULL;
     return true;

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "calibration/calibration.h"
+#include "review/idle_time.h"
 #include "review/promotion.h"
 #include "review/scratch_folder.h"
 #include "roster/config.h"
@@ -11,6 +12,9 @@
 
 /* No client's timeout is running, so this is the most that a daemon's default ever is. */
 enum { ROW_BUDGET = 1 << 18 };
+
+/* A fit on fewer is soon over, and is not worth holding back. */
+enum { FEWEST_LABELS_IN_IDLE_TIME = 500 };
 
 static const double CONFIDENCE = 0.95;
 
@@ -174,6 +178,18 @@ static bool promote(struct refit_run *run, const struct judged_question *judged,
     return read_question_again(run, err);
 }
 
+struct fit_job {
+    struct calibrator *calibrator;
+    const struct dataset_run *rows;
+};
+
+static bool run_fit(void *context, struct error *err)
+{
+    const struct fit_job *job = context;
+
+    return calibrator_run(job->calibrator, job->rows, err);
+}
+
 static bool try_fit(struct refit_run *run, struct error *err)
 {
     struct refitter *r = run->refitter;
@@ -187,9 +203,27 @@ static bool try_fit(struct refit_run *run, struct error *err)
                     "it has %zu labels from the random sample, and showing an error of %g%% takes "
                     "at least %zu",
                     run->rows.sampled_count, 100 * r->max_error, needed);
-    return calibrator_check(&c, rows.dataset, err) && calibrator_run(&c, &rows, err) &&
+
+    struct fit_job job = {&c, &rows};
+    bool waits = r->is_background && rows.dataset->example_count >= FEWEST_LABELS_IN_IDLE_TIME;
+
+    return calibrator_check(&c, rows.dataset, err) &&
+           (waits ? idle_time_run(run_fit, &job, err) : run_fit(&job, err)) &&
            calibrator_write(&run->calibration, &c, err) &&
            judge_keep(&judged, c.questions, &run->arena, err) && promote(run, &judged, NULL, err);
+}
+
+struct tuning_job {
+    struct tune_result *result;
+    const struct tune_options *options;
+    struct dataset *dataset;
+};
+
+static bool run_tuning(void *context, struct error *err)
+{
+    const struct tuning_job *job = context;
+
+    return tune(job->result, job->options, job->dataset, err);
 }
 
 static bool try_tuning(struct refit_run *run, struct error *err)
@@ -214,7 +248,9 @@ static bool try_tuning(struct refit_run *run, struct error *err)
     options.roster.config = NULL;
     if (options.roster.precision && strcmp(options.roster.precision, "int8") == 0)
         options.roster.precision = NULL; /* for the training alone */
-    return tune(&result, &options, &run->rows.dataset, err) &&
+
+    struct tuning_job job = {&result, &options, &run->rows.dataset};
+    return (r->is_background ? idle_time_run(run_tuning, &job, err) : run_tuning(&job, err)) &&
            promote(run, result.tuned, folder, err);
 }
 

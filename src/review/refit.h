@@ -4,13 +4,14 @@
 #include "decide/decide.h"
 #include "store/versions.h"
 
-/* Starts as {0}, but for the first six. The models are loaded when they are first needed. */
+/* Starts as {0}, but for the first seven. The models are loaded when they are first needed. */
 struct refitter {
     struct db *db;
     struct roster_options options; /* the command line's */
     double max_error;
     const char *teacher; /* or NULL */
     bool tunes;
+    bool is_background; /* long work is left to idle time */
     void (*progress)(const char *label, uint64_t done, uint64_t total);
 
     struct decider *decider;

@@ -78,7 +78,8 @@ static bool start_loop(struct server *server, const struct settings *s,
                                           .learner_flags = server->options.learner_flags,
                                           .models = server->options.decider};
 
-    return (server->loop = review_loop_start(&options, decider, err));
+    server->loop = review_loop_start(&options, decider, err);
+    return server->loop != NULL;
 }
 
 static struct service *load_service(struct server *server, const struct service *old,

@@ -153,6 +153,9 @@ def test_the_learner_is_a_child_that_gives_way_and_ends_with_the_daemon(tmp_path
         desk.work(STATES[:60])
         assert desk.quality()["state"] == "serving"
         assert desk.daemon.metrics()['umpire_refits_total{result="failed"}'] == 1
+        desk.work(STATES[60:100])
+        desk.teach(STATES[100:640])
+        assert desk.quality()["version"]["labels"] >= 500  # such a fit waits for idle time
         assert all(json.loads(line) for line in desk.daemon.log.splitlines())
 
         pid = learner(desk.daemon)
