@@ -16,7 +16,7 @@ enum { MOST_MAIL_LINES = 1 << 18 };
 struct cleaning {
     enum text_format format;
     bool whole; /* sets no readable text aside */
-    bool shows_something;
+    bool shows_something, has_override;
     unsigned set_aside;
     size_t html_steps, mail_lines; /* so far */
     struct error *err;
@@ -78,7 +78,11 @@ static bool drop_invisible(struct cleaning *c, struct cleaning_text *d)
 {
     if (!invisible_is_in(d->text) || invisible_is_all(d->text))
         return true;
-    invisible_drop(&d->visible, d->text);
+    c->has_override |= invisible_has_override(d->text);
+    if (c->whole) /* a site may show an override or strip it, so each reading has one order */
+        invisible_drop_as_shown(&d->visible, d->text);
+    else
+        invisible_drop(&d->visible, d->text);
     d->text = buffer_str(&d->visible);
     note(c, SET_ASIDE_INVISIBLE_CHARACTERS, true);
     return buffer_check(&d->visible, c->err);
@@ -248,7 +252,7 @@ bool clean_state(struct cleaned *out, struct content state, enum text_format for
         return false;
     out->set_aside = c.set_aside;
     out->shows_nothing = !c.shows_something;
-    if (c.format != TEXT_FORMAT_AUTO || !(c.set_aside & ~unreadable))
+    if (c.format != TEXT_FORMAT_AUTO || !(c.set_aside & ~unreadable || c.has_override))
         return true;
     c.whole = true;
     c.html_steps = 0;

@@ -4,6 +4,8 @@
 #include "clean/character.h"
 #include "clean/emoji.h"
 
+enum { POP_DIRECTION = 0x202c, RIGHT_TO_LEFT_OVERRIDE = 0x202e };
+
 /* Unicode leaves the annotation and hieroglyph controls out of its default ignorables. */
 static bool shows_nothing(ucs4_t code)
 {
@@ -78,5 +80,44 @@ void invisible_drop(struct buffer *out, struct str text)
         buffer_add(out, (struct str){text.data, passed});
         character_next(text, &passed);
         text = ascii_from(text, passed);
+    }
+}
+
+/* Takes the text before `wanted`, which stays in `rest`. */
+static struct str take_before(struct str *rest, ucs4_t wanted, bool within_line)
+{
+    struct str taken = {rest->data, 0};
+
+    for (size_t next = 0; next < rest->length; taken.length = next) {
+        ucs4_t code = character_next(*rest, &next);
+
+        if (code == wanted || (within_line && code == '\n'))
+            break;
+    }
+    *rest = ascii_from(*rest, taken.length);
+    return taken;
+}
+
+bool invisible_has_override(struct str text)
+{
+    take_before(&text, RIGHT_TO_LEFT_OVERRIDE, false);
+    return text.length > 0;
+}
+
+static void add_reversed(struct buffer *out, struct str text)
+{
+    const uint8_t *start = (const uint8_t *)text.data, *end = start + text.length;
+    ucs4_t code;
+
+    for (const uint8_t *at; (at = u8_prev(&code, end, start)); end = at)
+        if (!shows_nothing(code))
+            buffer_add(out, (struct str){(const char *)at, (size_t)(end - at)});
+}
+
+void invisible_drop_as_shown(struct buffer *out, struct str text)
+{
+    while (text.length > 0) {
+        invisible_drop(out, take_before(&text, RIGHT_TO_LEFT_OVERRIDE, false));
+        add_reversed(out, take_before(&text, POP_DIRECTION, true));
     }
 }

@@ -11,3 +11,9 @@ bool invisible_is_all(struct str text);
 
 /* Appends the text without them. */
 void invisible_drop(struct buffer *out, struct str text);
+
+/* Whether it has a right-to-left override, under which a screen shows Latin letters backwards. */
+bool invisible_has_override(struct str text);
+
+/* The same as invisible_drop(), but what an override covers is reversed, as it is shown. */
+void invisible_drop_as_shown(struct buffer *out, struct str text);

@@ -50,6 +50,11 @@ def test_invisible_characters_split_no_word(mark):
         assert got["state"] == "You fool" and "invisible_characters" in got["cleaned"]
 
 
+def test_the_whole_has_overridden_text_in_the_order_that_is_shown():
+    got = clean("You \u202elo\u200bof\u202c, and \u202eévan\nbye")
+    assert (got["state"], got["whole"]) == ("You loof, and évan\nbye", "You fool, and navé\nbye")
+
+
 def tagged(letters):
     return "🏴" + "".join(chr(0xE0000 + ord(c)) for c in letters) + "\U000e007f"
 
