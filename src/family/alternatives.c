@@ -67,6 +67,16 @@ static size_t first_of_list(const struct words *words, const json_t *verbs)
     return 0;
 }
 
+/* In "is requesting a refund, exchange or credit" the list does not begin after "is". */
+static bool continues_verb(const struct words *words, size_t first)
+{
+    struct str word = words->items[first];
+
+    return word_is_in(words->items[first - 1], "is are has ") &&
+           (str_ends_with(word, STR("ing")) || str_ends_with(word, STR("ed")) ||
+            word_is_in(word, "been got had made paid sent given lost "));
+}
+
 static bool add_item(struct alternatives *out, const struct words *words, size_t first, size_t end)
 {
     if (first >= end || end - first > MAX_ITEM_WORDS || out->count == MAX_ALTERNATIVES)
@@ -110,7 +120,8 @@ struct alternatives alternatives_of(struct str statement, const json_t *verbs)
 
     if (statement.length == 0 ||
         !split_plain_words(&words, (struct str){statement.data, statement.length - end.length}) ||
-        !(first = first_of_list(&words, verbs)) || !add_items(&split, &words, first))
+        !(first = first_of_list(&words, verbs)) || continues_verb(&words, first) ||
+        !add_items(&split, &words, first))
         return (struct alternatives){.items = {statement}, .count = 1};
     split.start = (struct str){statement.data, (size_t)(words.items[first].data - statement.data)};
     return split;
