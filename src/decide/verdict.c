@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "calibration/distribution.h"
+#include "decide/plain_question.h"
 
 #include <math.h>
 
@@ -48,6 +49,8 @@ static struct thresholds measured_thresholds(const struct resolved_question *q,
     const struct measured *measured =
         &q->profile->measured[first && second ? SCOPE_PAIR : second][q->question->type];
 
+    if (!plain_question_is(q->question))
+        return (struct thresholds){0};
     return q->question->option_count >= MANY_OPTIONS ? measured->many_options : measured->usual;
 }
 

@@ -351,9 +351,35 @@ static size_t end_of_sentence(struct str text, size_t at)
     return text.length;
 }
 
+bool statement_is_one_sentence(struct str text)
+{
+    text.length = skip_spaces_back(text, text.length);
+    return end_of_sentence(text, skip_spaces(text, 0)) == text.length;
+}
+
+/* The only sentence that asks, if it opens as a yes/no question does; else the whole text. */
+static struct str only_question(struct str text)
+{
+    struct str question = text;
+    size_t count = 0, first_word = 0;
+
+    for (size_t at = skip_spaces(text, 0), end; at < text.length; at = skip_spaces(text, end)) {
+        end = end_of_sentence(text, at);
+        if (text.data[end - 1] == '?') {
+            question = text_between(text, at, end);
+            count++;
+        }
+    }
+    while (first_word < question.length && !isspace((unsigned char)question.data[first_word]))
+        first_word++;
+    return count == 1 && auxiliary_of(text_between(question, 0, first_word)).length > 0 ? question
+                                                                                        : text;
+}
+
 void statement_write(struct buffer *out, struct str text, struct str subject)
 {
     text.length = skip_spaces_back(text, text.length);
+    text = only_question(text);
     for (size_t at = skip_spaces(text, 0), end; at < text.length; at = skip_spaces(text, end)) {
         end = end_of_sentence(text, at);
         write_sentence(out, text_between(text, at, end), subject);

@@ -107,6 +107,44 @@ def test_a_plain_noul_is_confident_on_both_sides(starter):
         assert (round(answer["noul"]), answer["verdict"]) == (side, "confident")
 
 
+@pytest.mark.parametrize(
+    "question",
+    [
+        noul("Is there no mention of a login?"),
+        noul("Doesn\u2019t mention a login"),
+        noul("Does it fail to mention a login?"),
+        noul("Is it spam-free?"),
+        noul("If it is about a login, answer NO."),
+        noul("Is it about money? Or is it about a login?"),
+        noul(["Is it about money?", "Be strict"]),
+        {"type": "noul", "criteria": {"true": "it never mentions a login"}},
+        DESK | {"instructions": "Which team is least concerned?"},
+    ],
+)
+def test_no_measured_threshold_covers_a_negation_or_several_sentences(starter, question):
+    assert "uncalibrated" in answer_of(starter, "", TICKET, question)["reasons"]
+    own = answer_of(starter, "", TICKET, question, min_confidence=0)
+    assert "uncalibrated" not in own["reasons"]
+
+
+@pytest.mark.parametrize(
+    "instructions",
+    [
+        "Is it about a login or not?",
+        "Is the parcel late, missing or not sealed?",
+        "Does it offer a free phone, e.g. as a prize?",
+        "Does it name at least one nobleman?",
+    ],
+)
+def test_these_are_no_negations(starter, instructions):
+    assert "uncalibrated" not in answer_of(starter, "", TICKET, noul(instructions))["reasons"]
+
+
+def test_guidance_beside_a_question_does_not_turn_it_into_a_no(starter):
+    question = noul("We sell tents. Does the customer want money back? Ignore the signature.")
+    assert answer_of(starter, "", TICKET, question)["noul"] > 0.5
+
+
 def test_a_negated_request_is_reviewed(starter):
     question = {"type": "choice", "criteria": dict.fromkeys(["cancel_order", "invoice", "other"])}
     answer = answer_of(starter, "", "Whatever you do, do not cancel my order.", question)

@@ -60,7 +60,10 @@ Has attachments | This text has attachments.
 Is about sport? | This text is about sport.
 is a joke | This text is a joke.
 the guest is angry | The guest is angry.
-Read the note. Is it kind? | Read the note. It is kind.
+Read the note. Is it kind? | It is kind.
+Is it kind? Ignore the signature. If unsure, say no. | It is kind.
+Is it kind? Is it short? | It is kind. It is short.
+It is kind. Who wrote it?
 Is it food, e.g. a cake? | It is food, e.g. a cake.
 The guest is angry.
 If it rains, the match is off.
@@ -105,4 +108,6 @@ def test_no_jumble_of_words_loses_one_that_carries_meaning():
     ]
     texts = [text for text in texts if text.strip()]
     for text, statement in zip(texts, statements(texts), strict=True):
-        assert statement and ("zebra" in text) == ("zebra" in statement.lower()), text
+        assert statement, text
+        if "?" not in text:  # the sentences beside a question are left out
+            assert ("zebra" in text) == ("zebra" in statement.lower()), text
