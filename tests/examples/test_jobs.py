@@ -7,16 +7,16 @@ import subprocess
 import sys
 
 import pytest
+from support.host import downloaded
 from support.program import ROOT, UMPIRE
-from support.sources import hub_folder
 
 pytestmark = pytest.mark.full
 
 
 def run_job(name, folder):
     """What it printed under each heading."""
-    for repository in ("google/flan-t5-base", "sentence-transformers/all-MiniLM-L6-v2"):
-        hub_folder(repository)
+    for model in ["nli-base", "flan-t5-base", "minilm"]:
+        downloaded(model)
     done = subprocess.run(
         [ROOT / "examples" / name / "run"],
         cwd=folder,
@@ -42,7 +42,7 @@ def before_and_after(figure, section):
 def test_ticket_routing(tmp_path):
     before, calibration, after = run_job("ticket-routing", tmp_path)
 
-    assert objects(before)[1]["queue"] == "billing"
+    assert all("uncalibrated" in route["review"]["urgency"] for route in objects(before)[1::2])
     accuracies = before_and_after("accuracy", calibration)
     assert len(accuracies) == 2 and all(new > old and new >= 0.9 for old, new in accuracies)
     routes = objects(after)[1::2]
