@@ -11,6 +11,11 @@
 /* Reading a question's labels can take long, and nobody is waiting. */
 enum { STORE_TIMEOUT = 300 };
 
+static void hide_progress(const char *label, uint64_t done, uint64_t total)
+{
+    (void)label, (void)done, (void)total;
+}
+
 static bool read_flags(struct learner_options *o, const struct arguments *arguments,
                        struct error *err)
 {
@@ -38,7 +43,7 @@ static bool read_flags(struct learner_options *o, const struct arguments *argume
     log_set_format((enum log_format)format);
     o->refitter.is_background = follows;
     if (follows || format == LOG_JSON)
-        o->refitter.progress = o->refitter.options.hub.progress = NULL;
+        o->refitter.progress = o->refitter.options.hub.progress = hide_progress;
     return true;
 }
 
