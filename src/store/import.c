@@ -95,8 +95,42 @@ static bool read_entry(struct entry *e, const struct store_import *job, const st
     return true;
 }
 
-static bool write_row(struct db *db, const struct store_import *job, const struct row *row,
+/* A text counts as often as it comes, each time with its own labels, so a repeat gets another id.
+ * `seen` counts the file's rows by their first id. */
+static bool number_repeat(struct store_key *id, json_t *seen, struct error *err)
+{
+    struct store_key first = *id;
+    json_int_t before = json_integer_value(json_object_get(seen, first.hex));
+    char number[32];
+
+    if (json_object_set_new(seen, first.hex, json_integer(before + 1)) != 0)
+        return fail(err, ERR_MEMORY, "out of memory");
+    snprintf(number, sizeof number, "%" JSON_INTEGER_FORMAT, before);
+    return before == 0 ||
+           store_key_of(id, (struct str[]){str_of(first.hex), str_of(number)}, 2, err);
+}
+
+/* An exported row keeps its id, unless its text was edited: its labels are not the old text's. */
+static bool choose_id(struct db *db, struct stored_decision *d, const struct row *row, json_t *seen,
                       struct error *err)
+{
+    const char *id = json_string_value(json_object_get(row->record, "id"));
+    CLEANUP(arena) struct arena arena = {0};
+    struct db_rows others;
+
+    if (!is_exported(row))
+        return number_repeat(&d->id, seen, err);
+    if (!db_query(db, "SELECT 1 FROM decisions WHERE id = $1 AND state_key <> $2",
+                  DB_ARGS(db_text(id), db_text(d->state_key.hex)), &others, &arena, err))
+        return false;
+    if (others.count > 0)
+        return number_repeat(&d->id, seen, err);
+    memcpy(d->id.hex, id, sizeof d->id.hex);
+    return true;
+}
+
+static bool write_row(struct db *db, const struct store_import *job, const struct row *row,
+                      json_t *seen, struct error *err)
 {
     CLEANUP(entry) struct entry e = {0};
     CLEANUP(decision_batch) struct decision_batch *batch = NULL;
@@ -104,13 +138,12 @@ static bool write_row(struct db *db, const struct store_import *job, const struc
 
     if (!read_entry(&e, job, row, err) ||
         !(batch = decision_batch_create(&e.request, e.questions, e.settings, err)) ||
-        !(d = decision_batch_add_text(batch, e.request.state.json, err)))
+        !(d = decision_batch_add_text(batch, e.request.state.json, err)) ||
+        !choose_id(db, d, row, seen, err))
         return false;
     d->is_random = e.is_random;
-    if (is_exported(row)) {
-        memcpy(d->id.hex, json_string_value(json_object_get(row->record, "id")), sizeof d->id.hex);
+    if (is_exported(row))
         batch->created_at = fmax(json_number_value(json_object_get(row->record, "created_at")), 1);
-    }
     if (!decision_batch_write(db, batch, err))
         return false;
     for (size_t q = 0; q < e.request.question_count; q++)
@@ -147,6 +180,7 @@ static bool read_rows(struct kept_rows *kept, struct store_import *job, struct e
 bool store_import(struct db *db, struct store_import *job, struct error *err)
 {
     CLEANUP(kept_rows) struct kept_rows kept = {0};
+    CLEANUP(json) json_t *seen = json_object();
 
     if (!read_rows(&kept, job, err))
         return false;
@@ -159,7 +193,7 @@ bool store_import(struct db *db, struct store_import *job, struct error *err)
         CLEANUP(transaction) struct db *writing = db_begin(db, DB_DURABLE, err);
         size_t end = min_size(job->count + ROWS_PER_COMMIT, kept.count), i = job->count;
 
-        while (writing && i < end && write_row(db, job, &kept.rows[i], err))
+        while (writing && i < end && write_row(db, job, &kept.rows[i], seen, err))
             i++;
         if (i < end || !db_commit_and_yield(db, err))
             return fail(err, err->kind,

@@ -91,3 +91,26 @@ def test_an_export_does_not_replace_the_store(start_on, tmp_path):
     assert (
         "would replace" in run("store", "export", "--store", path, "-o", path, check=False).stderr
     )
+
+
+def test_an_import_keeps_each_repeat_and_gives_an_edited_text_its_own_label(store, tmp_path):
+    def imported(*words):
+        run("store", "import", "--store", store.location, *words)
+        lines = run("store", "export", "--store", store.location).stdout.splitlines()
+        return list(map(json.loads, lines))
+
+    def pairs(rows):
+        return sorted((row["state"], row["labels"]["desk"]) for row in rows)
+
+    (tmp_path / "q.json").write_text(json.dumps({"desk": QUESTIONS["desk"]}))
+    (tmp_path / "rows.csv").write_text("text,desk\nhello,tech\nhello,bills\nhello,tech\n")
+    expected = [("hello", "bills"), ("hello", "tech"), ("hello", "tech")]
+    for _ in range(2):
+        rows = imported("--questions", tmp_path / "q.json", tmp_path / "rows.csv")
+        assert pairs(rows) == expected
+
+    tech = next(row for row in rows if row["labels"]["desk"] == "tech")
+    edited = tech | {"state": "my invoice", "labels": {"desk": "bills"}}
+    (tmp_path / "edited.jsonl").write_text(json.dumps(edited))
+    for _ in range(2):
+        assert pairs(imported(tmp_path / "edited.jsonl")) == [*expected, ("my invoice", "bills")]
