@@ -64,5 +64,8 @@ static inline const struct db_value *db_row(const struct db_rows *rows, size_t r
     return rows->values + row * rows->columns;
 }
 
-/* Both survive kill -9. A quick commit to SQLite may not survive a loss of power. */
-enum db_durability { DB_DURABLE, DB_QUICK };
+enum db_durability {
+    DB_DURABLE,
+    DB_QUICK,   /* survives kill -9, but in SQLite maybe not a loss of power */
+    DB_LOSABLE, /* PostgreSQL does not wait for its disk, and may lose it in a crash */
+};

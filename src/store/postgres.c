@@ -314,8 +314,10 @@ static bool postgres_is_lost(void *connection)
 /* The lock's number is "umpire" in ASCII. */
 static bool postgres_begin(struct db *db, enum db_durability durability, struct error *err)
 {
-    (void)durability;
     return send_statement(db->connection, "BEGIN", DB_NO_ARGS, err) &&
+           (durability != DB_LOSABLE ||
+            send_statement(db->connection, "SET LOCAL synchronous_commit = off", DB_NO_ARGS,
+                           err)) &&
            send_statement(db->connection, "SELECT pg_advisory_xact_lock(129112897843813)",
                           DB_NO_ARGS, err);
 }

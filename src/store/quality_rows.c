@@ -59,25 +59,34 @@ bool store_share_automated(struct db *db, const struct store_key *question, size
     return true;
 }
 
-/* Does nothing if another replica has counted from there. */
+/* Does nothing if another replica has counted from there. The answers are read before the
+ * transaction, which decisions and the queue have to wait for. */
 static bool count_answers(struct db *db, int64_t after, int64_t last, struct error *err)
 {
-    CLEANUP(transaction) struct db *writing = db_begin(db, DB_QUICK, err);
+    CLEANUP(arena) struct arena arena = {0};
     struct db_args range = DB_ARGS(db_integer(after), db_integer(last));
+    struct db_rows counts, moved;
 
-    return writing &&
-           db_run(db,
-                  "INSERT INTO periods AS p (question, hour, version, decisions, automated)"
-                  " SELECT question, CAST(ROUND(created_at / 3600 - 0.5) AS BIGINT), version,"
-                  "  COUNT(*), COUNT(CASE WHEN reasons = 0 THEN 1 END)"
+    if (!db_query(db,
+                  "SELECT question, CAST(ROUND(created_at / 3600 - 0.5) AS BIGINT), version,"
+                  " COUNT(*), COUNT(CASE WHEN reasons = 0 THEN 1 END)"
                   " FROM answers WHERE seq > $1 AND seq <= $2 AND reasons IS NOT NULL"
-                  "  AND (SELECT seq FROM periods_counted) = $1 GROUP BY 1, 2, 3"
-                  " ON CONFLICT (question, hour, version) DO UPDATE SET"
-                  "  decisions = p.decisions + excluded.decisions,"
-                  "  automated = p.automated + excluded.automated",
-                  range, err) &&
-           db_run(db, "UPDATE periods_counted SET seq = $2 WHERE seq = $1", range, err) &&
-           db_commit(db, err);
+                  " GROUP BY 1, 2, 3",
+                  range, &counts, &arena, err))
+        return false;
+
+    CLEANUP(transaction) struct db *writing = db_begin(db, DB_LOSABLE, err);
+    if (!writing || !db_query(db, "UPDATE periods_counted SET seq = $2 WHERE seq = $1 RETURNING 1",
+                              range, &moved, &arena, err))
+        return false;
+    for (size_t i = 0; moved.count > 0 && i < counts.count; i++)
+        if (!db_run(db,
+                    "INSERT INTO periods AS p (question, hour, version, decisions, automated)"
+                    " VALUES ($1, $2, $3, $4, $5) ON CONFLICT (question, hour, version)"
+                    " DO UPDATE SET decisions = p.decisions + $4, automated = p.automated + $5",
+                    (struct db_args){db_row(&counts, i), counts.columns}, err))
+            return false;
+    return db_commit(db, err);
 }
 
 bool store_count_periods(struct db *db, struct error *err)

@@ -61,7 +61,7 @@ static bool lease_item(struct db *db, struct db_value id, double now, size_t *co
 bool store_lease(struct db *db, size_t limit, struct buffer *out, struct error *err)
 {
     CLEANUP(arena) struct arena arena = {0};
-    CLEANUP(transaction) struct db *writing = db_begin(db, DB_QUICK, err);
+    CLEANUP(transaction) struct db *writing = db_begin(db, DB_LOSABLE, err);
     struct db_rows next = {0};
     double now = db_now();
 
@@ -91,7 +91,7 @@ bool store_release(struct db *db, const struct str *ids, size_t count, bool skip
                    struct error *err)
 {
     CLEANUP(arena) struct arena arena = {0};
-    CLEANUP(transaction) struct db *writing = db_begin(db, DB_QUICK, err);
+    CLEANUP(transaction) struct db *writing = db_begin(db, DB_LOSABLE, err);
     struct db_rows rows;
 
     *released = 0;

@@ -213,6 +213,7 @@ static bool sqlite_begin(struct db *db, enum db_durability durability, struct er
     static const char *const settings[] = {
         [DB_DURABLE] = "PRAGMA synchronous = FULL",
         [DB_QUICK] = "PRAGMA synchronous = NORMAL",
+        [DB_LOSABLE] = "PRAGMA synchronous = NORMAL",
     };
     struct sqlite *s = db->connection;
 
