@@ -1,5 +1,6 @@
 # Prometheus alert rules for the review loop. Name this file under `rule_files`.
 # Replicas share a store, so each rule gives one alert for a job, not one for each replica.
+# If the daemon has keys, scrape with one, or `question` is the start of `key` and not the id.
 groups:
   - name: umpire-review
     rules:

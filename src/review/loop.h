@@ -46,5 +46,6 @@ int64_t review_ticket_version(const struct review_ticket *ticket, size_t questio
 /* Appends the body of /v1/quality. It waits for the store. */
 bool review_loop_quality(struct buffer *out, struct review_loop *loop, struct error *err);
 
-/* Appends Prometheus's text, without waiting. */
-void review_loop_metrics(struct buffer *out, struct review_loop *loop);
+/* Appends Prometheus's text, without waiting. Unless it `shows_names`, the start of a question's
+ * key stands for its id, so that alerts still fire. */
+void review_loop_metrics(struct buffer *out, struct review_loop *loop, bool shows_names);

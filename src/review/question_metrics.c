@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { ID_BYTES = 100 };
+enum { ID_BYTES = 100, SHORT_KEY_DIGITS = 8 };
 
 enum gauge {
     VERSION,
@@ -61,9 +61,10 @@ static double measure(const struct review_loop *loop, const struct tracked_quest
 }
 
 /* An id is a client's text. The key tells apart those that this makes alike. */
-static void add_labels(struct buffer *out, const struct tracked_question *q)
+static void add_labels(struct buffer *out, const struct tracked_question *q, bool shows_names)
 {
-    struct str id = q->standing.stored.name;
+    struct str id =
+        shows_names ? q->standing.stored.name : (struct str){q->key.hex, SHORT_KEY_DIGITS};
 
     buffer_add(out, STR("{question=\""));
     for (const char *c = id.data; c < id.data + id.length && c < id.data + ID_BYTES; c++)
@@ -72,7 +73,8 @@ static void add_labels(struct buffer *out, const struct tracked_question *q)
     buffer_printf(out, "\",key=\"%s\"}", q->key.hex);
 }
 
-static void add_gauge(struct buffer *out, const struct review_loop *loop, enum gauge g)
+static void add_gauge(struct buffer *out, const struct review_loop *loop, enum gauge g,
+                      bool shows_names)
 {
     const char *name = gauges[g].name;
 
@@ -85,18 +87,18 @@ static void add_gauge(struct buffer *out, const struct review_loop *loop, enum g
         if (isnan(value))
             continue;
         buffer_printf(out, "umpire_question_%s", name);
-        add_labels(out, q);
+        add_labels(out, q, shows_names);
         buffer_printf(out, " %.6g\n", value);
     }
 }
 
-void review_loop_metrics(struct buffer *out, struct review_loop *loop)
+void review_loop_metrics(struct buffer *out, struct review_loop *loop, bool shows_names)
 {
     size_t refits = 0, failures = 0;
 
     pthread_mutex_lock(&loop->lock);
     for (enum gauge g = 0; loop->count > 0 && g < GAUGE_COUNT; g++)
-        add_gauge(out, loop, g);
+        add_gauge(out, loop, g, shows_names);
     for (size_t i = 0; i < loop->count; i++) {
         refits += loop->questions[i].standing.stored.refits;
         failures += loop->questions[i].standing.stored.failures;

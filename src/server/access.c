@@ -67,19 +67,38 @@ bool access_check_site(struct http_exchange *x)
     return true;
 }
 
-bool access_check_key(struct http_exchange *x)
+/* NULL if the request has none. */
+static const char *key_of(const struct http_head *head)
 {
     const struct str scheme = STR("Bearer ");
-    const char *header = x->head.authorization;
+    const char *header = head->authorization;
+
+    return header && strncasecmp(header, scheme.data, scheme.length) == 0 ? header + scheme.length
+                                                                          : NULL;
+}
+
+bool access_has_key(const struct http_exchange *x)
+{
+    const char *key = key_of(&x->head);
+    unsigned scopes;
+
+    return x->service->keys.count == 0 ||
+           (key && keys_find(&x->service->keys, str_of(key), &scopes, &(struct error){0}) &&
+            scopes);
+}
+
+bool access_check_key(struct http_exchange *x)
+{
+    const char *key = key_of(&x->head);
     struct error err;
     unsigned scopes;
 
     if (x->service->keys.count == 0)
         return true;
-    if (!header || strncasecmp(header, scheme.data, scheme.length) != 0)
+    if (!key)
         return exchange_refuse(x, STATUS_FORBIDDEN, "authentication_error",
                                "Must supply an API key! Check your request and try again.");
-    if (!keys_find(&x->service->keys, str_of(header + scheme.length), &scopes, &err))
+    if (!keys_find(&x->service->keys, str_of(key), &scopes, &err))
         return exchange_fail(x, NULL, &err);
     if (!scopes)
         return exchange_refuse(x, STATUS_UNAUTHORIZED, "authentication_error",

@@ -1,4 +1,4 @@
-/* Who may ask. Each function refuses the request when it gives false. */
+/* Who may ask. Each check refuses the request when it gives false. */
 #pragma once
 
 #include "server/exchange.h"
@@ -8,3 +8,6 @@
 bool access_check_site(struct http_exchange *x);
 
 bool access_check_key(struct http_exchange *x);
+
+/* Whether it has any of the daemon's keys, or the daemon has none. */
+bool access_has_key(const struct http_exchange *x);

@@ -41,11 +41,13 @@ static void answer_ready(struct http_exchange *x)
 
 static void answer_metrics(struct http_exchange *x)
 {
+    bool shows_names = access_has_key(x); /* of questions and options, which are clients' text */
+
     metrics_write(&x->reply, x->server, x->service);
     if (x->server->store)
-        store_metrics_write(&x->reply, x->server);
+        store_metrics_write(&x->reply, x->server, shows_names);
     if (x->server->loop)
-        review_loop_metrics(&x->reply, x->server->loop);
+        review_loop_metrics(&x->reply, x->server->loop, shows_names);
     exchange_reply(x, STATUS_OK, "text/plain; version=0.0.4; charset=utf-8");
 }
 

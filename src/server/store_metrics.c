@@ -115,7 +115,7 @@ static void write_option(struct buffer *out, const struct option_counts *c)
                       review ? c->review : c->confident);
 }
 
-void store_metrics_write(struct buffer *out, const struct server *server)
+void store_metrics_write(struct buffer *out, const struct server *server, bool shows_names)
 {
     struct store_metrics *m = server->store_metrics;
     size_t waiting;
@@ -135,6 +135,8 @@ void store_metrics_write(struct buffer *out, const struct server *server)
     for (size_t i = 0; label_source_names[i]; i++)
         buffer_printf(out, "umpire_labels_total{source=\"%s\"} %" PRIuFAST64 "\n",
                       label_source_names[i], m->labels[i]);
+    if (!shows_names)
+        return;
     describe(out, "counter", "umpire_question_answers_total",
              "Answers, by their likeliest option.");
     pthread_mutex_lock(&m->lock);

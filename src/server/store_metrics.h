@@ -14,4 +14,4 @@ void store_metrics_count_decisions(struct store_metrics *metrics, enum write_out
 void store_metrics_count_labels(struct store_metrics *metrics, bool by_model, size_t count);
 void store_metrics_count_answers(struct store_metrics *metrics, const struct reply *reply);
 
-void store_metrics_write(struct buffer *out, const struct server *server);
+void store_metrics_write(struct buffer *out, const struct server *server, bool shows_names);

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 from support.checkpoints.laya import tiny_laya
-from support.daemon import free_port, serve
+from support.daemon import free_port, serve, wait_until
 from support.program import run
 from support.reviewing import (
     DESK,
@@ -160,3 +160,21 @@ def test_the_metrics_by_option_are_bounded(start_on, tmp_path):
     series = {k: v for k, v in daemon.metrics().items() if k.startswith("umpire_question_answers")}
     assert (len(series), sum(series.values())) == (2 * 1025, 1101)
     assert any(f'question="a___{"é" * 30}",option="{choice}"' in name for name in series)
+
+
+def test_the_metrics_name_questions_and_options_only_to_a_key(start_on, tmp_path):
+    keys = tmp_path / "keys"
+    keys.write_text("root admin\n")
+    daemon = start_on(tmp_path / "store.db", "--api-key-file", keys, key="scraper")
+    daemon.key = "root"
+    question = {"secret_id": {"type": "choice", "criteria": {"secret_a": None, "secret_b": None}}}
+    label(daemon, decide(daemon, "late", question), {"secret_id": "secret_a"})
+    key = daemon.get("/v1/quality").json["questions"][0]["key"]
+
+    daemon.key = "scraper"
+    stale = 'umpire_question_stale{{question="{}",key="{}"}}'
+    wait_until(lambda: stale.format("secret_id", key) in daemon.metrics(), "the question")
+    assert any('option="secret_' in name for name in daemon.metrics())
+    for daemon.key in (None, "wrong"):
+        assert b"secret" not in daemon.get("/metrics").body
+        assert {stale.format(key[:8], key), "umpire_store_up"} <= set(daemon.metrics())
