@@ -3,7 +3,8 @@
 
 #include "api/question.h"
 
-/* Why an answer needs review. A set of them is a mask of REASON_BIT()s. */
+/* Why an answer needs review. A set of them is a mask of REASON_BIT()s. Stores hold such masks, so
+ * a reason's number never changes: add new ones at the end. */
 enum reason {
     REASON_DISAGREEMENT,
     REASON_LOW_CONFIDENCE,

@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "api/answer.h"
 #include "api/jev.h"
 #include "base/mem.h"
 #include "base/random.h"
@@ -162,6 +163,22 @@ static void each_value_counts_once(void **state)
     assert_int_equal(json_count_values(STR("{\"a,[\\\"\": [\"\\\\\", [\"]\"]], \"b\": null}")), 6);
 }
 
+/* A store's `answers.reasons` is a mask of them. Only ever add to this list. */
+static void reasons_keep_their_bits(void **state)
+{
+    static const char *const stored[] = {
+        "disagreement", "low_confidence", "check_failed",         "uncalibrated",   "no_threshold",
+        "truncated",    "windowed",       "unsupported_language", "unknown_tokens", "empty_state",
+        "off_format",   "quoted_text",    "unfamiliar",           "stale"};
+
+    (void)state;
+    assert_int_equal(REASON_COUNT, COUNT_OF(stored));
+    for (size_t bit = 0; bit < COUNT_OF(stored); bit++) {
+        assert_string_equal(reason_names[bit], stored[bit]);
+        assert_int_equal(REASON_BIT(bit), 1u << bit);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -171,6 +188,7 @@ int main(void)
         cmocka_unit_test(printed_probabilities_keep_their_sum_and_order),
         cmocka_unit_test(parsing_survives_each_failed_allocation),
         cmocka_unit_test(each_value_counts_once),
+        cmocka_unit_test(reasons_keep_their_bits),
     };
 
     json_setup();
