@@ -96,15 +96,17 @@ static bool open_source(struct calibrator *c, const struct dataset_run *run, str
     CLEANUP(buffer) struct buffer settings = {0};
     CLEANUP(mem) char *folder = NULL;
     struct error homeless = {0};
-    const char *cache =
-        c->options->no_cache ? NULL : hub_prepared_dir(&c->options->hub, &c->arena, &homeless);
+    const char *cache = c->options->no_cache || c->memory
+                            ? NULL
+                            : hub_prepared_dir(&c->options->hub, &c->arena, &homeless);
 
     if (homeless.kind == ERR_MEMORY || (cache && !(folder = mem_printf(err, "%s/features", cache))))
         return fail(err, ERR_MEMORY, "out of memory");
     if (json_object_get(c->options->config->root, "models"))
         dumps_value(&settings, json_object_get(c->options->config->root, "models"));
     return buffer_check(&settings, err) &&
-           evidence_source_open(&c->source, run, folder, buffer_str(&settings), err);
+           evidence_source_open(&c->source, run, (struct evidence_place){folder, c->memory},
+                                buffer_str(&settings), err);
 }
 
 /* How the daemon would read the run's states. A replay's requests need not agree on that. */

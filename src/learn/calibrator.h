@@ -13,6 +13,7 @@ struct calibrator {
     double holdout;
     const struct roster_options *options; /* those of the decider, from calibrator_options() */
     const struct observations *word_rows; /* optional: [topics], as in a training */
+    struct evidence_memory *memory;       /* optional: for features, in place of the cache */
 
     struct evidence_source source;
     struct question_fit *questions;

@@ -35,7 +35,7 @@ static bool name_source(struct digest *name, const struct evidence_source *sourc
 }
 
 bool evidence_source_open(struct evidence_source *out, const struct dataset_run *run,
-                          const char *folder, struct str settings, struct error *err)
+                          struct evidence_place place, struct str settings, struct error *err)
 {
     struct digest name;
 
@@ -54,12 +54,13 @@ bool evidence_source_open(struct evidence_source *out, const struct dataset_run 
             out->has_remote |= !models->each[v].files;
         }
     }
-    /* A remote can change without a sign. */
+    if (out->has_remote) /* which can change without a sign */
+        place = (struct evidence_place){0};
     return (out->places = dataset_run_places(run->dataset, &out->arena, err)) &&
            (out->states =
                 arena_alloc(&out->arena, run->dataset->example_count, sizeof *out->states, err)) &&
            name_source(&name, out, settings, err) &&
-           (out->kept = kept_evidence_open(out->has_remote ? NULL : folder, name.hex, err));
+           (out->kept = kept_evidence_open(place, &name, err));
 }
 
 void evidence_source_cleanup(struct evidence_source *source)

@@ -29,10 +29,10 @@ struct evidence_source {
     struct arena arena;
 };
 
-/* With a `folder`, the evidence of local models is kept there. `settings` stands for all that can
+/* The evidence of local models is kept in `place`. `settings` stands for all that can
  * move it besides the models' identities and the requests. */
 bool evidence_source_open(struct evidence_source *out, const struct dataset_run *run,
-                          const char *folder, struct str settings, struct error *err);
+                          struct evidence_place place, struct str settings, struct error *err);
 void evidence_source_cleanup(struct evidence_source *source);
 
 struct evidence_query {

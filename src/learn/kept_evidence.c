@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/numbers.h"
-#include "base/sha256.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -39,6 +38,7 @@ struct kept_record {
 
 struct kept_evidence {
     char *folder, *path;
+    struct evidence_memory *memory;
     struct buffer file;
     struct kept_record *records; /* the file's, by key, and then the new ones */
     size_t loaded, count, capacity;
@@ -67,12 +67,8 @@ static bool add_record(struct kept_evidence *kept, struct kept_record record, st
 }
 
 /* Takes the records up to the first damaged one. */
-static bool load(struct kept_evidence *kept, struct error *err)
+static bool list_records(struct kept_evidence *kept, struct error *err)
 {
-    struct error problem = {0};
-
-    if (!file_read(kept->path, FILE_BYTES, &kept->file, &problem))
-        return problem.kind != ERR_MEMORY || fail(err, ERR_MEMORY, "out of memory");
     for (size_t at = 0; kept->file.length - at >= sizeof(struct stored_record);) {
         const struct stored_record *record = (const void *)(kept->file.data + at);
 
@@ -88,15 +84,40 @@ static bool load(struct kept_evidence *kept, struct error *err)
     return true;
 }
 
-struct kept_evidence *kept_evidence_open(const char *folder, const char *name, struct error *err)
+static bool load(struct kept_evidence *kept, const char *folder, const struct digest *name,
+                 struct error *err)
+{
+    struct error problem = {0};
+
+    if (!(kept->folder = mem_strdup(folder, err)) ||
+        !(kept->path = mem_printf(err, "%s/%s", folder, name->hex)))
+        return false;
+    if (!file_read(kept->path, FILE_BYTES, &kept->file, &problem))
+        return problem.kind != ERR_MEMORY || fail(err, ERR_MEMORY, "out of memory");
+    return list_records(kept, err);
+}
+
+static bool take_memory(struct kept_evidence *kept, struct evidence_memory *memory,
+                        const struct digest *name, struct error *err)
+{
+    bool is_same = strcmp(memory->name.hex, name->hex) == 0;
+
+    kept->memory = memory;
+    kept->file = memory->records;
+    *memory = (struct evidence_memory){*name};
+    return !is_same || list_records(kept, err);
+}
+
+struct kept_evidence *kept_evidence_open(struct evidence_place place, const struct digest *name,
+                                         struct error *err)
 {
     CLEANUP(kept_evidence) struct kept_evidence *kept = mem_alloc(1, sizeof *kept, err);
 
     if (!kept)
         return NULL;
     pthread_mutex_init(&kept->lock, NULL);
-    if (folder && !((kept->folder = mem_strdup(folder, err)) &&
-                    (kept->path = mem_printf(err, "%s/%s", folder, name)) && load(kept, err)))
+    if ((place.folder && !load(kept, place.folder, name, err)) ||
+        (place.memory && !take_memory(kept, place.memory, name, err)))
         return NULL;
     return TAKE(kept);
 }
@@ -311,17 +332,30 @@ bool kept_evidence_ask(struct kept_evidence *kept, const struct decider *decider
 }
 
 /* This run's records go first, so that older ones are what a full file loses. */
+static void write_records(const struct kept_evidence *kept, FILE *file)
+{
+    size_t size = 0;
+
+    for (int used = true; used >= false; used--) {
+        for (const struct kept_record *r = kept->records; r < kept->records + kept->count; r++) {
+            if (r->used != used || (size += r->stored->size) > FILE_BYTES)
+                continue;
+            if (file)
+                fwrite(r->stored, r->stored->size, 1, file);
+            else
+                buffer_add(&kept->memory->records,
+                           (struct str){(const char *)r->stored, r->stored->size});
+        }
+    }
+}
+
 static bool write_file(struct kept_evidence *kept, struct error *err)
 {
     CLEANUP(draft) struct draft draft = {0};
-    size_t size = 0;
 
     if (!folder_create(kept->folder, err) || !draft_open_private(&draft, kept->path, "-", err))
         return false;
-    for (int used = true; used >= false; used--)
-        for (const struct kept_record *r = kept->records; r < kept->records + kept->count; r++)
-            if (r->used == used && (size += r->stored->size) <= FILE_BYTES)
-                fwrite(r->stored, r->stored->size, 1, draft.stream);
+    write_records(kept, draft.stream);
     return draft_commit(&draft, err);
 }
 
@@ -353,6 +387,8 @@ void kept_evidence_save(struct kept_evidence *kept)
 {
     struct error problem = {0};
 
+    if (kept && kept->memory)
+        write_records(kept, NULL);
     if (!kept || !kept->folder)
         return;
     if (kept->count == kept->loaded)

@@ -2,10 +2,25 @@
  * the models again. Features tell much of a text, so only the user can read what is kept. */
 #pragma once
 
+#include "base/buffer.h"
+#include "base/sha256.h"
 #include "decide/decide.h"
 
-/* What is kept under one name. With no folder, nothing outlives the result. */
-struct kept_evidence *kept_evidence_open(const char *folder, const char *name, struct error *err);
+/* In place of a file, for rows that must leave nothing on the disk. Starts as {0}. */
+struct evidence_memory {
+    struct digest name;
+    struct buffer records;
+};
+
+/* At most one is set. With neither, nothing outlives the run. */
+struct evidence_place {
+    const char *folder;
+    struct evidence_memory *memory;
+};
+
+/* What is kept under one name. */
+struct kept_evidence *kept_evidence_open(struct evidence_place place, const struct digest *name,
+                                         struct error *err);
 void kept_evidence_destroy(struct kept_evidence *kept);
 DEFINE_CLEANUP(kept_evidence)
 

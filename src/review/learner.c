@@ -131,7 +131,7 @@ static bool learn_if_free(struct learner *l, struct error *err)
     CLEANUP(learning_lock) struct learning_lock lock = {0};
     bool ok = store_lock_learning(&lock, l->refitter.db, err) && (!lock.db || learn_all(l, err));
 
-    refitter_cleanup(&l->refitter);
+    refitter_unload(&l->refitter);
     host_heap_trim();
     return ok;
 }

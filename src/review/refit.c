@@ -43,20 +43,26 @@ static bool load_models(struct refitter *r, struct error *err)
 {
     if (r->decider)
         return true;
-    refitter_cleanup(r);
+    refitter_unload(r);
     r->options.default_request_tokens = ROW_BUDGET;
     if (!calibrator_options(&r->options, err) ||
         !(r->decider = decider_create(&r->options, NULL, err)))
         return false;
     if (!(r->model = refit_model(r->decider, r->teacher, r->tunes, err)))
-        refitter_cleanup(r);
+        refitter_unload(r);
     return r->model;
+}
+
+void refitter_unload(struct refitter *r)
+{
+    decider_destroy(TAKE(r->decider));
+    config_destroy(TAKE(r->options.config));
 }
 
 void refitter_cleanup(struct refitter *r)
 {
-    decider_destroy(TAKE(r->decider));
-    config_destroy(TAKE(r->options.config));
+    refitter_unload(r);
+    buffer_cleanup(&r->features.records);
 }
 
 /* The version in force, which is zeroed if there is none. */
@@ -175,7 +181,7 @@ static bool promote(struct refit_run *run, const struct judged_question *judged,
              run->rows.dataset.example_count, m->count, 100 * metrics_share(m->confident, m->count),
              m->confident_wrong);
     run->old = (struct incumbent){version, true};
-    return read_question_again(run, err);
+    return read_question_again(run, err) && (!folder || store_drop_unused_files(r->db, err));
 }
 
 struct fit_job {
@@ -193,7 +199,8 @@ static bool run_fit(void *context, struct error *err)
 static bool try_fit(struct refit_run *run, struct error *err)
 {
     struct refitter *r = run->refitter;
-    CLEANUP(calibrator) struct calibrator c = {run->targets, .options = &r->options};
+    CLEANUP(calibrator)
+    struct calibrator c = {run->targets, .options = &r->options, .memory = &r->features};
     struct dataset_run rows = {r->decider, r->model, &run->rows.dataset, r->progress};
     size_t needed = binomial_trials_needed(0, r->max_error, CONFIDENCE);
     struct judged_question judged;
@@ -246,6 +253,7 @@ static bool try_tuning(struct refit_run *run, struct error *err)
                                    .holdout = has_others ? LARGE_HOLDOUT : HOLDOUT,
                                    .progress = r->progress};
     options.roster.config = NULL;
+    options.roster.no_cache = true; /* it would keep the rows' features and digests */
     if (options.roster.precision && strcmp(options.roster.precision, "int8") == 0)
         options.roster.precision = NULL; /* for the training alone */
 

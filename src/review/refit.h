@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decide/decide.h"
+#include "learn/kept_evidence.h"
 #include "store/versions.h"
 
 /* Starts as {0}, but for the first seven. The models are loaded when they are first needed. */
@@ -12,10 +13,11 @@ struct refitter {
     const char *teacher; /* or NULL */
     bool tunes;
     bool is_background; /* long work is left to idle time */
-    void (*progress)(const char *label, uint64_t done, uint64_t total);
+    void (*progress)(const char *label, uint64_t done, uint64_t total); /* never NULL */
 
     struct decider *decider;
     const char *model;
+    struct evidence_memory features; /* never on a disk, where `forget` could not reach them */
 };
 
 /* The name that is fitted: the decider's first. In a pair with the teacher second, it is the first
@@ -25,6 +27,7 @@ const char *refit_model(const struct decider *decider, const char *teacher, bool
                         struct error *err);
 
 /* Unloads the models, and leaves it fit for more. */
+void refitter_unload(struct refitter *r);
 void refitter_cleanup(struct refitter *r);
 
 /* Whether the version in force was made for another target, or for other models. */

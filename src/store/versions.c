@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-enum { PIECE_BYTES = 1 << 20 };
+enum { PIECE_BYTES = 1 << 20, KEPT_TUNED_VERSIONS = 3 };
 
 bool store_read_version(struct db *db, const struct store_key *question, int64_t number,
                         struct stored_version *out, struct arena *arena, struct error *err)
@@ -68,12 +68,30 @@ bool store_promote(struct db *db, const struct question_state *seen, struct stor
     return true;
 }
 
+static bool check_has_files(struct db *db, const struct store_key *question, int64_t number,
+                            struct error *err)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    struct db_rows dropped;
+
+    if (!db_query(db,
+                  "SELECT 1 FROM versions WHERE question = $1 AND version = $2 AND files <> ''"
+                  " AND files NOT IN (SELECT files FROM version_files WHERE piece = 0)",
+                  DB_ARGS(db_text(question->hex), db_integer(number)), &dropped, &arena, err))
+        return false;
+    return dropped.count == 0 ||
+           fail(err, ERR_INPUT,
+                "the model of version %" PRId64 " is gone, since a store keeps a question's last "
+                "%d tuned ones; name another with --to",
+                number, KEPT_TUNED_VERSIONS);
+}
+
 bool store_roll_back(struct db *db, const struct store_key *question, int64_t number,
                      size_t held_labels, struct error *err)
 {
     CLEANUP(transaction) struct db *writing = db_begin(db, DB_DURABLE, err);
 
-    return writing &&
+    return writing && check_has_files(db, question, number, err) &&
            db_run(db,
                   "UPDATE question_states SET version = $2, held_labels = $3, audits_since = $4"
                   " WHERE question = $1",
@@ -173,12 +191,44 @@ bool store_get_files(struct db *db, const char *files, const char *folder, struc
     return true;
 }
 
-bool store_drop_unused_files(struct db *db, struct error *err)
+/* Each file's first piece goes at once, so that a rollback sees a model whole or not at all. */
+static bool drop_first_pieces(struct db *db, struct error *err)
 {
     CLEANUP(transaction) struct db *writing = db_begin(db, DB_QUICK, err);
 
     return writing &&
-           db_run(db, "DELETE FROM version_files WHERE files NOT IN (SELECT files FROM versions)",
-                  DB_NO_ARGS, err) &&
-           db_commit(db, err);
+           db_run(db,
+                  "DELETE FROM version_files WHERE piece = 0 AND files NOT IN"
+                  " (SELECT v.files FROM versions v"
+                  "  JOIN question_states s ON s.question = v.question"
+                  "  LEFT JOIN versions used ON used.question = s.question"
+                  "   AND used.version = s.version"
+                  "  WHERE v.version IN (used.version, used.replaced)"
+                  "   OR $1 > (SELECT count(*) FROM versions later WHERE later.files <> ''"
+                  "    AND later.question = v.question AND later.version > v.version))",
+                  DB_ARGS(db_integer(KEPT_TUNED_VERSIONS)), err) &&
+           db_commit_and_yield(db, err);
+}
+
+/* The rest goes piece by piece, since decisions wait for each transaction. */
+bool store_drop_unused_files(struct db *db, struct error *err)
+{
+    if (!drop_first_pieces(db, err))
+        return false;
+    for (;;) {
+        CLEANUP(arena) struct arena arena = {0};
+        CLEANUP(transaction) struct db *writing = db_begin(db, DB_QUICK, err);
+        struct db_rows dropped;
+
+        if (!writing ||
+            !db_query(db,
+                      "DELETE FROM version_files WHERE (files, name, piece) IN"
+                      " (SELECT files, name, piece FROM version_files WHERE files NOT IN"
+                      "  (SELECT files FROM version_files WHERE piece = 0) LIMIT 1) RETURNING 1",
+                      DB_NO_ARGS, &dropped, &arena, err) ||
+            !db_commit_and_yield(db, err))
+            return false;
+        if (dropped.count == 0)
+            return true;
+    }
 }

@@ -19,7 +19,8 @@ bool store_read_version(struct db *db, const struct store_key *question, int64_t
 bool store_promote(struct db *db, const struct question_state *seen, struct stored_version *version,
                    struct error *err);
 
-/* Puts an earlier version in force, or with 0 none. A fallback stays. */
+/* Puts an earlier version in force, or with 0 none. A fallback stays. Fails if its files
+ * have been dropped. */
 bool store_roll_back(struct db *db, const struct store_key *question, int64_t number,
                      size_t held_labels, struct error *err);
 
@@ -41,5 +42,6 @@ bool store_list_versions(struct db *db, struct db_rows *out, struct arena *arena
 bool store_put_files(struct db *db, const char *files, const char *folder, struct error *err);
 bool store_get_files(struct db *db, const char *files, const char *folder, struct error *err);
 
-/* Those that no version has. Call it only with the learning lock. */
+/* Keeps those of each question's last few tuned versions, of the one in force, and of the one that
+ * it replaced. Call it only with the learning lock. */
 bool store_drop_unused_files(struct db *db, struct error *err);

@@ -1,16 +1,19 @@
 """`umpire serve --max-error`: it refits, notices drift and falls back by itself."""
 
+import fcntl
 import json
 import os
 import random
 import signal
 from pathlib import Path
 
+import pytest
 from support.checkpoints.embed import tiny_embed
-from support.daemon import wait_until
+from support.daemon import serve, wait_until
 from support.labelled import DESKS
-from support.learning import STATES, TRUTH, desk_at, is_confident, learn
+from support.learning import STATES, TRUTH, Desk, desk_at, is_confident, learn, versions
 from support.scripted import scripted
+from support.stores import SqliteStore
 
 SWAP = {"billing": "shipping", "shipping": "billing", "tech_help": "tech_help"}
 
@@ -109,6 +112,49 @@ def test_versions_serve_while_the_store_is_down_and_learning_goes_on_after(postg
 def test_a_strict_target_passes_nothing_before_its_first_version(tmp_path):
     with desk_at(tmp_path / "store.db", "--max-error", 0.05, "--min-confidence", 0) as desk:
         assert desk.ask(STATES[:1])[0]["x_umpire"]["reasons"] == ["uncalibrated"]
+
+
+@pytest.mark.full  # a tuning waits for idle time
+def test_a_daemon_tunes_and_leaves_nothing_of_the_texts_outside_the_store(tmp_path):
+    file, cache = tmp_path / "store.db", tmp_path / "cache"
+    with desk_at(file) as desk:
+        desk.work(STATES[:300])
+    flags = ("--threads", 1, "--store", file, "--max-error", 0.3, "--tune", "--audit-rate", 0.5)
+    with serve(tiny_embed(), *flags, env={"UMPIRE_CACHE": str(cache)}) as daemon:
+        desk = Desk(daemon)
+        daemon.wait_for_log("has version 2, tuned|gets no tuned version|cannot refit|start again")
+        assert [v["kind"] for v in versions(file)] == ["fit", "tuned"], daemon.log
+        desk.wait_for("version", 2)
+        answers = zip(desk.ask(STATES[300:400]), STATES[300:], strict=False)
+        assert sum(a["choice"] == TRUTH[state] for a, state in answers) > 70
+        assert desk.quality()["audit_rate"] == 0.5
+        wait_until(lambda: not list(cache.glob("version-*")), "the tuning's folder to go")
+    assert not [*cache.glob("features/*"), *cache.glob("fitted-rows/*")]
+
+
+def test_a_refit_from_remembered_features_is_as_one_from_new_ones(tmp_path):
+    file, fresh = SqliteStore(tmp_path / "store.db"), SqliteStore(tmp_path / "fresh.db")
+    with desk_at(file.location) as desk:
+        desk.work(STATES[:100])
+    with desk_at(file.location, "--max-error", 0.2) as follower:
+        follower.wait_for("version", 1)
+        with open(f"{file.location}-learn") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            follower.teach(STATES[100:125])
+            file.sql(f"VACUUM INTO '{fresh.location}'")
+        follower.wait_for("version", 2)
+    learn(fresh.location, max_error=0.2)
+    query = "SELECT summary, sample FROM versions WHERE version = 2"
+    assert file.sql(query) == fresh.sql(query)
+
+
+def test_only_a_target_overrides_a_given_audit_rate_before_the_first_version(tmp_path):
+    cases = {(): 1, ("--audit-rate", 0): 0, ("--audit-rate", 0, "--max-error", 0.1): 1}
+    for number, (flags, rate) in enumerate(cases.items()):
+        store = SqliteStore(tmp_path / f"{number}.db")
+        with desk_at(store.location, *flags) as desk:
+            desk.ask(STATES[:20])
+        assert store.sql("SELECT sum(audited) FROM answers") == [[str(20 * rate)]]
 
 
 def test_it_takes_over_from_a_teacher(tmp_path):

@@ -164,6 +164,31 @@ def test_a_tuned_model_travels_through_the_store(store, tmp_path):
     assert not list(cache.glob("version-*"))
 
 
+def test_only_the_last_tuned_models_are_kept(store):
+    """Versions 2 to 6 stand in for tuned ones, each with a file of two pieces."""
+    where = store.location
+    with desk_at(where) as desk:
+        desk.work(STATES[:300])
+    learn(where, max_error=0.3)
+    for number in range(2, 7):
+        store.sql(
+            f"INSERT INTO versions SELECT question, {number}, {number - 1}, created_at, max_error,"
+            f" summary, calibration, 'f{number}', '[]' FROM versions WHERE version = 1"
+        )
+        for piece in (0, 1):
+            store.sql(f"INSERT INTO version_files VALUES ('f{number}', 'a', {piece}, 'x')")
+    learn(where, "--tune", "--force", "--log-format", "json", max_error=0.3)
+    assert [v["kind"] for v in versions(where)[6:]] == ["fit", "tuned"]
+
+    kept = store.sql("SELECT files, count(*) FROM version_files WHERE name = 'a' GROUP BY 1")
+    assert sorted(kept) == [["f5", "2"], ["f6", "2"]]
+    refused = run("store", "rollback", "--store", where, "--to", 4, check=False)
+    assert "the model of version 4 is gone" in refused.stderr
+    assert versions(where)[-1]["in_force"]
+    for number in (5, 1, 8):
+        run("store", "rollback", "--store", where, "--to", number)
+
+
 def test_one_process_learns_at_a_time(file):
     with desk_at(file) as desk:
         desk.work(STATES[:60])
