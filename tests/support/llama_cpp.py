@@ -2,37 +2,22 @@
 
 import contextlib
 import functools
-import os
 import shutil
 import subprocess
 import urllib.request
-from pathlib import Path
 
 import numpy as np
-import pytest
 
 from support.checkpoints.chat_gguf import write_gguf
+from support.conda import conda_program
 from support.daemon import free_port, wait_until
-from support.program import ROOT
 from support.sources import hub_folder, scratch
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-@functools.cache
 def llama_program(name):
-    """From the PATH, or else from conda-forge, installed under UMPIRE_LLAMA_CPP or .cache/."""
-    if found := shutil.which(name):
-        return Path(found)
-    prefix = Path(os.environ.get("UMPIRE_LLAMA_CPP", ROOT / ".cache/llama.cpp"))
-    if not (prefix / "bin" / name).exists():
-        if not shutil.which("micromamba"):
-            pytest.skip(f"{name} is not on the PATH, and there is no micromamba to install it")
-        install = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "llama.cpp"]
-        done = subprocess.run(install, capture_output=True, text=True)
-        if done.returncode != 0:
-            pytest.skip(f"conda-forge's llama.cpp cannot be installed here: {done.stderr[-300:]}")
-    return prefix / "bin" / name
+    return shutil.which(name) or conda_program(name, "llama.cpp")
 
 
 @contextlib.contextmanager
