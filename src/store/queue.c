@@ -2,7 +2,7 @@
 
 #include "api/dumps.h"
 
-enum { ENOUGH_BYTES = 8 << 20 };
+enum { ENOUGH_BYTES = 8 << 20, ROWS_PER_ITEM = 4 };
 enum { NAME, DEFINITION, SHOWN };
 
 static void write_by_name(struct buffer *out, const struct db_rows *rows, size_t column)
@@ -32,7 +32,6 @@ static void write_item(struct buffer *out, struct str id, struct str state,
     buffer_printf(out, "},\"why\":\"%s\"}", is_blind ? "blind" : "unsure");
 }
 
-/* Adds nothing if it was leased a moment ago, for another of its questions. */
 static bool lease_item(struct db *db, struct db_value id, double now, size_t *count,
                        struct buffer *out, struct error *err)
 {
@@ -58,6 +57,15 @@ static bool lease_item(struct db *db, struct db_value id, double now, size_t *co
     return buffer_check(out, err);
 }
 
+/* An item has a row for each question, and a round trip for each would hold up the writers. */
+static bool is_repeat(const struct db_rows *ids, size_t index)
+{
+    for (size_t i = index; i-- > 0;)
+        if (str_equal(ids->values[i].bytes, ids->values[index].bytes))
+            return true;
+    return false;
+}
+
 bool store_lease(struct db *db, size_t limit, struct buffer *out, struct error *err)
 {
     CLEANUP(arena) struct arena arena = {0};
@@ -73,14 +81,14 @@ bool store_lease(struct db *db, size_t limit, struct buffer *out, struct error *
             if (!db_query(db,
                           "SELECT decision FROM queue WHERE leased_until <= $1"
                           " ORDER BY priority DESC LIMIT $2",
-                          DB_ARGS(db_real(now), db_integer((int64_t)(limit - count))), &next,
-                          &arena, err))
+                          DB_ARGS(db_real(now), db_integer((int64_t)(ROWS_PER_ITEM * limit))),
+                          &next, &arena, err))
                 return false;
             if (next.count == 0)
                 break;
             i = 0;
         }
-        if (!lease_item(db, next.values[i], now, &count, out, err))
+        if (!is_repeat(&next, i) && !lease_item(db, next.values[i], now, &count, out, err))
             return false;
     }
     buffer_add_char(out, ']');
