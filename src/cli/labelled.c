@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <limits.h>
 #include <sys/stat.h>
 
 /* No client's timeout is running, so this is the most that a daemon's default ever is. */
@@ -107,6 +108,19 @@ static bool same_file(const char *a, const char *b)
            x.st_ino == y.st_ino;
 }
 
+/* SQLite's log holds the newest labels. */
+static bool is_beside_store(const char *path, const char *store)
+{
+    static const char *const endings[] = {"-wal", "-shm"};
+    char side[PATH_MAX];
+
+    for (size_t i = 0; store && i < COUNT_OF(endings); i++)
+        if (snprintf(side, sizeof side, "%s%s", store, endings[i]) < PATH_MAX &&
+            same_file(path, side))
+            return true;
+    return false;
+}
+
 static bool is_input(const char *path, const struct arguments *arguments)
 {
     static const char *const inputs[] = {"questions", "replay", "config", "calibration", "store"};
@@ -129,7 +143,7 @@ bool labelled_check_output(const struct arguments *arguments, const char *flag, 
         return true;
     if (strcmp(path, "-") == 0)
         return fail(err, ERR_USAGE, "--%s takes a file's name, not -", flag);
-    if (is_input(path, arguments))
+    if (is_input(path, arguments) || is_beside_store(path, flag_value(arguments, "store")))
         return fail(err, ERR_USAGE, "--%s would replace %s, which is an input", flag, path);
 
     /* Closing a pipe would end it for its reader. */

@@ -114,3 +114,13 @@ def test_an_import_keeps_each_repeat_and_gives_an_edited_text_its_own_label(stor
     (tmp_path / "edited.jsonl").write_text(json.dumps(edited))
     for _ in range(2):
         assert pairs(imported(tmp_path / "edited.jsonl")) == [*expected, ("my invoice", "bills")]
+
+
+def test_an_export_never_replaces_a_file_of_the_store(start_on, tmp_path):
+    file = tmp_path / "store.db"
+    daemon = start_on(file)
+    label(daemon, decide(daemon, "late"))
+    for ending in ("", "-wal", "-shm"):
+        done = run("store", "export", "--store", file, "-o", f"{file}{ending}", check=False)
+        assert "would replace" in done.stderr
+    assert len(export(file)) == 1
