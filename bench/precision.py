@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from statistics import mean
 
-from accuracy import ROOT, SETS, Answer, Task, Umpire, print_header, print_row
+from accuracy import ROOT, SETS, Answer, Umpire, load_set, print_header, print_row
 
 
 def shifts(exact: list[Answer], rounded: list[Answer]) -> list[float]:
@@ -34,9 +34,9 @@ def main() -> None:
 
     print_header("model", "set", "rows", "precision", "mean Δp", "max Δp", "accuracy", "change")
     with tempfile.TemporaryDirectory() as folder:
-        umpire = Umpire(ROOT / "build/umpire", flags, Path(folder))
+        umpire = Umpire(ROOT / "build/umpire", flags, Path(folder), None)
         for model in args.models:
-            tasks = (Task.load(args.data, name, args.rows) for name in args.sets)
+            tasks = (task for name in args.sets for task in load_set(args.data, name, args.rows))
             for task in (task for task in tasks if task.suits(model)):
                 exact, *others = (
                     umpire.answers(model, task, task.rows, "--precision", precision)

@@ -45,6 +45,10 @@ def serve_examples():
 def answers_to(daemon, case):
     questions = json.loads((STORED / "questions.json").read_text())[case["example"]]
     request = {"model": case["model"], "state": case["state"], "questions": questions}
+    if (
+        case["model"] == "minilm"
+    ):  # its file has no threshold, so this is the changelog's upgrade step
+        request["x_umpire"] = {"min_confidence": 0.5}
     response = daemon.post("/v1/systemone", request, KEY)
     assert response.status == 200, response.body
     return {

@@ -20,10 +20,10 @@ def _has_zstd(node):
 
 @functools.cache
 def node_folder():
-    """Of node and npm: the PATH's, or else conda-forge's, under UMPIRE_NODE or .cache/."""
+    """Of node and npm: the PATH's, or else conda-forge's, under .cache/."""
     if _has_zstd(found := shutil.which("node")):
         return Path(found).parent
-    return conda_program("node", "nodejs=22", os.environ.get("UMPIRE_NODE")).parent
+    return conda_program("node", "nodejs=22").parent
 
 
 def node_env(**variables):

@@ -67,7 +67,7 @@ static void draw(struct drawn *row, const struct world *w, const struct question
         row->logits[k] = (float)(4 * (normal(seed) + (k == kind)) + (k == 0 ? 3 : 0));
     for (size_t k = 0; k < options; k++)
         log_odds[k] =
-            (float)(w->gap * (row->features[k] - 10) + (row->logits[k] - (k == 0 ? 3 : 0)) / 4 +
+            (float)(w->gap * (row->features[k] - 10) + (row->logits[k] - (k == 0 ? 3.0f : 0)) / 4 +
                     (options == 2 ? log(k ? w->prevalence : 1 - w->prevalence) : 0));
     distribution_softmax(row->truth, log_odds, options);
     for (size_t k = 0; k < options; k++)
