@@ -57,7 +57,7 @@ def check(record_property):
     def check(model, request, expected, **settings):
         for precision, tolerance in TOLERANCES.items():
             found = drift(served(model, [request], precision, **settings), expected)
-            record_property(precision, found)
+            record_property(precision, float(found))
             assert found < tolerance
 
     return check
@@ -158,7 +158,7 @@ def test_smollm2_as_llama_cpp_quantised_it(check, oracles, record_property, quan
     with llama_server(path) as url:
         theirs = oracles.LlamaCppOracle(folder, url).answer(TICKET, "likelihood")
     mean = np.abs(np.concatenate([np.subtract(ours[name], theirs[name]) for name in ours])).mean()
-    record_property("llama.cpp", mean)
+    record_property("llama.cpp", float(mean))
     assert mean < 0.03
 
 
@@ -171,5 +171,5 @@ def test_llama_cpp_reads_its_own_gguf_as_we_do(oracles, record_property, archite
     with llama_server(path, "-ctk", "f32", "-ctv", "f32", "-fa", "off") as url:
         theirs = oracles.LlamaCppOracle(tiny_chat(architecture), url).answer(LONG, "letters")
     found = drift(in_f32(path, "letters"), [theirs])
-    record_property("llama.cpp", found)
+    record_property("llama.cpp", float(found))
     assert found < 0.002

@@ -61,5 +61,5 @@ def test_probabilities_move_no_further_than_promised(record_property, name):
         for kind in QUESTIONS
     }
     print(moved)
-    record_property("int8", max(moved.values()))
+    record_property("int8", float(max(moved.values())))
     assert all(0 < mean <= promised for mean in moved.values()), moved

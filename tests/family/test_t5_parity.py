@@ -62,7 +62,7 @@ def test_flan_t5_base(oracle_of, record_property):
     expected, ours = [oracle.answer(request) for request in requests], {}
     for precision, tolerance in TOLERANCES.items():
         ours[precision] = served(folder, requests, precision)
-        record_property(precision, drift(ours[precision], expected))
+        record_property(precision, float(drift(ours[precision], expected)))
         assert drift(ours[precision], expected) < tolerance
 
     attention = oracle.model.encoder.block[0].layer[0].SelfAttention
