@@ -6,6 +6,12 @@
 
 enum { CAPITAL_I_WITH_DOT = 0x130, CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2 };
 
+/* A modifier letter such as U+02B0 has both properties, and is passed over. */
+static bool is_cased(ucs4_t code)
+{
+    return uc_is_property_cased(code) && !uc_is_property_case_ignorable(code);
+}
+
 /* Whether the character from `start` to `end` is the last cased one of a word, and not its first.
  * This is Python's rule, which u8_tolower() does not follow around an apostrophe.
  */
@@ -17,7 +23,7 @@ static bool ends_word(struct str text, size_t start, size_t end)
         before = (ucs4_t)utf8_previous(text, &start);
     while (end < text.length && uc_is_property_case_ignorable(after))
         after = (ucs4_t)utf8_next(text, &end);
-    return uc_is_property_cased(before) && !uc_is_property_cased(after);
+    return is_cased(before) && !is_cased(after);
 }
 
 void lower_case(struct str text, struct buffer *out)
