@@ -15,7 +15,7 @@ static struct str last_part(struct str path)
 
     while (start > 0 && path.data[start - 1] != '/')
         start--;
-    return (struct str){path.data + start, path.length - start};
+    return start == 0 ? path : (struct str){path.data + start, path.length - start};
 }
 
 const char *names_for_source(const char *source, struct arena *arena, struct error *err)
