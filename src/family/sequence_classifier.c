@@ -81,18 +81,6 @@ bool sequence_classifier_warm(struct model *model, struct error *err)
     return true;
 }
 
-bool sequence_classifier_encode(const struct model *model, const struct content *state,
-                                size_t limit, struct tokens *out, struct error *err)
-{
-    CLEANUP(buffer) struct buffer text = {0};
-
-    if (json_is_string(state->json))
-        return sequences_encode_text(model, state, limit, out, err);
-    wording_write_content(&text, state);
-    return buffer_check(&text, err) &&
-           tokenizer_encode(model->tokenizer, buffer_str(&text), limit, out, err);
-}
-
 size_t sequence_classifier_overhead(const struct model *model, const struct token_run *second)
 {
     const struct sequence_classifier *self = model->self;

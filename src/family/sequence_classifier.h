@@ -26,10 +26,8 @@ bool sequence_classifier_recognises(const struct model_files *files);
 bool sequence_classifier_load(struct model *model, const struct model_files *files,
                               struct fields *settings, struct error *err);
 
-/* These three are the family's own functions. JSON is encoded as `key: value` lines. */
+/* These two are the family's own functions. */
 bool sequence_classifier_warm(struct model *model, struct error *err);
-bool sequence_classifier_encode(const struct model *model, const struct content *state,
-                                size_t limit, struct tokens *out, struct error *err);
 void sequence_classifier_run(const struct model *model, const struct batch *batch,
                              const struct sequence *const *sequences);
 

@@ -1,6 +1,7 @@
 #include "family/sequences.h"
 
 #include "base/buffer.h"
+#include "family/wording.h"
 
 struct token_writer token_writer_begin(const struct tokenizer *tokenizer, size_t limit,
                                        struct error *err)
@@ -115,6 +116,18 @@ bool sequences_encode_text(const struct model *model, const struct content *stat
                            struct tokens *out, struct error *err)
 {
     return tokenizer_encode(model->tokenizer, state->text, limit, out, err);
+}
+
+bool sequences_encode_lines(const struct model *model, const struct content *state, size_t limit,
+                            struct tokens *out, struct error *err)
+{
+    CLEANUP(buffer) struct buffer text = {0};
+
+    if (json_is_string(state->json))
+        return sequences_encode_text(model, state, limit, out, err);
+    wording_write_content(&text, state);
+    return buffer_check(&text, err) &&
+           tokenizer_encode(model->tokenizer, buffer_str(&text), limit, out, err);
 }
 
 struct str sequences_instructions(const struct question *question)

@@ -83,6 +83,10 @@ static inline bool sequences_is_sample(const struct question *question)
 bool sequences_encode_text(const struct model *model, const struct content *state, size_t limit,
                            struct tokens *out, struct error *err);
 
+/* The same, but JSON is written as `key: value` lines. */
+bool sequences_encode_lines(const struct model *model, const struct content *state, size_t limit,
+                            struct tokens *out, struct error *err);
+
 /* A question's instructions, or a neutral wording for its type if it has none. */
 struct str sequences_instructions(const struct question *question);
 

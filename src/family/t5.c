@@ -113,18 +113,6 @@ static bool t5_model_load(struct model *model, const struct model_files *files, 
            load_answers(model, self, err);
 }
 
-static bool t5_encode_state(const struct model *model, const struct content *state, size_t limit,
-                            struct tokens *out, struct error *err)
-{
-    CLEANUP(buffer) struct buffer text = {0};
-
-    if (json_is_string(state->json))
-        return sequences_encode_text(model, state, limit, out, err);
-    wording_write_content(&text, state);
-    return buffer_check(&text, err) &&
-           tokenizer_encode(model->tokenizer, buffer_str(&text), limit, out, err);
-}
-
 static bool t5_room(const struct model *model, struct query *queries, size_t count,
                     struct arena *arena, struct error *err)
 {
@@ -214,7 +202,7 @@ const struct family family_t5 = {
     .name = "t5",
     .recognises = t5_recognises,
     .load = t5_model_load,
-    .encode = t5_encode_state,
+    .encode = sequences_encode_lines,
     .room = t5_room,
     .plan = t5_plan,
     .run = t5_run,
