@@ -27,7 +27,7 @@ struct attention_head {
     size_t first_query, end_query;       /* the span's */
     struct mat queries, keys, values, y; /* this head's columns */
     float *turned;                       /* [head_size, lanes] */
-    float *scores;                       /* [keys, lanes] */
+    float *scores;                       /* [keys + 1, lanes] */
     float *by_bucket;                    /* [buckets, lanes] */
     float *key_terms;                    /* [span length, buckets] */
     float *biases;                       /* [2 * span length + lanes] */
@@ -43,7 +43,7 @@ struct query_block {
 
 static size_t head_scratch_size(const struct kernels *kernels, const struct pass_limits *limits)
 {
-    size_t rows = limits->head_size + limits->tokens + limits->position_buckets;
+    size_t rows = limits->head_size + limits->tokens + 1 + limits->position_buckets;
     size_t terms =
         max_size(limits->tokens * limits->position_buckets, 2 * limits->tokens + kernels->lanes);
 
@@ -224,6 +224,16 @@ static bool sum_values(const struct attention_head *h, const struct query_block 
     return true;
 }
 
+/* The scores, and a row after them for the head's sink if it has one. */
+static struct mat with_sink(const struct attention_head *h, struct mat scores)
+{
+    if (!h->a->sinks)
+        return scores;
+    for (size_t lane = 0; lane < scores.cols; lane++)
+        mat_row(scores, scores.rows)[lane] = h->a->sinks[h->index] / h->a->scale;
+    return mat_rows(scores, 0, scores.rows + 1);
+}
+
 /* The block's scores become the keys' weights, but for a division by `totals`. */
 static struct query_block weigh_keys(const struct attention_head *h, size_t first, size_t count,
                                      float *totals)
@@ -245,7 +255,7 @@ static struct query_block weigh_keys(const struct attention_head *h, size_t firs
     if (a->relative && a->relative->bias)
         add_bias(h, &b);
     hide_unseen(h, &b);
-    h->k->exp_columns(b.scores, a->scale, totals);
+    h->k->exp_columns(with_sink(h, b.scores), a->scale, totals);
     return b;
 }
 
@@ -285,7 +295,7 @@ static void divide_scratch(struct attention_head *h, const struct pass *p, void 
     h->turned = scratch;
     h->by_bucket = h->turned + h->a->head_size * width;
     h->scores = h->by_bucket + p->limits.position_buckets * width;
-    h->key_terms = h->biases = h->scores + (h->span->position + h->span->length) * width;
+    h->key_terms = h->biases = h->scores + (h->span->position + h->span->length + 1) * width;
 }
 
 /* An item is one head of one span. */

@@ -98,6 +98,7 @@ struct attention {
     bool causal;   /* a query sees its span's ancestors and its span up to itself */
     size_t window; /* a query sees keys at distances below this; 0: all */
     const struct relative *relative;
+    const float *sinks; /* [heads] or NULL: a logit that joins each softmax and has no value */
 };
 
 /* y = softmax(q k' * scale) v within each span. y has q's shape and overlaps no input. */

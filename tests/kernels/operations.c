@@ -229,7 +229,7 @@ static void attend_slowly(float *y, const struct attention *a, const struct span
 {
     size_t size = a->head_size, shared = head / (a->q.cols / a->k.cols) * size;
     size_t position = own->position + (a->query_rows ? a->query_rows[query] : query) - own->first;
-    double sums[40] = {0}, total = 0;
+    double sums[40] = {0}, total = a->sinks ? exp(a->sinks[head]) : 0;
 
     for (const struct span *span = own; span; span = span->parent)
         for (size_t i = 0; i < span->length; i++) {
@@ -318,6 +318,7 @@ static void check_attention(struct trial *t)
         .causal = causal,
         .window = any_size(t, 0, 1) ? any_size(t, 1, 30) : 0,
         .relative = !causal && any_size(t, 0, 3) ? any_relative(t, heads, size) : NULL,
+        .sinks = causal && any_size(t, 0, 1) ? any_floats(t, heads, 5) : NULL,
     };
     struct mat got = any_mat(t, tokens, a.q.cols, 1), want = copy_mat(t, got);
 
