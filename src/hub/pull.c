@@ -261,7 +261,7 @@ static bool pull_safetensors(const struct pull *p)
 /* Spares the user gigabytes of a file that would then be refused. */
 static bool check_quantisation(const char *name, struct error *err)
 {
-    static const char *const unread[] = {"IQ", "TQ", "Q2_", "Q3_", "MXFP4"};
+    static const char *const unread[] = {"TQ", "Q1_", "NVFP4"};
 
     for (size_t i = 0; name && i < COUNT_OF(unread); i++)
         if (strncasecmp(name, unread[i], strlen(unread[i])) == 0 && !strchr(name, '.'))

@@ -1,3 +1,4 @@
 sources += files(
-  'checkpoint.c', 'digest.c', 'file_record.c', 'gguf.c', 'loader.c', 'mapped_file.c', 'prepared.c', 'safetensors.c', 'shards.c',
+  'checkpoint.c', 'codebook_blocks.c', 'codebooks.c',
+  'digest.c', 'file_record.c', 'gguf.c', 'loader.c', 'mapped_file.c', 'prepared.c', 'safetensors.c', 'shards.c',
   'source.c', 'tensor.c')

@@ -2,86 +2,37 @@
 #include "weights/tensor.h"
 
 #include "base/numbers.h"
+#include "weights/blocks.h"
+#include "weights/codebook_blocks.h"
 
 #include <assert.h>
-#include <stdint.h>
-#include <string.h>
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "model files are read where they lie");
 
-static inline uint16_t read_u16(const uint8_t *bytes)
-{
-    uint16_t value;
-
-    memcpy(&value, bytes, sizeof value);
-    return value;
-}
-
-static inline float float_of(uint32_t bits)
-{
-    float value;
-
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static inline uint32_t bits_of(float value)
-{
-    uint32_t bits;
-
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-/* Subnormals go through an integer, because arithmetic on subnormal floats is very slow. */
-static inline float read_f16(const uint8_t *bytes)
-{
-    const uint32_t rebias = (127 - 15) << 23;
-    uint32_t half = read_u16(bytes);
-    int32_t magnitude = (int32_t)(half & 0x7fff);
-    uint32_t is_special = -(uint32_t)(magnitude >= 0x7c00);
-    uint32_t is_subnormal = -(uint32_t)(magnitude < 0x0400);
-    uint32_t normal = ((uint32_t)magnitude << 13) + rebias + (is_special & rebias);
-    uint32_t subnormal = bits_of((float)magnitude * 0x1p-24f);
-
-    return float_of((half & 0x8000) << 16 | (subnormal & is_subnormal) | (normal & ~is_subnormal));
-}
-
+/* At -O2, only a loop of a known length is vectorised. */
 static void decode_f16(float *restrict out, const uint8_t *restrict in, size_t count)
 {
+    for (; count >= 32; count -= 32, in += 64, out += 32)
+        for (size_t i = 0; i < 32; i++)
+            out[i] = read_f16(in + 2 * i);
     for (size_t i = 0; i < count; i++)
         out[i] = read_f16(in + 2 * i);
 }
 
 static void decode_bf16(float *restrict out, const uint8_t *restrict in, size_t count)
 {
+    for (; count >= 32; count -= 32, in += 64, out += 32)
+        for (size_t i = 0; i < 32; i++)
+            out[i] = float_of((uint32_t)read_u16(in + 2 * i) << 16);
     for (size_t i = 0; i < count; i++)
         out[i] = float_of((uint32_t)read_u16(in + 2 * i) << 16);
 }
 
-/* Every block type comes down to runs of small signed codes with one scale, and maybe a base. */
-static inline void scale_codes(float *restrict out, const int8_t *restrict codes, size_t count,
-                               float scale)
+static inline void scale_and_shift(float *restrict out, const int8_t *restrict codes, size_t count,
+                                   float scale, float base)
 {
     for (size_t i = 0; i < count; i++)
-        out[i] = scale * (float)codes[i];
-}
-
-static inline void scale_and_shift_32(float *restrict out, const int8_t *restrict codes,
-                                      float scale, float base)
-{
-    for (size_t i = 0; i < 32; i++)
         out[i] = scale * (float)codes[i] + base;
-}
-
-/* The low halves of `count` bytes, then their high halves, each less `zero`. */
-static inline void split_nibbles(int8_t *restrict codes, const uint8_t *restrict in, size_t count,
-                                 int zero)
-{
-    for (size_t i = 0; i < count; i++)
-        codes[i] = (int8_t)((in[i] & 15) - zero);
-    for (size_t i = 0; i < count; i++)
-        codes[count + i] = (int8_t)((in[i] >> 4) - zero);
 }
 
 /* Adds 16 to code i if bit i of four bytes is set. */
@@ -122,7 +73,7 @@ static void decode_q4_1(float *restrict out, const uint8_t *restrict in, size_t 
 
     for (; blocks > 0; blocks--, in += 20, out += 32) {
         split_nibbles(codes, in + 4, 16, 0);
-        scale_and_shift_32(out, codes, read_f16(in), read_f16(in + 2));
+        scale_and_shift(out, codes, 32, read_f16(in), read_f16(in + 2));
     }
 }
 
@@ -146,7 +97,61 @@ static void decode_q5_1(float *restrict out, const uint8_t *restrict in, size_t 
     for (; blocks > 0; blocks--, in += 24, out += 32) {
         split_nibbles(codes, in + 8, 16, 0);
         add_fifth_bits(codes, in + 4);
-        scale_and_shift_32(out, codes, read_f16(in), read_f16(in + 2));
+        scale_and_shift(out, codes, 32, read_f16(in), read_f16(in + 2));
+    }
+}
+
+/* 256 codes of two bits. Each 32 bytes hold four runs of 32, the first in their lowest bits. */
+static inline void split_bit_pairs(int8_t *restrict codes, const uint8_t *restrict in)
+{
+    for (size_t half = 0; half < 2; half++, codes += 128, in += 32)
+        for (size_t i = 0; i < 32; i++) {
+            codes[i] = (int8_t)(in[i] & 3);
+            codes[32 + i] = (int8_t)(in[i] >> 2 & 3);
+            codes[64 + i] = (int8_t)(in[i] >> 4 & 3);
+            codes[96 + i] = (int8_t)(in[i] >> 6);
+        }
+}
+
+/* A 4-bit scale and a 4-bit minimum for each 16 values, 256 pairs of bits, two f16 factors. */
+static void decode_q2_k(float *restrict out, const uint8_t *restrict in, size_t blocks)
+{
+    int8_t codes[256];
+
+    for (; blocks > 0; blocks--, in += 84, out += 256) {
+        float scale = read_f16(in + 80), minimum = read_f16(in + 82);
+
+        split_bit_pairs(codes, in + 16);
+        for (size_t run = 0; run < 16; run++)
+            scale_and_shift(out + 16 * run, codes + 16 * run, 16, scale * (float)(in[run] & 15),
+                            -(minimum * (float)(in[run] >> 4)));
+    }
+}
+
+/* 32 bytes whose bit r is the third bit of the r-th 32 values, 256 pairs of bits, the low nibbles
+ * and the top pairs of a scale for each 16 values, an f16 factor. */
+static void decode_q3_k(float *restrict out, const uint8_t *restrict in, size_t blocks)
+{
+    int8_t codes[256], scales[16];
+
+    for (; blocks > 0; blocks--, in += 110, out += 256) {
+        float factor = read_f16(in + 108);
+
+        split_bit_pairs(codes, in + 32);
+        for (size_t run = 0; run < 8; run++) {
+            int8_t *restrict row = codes + 32 * run;
+            uint8_t mask = (uint8_t)(1 << run);
+
+            for (size_t i = 0; i < 32; i++)
+                row[i] = (int8_t)(row[i] - ((uint8_t)(in[i] & mask) ? 0 : 4));
+        }
+        split_nibbles(scales, in + 96, 8, 32);
+        for (size_t run = 0; run < 16; run++) {
+            int top = in[104 + run % 4] >> (run / 4 * 2) & 3;
+
+            scale_codes(out + 16 * run, codes + 16 * run, 16,
+                        factor * (float)(scales[run] + 16 * top));
+        }
     }
 }
 
@@ -165,7 +170,7 @@ static inline void scale_k_runs(float *restrict out, const int8_t *restrict code
         bases[4 + i] = -(minimum * (float)(packed[8 + i] >> 4 | (packed[4 + i] >> 6) << 4));
     }
     for (size_t run = 0; run < 8; run++)
-        scale_and_shift_32(out + 32 * run, codes + 32 * run, scales[run], bases[run]);
+        scale_and_shift(out + 32 * run, codes + 32 * run, 32, scales[run], bases[run]);
 }
 
 /* 16 bytes of scales, 256 nibbles. */
@@ -232,14 +237,31 @@ static void decode_f32(float *restrict out, const uint8_t *restrict in, size_t c
 
 static const struct {
     struct tensor_block block;
-    void (*decode)(float *restrict out, const uint8_t *restrict in, size_t blocks);
+    block_decoder *decode;
 } types[] = {
-    [TENSOR_F32] = {{1, 4}, decode_f32},       [TENSOR_F16] = {{1, 2}, decode_f16},
-    [TENSOR_BF16] = {{1, 2}, decode_bf16},     [TENSOR_Q8_0] = {{32, 34}, decode_q8_0},
-    [TENSOR_Q4_0] = {{32, 18}, decode_q4_0},   [TENSOR_Q4_1] = {{32, 20}, decode_q4_1},
-    [TENSOR_Q5_0] = {{32, 22}, decode_q5_0},   [TENSOR_Q5_1] = {{32, 24}, decode_q5_1},
-    [TENSOR_Q4_K] = {{256, 144}, decode_q4_k}, [TENSOR_Q5_K] = {{256, 176}, decode_q5_k},
+    [TENSOR_F32] = {{1, 4}, decode_f32},
+    [TENSOR_F16] = {{1, 2}, decode_f16},
+    [TENSOR_BF16] = {{1, 2}, decode_bf16},
+    [TENSOR_Q8_0] = {{32, 34}, decode_q8_0},
+    [TENSOR_Q4_0] = {{32, 18}, decode_q4_0},
+    [TENSOR_Q4_1] = {{32, 20}, decode_q4_1},
+    [TENSOR_Q5_0] = {{32, 22}, decode_q5_0},
+    [TENSOR_Q5_1] = {{32, 24}, decode_q5_1},
+    [TENSOR_Q4_K] = {{256, 144}, decode_q4_k},
+    [TENSOR_Q5_K] = {{256, 176}, decode_q5_k},
     [TENSOR_Q6_K] = {{256, 210}, decode_q6_k},
+    [TENSOR_Q2_K] = {{256, 84}, decode_q2_k},
+    [TENSOR_Q3_K] = {{256, 110}, decode_q3_k},
+    [TENSOR_IQ4_NL] = {{32, 18}, codebook_decode_iq4_nl},
+    [TENSOR_IQ4_XS] = {{256, 136}, codebook_decode_iq4_xs},
+    [TENSOR_IQ3_S] = {{256, 110}, codebook_decode_iq3_s},
+    [TENSOR_IQ3_XXS] = {{256, 98}, codebook_decode_iq3_xxs},
+    [TENSOR_IQ2_S] = {{256, 82}, codebook_decode_iq2_s},
+    [TENSOR_IQ2_XS] = {{256, 74}, codebook_decode_iq2_xs},
+    [TENSOR_IQ2_XXS] = {{256, 66}, codebook_decode_iq2_xxs},
+    [TENSOR_IQ1_M] = {{256, 56}, codebook_decode_iq1_m},
+    [TENSOR_IQ1_S] = {{256, 50}, codebook_decode_iq1_s},
+    [TENSOR_MXFP4] = {{32, 17}, codebook_decode_mxfp4},
 };
 
 struct tensor_block tensor_block(enum tensor_type type)
@@ -257,6 +279,11 @@ bool tensor_measure(struct tensor *tensor)
             return false;
     return tensor->type == TENSOR_OTHER ||
            !__builtin_mul_overflow(tensor->count / block.values, block.bytes, &tensor->size);
+}
+
+void tensor_decode_blocks(enum tensor_type type, const void *bytes, size_t count, float *out)
+{
+    types[type].decode(out, bytes, count / types[type].block.values);
 }
 
 void tensor_decode(const struct tensor *tensor, size_t first, size_t count, float *out)

@@ -19,6 +19,18 @@ enum tensor_type {
     TENSOR_Q4_K,
     TENSOR_Q5_K,
     TENSOR_Q6_K,
+    TENSOR_Q2_K,
+    TENSOR_Q3_K,
+    TENSOR_IQ4_NL,
+    TENSOR_IQ4_XS,
+    TENSOR_IQ3_S,
+    TENSOR_IQ3_XXS,
+    TENSOR_IQ2_S,
+    TENSOR_IQ2_XS,
+    TENSOR_IQ2_XXS,
+    TENSOR_IQ1_M,
+    TENSOR_IQ1_S,
+    TENSOR_MXFP4,
 };
 
 enum { TENSOR_MAX_RANK = 5 };
@@ -51,6 +63,9 @@ struct tensor_block tensor_block(enum tensor_type type);
 
 /* For the readers: sets `count`, and `size` if the type is known. False if either overflows. */
 bool tensor_measure(struct tensor *tensor);
+
+/* Decodes `count` values, which are whole blocks, wherever they lie. */
+void tensor_decode_blocks(enum tensor_type type, const void *bytes, size_t count, float *out);
 
 /* Decodes `count` values from `first` on. For block types, both are whole blocks. */
 void tensor_decode(const struct tensor *tensor, size_t first, size_t count, float *out);

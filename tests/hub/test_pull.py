@@ -300,7 +300,7 @@ def test_a_password_in_the_endpoint_is_not_printed(hub):
         ("models/none.gguf", "there is no folder or file"),
         ("acme/../m", "is not a catalogue name"),
         ("acme/m@../../x", "is not of the form"),
-        ("acme/m:IQ4_XS", "not a quantisation that umpire reads"),
+        ("acme/m:TQ2_0", "not a quantisation that umpire reads"),
     ],
 )
 def test_a_bad_name_is_refused_without_a_request(hub, name, message):
@@ -323,7 +323,7 @@ def test_an_unsupported_model_is_refused_before_its_weights_come(hub):
     assert not [*hub.cache.glob("models--*")]
 
 
-@pytest.mark.parametrize("kind, supported", [("F32", True), ("IQ4_NL", False)])
+@pytest.mark.parametrize("kind, supported", [("IQ4_NL", True), ("TQ2_0", False)])
 def test_a_large_gguf_is_judged_by_its_header(hub, kind, supported):
     content = bytearray(tiny_chat_gguf().read_bytes())
     name = b"blk.0.ffn_up.weight"
@@ -334,7 +334,7 @@ def test_a_large_gguf_is_judged_by_its_header(hub, kind, supported):
     if supported:
         assert pull("acme/g:Q4_K_XL").read_bytes() == content
     else:
-        assert "blk.0.ffn_up.weight is of type IQ4_NL" in refusal("acme/g:Q4_K_XL")
+        assert "blk.0.ffn_up.weight is of type TQ2_0" in refusal("acme/g:Q4_K_XL")
         assert sum(hub.sent) == 16 << 20 and not [*hub.cache.glob("*/blobs/*")]
 
 

@@ -162,4 +162,4 @@ def test_a_gguf_is_judged_by_its_first_bytes(tmp_path):
     assert "mamba" in judged(head.replace(b"llama", b"mamba"))
     assert "not a GGUF" in judged(b"<html>" + head)
     kind = head.index(b"token_embd.weight") + len("token_embd.weight") + 4 + 2 * 8
-    assert "IQ4_XS" in judged(head[:kind] + bytes([23]) + head[kind + 1 :])
+    assert "TQ2_0" in judged(head[:kind] + bytes([35]) + head[kind + 1 :])

@@ -61,11 +61,15 @@ def write_index(folder, **files):
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))
 
 
-@pytest.mark.parametrize(
-    "name", ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q4_K", "Q5_K", "Q6_K"]
+TYPES = (
+    "F32 F16 BF16 Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q2_K Q3_K Q4_K Q5_K Q6_K MXFP4 "
+    "IQ4_NL IQ4_XS IQ3_S IQ3_XXS IQ2_S IQ2_XS IQ2_XXS IQ1_M IQ1_S"
 )
+
+
+@pytest.mark.parametrize("name", TYPES.split())
 def test_random_blocks_decode_exactly_as_the_gguf_package_decodes_them(tmp_path, name):
-    data = random_blocks(Type[name], 64, 3)
+    data = random_blocks(Type[name], 63, 13)  # enough to meet every point of a codebook
     tensor = read(write_gguf(tmp_path / "m.gguf", {"w": (data, Type[name])}), "w")["w"]
     with np.errstate(all="ignore"):
         expected = gguf.dequantize(data, Type[name])
@@ -190,9 +194,9 @@ def test_gguf_metadata(tmp_path):
 
 
 def test_a_type_that_is_not_decoded_is_listed_by_name(tmp_path):
-    tensors = {name: (random_blocks(Type[name], 2, 1), Type[name]) for name in ("IQ4_XS", "Q8_0")}
+    tensors = {name: (random_blocks(Type[name], 2, 1), Type[name]) for name in ("TQ2_0", "Q8_0")}
     found = read(write_gguf(tmp_path / "m.gguf", tensors), *tensors)
-    assert found["IQ4_XS"] == {"type": "IQ4_XS", "shape": [2, 256], "values": None}
+    assert found["TQ2_0"] == {"type": "TQ2_0", "shape": [2, 256], "values": None}
     np.testing.assert_array_equal(values(found["Q8_0"]), gguf.dequantize(*tensors["Q8_0"]))
 
 
