@@ -78,10 +78,11 @@ static bool add_sample(struct dataset *dataset, struct topic *topic, size_t slot
     return true;
 }
 
-static bool add_example(struct dataset *dataset, const struct request *request, size_t line,
-                        struct error *err)
+static bool add_example(struct dataset *dataset, const struct request *request,
+                        const struct row *row, struct error *err)
 {
-    struct example example = {.line = line, .request = *request};
+    struct example example = {
+        .line = row->line, .item = row->item, .sheet_row = row->sheet_row, .request = *request};
 
     if (!dataset_state_mark(&example.mark, request->state.text, err) ||
         !mem_reserve(&dataset->examples, &dataset->example_capacity, dataset->example_count + 1,
@@ -214,7 +215,7 @@ static bool take_labelled(struct dataset *dataset, const struct row *row, void *
         return true;
     if (!row_value(&pick, row, &labelling->pick, err) || !keep(dataset, row->state, err) ||
         !state_read(&request, row->state, &dataset->arena, err) ||
-        !add_example(dataset, &request, row->line, err))
+        !add_example(dataset, &request, row, err))
         return false;
     dataset->examples[dataset->example_count - 1].train_only =
         json_str(pick).length > 0 && !label_names_alike(json_str(pick), STR(PICK_RANDOM));
@@ -384,7 +385,7 @@ static bool take_recorded(struct dataset *dataset, const struct row *row, void *
         if (!add_sample(dataset, topic, q, label, err))
             return false;
     }
-    return questions && add_example(dataset, &request, row->line, err);
+    return questions && add_example(dataset, &request, row, err);
 }
 
 /* One id may have stood for several wordings. */

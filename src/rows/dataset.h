@@ -6,7 +6,7 @@
 #include "rows/rows.h"
 
 struct example {
-    size_t line;
+    size_t line, item, sheet_row; /* as its row had them */
     struct request request;
     uint64_t mark;   /* dataset_state_mark() */
     bool train_only; /* it was not drawn at random, so it sets no threshold */

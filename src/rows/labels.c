@@ -223,5 +223,7 @@ struct str labels_option_title(const struct question *question, size_t option)
 {
     if (question->type == QUESTION_NOUL)
         return option == NOUL_YES ? STR("yes") : STR("no");
+    if (question->type == QUESTION_SCORE && question->options[option].description.text.length > 0)
+        return question->options[option].description.text;
     return question->options[option].name;
 }

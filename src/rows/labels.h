@@ -20,5 +20,5 @@ struct label_map {
 bool label_read(size_t *option, const json_t *value, const struct question *question,
                 const struct label_map *maps, size_t map_count, struct error *err);
 
-/* An option as reports name it: a noul's are "no" and "yes". */
+/* An option as reports name it: a level by its description, and a noul's as "no" and "yes". */
 struct str labels_option_title(const struct question *question, size_t option);

@@ -6,8 +6,9 @@
 /* Starts as {0}. */
 struct row {
     size_t line;
-    size_t item;    /* its place in a JSON list, from 1; else 0 */
-    json_t *record; /* an object, or a table's cells. Even a bad row has its content here */
+    size_t item;      /* its place in a JSON list, from 1; else 0 */
+    size_t sheet_row; /* a table's row as a spreadsheet numbers it; else 0 */
+    json_t *record;   /* an object, or a table's cells. Even a bad row has its content here */
     json_t *state;
     bool half_character; /* it is bad only for half of a surrogate pair, as in a cut emoji */
 };

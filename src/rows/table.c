@@ -11,7 +11,15 @@ bool table_open(struct table *table, struct lines *lines, const char *const *nam
                 struct error *err)
 {
     record_parser_init(&table->parser);
-    return table_header_read(&table->header, lines, &table->parser, names, count, err);
+    if (!table_header_read(&table->header, lines, &table->parser, names, count, err))
+        return false;
+    for (size_t i = 0; i < json_array_size(table->header.names); i++) {
+        struct str name = json_str(json_array_get(table->header.names, i));
+
+        for (size_t at = 0; at < name.length; at++)
+            table->breaks_in_cells += name.data[at] == '\n';
+    }
+    return true;
 }
 
 void table_cleanup(struct table *table)
@@ -372,6 +380,8 @@ enum read_status table_next(struct table *table, struct lines *lines, struct row
             return give_text(table, row, lines->text, err);
         if (status != READ_OK || (status = read_record(table, lines, row, &record, err)) != READ_OK)
             return status;
+        row->sheet_row = row->line - table->breaks_in_cells;
+        table->breaks_in_cells += lines->place.line - row->line;
     } while (is_no_row(table, &record));
     return fit_to_header(table, lines, row, &record, err);
 }

@@ -16,6 +16,7 @@ struct table {
     size_t split_from, split_to; /* lines that may be the pieces of one row */
     size_t undelimited_until; /* no line up to this one has a delimiter, so none ends a split row */
     size_t short_rows, full_rows, long_rows; /* read so far, by their cells against the header */
+    size_t breaks_in_cells;                  /* so far; a spreadsheet starts no row at them */
     size_t warnings;
 };
 
