@@ -25,6 +25,7 @@ const char *const reason_names[REASON_COUNT + 1] = {
     [REASON_QUOTED_TEXT] = "quoted_text",
     [REASON_UNFAMILIAR] = "unfamiliar",
     [REASON_STALE] = "stale",
+    [REASON_UNCLEAR_QUESTION] = "unclear_question",
 };
 
 size_t answer_top_option(const double *p, size_t count)

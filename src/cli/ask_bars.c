@@ -29,6 +29,7 @@ static const char *const explanations[REASON_COUNT] = {
     [REASON_QUOTED_TEXT] = "the answer changes if quoted or hidden text is read too",
     [REASON_UNFAMILIAR] = "the text is unlike the rows that were calibrated on",
     [REASON_STALE] = "audits show too many mistakes, and no new version has passed yet",
+    [REASON_UNCLEAR_QUESTION] = "the question is blank, or lacks two options that differ",
 };
 
 struct styles {

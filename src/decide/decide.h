@@ -67,5 +67,9 @@ bool decide_verdict(const struct decider *decider, const struct request *request
                     const struct evidence *evidence, const struct fit *fit, struct answer *answer,
                     struct arena *arena, struct error *err);
 
+/* For learn/: whether any calibration was loaded for the name, whichever questions it fits. */
+bool decider_is_calibrated(bool *out, const struct decider *decider, struct str name,
+                           struct error *err);
+
 /* For learn/: the loaded calibration that has this id, or NULL. */
 const struct calibration *decider_calibration(const struct decider *decider, const char *id);

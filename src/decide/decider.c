@@ -80,6 +80,15 @@ size_t decider_identify(const struct decider *d, struct str name, enum question_
     return profile->member_count;
 }
 
+bool decider_is_calibrated(bool *out, const struct decider *d, struct str name, struct error *err)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    const struct profile *profile = roster_find(d->roster, name, &arena, err);
+
+    *out = profile && profile_has_calibrations(profile);
+    return profile != NULL;
+}
+
 const struct calibration *decider_calibration(const struct decider *d, const char *id)
 {
     for (const struct loaded_calibration *c = d->roster->calibrations; c; c = c->next)

@@ -19,7 +19,8 @@ bool plan_refuse_cost(size_t budget, struct error *err)
             JEV_TOKENS, MAX_BUDGET);
     return fail(err, ERR_TOO_LONG,
                 "the request costs more than %zu tokens over its questions, windows and rounds; "
-                "raise --max-request-tokens (`--max-request-tokens jev` gives hosted Jev's limits)",
+                "send a shorter text or fewer questions, or raise --max-request-tokens "
+                "(`--max-request-tokens jev` gives hosted Jev's limits)",
                 budget);
 }
 

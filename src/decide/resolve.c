@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "decide/internal.h"
+#include "decide/unclear_question.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@ static struct resolved_question begin_question(const struct roster *roster,
     struct thresholds callers = thresholds_strictest(request->thresholds, question->thresholds);
 
     return (struct resolved_question){question, profile,
+                                      .is_unclear = unclear_question_is(question),
                                       .thresholds = thresholds_strictest(operators, callers)};
 }
 

@@ -24,7 +24,7 @@ struct resolved_question {
     size_t shortlist; /* the first view reads only so many of the second's best options; 0: all */
     bool joint;       /* both views have one fit, made for the two together */
     bool needs_fit;   /* the profile has calibrations */
-    bool is_stale;
+    bool is_stale, is_unclear;
     struct thresholds
         thresholds; /* the question's, the request's, the profile's and the server's */
 };

@@ -37,8 +37,8 @@ static bool refuse_state(const struct task *task, size_t limit, struct error *er
     if (!task_is_cut(task))
         return plan_refuse_cost(task->budget, err);
     return fail(err, ERR_TOO_LONG,
-                "the state has more than %zu tokens, too many even to cut; raise "
-                "--max-request-tokens",
+                "the state has more than %zu tokens, too many even to cut; send a shorter one, or "
+                "raise --max-request-tokens",
                 limit);
 }
 

@@ -117,6 +117,8 @@ static unsigned find_reasons(const struct resolved_question *q, const struct evi
 
     if (q->is_stale)
         reasons |= REASON_BIT(REASON_STALE);
+    if (q->is_unclear)
+        reasons |= REASON_BIT(REASON_UNCLEAR_QUESTION);
     if (check == CHECK_DISAGREED)
         reasons |= REASON_BIT(REASON_DISAGREEMENT);
     if (check == CHECK_FAILED)

@@ -18,7 +18,6 @@ LOW = ["low_confidence"]
         (TWO, [74, 26], 0.48),
         (choice_of(4), [64, 12, 12, 12], 0.52),
         (choice_of(4), [61, 13, 13, 13], 0.48),
-        (choice_of(1), [1], 1),
         (score_of(3), [16, 68, 16], 0.52),
         (score_of(3), [80, 0, 20], 0.4),
     ],
@@ -29,6 +28,28 @@ def test_min_confidence_is_held_to_jevs_confidence(tiny, question, script, confi
     assert answer["reasons"] == (LOW if confidence < 0.5 else [])
     assert answer["min_confidence"] == 0.5
     assert "check" not in answer and "models" not in answer
+
+
+@pytest.mark.parametrize(
+    ("kind", "criteria", "is_unclear"),
+    [
+        ("choice", {"billing": "refunds"}, True),
+        ("choice", {"billing": None, "billing ": "refunds"}, True),
+        ("choice", {"lost card": None, "other": None, "\u200blost \u00a0card": None}, True),
+        ("choice", {"billing": None, " ": None}, True),
+        ("choice", {"billing": None, "": "none of these"}, False),
+        ("choice", {"now here": None, "nowhere": None, "Nowhere": None}, False),
+        ("score", ["good"], True),
+        ("score", ["bad", "good", "good\n"], True),
+        ("score", ["bad", " "], True),
+        ("noul", {"true": "\t"}, True),
+        ("noul", {"true": "it is spam"}, False),
+    ],
+)
+def test_a_question_that_cannot_be_answered_is_never_confident(tiny, kind, criteria, is_unclear):
+    question = {"type": kind, "instructions": " ", "criteria": criteria}
+    answer = answer_of(tiny, "laya", "my card", question, min_confidence=0)
+    assert answer["reasons"] == ["unclear_question"] * is_unclear
 
 
 @pytest.mark.parametrize(

@@ -167,9 +167,10 @@ static void each_value_counts_once(void **state)
 static void reasons_keep_their_bits(void **state)
 {
     static const char *const stored[] = {
-        "disagreement", "low_confidence", "check_failed",         "uncalibrated",   "no_threshold",
-        "truncated",    "windowed",       "unsupported_language", "unknown_tokens", "empty_state",
-        "off_format",   "quoted_text",    "unfamiliar",           "stale"};
+        "disagreement",   "low_confidence", "check_failed",    "uncalibrated",
+        "no_threshold",   "truncated",      "windowed",        "unsupported_language",
+        "unknown_tokens", "empty_state",    "off_format",      "quoted_text",
+        "unfamiliar",     "stale",          "unclear_question"};
 
     (void)state;
     assert_int_equal(REASON_COUNT, COUNT_OF(stored));

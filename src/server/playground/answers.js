@@ -42,6 +42,7 @@ const REASONS = {
   quoted_text: "The answer changes if the quoted or hidden text is read too.",
   unfamiliar: "The text is unlike the rows that were calibrated on.",
   stale: "Audits show too many mistakes, and no new version has passed yet.",
+  unclear_question: "The question is blank, or lacks two options that differ.",
 };
 
 /** @type {Record<string, string>} */
