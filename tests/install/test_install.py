@@ -1,4 +1,4 @@
-"""The three ways to install, each tried on the starter once the source is gone."""
+"""The three ways to install, each tried once the source is gone: on the starter, and on a CSV."""
 
 import contextlib
 import json
@@ -10,8 +10,10 @@ import subprocess
 
 import pytest
 from support.daemon import serve
+from support.help_desk import follow_the_readme
 from support.host import REQUEST, downloaded
 from support.program import run
+from support.sources import scratch
 from support.tools import need, output
 
 pytestmark = pytest.mark.full
@@ -28,6 +30,7 @@ def check_main_job(prefix, monkeypatch):
         assert daemon.ask(REQUEST)["answers"]["q"] == answer
         assert b"<html" in daemon.get("/").body
         assert daemon.get("/openapi.json").json["openapi"]
+    follow_the_readme(scratch("export"), program)
 
 
 def test_from_a_clone(from_clone, monkeypatch):
