@@ -145,7 +145,8 @@ static bool reject(struct str text, const struct question *question, struct erro
                       STR_BRIEF(question->options[i].name),
                       i + 1 == OPTIONS_LISTED && i + 1 < count ? ", ..." : "");
     return fail(err, ERR_INPUT,
-                "the label \"%.*s\" for \"%.*s\" must be %s; --map-label OLD=NEW renames one",
+                "the label \"%.*s\" for \"%.*s\" must be %s; --map-label OLD=NEW renames one, "
+                "and 'OLD=?' leaves it out",
                 STR_BRIEF(text), STR_BRIEF(question->id), buffer_str(&wanted).data);
 }
 
