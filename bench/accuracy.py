@@ -7,6 +7,9 @@ DATA is a folder of labelled sets, each a folder with questions.json and dev.jso
     bench/accuracy.py DATA unlabelled      with no calibration
     bench/accuracy.py DATA temperatures    the catalogue's defaults, leaving one set out at a time
 
+A temperature is fitted for each type of question by log loss, and is not used if it is over 5%
+worse than none on a set that was left out. Those of nli-base were chosen for the starter's pairs.
+
 bench/thresholds.py fits the catalogue's thresholds to the same sets.
 """
 

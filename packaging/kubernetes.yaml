@@ -1,4 +1,4 @@
-# Stateless replicas of the starter profile. docs/deploy.md explains the figures.
+# Stateless replicas of the starter profile. The pods meet the restricted Pod Security Standard.
 #
 #     docker build -f packaging/Dockerfile --build-arg MODELS=starter -t REGISTRY/umpire:0.1.0 .
 #     kubectl create secret generic umpire-keys --from-file=keys=keys.txt

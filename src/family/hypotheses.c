@@ -1,3 +1,17 @@
+/* A wording has a list of rules for each type of question, such as
+ *
+ *     {"hypotheses": {"This text is about {name}.": 0.5, "{description:statement}": 0.5}, "bias":
+ * 0}
+ *
+ * An option takes the first rule whose fields it has, so the last must suit every option.
+ * `catch_all` comes before a choice's others. `if_name` and `if_meaning` keep a rule to options
+ * whose name, or whose description (else name), is one of those lower-case phrases. These models
+ * lean towards "no", so a noul's bias is above 0.
+ *
+ * The fields are {instructions}, {name} and {description}, a noul's {true} and {false}, and
+ * {question}: the instructions, if they are a short question. ":statement" rewrites a field,
+ * with the wording's `subject` for a fragment. `split_lists_after` has the words that a list may
+ * follow. */
 #include "family/hypotheses.h"
 
 #include "api/answer.h"

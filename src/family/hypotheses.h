@@ -1,5 +1,4 @@
-/* The hypotheses that stand for an option, by the rules of an NLI wording. docs/families/nli.md
- * describes the rules. */
+/* The hypotheses that stand for an option, by the rules of an NLI wording. */
 #pragma once
 
 #include "family/wording.h"

@@ -1,3 +1,6 @@
+/* Each method adds to the one before: a temperature, a bias for each option, weights on the
+ * state's fields, and ridge-penalised weights on the model's features. The lowest cross-
+ * validated log loss wins, if it is also clearly better than no fit. */
 #include "learn/candidates.h"
 
 #include "base/mem.h"

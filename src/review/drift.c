@@ -1,3 +1,5 @@
+/* Two signs are counted, each by a cumulative sum: answers that are `unfamiliar`, and those that
+ * are less sure than four fifths of the version's sample. */
 #include "review/drift.h"
 
 #include "review/cusum.h"

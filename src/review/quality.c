@@ -1,4 +1,4 @@
-/* The body of /v1/quality. docs/learning.md describes it. */
+/* The body of /v1/quality. schemas/review.schema.json describes it. */
 #include "api/dumps.h"
 #include "api/jev.h"
 #include "learn/binomial.h"

@@ -1,3 +1,6 @@
+/* Damage stays in its own row. A quote that is not closed or doubled is text in TSV, and spoils
+ * one line of CSV. A quoted cell whose lines each have a cell for every column may be rows that
+ * two stray quotes joined: TSV splits them, and CSV does only if all open with ids of one shape. */
 #include "rows/table.h"
 
 #include "base/log.h"

@@ -1,3 +1,7 @@
+/* A run splits the rows, calibrates the base for comparison, and fits a head for each question
+ * on the untouched encoder. It then trains the heads and the encoder's whole layers, with the
+ * embeddings frozen, and keeps the step that does best on the stopping rows. Those rows also
+ * calibrate the result, and the judging rows set its thresholds. */
 #include "train/tune.h"
 
 #include "base/clock.h"
