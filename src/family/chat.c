@@ -319,9 +319,11 @@ static const float *predict_next(struct predictor *p)
 
     if (row == 0) {
         size_t rows = min_size(p->block.rows, p->states.rows - p->next);
+        struct mat logits = mat_rows(p->block, 0, rows);
 
-        decoder_predict(p->pass, mat_rows(p->block, 0, rows), p->net,
-                        mat_rows(p->states, p->next, rows));
+        decoder_predict(p->pass, logits, p->net, mat_rows(p->states, p->next, rows));
+        ops_fetch(p->pass, logits, logits);
+        pass_wait(p->pass);
     }
     p->next++;
     return mat_row(p->block, row);
@@ -339,7 +341,7 @@ static void read_branch(struct predictor *p, const struct branch *branch, float 
             *out++ = (size_t)*target < p->block.cols ? logits[*target] - total : -INFINITY;
     }
     if (!branch->continues_first)
-        memcpy(out, mat_row(p->states, p->next - 1), p->states.cols * sizeof *out);
+        ops_fetch(p->pass, mat_of(out, 1, p->states.cols), mat_rows(p->states, p->next - 1, 1));
 }
 
 static void chat_run(const struct model *model, const struct batch *batch,
@@ -361,7 +363,7 @@ static void chat_run(const struct model *model, const struct batch *batch,
         if (span->parent)
             read_branch(&predictor, sequences[i]->detail, sequences[i]->output);
         else if (span->length > opening)
-            ops_mean_rows(sequences[i]->output,
+            ops_mean_rows(model->pass, sequences[i]->output,
                           mat_rows(states.middle, span->first + opening, span->length - opening));
     }
 }

@@ -245,10 +245,14 @@ static void embed_run(const struct model *model, const struct batch *batch,
 
     for (size_t i = 0; i < batch->span_count; i++) {
         const struct span *span = &batch->spans[i];
+
+        ops_mean_rows(model->pass, sequences[i]->output,
+                      cls ? mat_rows(states, i, 1) : mat_rows(states, span->first, span->length));
+    }
+    pass_wait(model->pass);
+    for (size_t i = 0; i < batch->span_count; i++) {
         float *vector = sequences[i]->output;
 
-        ops_mean_rows(vector,
-                      cls ? mat_rows(states, i, 1) : mat_rows(states, span->first, span->length));
         if (embed->similarity == SIMILARITY_COSINE)
             make_unit(vector, embed->dimensions);
         else if (embed->normalizes) /* sentence-transformers truncates afterwards */

@@ -135,7 +135,7 @@ struct family {
     bool (*plan)(const struct model *model, struct window window, struct plan *plan,
                  struct arena *arena, struct error *err);
 
-    /* batch->spans[i] holds sequences[i]. Allocates nothing. */
+    /* batch->spans[i] holds sequences[i]. Allocates nothing. pass_wait() is called after it. */
     void (*run)(const struct model *model, const struct batch *batch,
                 const struct sequence *const *sequences);
 

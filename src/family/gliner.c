@@ -236,10 +236,10 @@ static void gliner_run(const struct model *model, const struct batch *batch,
         const struct span *span = &batch->spans[i];
         size_t from = schema->length - 1; /* [SEP_TEXT], so that there is always a row */
 
-        ops_mean_rows(sequences[i]->output,
+        ops_mean_rows(p, sequences[i]->output,
                       mat_rows(activations_values(&a), span->first + from, span->length - from));
     }
-    markers_store_logits(model, batch, sequences, scorer_forward(p, &gliner->classifier, &a).data);
+    markers_store_logits(model, batch, sequences, scorer_forward(p, &gliner->classifier, &a));
 }
 
 static void gliner_read(const struct model *model, const struct plan *plan, size_t query,

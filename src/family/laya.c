@@ -164,11 +164,11 @@ static void laya_run(const struct model *model, const struct batch *batch,
         const struct laya_prompt *prompt = sequences[i]->detail;
         struct mat x = mat_rows(a.x, batch->spans[i].first, batch->spans[i].length);
 
-        ops_mean_rows(sequences[i]->output,
+        ops_mean_rows(p, sequences[i]->output,
                       mat_rows(x, prompt->head.count, x.rows - prompt->head.count));
         ops_add(p, x, mat_rows(laya->head.type_embeddings, prompt->type, 1));
     }
-    markers_store_logits(model, batch, sequences, laya_head_forward(p, &laya->head, a, batch).data);
+    markers_store_logits(model, batch, sequences, laya_head_forward(p, &laya->head, a, batch));
 }
 
 static void laya_read(const struct model *model, const struct plan *plan, size_t query,

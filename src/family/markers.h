@@ -10,16 +10,16 @@ static inline bool markers_suit_rounds(const struct question *question)
     return question->type == QUESTION_CHOICE && question->option_count > 2;
 }
 
-/* Hands the logits of a pass's marks to their sequences. */
+/* Hands the logits of a pass's marks, [marks, 1], to their sequences. */
 static inline void markers_store_logits(const struct model *model, const struct batch *batch,
-                                        const struct sequence *const *sequences,
-                                        const float *logits)
+                                        const struct sequence *const *sequences, struct mat logits)
 {
-    for (size_t i = 0; i < batch->span_count; i++) {
+    for (size_t i = 0, first = 0; i < batch->span_count; i++) {
         size_t count = sequences[i]->mark_count;
 
-        memcpy(sequences[i]->output + model->traits.feature_count, logits, count * sizeof *logits);
-        logits += count;
+        ops_fetch(model->pass, mat_of(sequences[i]->output + model->traits.feature_count, count, 1),
+                  mat_rows(logits, first, count));
+        first += count;
     }
 }
 

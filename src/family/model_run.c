@@ -58,4 +58,5 @@ void model_run(const struct model *model, const struct sequence *const *sequence
     }
     pass_begin(model->pass);
     model->family->run(model, &batch, sequences);
+    pass_wait(model->pass);
 }

@@ -142,10 +142,11 @@ void sequence_classifier_run(const struct model *model, const struct batch *batc
     for (size_t i = 0; i < batch->span_count; i++) {
         float *output = sequences[i]->output;
 
-        memcpy(output, mat_row(out.pooled, i), width * sizeof *output);
-        ops_mean_rows(output + width, mat_rows(activations_values(&a), batch->spans[i].first,
-                                               first_text_length(sequences[i])));
-        memcpy(output + 2 * width, mat_row(out.logits, i), out.logits.cols * sizeof *output);
+        ops_fetch(p, mat_of(output, 1, width), mat_rows(out.pooled, i, 1));
+        ops_mean_rows(p, output + width,
+                      mat_rows(activations_values(&a), batch->spans[i].first,
+                               first_text_length(sequences[i])));
+        ops_fetch(p, mat_of(output + 2 * width, 1, out.logits.cols), mat_rows(out.logits, i, 1));
     }
 }
 

@@ -167,8 +167,9 @@ static void t5_run(const struct model *model, const struct batch *batch,
         const struct span *span = &batch->spans[i];
         float *output = sequences[i]->output;
 
-        memcpy(output, mat_row(decoded, i), net->width * sizeof *output);
-        ops_mean_rows(output + net->width, mat_rows(encoded, span->first, span->length));
+        ops_fetch(model->pass, mat_of(output, 1, net->width), mat_rows(decoded, i, 1));
+        ops_mean_rows(model->pass, output + net->width,
+                      mat_rows(encoded, span->first, span->length));
     }
 }
 

@@ -77,12 +77,11 @@ struct mat tuned_span_states(enum pooling pooling, struct mat states, const stru
                : mat_rows(states, batch->spans[span].first, batch->spans[span].length);
 }
 
-double tuned_pool(float *vector, struct mat states)
+double tuned_make_unit(float *vector, size_t width)
 {
-    ops_mean_rows(vector, states);
+    double length = fmax(sqrt(dot(vector, vector, width)), 1e-12);
 
-    double length = fmax(sqrt(dot(vector, vector, states.cols)), 1e-12);
-    for (size_t i = 0; i < states.cols; i++)
+    for (size_t i = 0; i < width; i++)
         vector[i] = (float)(vector[i] / length);
     return length;
 }
@@ -145,7 +144,11 @@ static void tuned_run(const struct model *model, const struct batch *batch,
     struct mat states = encoder_forward(model->pass, &self->body, input).x;
 
     for (size_t i = 0; i < batch->span_count; i++)
-        tuned_pool(sequences[i]->output, tuned_span_states(pooling, states, batch, i));
+        ops_mean_rows(model->pass, sequences[i]->output,
+                      tuned_span_states(pooling, states, batch, i));
+    pass_wait(model->pass);
+    for (size_t i = 0; i < batch->span_count; i++)
+        tuned_make_unit(sequences[i]->output, states.cols);
 }
 
 static void tuned_read(const struct model *model, const struct plan *plan, size_t index,

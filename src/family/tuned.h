@@ -38,8 +38,8 @@ static inline enum output_rows tuned_rows(enum pooling pooling)
 struct mat tuned_span_states(enum pooling pooling, struct mat states, const struct batch *batch,
                              size_t span);
 
-/* Sets their mean, scaled to length 1, and gives the length that it had. */
-double tuned_pool(float *vector, struct mat states);
+/* Scales their mean to length 1, and gives the length that it had. */
+double tuned_make_unit(float *vector, size_t width);
 
 /* NULL for a model of another family. */
 const struct tuned_file *tuned_file_of(const struct model *model);

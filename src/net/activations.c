@@ -23,14 +23,14 @@ static struct mat queries_of(const struct activations *a)
     return mat_cols(mat_rows(a->qkv, 0, a->x.rows), 0, a->heads.cols);
 }
 
-void activations_keep_marked(struct activations *a, const struct batch *batch)
+void activations_keep_marked(struct pass *p, struct activations *a, const struct batch *batch)
 {
     struct mat all_x = a->x, all_queries = queries_of(a);
 
     a->rows = batch->marks;
     a->x.rows = a->normed.rows = a->heads.rows = a->wide.rows = batch->mark_count;
-    ops_gather(a->x, all_x, a->rows);
-    ops_gather(queries_of(a), all_queries, a->rows);
+    ops_gather(p, a->x, all_x, a->rows);
+    ops_gather(p, queries_of(a), all_queries, a->rows);
 }
 
 struct mat activations_values(const struct activations *a)

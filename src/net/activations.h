@@ -30,7 +30,7 @@ void activations_reserve(struct pass_limits *limits, const struct encoder_shape 
 enum output_rows { ALL_ROWS, MARKED_ROWS };
 
 /* Once qkv is computed, drops every row that is not read. All keys and values remain. */
-void activations_keep_marked(struct activations *a, const struct batch *batch);
+void activations_keep_marked(struct pass *p, struct activations *a, const struct batch *batch);
 
 /* The attention values of the latest layer, [tokens, width]. */
 struct mat activations_values(const struct activations *a);

@@ -31,7 +31,7 @@ static struct activations lower_layers(struct pass *p, const struct encoder *bod
 
     ops_look_up(p, a.x, &body->words, batch->tokens);
     if (segmented)
-        ops_gather(a.normed, net->segments, input.segments);
+        ops_gather(p, a.normed, net->segments, input.segments);
     ops_add(p, a.x, segmented ? a.normed : mat_rows(net->segments, 0, 1));
     ops_look_up(p, a.normed, &net->positions, encoder_position_ids(p, batch, net->first_position));
     ops_add(p, a.x, a.normed);

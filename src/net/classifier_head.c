@@ -11,7 +11,7 @@ struct classified classifier_head_forward(struct pass *p, const struct classifie
                              pass_mat(p, count, head->logits.outputs)};
 
     for (size_t i = 0; head->pools_mean && i < count; i++)
-        ops_mean_rows(mat_row(out.pooled, i),
+        ops_mean_rows(p, mat_row(out.pooled, i),
                       mat_rows(a->x, batch->spans[i].first, batch->spans[i].length));
     ops_linear_act(p, hidden, out.pooled, &head->hidden, head->activation);
     if (head->activation == ACT_NONE)

@@ -153,10 +153,12 @@ static void warm(struct pass *p, const struct encoder *body, size_t pass_rows)
             struct mat kept = projections_of(net, i);
 
             ops_linear(p, a.qkv, a.x, &net->layers[i].qkv);
-            for (size_t row = 0; row < rows; row++)
-                memcpy(mat_row(kept, first + row), mat_row(a.qkv, row), kept.cols * sizeof(float));
+            ops_fetch(p, mat_rows(kept, first, rows), mat_cols(a.qkv, 0, kept.cols));
         }
     }
+    pass_wait(p);
+    for (size_t i = 0; i < body->shape.layers; i++)
+        pass_keep(p, projections_of(net, i));
 }
 
 /* Exact up to half of `span`, then logarithmic until `reach`. In f32, as transformers has it. */

@@ -37,11 +37,11 @@ struct pass_limits decoder_limits(const struct decoder *net)
 }
 
 /* Of the last layer's rows, only those that are read go on. */
-static struct mat keep_marks(struct mat m, const struct batch *batch)
+static struct mat keep_marks(struct pass *p, struct mat m, const struct batch *batch)
 {
     struct mat kept = mat_rows(m, 0, batch->mark_count);
 
-    ops_gather(kept, m, batch->marks);
+    ops_gather(p, kept, m, batch->marks);
     return kept;
 }
 
@@ -69,9 +69,9 @@ static struct mat mix_by_attention(struct pass *p, const struct decoder_layer *w
         ops_rotate(p, mat_cols(s->wide, 0, queries + keys), c->head_size,
                    s->angles[c->mixers[layer]]);
     if (layer == c->depth - 1) {
-        a.q = keep_marks(a.q, s->batch);
+        a.q = keep_marks(p, a.q, s->batch);
         a.query_rows = s->batch->marks;
-        gates = keep_marks(gates, s->batch);
+        gates = keep_marks(p, gates, s->batch);
     }
 
     struct mat heads = mat_cols(mat_rows(s->mixed, 0, a.q.rows), 0, queries);
@@ -93,7 +93,7 @@ static struct mat mix_by_convolution(struct pass *p, const struct decoder_layer 
     ops_gate(p, x, b, x, ACT_NONE);
     ops_convolve(p, y, x, s->batch, &w->convolution);
     ops_gate(p, y, c, y, ACT_NONE);
-    return layer == s->c->depth - 1 ? keep_marks(y, s->batch) : y;
+    return layer == s->c->depth - 1 ? keep_marks(p, y, s->batch) : y;
 }
 
 /* x += W input, normalised first where the architecture does so. */
@@ -132,7 +132,7 @@ static void run_layer(struct pass *p, const struct decoder_layer *w, struct work
                                                                 : mix_by_attention(p, w, s, layer);
 
     if (layer == s->c->depth - 1) {
-        s->x = keep_marks(s->x, s->batch);
+        s->x = keep_marks(p, s->x, s->batch);
         s->y.rows = s->x.rows;
     }
     add_output(p, s, mixed, &w->out, &w->post_mixer_norm);

@@ -62,7 +62,7 @@ struct activations encoder_forward(struct pass *p, const struct encoder *body,
     struct activations a = body->architecture->forward(p, body, input);
 
     if (input.output == MARKED_ROWS && !a.rows) /* its last layer needed every row */
-        activations_keep_marked(&a, input.batch);
+        activations_keep_marked(p, &a, input.batch);
     return a;
 }
 

@@ -21,7 +21,7 @@ static void head_layer(struct pass *p, const struct laya_head_layer *w, size_t h
     ops_normalize(p, a->normed, a->x, &w->attn_norm);
     ops_linear(p, a->qkv, a->normed, &w->qkv);
     if (output == MARKED_ROWS)
-        activations_keep_marked(a, batch);
+        activations_keep_marked(p, a, batch);
     activations_attend(
         p, a, batch,
         (struct attention){.head_size = head_size, .scale = 1 / sqrtf((float)head_size)});
@@ -40,7 +40,7 @@ struct mat laya_head_forward(struct pass *p, const struct laya_head *head, struc
         head_layer(p, &head->layers[i], head->head_size, &a, batch,
                    i + 1 == head->layer_count ? MARKED_ROWS : ALL_ROWS);
     if (head->layer_count == 0)
-        activations_keep_marked(&a, batch);
+        activations_keep_marked(p, &a, batch);
     ops_normalize(p, a.x, a.x, &head->scorer_norm);
     return scorer_forward(p, &head->scorer, &a);
 }

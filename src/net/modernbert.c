@@ -62,7 +62,7 @@ static void attention_block(struct pass *p, const struct modernbert *net,
     ops_linear(p, a->qkv, w->attn_norm.gain ? a->normed : a->x, &w->qkv);
     ops_rotate(p, mat_cols(a->qkv, 0, 2 * a->x.cols), head_size, angles);
     if (output == MARKED_ROWS)
-        activations_keep_marked(a, batch);
+        activations_keep_marked(p, a, batch);
     activations_attend(p, a, batch, attention_of(net, w, head_size));
     ops_linear_add(p, a->x, a->heads, &w->out);
 }

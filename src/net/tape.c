@@ -138,7 +138,7 @@ struct mat tape_gather(struct tape *t, struct mat x, const uint32_t *rows)
         return x;
 
     struct mat y = pass_mat(t->pass, t->batch->mark_count, x.cols);
-    ops_gather(y, x, rows);
+    ops_gather(t->pass, y, x, rows);
     return y;
 }
 

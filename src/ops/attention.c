@@ -335,14 +335,10 @@ static void attend_head(void *context, size_t item, size_t thread)
         attend_block(&h, first, min_size(width, h.end_query - first));
 }
 
-void ops_attend(struct pass *p, struct mat y, const struct batch *batch, const struct attention *a)
+void cpu_attend(struct pass *p, struct mat y, const struct batch *batch, const struct attention *a)
 {
     struct attention_job job = {p, y, batch, a, a->q.cols / a->head_size};
 
-    assert(y.rows == a->q.rows && y.cols == a->q.cols && a->q.cols % a->k.cols == 0);
-    assert(a->head_size <= p->limits.head_size && a->scale > 0);
-    assert(!a->relative || a->relative->keys.rows <= p->limits.position_buckets);
-    assert(!a->relative || !a->relative->bias || !a->query_rows);
     run_operation(p, OPERATION_ATTENTION, job.heads * batch->span_count, attend_head, &job);
 }
 

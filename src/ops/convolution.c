@@ -45,7 +45,7 @@ static void convolve_row(const void *context, size_t row, size_t thread)
     }
 }
 
-void ops_convolve(struct pass *p, struct mat y, struct mat x, const struct batch *batch,
+void cpu_convolve(struct pass *p, struct mat y, struct mat x, const struct batch *batch,
                   const struct convolution *w)
 {
     for_each_row(p, OPERATION_ELEMENTWISE, y, convolve_row,

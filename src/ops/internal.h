@@ -2,10 +2,13 @@
 #pragma once
 
 #include "base/clock.h"
+#include "ops/cpu.h"
 #include "ops/kernels.h"
 #include "ops/pass_limits.h"
 #include "ops/pool.h"
 #include "ops/timing.h"
+
+#include <assert.h>
 
 /* The rows that a linear takes at once: they stay in the cache while the weights stream past. */
 enum { LINEAR_ROWS = 768 };
@@ -18,6 +21,7 @@ struct engine {
 
 struct pass {
     const struct engine *engine;
+    const struct backend *backend;
     const struct kernels *kernels;
     struct pass_limits limits;
     struct timing *timing; /* or NULL */
@@ -52,6 +56,7 @@ static inline void run_operation(struct pass *p, enum operation operation, size_
 {
     double start = p->timing ? clock_seconds() : 0;
 
+    assert(p->backend == &cpu_backend); /* or the pass's mats are not in its pages */
     pool_run(p->engine->pool, count, work, context);
     if (p->timing)
         p->timing->seconds[operation] += clock_seconds() - start;

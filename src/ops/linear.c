@@ -4,8 +4,6 @@
 #include "ops/narrow.h"
 #include "ops/panels.h"
 
-#include <assert.h>
-
 struct linear_job {
     struct pass *p;
     const struct linear *w;
@@ -61,13 +59,12 @@ static void multiply_rows(struct pass *p, struct product product, struct mat x,
                   multiply_panel, &job);
 }
 
-static void apply(struct pass *p, struct product product, struct mat x, const struct linear *w)
+void cpu_linear(struct pass *p, struct mat y, struct mat x, const struct linear *w,
+                enum activation f, bool accumulate)
 {
     struct linear usable = *w;
-    struct mat y = product.y;
+    struct product product = {.f = f, .accumulate = accumulate};
 
-    assert(x.cols == w->inputs && y.cols == w->outputs && x.rows == y.rows);
-    assert(w->inputs <= p->limits.widest_input);
     if (w->precision == PRECISION_INT8 && !w->balance)
         usable.precision = PRECISION_INT16;
     if (p->rehearsing && w->input_stats)
@@ -82,22 +79,4 @@ static void apply(struct pass *p, struct product product, struct mat x, const st
     }
     if (p->rehearsing && w->source.release) /* or the whole file would become resident */
         w->source.release(w->source.context);
-    if (p->timing)
-        p->timing->operations += 2.0 * (double)x.rows * (double)(w->inputs * w->outputs);
-}
-
-void ops_linear(struct pass *p, struct mat y, struct mat x, const struct linear *w)
-{
-    apply(p, (struct product){.y = y}, x, w);
-}
-
-void ops_linear_act(struct pass *p, struct mat y, struct mat x, const struct linear *w,
-                    enum activation f)
-{
-    apply(p, (struct product){.y = y, .f = f}, x, w);
-}
-
-void ops_linear_add(struct pass *p, struct mat y, struct mat x, const struct linear *w)
-{
-    apply(p, (struct product){.y = y, .accumulate = true}, x, w);
 }

@@ -28,3 +28,15 @@ static inline struct mat mat_cols(struct mat m, size_t first, size_t count)
 {
     return (struct mat){m.data + first, m.rows, count, m.stride};
 }
+
+/* For rows in the host's memory; a pass's go through ops_mean_rows(). */
+static inline void mat_mean_rows(float *out, struct mat x)
+{
+    for (size_t c = 0; c < x.cols; c++)
+        out[c] = 0;
+    for (size_t r = 0; r < x.rows; r++)
+        for (size_t c = 0; c < x.cols; c++)
+            out[c] += mat_row(x, r)[c];
+    for (size_t c = 0; x.rows > 0 && c < x.cols; c++)
+        out[c] /= (float)x.rows;
+}

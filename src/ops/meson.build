@@ -3,6 +3,9 @@ sources += files(
   'kernels.c', 'linear.c', 'matmul.c', 'narrow.c', 'panels.c', 'pass.c', 'peak.c', 'plain.c',
   'pool.c', 'precision.c', 'rows.c', 'scaling.c')
 
+# The back ends.
+sources += files('cpu.c', 'dispatch.c')
+
 # Each instruction set is compiled with its own flags; kernels.c chooses among them at run time.
 instruction_sets = {
   'x86_64': {

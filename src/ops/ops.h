@@ -1,5 +1,9 @@
 /* The operations that nets are written in. Outputs come first. None allocates or fails, and a
- * row's result depends neither on its neighbours nor on the number of threads. */
+ * row's result depends neither on its neighbours nor on the number of threads.
+ *
+ * A pass's mats may lie on a GPU, so only operations touch their values: ops_fetch() brings them to
+ * the host. An output is a pass's mat. An input may also be in the host's memory, which is read
+ * before the operation returns. */
 #pragma once
 
 #include "base/mem.h"
@@ -62,12 +66,15 @@ void ops_add(struct pass *p, struct mat y, struct mat x);
 void ops_look_up(struct pass *p, struct mat y, const struct row_source *table, const int32_t *ids);
 
 /* y[i] = x[rows[i]]. With ascending, distinct rows, y may be the top of x. */
-void ops_gather(struct mat y, struct mat x, const uint32_t *rows);
+void ops_gather(struct pass *p, struct mat y, struct mat x, const uint32_t *rows);
 
-/* out = the mean of x's rows. */
-void ops_mean_rows(float *out, struct mat x);
+/* out = the mean of x's rows. `out` is a row of a pass's mat, or else as ops_fetch()'s y. */
+void ops_mean_rows(struct pass *p, float *out, struct mat x);
 
-/* log(sum(exp(x))) */
+/* y = x as it is now. y is in the host's memory, or is x, and can be read after pass_wait(). */
+void ops_fetch(struct pass *p, struct mat y, struct mat x);
+
+/* log(sum(exp(x))), of values that were fetched. */
 float ops_log_sum_exp(struct pass *p, const float *x, size_t count);
 
 /* Rotary positions. The cosines and sines of a pass's rows are computed once, into `angles`

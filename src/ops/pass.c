@@ -53,6 +53,7 @@ struct pass *pass_create(struct engine *engine, const struct pass_limits *limits
     if (!p)
         return NULL;
     *p = (struct pass){.engine = engine, .kernels = engine->kernels, .limits = *limits};
+    p->backend = &cpu_backend;
     p->mats_size = mats_size(limits);
     p->scratch_size = scratch_size(p->kernels, limits);
     p->size = pass_size(engine, limits);
@@ -76,6 +77,18 @@ void pass_destroy(struct pass *p)
 void pass_begin(struct pass *p)
 {
     p->mats_used = 0;
+}
+
+void pass_wait(struct pass *p)
+{
+    if (p->backend->wait)
+        p->backend->wait(p);
+}
+
+void pass_keep(struct pass *p, struct mat constant)
+{
+    if (p->backend->keep)
+        p->backend->keep(p, constant);
 }
 
 void pass_rehearse(struct pass *p, bool on)

@@ -16,6 +16,13 @@ size_t pass_size(const struct engine *engine, const struct pass_limits *limits);
 /* Takes back all that was handed out. */
 void pass_begin(struct pass *p);
 
+/* Returns once all that ops_fetch() and ops_mean_rows() were asked for is in the host's memory. */
+void pass_wait(struct pass *p);
+
+/* While warming up: promises that a large operand in the host's memory will not change or go, so
+ * that a GPU need not be sent it again at each use. */
+void pass_keep(struct pass *p, struct mat constant);
+
 /* While it is on, each linear adds its inputs to its input_stats, if it has one. */
 void pass_rehearse(struct pass *p, bool on);
 
@@ -24,5 +31,5 @@ void pass_rehearse(struct pass *p, bool on);
 enum { PASS_MATS = 32, MAT_PADDING = 32 };
 struct mat pass_mat(struct pass *p, size_t rows, size_t cols);
 
-/* Uninitialised room for anything else; it counts as one mat. */
+/* Uninitialised room in the host's memory, for ids and the like; it counts as one mat. */
 void *pass_alloc(struct pass *p, size_t count, size_t size);

@@ -12,4 +12,5 @@ struct pass_limits {
     size_t head_size;        /* the largest */
     size_t position_buckets; /* of disentangled attention, or 0 */
     bool training;           /* with room for ops/backward.h */
+    const char *cpu_only;    /* what the net has that no GPU can run, such as "experts"; or NULL */
 };

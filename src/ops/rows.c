@@ -2,7 +2,6 @@
 #include "base/numbers.h"
 #include "ops/internal.h"
 
-#include <assert.h>
 #include <math.h>
 
 /* Fewer values than this are not worth handing to another thread. */
@@ -48,17 +47,10 @@ static void normalize_row(const void *context, size_t row, size_t thread)
         o->k->normalize(mat_row(o->y, row) + c, mat_row(o->a, row) + c, o->head_size, o->norm);
 }
 
-void ops_normalize(struct pass *p, struct mat y, struct mat x, const struct norm *w)
+void cpu_normalize(struct pass *p, struct mat y, struct mat x, size_t size, const struct norm *w)
 {
-    assert(y.rows == x.rows && y.cols == x.cols);
     for_each_row(p, OPERATION_NORMS, y, normalize_row,
-                 &(struct operands){p->kernels, y, x, .head_size = x.cols, .norm = w});
-}
-
-void ops_normalize_heads(struct pass *p, struct mat x, size_t head_size, const struct norm *w)
-{
-    for_each_row(p, OPERATION_NORMS, x, normalize_row,
-                 &(struct operands){p->kernels, x, x, .head_size = head_size, .norm = w});
+                 &(struct operands){p->kernels, y, x, .head_size = size, .norm = w});
 }
 
 static void gate_row(const void *context, size_t row, size_t thread)
@@ -69,9 +61,8 @@ static void gate_row(const void *context, size_t row, size_t thread)
     o->k->gate(mat_row(o->y, row), mat_row(o->a, row), mat_row(o->b, row), o->y.cols, o->f);
 }
 
-void ops_gate(struct pass *p, struct mat y, struct mat a, struct mat b, enum activation f)
+void cpu_gate(struct pass *p, struct mat y, struct mat a, struct mat b, enum activation f)
 {
-    assert(y.rows == a.rows && y.rows == b.rows && y.cols == a.cols && y.cols == b.cols);
     for_each_row(p, OPERATION_ELEMENTWISE, y, gate_row,
                  &(struct operands){p->kernels, y, a, b, .f = f});
 }
@@ -84,9 +75,8 @@ static void add_row(const void *context, size_t row, size_t thread)
     o->k->add(mat_row(o->y, row), mat_row(o->a, o->a.rows == 1 ? 0 : row), o->y.cols);
 }
 
-void ops_add(struct pass *p, struct mat y, struct mat x)
+void cpu_add(struct pass *p, struct mat y, struct mat x)
 {
-    assert((x.rows == y.rows || x.rows == 1) && x.cols == y.cols);
     for_each_row(p, OPERATION_ELEMENTWISE, y, add_row, &(struct operands){p->kernels, y, x});
 }
 
@@ -104,25 +94,29 @@ static void look_up_row(const void *context, size_t row, size_t thread)
     l->table->decode(l->table->context, (size_t)l->ids[row], mat_row(l->y, row));
 }
 
-void ops_look_up(struct pass *p, struct mat y, const struct row_source *table, const int32_t *ids)
+void cpu_look_up(struct pass *p, struct mat y, const struct row_source *table, const int32_t *ids)
 {
     for_each_row(p, OPERATION_ELEMENTWISE, y, look_up_row, &(struct row_lookup){y, table, ids});
 }
 
-void ops_gather(struct mat y, struct mat x, const uint32_t *rows)
+void cpu_gather(struct pass *p, struct mat y, struct mat x, const uint32_t *rows)
 {
+    (void)p;
     for (size_t i = 0; i < y.rows; i++)
         memmove(mat_row(y, i), mat_row(x, rows[i]), y.cols * sizeof *y.data);
 }
 
-void ops_mean_rows(float *out, struct mat x)
+void cpu_mean_rows(struct pass *p, float *out, struct mat x)
 {
-    memset(out, 0, x.cols * sizeof *out);
-    for (size_t r = 0; r < x.rows; r++)
-        for (size_t c = 0; c < x.cols; c++)
-            out[c] += mat_row(x, r)[c];
-    for (size_t c = 0; c < x.cols; c++)
-        out[c] /= (float)max_size(x.rows, 1);
+    (void)p;
+    mat_mean_rows(out, x);
+}
+
+void cpu_fetch(struct pass *p, struct mat y, struct mat x)
+{
+    (void)p;
+    for (size_t i = 0; y.data != x.data && i < y.rows; i++)
+        memcpy(mat_row(y, i), mat_row(x, i), y.cols * sizeof *y.data);
 }
 
 float ops_log_sum_exp(struct pass *p, const float *x, size_t count)
@@ -155,7 +149,7 @@ static void span_angles(void *context, size_t index, size_t thread)
     }
 }
 
-void ops_rotary_angles(struct pass *p, struct mat angles, const struct batch *batch,
+void cpu_rotary_angles(struct pass *p, struct mat angles, const struct batch *batch,
                        const float *frequencies)
 {
     run_operation(p, OPERATION_ELEMENTWISE, batch->span_count, span_angles,
@@ -171,9 +165,8 @@ static void rotate_row(const void *context, size_t row, size_t thread)
         o->k->rotate(mat_row(o->y, row) + c, mat_row(o->a, row), o->a.cols / 2);
 }
 
-void ops_rotate(struct pass *p, struct mat x, size_t head_size, struct mat angles)
+void cpu_rotate(struct pass *p, struct mat x, size_t head_size, struct mat angles)
 {
-    assert(angles.rows >= x.rows && angles.cols <= head_size);
     for_each_row(p, OPERATION_ELEMENTWISE, x, rotate_row,
                  &(struct operands){p->kernels, x, angles, .head_size = head_size});
 }

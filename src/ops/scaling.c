@@ -1,5 +1,3 @@
-#include "ops/scaling.h"
-
 #include "ops/internal.h"
 
 #include <math.h>
@@ -23,7 +21,7 @@ static void scale_row(const void *context, size_t row, size_t thread)
     multiply(mat_row(job->x, row), job->x.cols, job->constant);
 }
 
-void ops_scale(struct pass *p, struct mat x, float factor)
+void cpu_scale(struct pass *p, struct mat x, float factor)
 {
     for_each_row(p, OPERATION_ELEMENTWISE, x, scale_row,
                  &(struct scaling_job){x, .constant = factor});
@@ -40,7 +38,7 @@ static void gate_heads_of_row(const void *context, size_t row, size_t thread)
                  1 / (1 + expf(-mat_row(job->gates, row)[h])));
 }
 
-void ops_gate_heads(struct pass *p, struct mat x, struct mat gates)
+void cpu_gate_heads(struct pass *p, struct mat x, struct mat gates)
 {
     for_each_row(p, OPERATION_ELEMENTWISE, x, gate_heads_of_row, &(struct scaling_job){x, gates});
 }
@@ -55,7 +53,7 @@ static void cap_row(const void *context, size_t row, size_t thread)
         x[i] = cap * tanhf(x[i] / cap);
 }
 
-void ops_soft_cap(struct pass *p, struct mat x, float cap)
+void cpu_soft_cap(struct pass *p, struct mat x, float cap)
 {
     for_each_row(p, OPERATION_ELEMENTWISE, x, cap_row, &(struct scaling_job){x, .constant = cap});
 }

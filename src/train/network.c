@@ -100,7 +100,8 @@ bool network_forward(struct network *net, const struct window *windows, size_t c
     for (size_t i = 0; i < count; i++) {
         float *vector = net->vectors + i * net->width;
 
-        net->lengths[i] = tuned_pool(vector, tuned_span_states(pooling, states, &net->batch, i));
+        mat_mean_rows(vector, tuned_span_states(pooling, states, &net->batch, i));
+        net->lengths[i] = tuned_make_unit(vector, net->width);
         for (size_t k = 0; logits && k < net->outputs; k++)
             *logits++ = (float)(biases[k] + dot(weights + k * net->width, vector, net->width));
     }

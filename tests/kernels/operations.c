@@ -294,8 +294,8 @@ static void check_chosen_queries(struct trial *t, struct pass *p, const struct b
     count++;
 
     struct mat q = any_mat(t, count, all.cols, 0), got = copy_mat(t, q), want = copy_mat(t, q);
-    ops_gather(q, a.q, rows);
-    ops_gather(want, all, rows);
+    ops_gather(p, q, a.q, rows);
+    ops_gather(p, want, all, rows);
     a.q = q;
     a.query_rows = rows;
     ops_attend(p, got, batch, &a);

@@ -1,0 +1,37 @@
+/* What a back end does for each operation of ops.h, scaling.h and convolution.h. dispatch.c checks
+ * the operands' shapes and calls the table of the pass. */
+#pragma once
+
+#include "ops/ops.h"
+
+struct convolution;
+
+struct backend {
+    /* y = f(W x + b), or y += that. */
+    void (*linear)(struct pass *p, struct mat y, struct mat x, const struct linear *w,
+                   enum activation f, bool accumulate);
+    /* Each run of `size` columns by itself. */
+    void (*normalize)(struct pass *p, struct mat y, struct mat x, size_t size,
+                      const struct norm *w);
+    void (*gate)(struct pass *p, struct mat y, struct mat a, struct mat b, enum activation f);
+    void (*add)(struct pass *p, struct mat y, struct mat x);
+    void (*scale)(struct pass *p, struct mat x, float factor);
+    void (*gate_heads)(struct pass *p, struct mat x, struct mat gates);
+    void (*soft_cap)(struct pass *p, struct mat x, float cap);
+    void (*look_up)(struct pass *p, struct mat y, const struct row_source *table,
+                    const int32_t *ids);
+    void (*gather)(struct pass *p, struct mat y, struct mat x, const uint32_t *rows);
+    void (*mean_rows)(struct pass *p, float *out, struct mat x);
+    void (*rotary_angles)(struct pass *p, struct mat angles, const struct batch *batch,
+                          const float *frequencies);
+    void (*rotate)(struct pass *p, struct mat x, size_t head_size, struct mat angles);
+    void (*convolve)(struct pass *p, struct mat y, struct mat x, const struct batch *batch,
+                     const struct convolution *w);
+    void (*attend)(struct pass *p, struct mat y, const struct batch *batch,
+                   const struct attention *a);
+    void (*fetch)(struct pass *p, struct mat y, struct mat x);
+
+    /* Optional; see pass.h. */
+    void (*wait)(struct pass *p);
+    void (*keep)(struct pass *p, struct mat constant);
+};

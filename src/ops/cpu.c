@@ -1,0 +1,19 @@
+#include "ops/cpu.h"
+
+const struct backend cpu_backend = {
+    .linear = cpu_linear,
+    .normalize = cpu_normalize,
+    .gate = cpu_gate,
+    .add = cpu_add,
+    .scale = cpu_scale,
+    .gate_heads = cpu_gate_heads,
+    .soft_cap = cpu_soft_cap,
+    .look_up = cpu_look_up,
+    .gather = cpu_gather,
+    .mean_rows = cpu_mean_rows,
+    .rotary_angles = cpu_rotary_angles,
+    .rotate = cpu_rotate,
+    .convolve = cpu_convolve,
+    .attend = cpu_attend,
+    .fetch = cpu_fetch,
+};
