@@ -33,6 +33,10 @@ static const struct split_rule {
      .whole_words = true},
     {{"smaug-bpe", "dbrx"}, {WORDS("\\p{N}{1,3}")}},
     {{"qwen2", "deepseek-r1-qwen"}, {WORDS("\\p{N}")}, .nfc = true},
+    {{"gpt-4o"},
+     {LEADER UPPER "*" LOWER "+" CONTRACTIONS "?|" LEADER UPPER "+" LOWER "*" CONTRACTIONS
+                   "?|\\p{N}{1,3}|" SYMBOLS "[\\r\\n/]*|" SPACES},
+     .whole_words = true},
     {{"tekken"}, {CASED_WORD "|\\p{N}|" SYMBOLS "[\\r\\n/]*|" SPACES}, .whole_words = true},
 };
 

@@ -19,6 +19,11 @@ TEKKEN = (
     rf"[^\r\n\p{{L}}\p{{N}}]?{UPPER}*{LOWER}+|[^\r\n\p{{L}}\p{{N}}]?{UPPER}+{LOWER}*"
     r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+O200K = (
+    rf"[^\r\n\p{{L}}\p{{N}}]?{UPPER}*{LOWER}+(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    rf"|[^\r\n\p{{L}}\p{{N}}]?{UPPER}+{LOWER}*(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 SPECIAL = ["<unk>", "</s>", "[L]", "<|im_end|>"]
 UNFLAGGED = ["<start_of_turn>", "<think>", "[INST]"]  # control tokens that no flag gives away
@@ -45,6 +50,7 @@ PIPELINES = {
     "smaug-bpe": ("bytes", None, byte_level(isolating(LLAMA3))),
     "qwen2": ("bytes", norm.NFC(), byte_level(isolating(LLAMA3.replace("{1,3}", "")))),
     "tekken": ("whole words", None, byte_level(isolating(TEKKEN))),
+    "gpt-4o": ("whole words", None, byte_level(isolating(O200K))),
     "roberta": ("bytes", norm.NFKC(), pre.ByteLevel(add_prefix_space=True)),
     "llama2": ("fallback", norm.Sequence([norm.Prepend("▁"), SPACES]), None),
     "mistral": ("fallback", None, pre.Metaspace(prepend_scheme="first", split=False)),
