@@ -5,6 +5,7 @@ unit_tests = [
   'test_calibration',
   'test_cgroup',
   'test_error_bound',
+  'test_expert_cache',
   'test_loss',
   'test_regression',
   'test_rounds',

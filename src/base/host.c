@@ -9,6 +9,7 @@
 #include <math.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -117,6 +118,19 @@ void host_pages_prefer_huge(const void *pages, size_t size)
 void host_pages_release(const void *pages, size_t size)
 {
     madvise((void *)pages, size, MADV_DONTNEED);
+}
+
+int host_reopen_uncached(int fd)
+{
+#if defined(__linux__)
+    char path[32]; /* its own may name another file by now */
+
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    return open(path, O_RDONLY | O_CLOEXEC | O_DIRECT);
+#else
+    (void)fd;
+    return -1;
+#endif
 }
 
 void host_heap_keep_little(void)

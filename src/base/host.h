@@ -27,6 +27,10 @@ void host_pages_prefer_huge(const void *pages, size_t size);
 /* Says that a read-only file mapping need not stay resident. */
 void host_pages_release(const void *pages, size_t size);
 
+/* Opens an open file again, for reads that pass by the system's cache and must be in whole blocks.
+ * Gives -1 where the system or the file system has none. */
+int host_reopen_uncached(int fd);
+
 /* For a process that runs long. Left alone, glibc keeps the most that each thread has ever used.
  * The first makes it give back large blocks as they are freed, and the second all others now. */
 void host_heap_keep_little(void);

@@ -1,7 +1,7 @@
 sources += files(
   'adamw.c', 'attention.c', 'backward_rows.c', 'balance.c', 'convolution.c', 'engine.c',
   'kernels.c', 'linear.c', 'matmul.c', 'narrow.c', 'panels.c', 'pass.c', 'peak.c', 'plain.c',
-  'pool.c', 'precision.c', 'rows.c', 'scaling.c')
+  'pool.c', 'precision.c', 'routing.c', 'rows.c', 'scaling.c')
 
 # The back ends.
 sources += files('cpu.c', 'dispatch.c')

@@ -20,6 +20,7 @@ struct loader {
     struct linear **linears; /* those to prepare */
     size_t linear_count, linear_capacity;
     struct prepared prepared;
+    struct expert_cache *experts;
     struct loader_totals totals;
 };
 
@@ -37,6 +38,7 @@ void loader_destroy(struct loader *l)
 {
     if (!l)
         return;
+    expert_cache_destroy(l->experts);
     prepared_cleanup(&l->prepared);
     arena_cleanup(&l->arena);
     mem_free(l->linears);
@@ -80,7 +82,7 @@ void *loader_alloc(struct loader *l, size_t count, size_t size)
     return arena_alloc(&l->arena, count, size, &l->problem);
 }
 
-static const struct tensor *need_tensor(struct loader *l, const char *name)
+static const struct tensor *need_tensor(struct loader *l, const char *name, bool is_bytes)
 {
     const char *path = checkpoint_path(l->checkpoint);
     const struct tensor *t = loader_find(l, name);
@@ -89,7 +91,7 @@ static const struct tensor *need_tensor(struct loader *l, const char *name)
         return NULL;
     if (!t)
         return fail(&l->problem, ERR_MODEL, "%s: the tensor %s%s is missing", path, l->scope, name);
-    if (t->type == TENSOR_OTHER)
+    if (is_bytes ? strcmp(t->type_name, "U8") != 0 || t->size != t->count : t->type == TENSOR_OTHER)
         return fail(&l->problem, ERR_MODEL,
                     "%s: the tensor %s is of type %s, which is not supported", path, t->name,
                     t->type_name);
@@ -97,24 +99,46 @@ static const struct tensor *need_tensor(struct loader *l, const char *name)
     return t;
 }
 
-static const struct tensor *need_matrix(struct loader *l, const char *name, size_t rows,
-                                        size_t cols)
-{
-    const struct tensor *t = need_tensor(l, name);
+struct shape_text {
+    char text[TENSOR_MAX_RANK * 24];
+};
 
-    if (!t || (t->rank == 2 && t->shape[0] == rows && t->shape[1] == cols))
+static struct shape_text shape_text(const size_t *sizes, size_t rank)
+{
+    struct shape_text out = {""};
+
+    for (size_t i = 0, used = 0; i < rank; i++, used = strlen(out.text))
+        snprintf(out.text + used, sizeof out.text - used, "%s%zu", i ? " x " : "", sizes[i]);
+    return out;
+}
+
+const struct tensor *loader_shaped(struct loader *l, const char *name, struct tensor_shape shape)
+{
+    const struct tensor *t = need_tensor(l, name, shape.is_bytes);
+    size_t rank = 0;
+
+    while (rank < TENSOR_MAX_RANK && shape.sizes[rank] > 0)
+        rank++;
+    if (!t || (t->rank == rank && memcmp(t->shape, shape.sizes, rank * sizeof *t->shape) == 0))
         return t;
-    if (t->rank != 2)
-        return fail(&l->problem, ERR_MODEL, "%s: the tensor %s has %zu dimensions, not 2",
-                    checkpoint_path(l->checkpoint), t->name, t->rank);
-    return fail(&l->problem, ERR_MODEL,
-                "%s: the tensor %s is %zu x %zu, but the config implies %zu x %zu",
-                checkpoint_path(l->checkpoint), t->name, t->shape[0], t->shape[1], rows, cols);
+    if (t->rank != rank)
+        return fail(&l->problem, ERR_MODEL, "%s: the tensor %s has %zu dimensions, not %zu",
+                    checkpoint_path(l->checkpoint), t->name, t->rank, rank);
+    return fail(&l->problem, ERR_MODEL, "%s: the tensor %s is %s, but the config implies %s",
+                checkpoint_path(l->checkpoint), t->name, shape_text(t->shape, rank).text,
+                shape_text(shape.sizes, rank).text);
+}
+
+void loader_reject(struct loader *l, const struct tensor *tensor, const char *problem)
+{
+    if (!failed(l))
+        error_set(&l->problem, ERR_MODEL, "%s: the tensor %s %s", checkpoint_path(l->checkpoint),
+                  tensor->name, problem);
 }
 
 static const struct tensor *need_values(struct loader *l, const char *name, size_t count)
 {
-    const struct tensor *t = need_tensor(l, name);
+    const struct tensor *t = need_tensor(l, name, false);
 
     if (!t || t->count == count)
         return t;
@@ -136,7 +160,7 @@ float *loader_floats(struct loader *l, const char *name, size_t count)
 /* Rows `first` to `first + count` of a matrix, or the transpose of those. */
 static struct source_part view(struct loader *l, const char *name, struct slice s)
 {
-    const struct tensor *t = need_matrix(l, name, s.rows, s.cols);
+    const struct tensor *t = loader_shaped(l, name, (struct tensor_shape){{s.rows, s.cols}});
 
     if (!s.transposed)
         return (struct source_part){t, s.count, s.first * s.cols, s.cols, 1};
@@ -188,6 +212,12 @@ void loader_norm(struct loader *l, struct norm *w, const char *name, size_t widt
                        spec.rms};
 }
 
+void loader_count_linear(struct loader *l, size_t outputs, size_t inputs)
+{
+    l->totals.linear_values += outputs * inputs;
+    l->totals.widest_input = max_size(l->totals.widest_input, inputs);
+}
+
 static void add_linear(struct loader *l, struct linear *w, const struct source *source,
                        enum precision precision)
 {
@@ -201,8 +231,7 @@ static void add_linear(struct loader *l, struct linear *w, const struct source *
         w->outputs += source->parts[i].rows;
     if (failed(l))
         return;
-    l->totals.linear_values += w->outputs * w->inputs;
-    l->totals.widest_input = max_size(l->totals.widest_input, w->inputs);
+    loader_count_linear(l, w->outputs, w->inputs);
     l->totals.streamed_bytes += w->streamed ? source_size(source) : 0;
     if (linear_size(l->engine, w) > 0 &&
         mem_reserve(&l->linears, &l->linear_capacity, l->linear_count + 1, sizeof *l->linears,
@@ -278,6 +307,29 @@ void loader_slice(struct loader *l, struct linear *w, const char *name, struct s
     add_linear(l, w, &source, l->precision);
 }
 
+enum precision loader_precision(const struct loader *l)
+{
+    return l->precision;
+}
+
+struct expert_cache *loader_begin_experts(struct loader *l, size_t experts_a_layer)
+{
+    if (!l->experts && !failed(l))
+        l->experts =
+            expert_cache_create(checkpoint_path(l->checkpoint), experts_a_layer, &l->problem);
+    return l->experts;
+}
+
+bool loader_add_expert(struct loader *l, const struct expert_piece pieces[EXPERT_PIECES])
+{
+    return !failed(l) && expert_cache_add(l->experts, pieces, &l->problem);
+}
+
+struct expert_cache *loader_experts(const struct loader *l)
+{
+    return l->experts;
+}
+
 bool loader_finish(struct loader *l, const char *cache_dir, const struct digest *identity,
                    const struct balancing_pass *balancing, struct error *err)
 {
@@ -289,7 +341,9 @@ bool loader_finish(struct loader *l, const char *cache_dir, const struct digest 
 
 bool loader_check_intact(const struct loader *l, struct error *err)
 {
-    return checkpoint_check_intact(l->checkpoint, err) && prepared_check_intact(&l->prepared, err);
+    return checkpoint_check_intact(l->checkpoint, err) &&
+           prepared_check_intact(&l->prepared, err) &&
+           (!l->experts || expert_cache_check(l->experts, err));
 }
 
 struct loader_totals loader_totals(const struct loader *l)

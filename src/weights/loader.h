@@ -11,6 +11,7 @@
 
 #include "ops/pass.h"
 #include "weights/checkpoint.h"
+#include "weights/expert_cache.h"
 #include "weights/prepared.h"
 
 struct loader *loader_create(const struct checkpoint *checkpoint, struct engine *engine,
@@ -81,18 +82,40 @@ struct slice {
 
 void loader_slice(struct loader *l, struct linear *w, const char *name, struct slice slice);
 
+/* These are for expert_layer.c. */
+
+struct tensor_shape {
+    size_t sizes[TENSOR_MAX_RANK]; /* up to the first 0 */
+    bool is_bytes;                 /* safetensors' U8, which is not decoded */
+};
+
+const struct tensor *loader_shaped(struct loader *l, const char *name, struct tensor_shape shape);
+void loader_reject(struct loader *l, const struct tensor *tensor, const char *problem);
+enum precision loader_precision(const struct loader *l);
+
+/* Adds to the totals a matrix that every token meets. */
+void loader_count_linear(struct loader *l, size_t outputs, size_t inputs);
+
+/* Gives the model's one cache of experts, which the first call makes. */
+struct expert_cache *loader_begin_experts(struct loader *l, size_t experts_a_layer);
+bool loader_add_expert(struct loader *l, const struct expert_piece pieces[EXPERT_PIECES]);
+
+/* NULL if the model has no experts. It is to be opened before the first pass. */
+struct expert_cache *loader_experts(const struct loader *l);
+
 /* Prepares the linears, or maps what an earlier start prepared in `cache_dir` (NULL: no cache).
  * A GGUF's linears stay where they lie. `identity` is the checkpoint's digest; `balancing` is for
  * those that are balanced, or NULL. */
 bool loader_finish(struct loader *l, const char *cache_dir, const struct digest *identity,
                    const struct balancing_pass *balancing, struct error *err);
 
-/* Fails if the checkpoint or the prepared file was truncated or overwritten where it lies. */
+/* Fails if the checkpoint or the prepared file was truncated or overwritten where it lies, or an
+ * expert could not be read. */
 bool loader_check_intact(const struct loader *l, struct error *err);
 
 struct loader_totals {
     size_t prepared_bytes; /* held in memory or mapped from the cache */
-    size_t streamed_bytes; /* of the checkpoint, read in every pass */
+    size_t streamed_bytes; /* of the checkpoint, read in every pass; without any experts */
     size_t other_bytes;
     size_t linear_values; /* a token costs about twice this many operations */
     size_t widest_input;
