@@ -1,18 +1,23 @@
 """What a user would run in umpire's place. Each function gives work that can be timed.
 
-ONNX Runtime, OpenVINO and llama.cpp are handed token ids, and no peer pays for HTTP.
+ONNX Runtime, OpenVINO and llama.cpp are handed token ids, and only llama.cpp pays for HTTP.
 """
 
 import functools
 import json
 import os
-from collections.abc import Callable
+import tempfile
+import urllib.request
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 THREADS = len(os.sched_getaffinity(0))
 Request = dict[str, Any]
 Work = Callable[[], object]
+Feed = dict[str, Any]  # a network's inputs
+Runtime = Callable[[Feed], object]
+Axes = dict[str, dict[int, str]]
 
 LAYA_INPUTS = {
     "input_ids": {0: "questions", 1: "tokens"},
@@ -21,6 +26,7 @@ LAYA_INPUTS = {
     "marker_mask": {0: "questions", 1: "options"},
     "qtype": {0: "questions"},
 }
+NLI_INPUTS = {name: {0: "pairs", 1: "tokens"} for name in ("input_ids", "attention_mask")}
 
 LAYA_SCRIPT = """
 import json, sys, laya
@@ -29,76 +35,151 @@ print(laya.Agent(sys.argv[1], device="cpu").system_one(request["state"], request
 """
 
 
+def kept(path: Path, write: Callable[[Path], object]) -> Path:
+    """Written once, in a folder of its own, so that an interrupted run leaves nothing."""
+    if not path.parent.exists():
+        path.parent.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent.parent) as scratch:
+            draft = Path(scratch, "draft")
+            draft.mkdir()
+            write(draft / path.name)
+            draft.rename(path.parent)
+    return path
+
+
+class Exports:
+    """A torch network as ONNX Runtime and OpenVINO run it. The files are kept in `folder`.
+
+    The first of `samples` is traced, and OpenVINO's int8 is quantised on them all.
+    """
+
+    def __init__(self, folder: Path, network: Any, axes: Axes, samples: Callable[[], list[Feed]]):
+        self.folder, self.network, self.axes, self.samples = folder, network, axes, samples
+
+    def _trace(self, path: Path) -> None:
+        import torch
+
+        example = tuple(map(torch.from_numpy, self.samples()[0].values()))
+        with torch.enable_grad():  # without gradients Laya's head takes a path that ONNX lacks
+            torch.onnx.export(
+                self.network,
+                example,
+                path,
+                input_names=list(self.axes),
+                dynamic_axes=self.axes,
+                opset_version=17,
+                dynamo=False,
+            )
+
+    def _onnx(self, precision: str) -> Path:
+        def quantise(path: Path) -> None:
+            from onnxruntime.quantization import quantize_dynamic
+
+            quantize_dynamic(self._onnx("f32"), path, op_types_to_quantize=["MatMul"])
+
+        path = self.folder / f"onnx-{precision}/model.onnx"
+        return kept(path, self._trace if precision == "f32" else quantise)
+
+    def _convert(self, precision: str, path: Path) -> None:
+        import openvino
+
+        model = openvino.Core().read_model(self._onnx("f32"))
+        if precision == "int8":
+            import nncf
+
+            samples = nncf.Dataset(self.samples())
+            model = nncf.quantize(model, samples, model_type=nncf.ModelType.TRANSFORMER)
+        openvino.save_model(model, path, compress_to_fp16=False)
+
+    def onnx_runtime(self, precision: str) -> Runtime:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = THREADS
+        session = onnxruntime.InferenceSession(self._onnx(precision), options)
+        return functools.partial(session.run, None)
+
+    def openvino(self, precision: str) -> Runtime:
+        import openvino
+
+        path = self.folder / f"openvino-{precision}/model.xml"
+        kept(path, functools.partial(self._convert, precision))
+        options = {"INFERENCE_NUM_THREADS": THREADS, "INFERENCE_PRECISION_HINT": "f32"}
+        compiled: Runtime = openvino.Core().compile_model(path, "CPU", options)
+        return compiled
+
+    def runtimes(self, precision: str, avx2: bool) -> dict[str, Runtime]:
+        """ONNX Runtime has no setting that holds it to AVX2."""
+        found = {} if avx2 else {f"ONNX Runtime {precision}": self.onnx_runtime(precision)}
+        return found | {f"OpenVINO {precision}": self.openvino(precision)}
+
+
 class Laya:
-    """The upstream package, and its network exported to `exports`, where it is kept."""
+    """The upstream package."""
 
     def __init__(self, folder: Path, exports: Path, requests: list[Request]) -> None:
         import laya
 
         self.agent = laya.Agent(str(folder), device="cpu")
-        self.exports, self.requests = exports, requests
-        self.sessions: dict[str, Any] = {}
-        exports.mkdir(parents=True, exist_ok=True)
+        widest_first = sorted(requests, key=lambda request: -len(request["questions"]))
+        self.exports = Exports(
+            exports, self.agent.model, LAYA_INPUTS, lambda: list(map(self.feed, widest_first))
+        )
 
     def torch(self, request: Request) -> Work:
         return lambda: self.agent.system_one(request["state"], request["questions"])
 
-    def _tensors(self, request: Request) -> tuple[Any, ...]:
+    def feed(self, request: Request) -> Feed:
         calls = []
         with self.agent.model.register_forward_pre_hook(lambda _, inputs: calls.append(inputs)):
             self.torch(request)()
-        return tuple(tensor.clone() for tensor in calls[0])
+        return {n: t.clone().numpy() for n, t in zip(LAYA_INPUTS, calls[0], strict=False)}
 
-    def _feed(self, request: Request) -> dict[str, Any]:
-        return {n: t.numpy() for n, t in zip(LAYA_INPUTS, self._tensors(request), strict=False)}
 
-    def _onnx(self) -> Path:
-        import torch
+class ZeroShot:
+    """An NLI model asked in the usual way: one pair for each label, and one for a noul."""
 
-        path = self.exports / "f32.onnx"
-        if not path.exists():
-            example = self._tensors(max(self.requests, key=lambda r: len(r["questions"])))
-            with torch.enable_grad():  # without gradients the head takes a path that ONNX lacks
-                torch.onnx.export(
-                    self.agent.model,
-                    example[: len(LAYA_INPUTS)],
-                    path,
-                    input_names=list(LAYA_INPUTS),
-                    dynamic_axes=LAYA_INPUTS,
-                    opset_version=17,
-                    dynamo=False,
-                )
-        return path
+    TEMPLATE = "This text is about {}"  # the model card's
 
-    def onnx_runtime(self, request: Request, precision: str) -> Work:
-        import onnxruntime
-        from onnxruntime.quantization import quantize_dynamic
+    def __init__(self, repository: str, exports: Path, sample: Request) -> None:
+        from transformers import pipeline
 
-        path = self.exports / f"{precision}.onnx"
-        if path.name not in self.sessions:
-            exact = self._onnx()
-            if not path.exists():
-                quantize_dynamic(exact, path, op_types_to_quantize=["MatMul"])
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads = THREADS
-            self.sessions[path.name] = onnxruntime.InferenceSession(path, options)
-        return functools.partial(self.sessions[path.name].run, None, self._feed(request))
+        self.classify = pipeline("zero-shot-classification", repository, dtype="float32")
+        self.exports = Exports(
+            exports, self.classify.model, NLI_INPUTS, lambda: self.feeds(sample, batched=True)
+        )
 
-    def openvino(self, request: Request, precision: str) -> Work:
-        import nncf
-        import openvino
+    def _questions(self, request: Request) -> Iterator[tuple[list[str], str]]:
+        """Each one's labels and template. A choice's descriptions are left out, which is faster."""
+        for question in request["questions"].values():
+            if question["type"] == "noul":
+                yield [question["instructions"]], "{}"
+            else:
+                yield [label.replace("_", " ") for label in question["criteria"]], self.TEMPLATE
 
-        core = openvino.Core()
-        path = self._onnx() if precision == "f32" else self.exports / "int8.xml"
-        if precision not in self.sessions:
-            if not path.exists():
-                samples = nncf.Dataset([self._feed(sample) for sample in self.requests])
-                kind = nncf.ModelType.TRANSFORMER
-                model = nncf.quantize(core.read_model(self._onnx()), samples, model_type=kind)
-                openvino.save_model(model, path, compress_to_fp16=False)
-            options = {"INFERENCE_NUM_THREADS": THREADS, "INFERENCE_PRECISION_HINT": "f32"}
-            self.sessions[precision] = core.compile_model(path, "CPU", options)
-        return functools.partial(self.sessions[precision], self._feed(request))
+    def pipeline(self, request: Request, batched: bool) -> Work:
+        return lambda: [
+            self.classify(
+                request["state"],
+                labels,
+                hypothesis_template=template,
+                batch_size=len(labels) if batched else 1,
+            )
+            for labels, template in self._questions(request)
+        ]
+
+    def feeds(self, request: Request, batched: bool) -> list[Feed]:
+        """One for each question, or for each pair."""
+        groups = [list(map(form.format, labels)) for labels, form in self._questions(request)]
+        if not batched:
+            groups = [[hypothesis] for group in groups for hypothesis in group]
+        encode = functools.partial(self.classify.tokenizer, padding=True, return_tensors="np")
+        encoded = (encode([request["state"]] * len(group), group) for group in groups)
+        return [{name: pairs[name] for name in NLI_INPUTS} for pairs in encoded]
+
+
+def fed(runtime: Runtime, feeds: list[Feed]) -> Work:
+    return lambda: [runtime(feed) for feed in feeds]
 
 
 def options_of(question: dict[str, Any]) -> dict[str, str | None]:
@@ -169,15 +250,15 @@ def embedding(repository: str, request: Request) -> Work:
     return work
 
 
-def llama_cpp(path: Path, request: Request, tokens: int) -> Work:
-    from llama_cpp import Llama
+def llama_cpp(url: str, request: Request, tokens: int) -> Work:
+    """llama-server reads so many tokens, and gives one."""
 
-    threads = {"n_threads": THREADS, "n_threads_batch": THREADS}
-    model = Llama(str(path), n_ctx=512, flash_attn=True, verbose=False, **threads)
-    ids = model.tokenize(json.dumps(request).encode() * 2)[:tokens]
+    def post(route: str, body: object) -> Any:
+        headers = {"Content-Type": "application/json"}
+        message = urllib.request.Request(f"{url}/{route}", json.dumps(body).encode(), headers)
+        with urllib.request.urlopen(message) as response:
+            return json.load(response)
 
-    def work() -> None:
-        model.reset()
-        model.eval(ids)
-
-    return work
+    ids = post("tokenize", {"content": json.dumps(request) * 2})["tokens"][:tokens]
+    body = {"prompt": ids, "n_predict": 1, "temperature": 0, "cache_prompt": False}
+    return lambda: post("completion", body)

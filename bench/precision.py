@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures how far int16 and int8 move a model's answers, for docs/speed.md.
+"""Measures how far int16, int8 and auto move a model's answers, for docs/speed.md.
 
 DATA is as for accuracy.py. A row's Δp is the largest change of any option's probability.
 """
@@ -19,6 +19,14 @@ def shifts(exact: list[Answer], rounded: list[Answer]) -> list[float]:
     ]
 
 
+def agreement(exact: list[Answer], rounded: list[Answer]) -> str:
+    pairs = list(zip(exact, rounded, strict=True))
+    same = mean(
+        (a.p.index(max(a.p)), a.confident) == (b.p.index(max(b.p)), b.confident) for a, b in pairs
+    )
+    return f"{same:.1%} the same answer and verdict"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -29,10 +37,13 @@ def main() -> None:
         "--precisions", nargs="+", default=["f32", "int16", "int8"], help="the first is the basis"
     )
     parser.add_argument("--kernels", help="as for umpire")
+    parser.add_argument("--threads", help="likewise")
     args = parser.parse_args()
-    flags = ["--kernels", args.kernels] if args.kernels else []
+    flags = [f"--{name}={value}" for name in ("kernels", "threads") if (value := vars(args)[name])]
 
-    print_header("model", "set", "rows", "precision", "mean Δp", "max Δp", "accuracy", "change")
+    print_header(
+        *("model", "set", "rows", "precision", "mean Δp", "max Δp", "accuracy", "change", "")
+    )
     with tempfile.TemporaryDirectory() as folder:
         umpire = Umpire(ROOT / "build/umpire", flags, Path(folder), None)
         for model in args.models:
@@ -48,6 +59,7 @@ def main() -> None:
                         *(Path(model).name, task.name, len(moved), precision),
                         *(f"{mean(moved):.4f}", f"{max(moved):.4f}", f"{accuracy:.3f}"),
                         f"{accuracy - mean(a.right for a in exact):+.3f}",
+                        agreement(exact, rounded),
                     )
 
 

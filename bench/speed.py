@@ -2,14 +2,15 @@
 """Times umpire, through HTTP, beside its peers, and prints the table of docs/speed.md.
 
 Contenders take turns, so that they see the same machine, and each figure is a median. It needs
-the packages of bench/requirements.txt. Checkpoints and exports, 6 GB, are kept in .cache/speed.
+the packages of bench/requirements.txt. Checkpoints and exports, 10 GB, are kept in .cache/speed;
+the first run makes them, and so does one with `--turns 0`, which times nothing.
 """
 
 import argparse
-import asyncio
 import contextlib
 import functools
 import json
+import math
 import os
 import shutil
 import socket
@@ -19,15 +20,18 @@ import time
 import warnings
 from collections.abc import Iterator
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from statistics import median
 
 import peers
 import traffic
-from accuracy import ROOT, print_header, print_row
+from accuracy import ROOT, Answer, load_set, print_header, print_row
 from chart import bar_chart
 from peers import Request, Work
+from precision import agreement
 
+NLI = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 SETTLE_SECONDS = 0.25  # for which the peers' threads spin after their work
 AVX2_ONLY = {
     "ATEN_CPU_CAPABILITY": "avx2",
@@ -58,8 +62,11 @@ class Client:
             raise SystemExit(body.decode())
         return body
 
+    def ask(self, request: Request) -> bytes:
+        return self._exchange(traffic.post(request))
+
     def tokens(self, request: Request) -> int:
-        return int(json.loads(self._exchange(traffic.post(request)))["usage"]["input_tokens"])
+        return int(json.loads(self.ask(request))["usage"]["input_tokens"])
 
 
 class Bench:
@@ -71,11 +78,12 @@ class Bench:
 
     def checkpoint(self, family: str) -> Path:
         """Seeded weights in the published model's shapes, unless a folder was named."""
-        folder: Path = getattr(self.args, family) or self.args.cache / f"{family}-large"
-        if not folder.exists():
-            writers = import_module(f"support.checkpoints.{family}")
-            getattr(writers, f"write_{family}_large")(folder)
-        return folder
+
+        def write(folder: Path) -> None:
+            getattr(import_module(f"support.checkpoints.{family}"), f"write_{family}_large")(folder)
+
+        named: Path | None = getattr(self.args, family)
+        return named or peers.kept(self.args.cache / f"{family}/{family}-large", write)
 
     @contextlib.contextmanager
     def serve(self, model: str | Path, precision: str, *flags: str) -> Iterator[Client]:
@@ -94,43 +102,84 @@ class Bench:
                     work()
                     if turn > 0:
                         samples[name].append(1000 * (time.perf_counter() - start))
-        return {name: median(times) for name, times in samples.items()}
+        return {name: median(times or [math.nan]) for name, times in samples.items()}
 
     def duel(self, title: str, ours: Work, peer: str, theirs: Work, repeats: int = 1) -> None:
         times = self.race(title, {"umpire": ours, peer: theirs}, repeats)
         report(title, ("umpire", times["umpire"]), (peer, times[peer]))
 
     def laya(self) -> None:
-        folder = self.checkpoint("laya")
-        upstream = peers.Laya(folder, self.args.cache / "exports", list(self.requests.values()))
+        folder, sizes = self.checkpoint("laya"), ("short", "ticket", "long")
+        requests = [self.requests[size] for size in sizes]
+        upstream = peers.Laya(folder, self.args.cache / f"exports/{folder.name}", requests)
+        f32s, int8s = (upstream.exports.runtimes(p, self.args.avx2) for p in ("f32", "int8"))
         with self.serve(folder, "int16") as int16, self.serve(folder, "int8") as int8:
-            for name, request in self.requests.items():
+            for size, request in zip(sizes, requests, strict=True):
+                feeds = [upstream.feed(request)]
                 exact = {
                     "torch f32": upstream.torch(request),
-                    "ONNX Runtime f32": upstream.onnx_runtime(request, "f32"),
-                    "OpenVINO f32": upstream.openvino(request, "f32"),
+                    **{name: peers.fed(runtime, feeds) for name, runtime in f32s.items()},
                     "umpire int16": int16.work(request),
                 }
                 rounded = {
-                    "ONNX Runtime int8": upstream.onnx_runtime(request, "int8"),
-                    "OpenVINO int8": upstream.openvino(request, "int8"),
+                    **{name: peers.fed(runtime, feeds) for name, runtime in int8s.items()},
                     "umpire int8": int8.work(request),
                 }
-                title = f"Laya, {name}, {int16.tokens(request)} tokens"
+                title = f"Laya, {size}, {int16.tokens(request)} tokens"
                 times = self.race(title, exact | rounded)
                 for *others, ours in (exact, rounded):
-                    best = min(others, key=times.__getitem__)
-                    report(f"{title}, {ours.split()[1]}", (ours, times[ours]), (best, times[best]))
-                if name == "ticket" and self.args.chart:
+                    report_best(f"{title}, {ours.split()[1]}", times, ours, others)
+                if size == "ticket" and self.args.chart:
                     heading = f"Laya, three questions about a ticket, on {peers.THREADS} cores"
                     self.args.chart.write_text(bar_chart(heading, times))
 
-    def torch(self) -> None:
-        """The short form of laya(), for --avx2."""
-        folder, request = self.checkpoint("laya"), self.requests["ticket"]
-        upstream = peers.Laya(folder, self.args.cache / "exports", [])
-        with self.serve(folder, "int16") as umpire:
-            self.duel("Laya, ticket", umpire.work(request), "torch", upstream.torch(request))
+    def starter(self) -> None:
+        """All three of its models, beside its NLI model alone."""
+        upstream = peers.ZeroShot(NLI, self.args.cache / "exports/nli", self.requests["ticket"])
+        runtimes = upstream.exports.runtimes("f32", self.args.avx2)
+        with self.serve("starter", "int16") as int16, self.serve("starter", "auto") as auto:
+            for request in (self.requests["ticket"], self.requests["ten-teams"]):
+                ours = {"int16": int16.work(request), "auto": auto.work(request)}
+                pipelines = {
+                    f"zero-shot pipeline{how}": upstream.pipeline(request, bool(how))
+                    for how in ("", ", batched")
+                }
+                exported = {
+                    f"{name}{how}": peers.fed(runtime, upstream.feeds(request, bool(how)))
+                    for name, runtime in runtimes.items()
+                    for how in ("", ", batched")
+                }
+                title = f"`starter`, ticket, {len(request['questions']['team']['criteria'])} teams"
+                times = self.race(title, pipelines | exported | ours)
+                for precision in ours:
+                    for others in (*([name] for name in pipelines), list(exported)):
+                        report_best(f"{title}, {precision}", times, precision, others)
+
+    def auto(self) -> None:
+        """A request for each row of `tickets`. The two take turns, 20 rows at a time."""
+        if not self.args.data:
+            return print("auto needs --data", file=sys.stderr)
+        [task] = load_set(self.args.data, "tickets", self.args.rows)
+        requests = [{"state": row["state"], "questions": {"q": task.question}} for row in task.rows]
+        for model in ("starter", "minilm"):
+            with self.serve(model, "int16") as int16, self.serve(model, "auto") as auto:
+                answers: dict[Client, list[Answer]] = {int16: [], auto: []}
+                seconds = {int16: 0.0, auto: 0.0}
+                for client in answers:
+                    client.ask(requests[0])
+                for first, client in product(range(0, len(requests), 20), answers):
+                    start = time.perf_counter()
+                    bodies = [client.ask(request) for request in requests[first : first + 20]]
+                    seconds[client] += time.perf_counter() - start
+                    for body, row in zip(bodies, task.rows[first:], strict=False):
+                        answer = json.loads(body)["answers"]["q"]
+                        answers[client].append(Answer.of(answer, row["labels"][task.id]))
+            same = agreement(answers[int16], answers[auto])
+            report(
+                f"`{model}`, auto, {len(requests)} tickets, {same}",
+                ("auto", 1000 * seconds[auto] / len(requests)),
+                ("umpire int16", 1000 * seconds[int16] / len(requests)),
+            )
 
     def gliner(self) -> None:
         folder, request = self.checkpoint("gliner"), self.requests["ticket"]
@@ -155,28 +204,41 @@ class Bench:
             self.duel("MiniLM, ticket", umpire.work(request), "transformers", theirs, repeats=20)
 
     def clients(self) -> None:
-        request = self.requests["short"] | {"questions": self.requests["long"]["questions"]}
+        """Tokens a second that the model computes, beside its best with no server around it."""
+        messages = [traffic.request_for(ticket) for ticket in traffic.TICKETS]
+        alone = [str(self.args.umpire), "bench", "minilm", "--json", "--runs", "25", *self.flags]
+        title = "MiniLM, 32 clients"
+        rates = self.samples[title] = {"served": [], "alone": []}
         with self.serve("minilm", "int16") as umpire:
-            crowd = functools.partial(send_many, umpire.daemon, traffic.post(request), 640)
-            self.duel(
-                "MiniLM, 640 requests from 32 clients",
-                lambda: crowd(32),
-                "umpire, one client",
-                lambda: crowd(1),
-            )
+            computed = functools.partial(umpire.daemon.metric, "umpire_computed_tokens_total")
+            traffic.crowd(umpire.port, messages, clients=32, count=320)
+            for _ in range(self.args.turns):
+                passes = json.loads(subprocess.check_output(alone))["passes"]
+                rates["alone"].append(max(size["tokens_per_second"] for size in passes))
+                before, start = computed(), time.perf_counter()
+                traffic.crowd(umpire.port, messages, clients=32, count=2000)
+                rates["served"].append((computed() - before) / (time.perf_counter() - start))
+        served, best = (median(found or [math.nan]) for found in rates.values())
+        shown = [f"{rate:,.0f} tokens/s" for rate in (served, best)]
+        print_row(title, shown[0], "`umpire bench`", shown[1], f"{served / best:.2f}")
 
     def gguf(self) -> None:
-        path = self.args.gguf or self.args.cache / "smollm2-135m-Q8_0.gguf"
-        if not path.exists():
-            shutil.copy(import_module("support.llama_cpp").smollm2_gguf("Q8_0"), path)
+        if self.args.avx2:
+            return print("llama.cpp has no setting that holds it to AVX2", file=sys.stderr)
+        llama = import_module("support.llama_cpp")
+        path = self.args.gguf or peers.kept(
+            self.args.cache / "gguf/smollm2-135m-Q8_0.gguf",
+            lambda path: shutil.copy(llama.smollm2_gguf("Q8_0"), path),
+        )
         words, request = self.requests["long"]["state"].split(), self.requests["short"]
-        with self.serve(path, "int8") as umpire:
+        threads = ["-t", str(peers.THREADS), "-tb", str(peers.THREADS)]
+        with self.serve(path, "int8") as umpire, llama.llama_server(path, *threads) as url:
             umpire.tokens(request)  # the question's own set-up is computed once
             for count in range(200, len(words)):
                 request = request | {"state": " ".join(words[:count])}
                 if (tokens := umpire.tokens(request)) >= 300:
                     break
-            theirs = peers.llama_cpp(path, request, tokens)
+            theirs = peers.llama_cpp(url, request, tokens)
             self.duel(
                 f"SmolLM2 Q8_0, {tokens} tokens, int8", umpire.work(request), "llama.cpp", theirs
             )
@@ -200,20 +262,6 @@ class Bench:
             report(f"Laya, peak memory, {precision}", ("umpire", most), theirs, "MB")
 
 
-def send_many(daemon: traffic.Daemon, message: bytes, count: int, clients: int) -> None:
-    async def client() -> None:
-        for _ in range(count // clients):
-            if (response := await daemon.send(message)).status != 200:
-                raise SystemExit(response.body.decode())
-
-    async def everyone() -> None:
-        await asyncio.gather(*(client() for _ in range(clients)))
-        while daemon.idle:
-            daemon.idle.pop()[1].close()
-
-    asyncio.run(everyone())
-
-
 def run_once(command: list[str], request: Request) -> float:
     """The process's peak memory in MB, by GNU time: a child of ours would inherit our own."""
     done = subprocess.run(
@@ -233,12 +281,19 @@ def report(
     print_row(title, shown[0], theirs[0], shown[1], f"{theirs[1] / ours[1]:.2f}")
 
 
+def report_best(title: str, times: dict[str, float], ours: str, others: list[str]) -> None:
+    best = min(others, key=times.__getitem__)
+    report(title, (ours, times[ours]), (best, times[best]))
+
+
 def main() -> None:
-    parts = ["laya", "gliner", "t5", "minilm", "gguf", "clients", "start"]
+    parts = ["laya", "starter", "auto", "clients", "gliner", "t5", "minilm", "gguf", "start"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*parts, "torch"], default=parts)
-    parser.add_argument("--turns", type=int, default=7)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--avx2", action="store_true", help="hold umpire and the peers to AVX2")
+    parser.add_argument("--data", type=Path, help="for auto: labelled sets, as for accuracy.py")
+    parser.add_argument("--rows", type=int, help="for auto: use only this many")
     parser.add_argument("--requests", type=Path, default=ROOT / "bench/requests.json")
     parser.add_argument("--umpire", type=Path, default=ROOT / "build/umpire")
     parser.add_argument("--cache", type=Path, default=ROOT / ".cache/speed")

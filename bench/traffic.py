@@ -6,6 +6,8 @@ import contextlib
 import itertools
 import json
 import re
+import select
+import socket
 import subprocess
 import tempfile
 import time
@@ -90,6 +92,29 @@ class Daemon:
 
     def megabytes(self) -> float:
         return self.metric("process_resident_memory_bytes") / 1e6
+
+
+def crowd(port: int, requests: list[bytes], clients: int, count: int) -> None:
+    """Each client sends a request as soon as it has its reply, until `count` are answered.
+    This shares the daemon's cores, so it does as little as it can."""
+    unsent = itertools.islice(itertools.cycle(requests), count)
+    with contextlib.ExitStack() as stack, select.epoll() as events:
+        links = {}
+        for request in itertools.islice(unsent, clients):
+            link = stack.enter_context(socket.create_connection(("127.0.0.1", port)))
+            links[link.fileno()] = link
+            events.register(link, select.EPOLLIN)
+            link.sendall(request)
+        while count > 0:
+            for descriptor, _ in events.poll():
+                link = links[descriptor]
+                head, _, body = link.recv(1 << 16).partition(b"\r\n\r\n")
+                if missing := body_length(head) - len(body):
+                    body += link.recv(missing, socket.MSG_WAITALL)
+                if not head.startswith(b"HTTP/1.1 200"):
+                    raise SystemExit(body.decode())
+                count -= 1
+                link.sendall(next(unsent, b""))
 
 
 def parser(description: str | None, model: str) -> argparse.ArgumentParser:
