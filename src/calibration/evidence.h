@@ -14,6 +14,7 @@ struct view {
     size_t feature_count;
     double temperature; /* the default one, which the logits were divided by */
     bool mute;          /* the model has no opinion without a fitted head */
+    bool took_rounds;   /* its options were not all read at once */
     unsigned reasons;
     size_t windows, tokens_dropped;
     /* [windows, feature_count], where it is mute and so could not take the highest; else NULL. */

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "cli/terminal.h"
+#include "family/model.h"
 
 #include <stdlib.h>
 
@@ -26,7 +27,8 @@ static const struct {
      {"max-request-tokens", 0, "N",
       "the most that one request may cost, or `jev` for hosted Jev's limits (default: what the "
       "model computes well within 10 s; for a file of rows, 262144)"}},
-    {FLAGS_ENGINE, {"precision", 0, "P", "f32, int16 or int8 (default: int16 where it is faster)"}},
+    {FLAGS_ENGINE,
+     {"precision", 0, "P", "f32, int16, int8 or auto (default: int16 where it is faster)"}},
     {FLAGS_ENGINE, {"threads", 0, "N", "threads that compute (default: one for each usable CPU)"}},
     {FLAGS_ENGINE,
      {"kernels", 0, "NAME", "such as c or avx2 (default: the best that the CPU has)"}},
@@ -178,7 +180,7 @@ static bool read_shared_flags(struct arguments *a, struct arena *arena, struct e
                         o->renamed_labels[i]);
     o->text_format = (enum text_format)text_format;
     o->long_state = (enum long_state)long_state;
-    return flag_choice(a, "precision", precision_names, &precision, err) &&
+    return flag_choice(a, "precision", model_precision_names, &precision, err) &&
            flag_size(a, "threads", 1, MAX_THREADS, &o->engine.threads, err) &&
            flag_number(a, "min-confidence", 0, 1, &o->thresholds.min_confidence.value, err) &&
            read_request_budget(a, &o->max_request_tokens, err);

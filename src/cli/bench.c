@@ -2,6 +2,7 @@
 #include "base/host.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "family/int8_drift.h"
 #include "family/model.h"
 #include "family/sample_pass.h"
 #include "ops/timing.h"
@@ -22,7 +23,8 @@ struct measurement {
 
 struct bench {
     const char *name;
-    const struct model *model;
+    const struct model *model;      /* with auto, that of the first pass */
+    const struct int8_drift *drift; /* with auto; else NULL */
     const struct engine *engine;
     double load_seconds, peak;
     struct measurement timings[3];
@@ -75,6 +77,11 @@ static void print_table(const struct bench *r)
             printf(" %*.1f%%", (int)strlen(part_names[part]), 100 * t->shares[part]);
     }
     putchar('\n');
+    if (r->drift)
+        printf("\nauto repeats a pass in int16 where int8's drift could matter.\n"
+               "That is about %.2g logits for a choice, %.2g for a score and %.2g for a noul.\n",
+               r->drift->lead[QUESTION_CHOICE], r->drift->lead[QUESTION_SCORE],
+               r->drift->lead[QUESTION_NOUL]);
 }
 
 static json_t *timing_json(const struct measurement *t, double peak)
@@ -104,6 +111,11 @@ static bool print_json(const struct bench *r, struct error *err)
         (json_int_t)host_resident_peak(), "peak_operations_per_second", r->peak, "passes", passes);
     if (!report)
         return fail(err, ERR_MEMORY, "out of memory");
+    if (r->drift)
+        json_object_set_new(report, "drift",
+                            json_pack("{sf sf sf}", "choice", r->drift->lead[QUESTION_CHOICE],
+                                      "score", r->drift->lead[QUESTION_SCORE], "noul",
+                                      r->drift->lead[QUESTION_NOUL]));
     json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
     putchar('\n');
     return true;
@@ -114,15 +126,12 @@ static struct model *load(const struct arguments *arguments, struct engine *engi
 {
     const struct roster_options *given = &arguments->decider;
     CLEANUP(arena) struct arena arena = {0};
-    int precision = engine_default_precision(engine);
+    struct model_options options = model_options_for(engine, given->precision);
     struct located found;
 
-    if (!flag_choice(arguments, "precision", precision_names, &precision, err) ||
-        !hub_locate(arguments->words[0], &given->hub, &found, &arena, err))
+    if (!hub_locate(arguments->words[0], &given->hub, &found, &arena, err))
         return NULL;
-
-    struct model_options options = {engine, precision, NULL,
-                                    found.entry ? found.entry->settings : NULL};
+    options.settings = found.entry ? found.entry->settings : NULL;
     if (!given->no_cache) {
         options.cache_dir = hub_prepared_dir(&given->hub, &arena, err);
         if (!options.cache_dir)
@@ -152,11 +161,12 @@ static bool bench(const struct arguments *arguments, struct error *err)
 
     if (!model)
         return false;
-    r.model = model;
+    r.model = model->int8 ? model->int8 : model;
+    r.drift = model->int8_drift;
     r.timing_count = flag_given(arguments, "tokens") ? 1 : COUNT_OF(sizes);
     for (size_t i = 0; i < r.timing_count; i++) {
-        r.peak = fmax(r.peak, engine_peak(engine, model->precision));
-        if (!time_pass(&r.timings[i], model, sizes[i], runs, err))
+        r.peak = fmax(r.peak, engine_peak(engine, r.model->precision));
+        if (!time_pass(&r.timings[i], r.model, sizes[i], runs, err))
             return false;
     }
     if (flag_given(arguments, "json"))

@@ -54,6 +54,7 @@ static bool add_entry(struct model_list *list, const struct catalogue_entry *ent
                       struct error *err)
 {
     struct model_row *row = &list->rows[list->count++];
+    struct model_options options = model_options_for(list->engine, NULL);
     struct error problem;
 
     *row = (struct model_row){entry->name, .family = entry->family, .bytes = entry->bytes};
@@ -61,8 +62,7 @@ static bool add_entry(struct model_list *list, const struct catalogue_entry *ent
         !set_problem(list, row, &problem, err))
         return false;
     row->found.entry = entry;
-    set_footprint(list, row,
-                  footprint_guess(entry, engine_default_precision(list->engine), row->found.path));
+    set_footprint(list, row, footprint_guess(entry, &options, row->found.path));
     return true;
 }
 
@@ -84,7 +84,7 @@ static bool add_found(struct model_list *list, const char *name, struct error *e
             return true;
     list->count++;
 
-    struct model_options options = {list->engine, engine_default_precision(list->engine)};
+    struct model_options options = model_options_for(list->engine, NULL);
     CLEANUP(model)
     struct model *model = footprint_inspect(&footprint, row->found.path, &options, &problem);
     if (!model)

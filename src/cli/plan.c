@@ -59,8 +59,9 @@ static bool size_up(struct host_plan *plan, struct model_plan *m, struct error *
     m->settings = member_settings(m->spec, entry, err);
     if (!m->settings)
         return false;
-    m->options = (struct model_options){plan->engine, member_precision(m->spec, plan->engine),
-                                        plan->cache_dir, m->settings};
+    m->options = model_options_for(plan->engine, m->spec->precision);
+    m->options.cache_dir = plan->cache_dir;
+    m->options.settings = m->settings;
     if (m->found.path) {
         m->inspected = footprint_inspect(&m->footprint, m->found.path, &m->options, err);
         return m->inspected;
@@ -69,7 +70,7 @@ static bool size_up(struct host_plan *plan, struct model_plan *m, struct error *
         return fail(err, ERR_MODEL,
                     "%s is not here, and its size is not known; run `umpire pull %s` first",
                     m->spec->name, m->spec->source);
-    m->footprint = footprint_guess(entry, m->options.precision, false);
+    m->footprint = footprint_guess(entry, &m->options, false);
     return true;
 }
 
@@ -184,7 +185,7 @@ static void print_model(const struct model_plan *m)
 
     terminal_print(stdout, str_of(m->spec->name), 0);
     printf(": %s, %s\n", m->inspected ? m->inspected->family->name : m->found.entry->family,
-           precision_names[m->options.precision]);
+           model_precision_name(&m->options));
     print_memory(&m->footprint, m->inspected);
     if (m->footprint.download > 0)
         printf("  download  %s\n", size_text(m->footprint.download).text);
@@ -235,7 +236,7 @@ static json_t *model_json(const struct model_plan *m)
             json_decref(TAKE(latency));
     return json_pack("{ss ss ss ss* ss? sI sI sI sI so sO}", "name", m->spec->name, "family",
                      m->inspected ? m->inspected->family->name : m->found.entry->family,
-                     "precision", precision_names[m->options.precision], "chat_format",
+                     "precision", model_precision_name(&m->options), "chat_format",
                      m->inspected ? m->inspected->traits.chat_format : NULL, "path", m->found.path,
                      "memory_bytes", (json_int_t)footprint_usual(f), "most_memory_bytes",
                      (json_int_t)footprint_most(f), "download_bytes", (json_int_t)f->download,

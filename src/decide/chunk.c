@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "calibration/distribution.h"
+#include "decide/auto_precision.h"
 #include "decide/verdict.h"
 
 /* A few passes. */
@@ -92,15 +93,20 @@ static bool add_state(struct chunk *chunk, const struct run *run, struct content
 
     s->run = &chunk->runs[chunk->run_count++];
     *s->run = (struct state_run){&s->texts, err};
-    if (!run_clean_state(&s->texts, run, state, &chunk->arena, err) ||
-        !run_plan_state(s->run, run, &chunk->arena))
+    if (!run_clean_state(&s->texts, run, state, &chunk->arena, err))
+        return false;
+
+    bool has_whole = s->texts.formats[TEXT_FORMAT_AUTO].whole.json;
+
+    s->run->avoids_int8 = has_whole; /* drift could decide whether the two readings agree */
+    if (!run_plan_state(s->run, run, &chunk->arena))
         return false;
     chunk->tokens += s->run->cost;
-    if (!s->texts.formats[TEXT_FORMAT_AUTO].whole.json)
+    if (!has_whole)
         return true;
     s->whole = &chunk->runs[chunk->run_count++];
-    *s->whole =
-        (struct state_run){&s->texts, &s->whole_error, .reads_whole = true, .spent = s->run->spent};
+    *s->whole = (struct state_run){&s->texts, &s->whole_error, .reads_whole = true,
+                                   .spent = s->run->spent, .avoids_int8 = true};
 
     bool planned = run_plan_state(s->whole, run, &chunk->arena);
     chunk->tokens += s->whole->cost;
@@ -123,7 +129,8 @@ size_t chunk_answer(struct run *run, const struct content *states, size_t count,
         if (!add_state(&chunk, run, states[i], &outcomes[i].error))
             break; /* a state that is refused has taken memory too */
     }
-    if (!run_states(run, chunk.runs, chunk.run_count, &chunk.arena, err))
+    if (!run_states(run, chunk.runs, chunk.run_count, &chunk.arena, err) ||
+        !auto_precision_repeat(run, chunk.runs, chunk.run_count, &chunk.arena, err))
         return 0;
     for (size_t i = 0; i < chunk.state_count; i++) {
         if (chunk.states[i].whole_error.kind == ERR_MEMORY)

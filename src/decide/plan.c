@@ -35,8 +35,7 @@ static bool fail_question(struct task *task, struct task_question *whole, struct
     error_set(whole->how->only_checks ? &task->call->check_error : err, ERR_TOO_LONG,
               "question \"%.*s\" is too long for %s, which reads %zu tokens at once: shorten its "
               "instructions or its options",
-              STR_BRIEF(whole->question.id), task->member->name,
-              task->member->model->traits.longest_path);
+              STR_BRIEF(whole->question.id), task->member->name, task->model->traits.longest_path);
     task_drop_question(whole, VIEW_FAILED);
     return whole->how->only_checks;
 }
@@ -44,7 +43,7 @@ static bool fail_question(struct task *task, struct task_question *whole, struct
 /* Finds each part's room. A question whose part does not fit gets smaller groups. */
 static bool find_rooms(struct task *task, bool *regrouped, struct error *err)
 {
-    const struct model *model = task->member->model;
+    const struct model *model = task->model;
     size_t comfortable =
         max_size(min_size(COMFORTABLE_ROOM, model->traits.longest_path / 4), LEAST_WINDOW);
     const struct task_question *changed = NULL;
@@ -73,7 +72,7 @@ static bool find_rooms(struct task *task, bool *regrouped, struct error *err)
 static bool choose_windows(const struct task *task, struct task_part *part, size_t room,
                            struct error *err)
 {
-    const struct model *model = task->member->model;
+    const struct model *model = task->model;
     bool keep_end = model->traits.cut_keeps_array_end && json_is_array(task->state->json);
 
     if (task->request->long_state == LONG_STATE_REFUSE && task->tokens.count > room)
@@ -129,7 +128,7 @@ static bool spend(struct task *task, size_t tokens, struct error *err)
 static bool plan_windows(struct task *task, const struct windows *windows,
                          const struct query *const *queries, size_t count, struct error *err)
 {
-    const struct model *model = task->member->model;
+    const struct model *model = task->model;
 
     for (size_t w = 0; w < windows->count; w++) {
         struct plan *plan = &task->plans[task->plan_count++];

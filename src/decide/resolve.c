@@ -193,14 +193,28 @@ static enum text_format choose_text_format(const struct resolved_question *q,
     return named;
 }
 
+/* The least drift can change a shortlist or a round's winner, and all that is read after it. */
+static bool suits_int8(const struct resolved *r, const struct resolved_question *q, size_t v)
+{
+    const struct member *member = q->profile->members[v];
+
+    if (!member->model || !member->model->int8 || (v > 0 && q->shortlist))
+        return false;
+    for (size_t i = 0; member->model->traits.joins_questions && i < r->question_count; i++)
+        if (r->questions[i].question->option_count > member->max_options)
+            return false;
+    return q->question->option_count <= member->max_options;
+}
+
 /* The first step from `first` on that suits the view, which is added if there is none. */
 static size_t find_step(struct resolved *r, const struct resolved_question *q, size_t v,
                         size_t first)
 {
-    struct resolved_step step = {q->profile->members[v], q->text_format};
+    struct resolved_step step = {q->profile->members[v], q->text_format, q->views[v].in_int8};
 
     while (first < r->step_count && (r->steps[first].member != step.member ||
-                                     r->steps[first].text_format != step.text_format))
+                                     r->steps[first].text_format != step.text_format ||
+                                     r->steps[first].in_int8 != step.in_int8))
         first++;
     if (first == r->step_count)
         r->steps[r->step_count++] = step;
@@ -302,6 +316,8 @@ bool resolve_request(struct resolved *out, const struct roster *roster,
         q->text_format =
             choose_text_format(q, request->text_format ? request->text_format
                                                        : roster_text_format(roster, out->profile));
+        for (size_t v = 0; v < q->profile->member_count; v++)
+            q->views[v].in_int8 = suits_int8(out, q, v);
         out->can_fall_back |=
             q->profile != out->profile && !has_fit(q) && fallback < FALLBACK_OWN_MODELS;
     }

@@ -12,7 +12,8 @@ struct resolved_view {
     const char *calibration; /* the id of the fit's file, or NULL */
     size_t readout, wording;
     bool wants_features;
-    size_t step; /* in which it is asked */
+    bool in_int8; /* at first, as decide/auto_precision.h says */
+    size_t step;  /* in which it is asked */
 };
 
 struct resolved_question {
@@ -33,6 +34,7 @@ struct resolved_question {
 struct resolved_step {
     const struct member *member;
     enum text_format text_format;
+    bool in_int8;
 };
 
 /* What a profile with models by type falls back on, when a state is too long for the one before. */

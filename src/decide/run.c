@@ -52,8 +52,11 @@ static bool add_questions(struct task *task, struct state_run *s, size_t step)
         for (size_t v = 0; v < MAX_VIEWS; v++) {
             const struct resolved_question *resolved = &task->request->questions[i];
             const struct resolved_view *how = &resolved->views[v];
+            bool is_kept =
+                s->repeats && (!s->repeats[i] ||
+                               (!how->in_int8 && s->evidence[i].views[v].status != VIEW_SKIPPED));
 
-            if (!how->asked || how->step != step)
+            if (!how->asked || how->step != step || is_kept)
                 continue;
 
             struct task_question *q = &task->questions[task->question_count++];
@@ -79,6 +82,8 @@ static bool make_task(struct state_run *s, const struct run *run, size_t step, s
 
     *task = (struct task){
         .member = member,
+        .model =
+            request->steps[step].in_int8 && !s->avoids_int8 ? member->model->int8 : member->model,
         .runner = runner_for(member),
         .request = request,
         .state = text_of(s, format),
@@ -98,11 +103,12 @@ bool run_plan_state(struct state_run *s, const struct run *run, struct arena *ar
     double start = clock_seconds();
     bool ok = true;
 
-    s->evidence = arena_alloc(arena, request->question_count, sizeof *s->evidence, s->error);
+    if (!s->repeats)
+        s->evidence = arena_alloc(arena, request->question_count, sizeof *s->evidence, s->error);
     s->tasks = arena_alloc(arena, request->step_count, sizeof *s->tasks, s->error);
     if (!s->evidence || !s->tasks)
         return false;
-    for (size_t i = 0; i < request->question_count; i++)
+    for (size_t i = 0; !s->repeats && i < request->question_count; i++)
         s->evidence[i] = (struct evidence){request->questions[i].question,
                                            text_of(s, request->questions[i].text_format)->json,
                                            {{VIEW_SKIPPED}, {VIEW_SKIPPED}}};

@@ -29,6 +29,10 @@ struct state_run {
     struct error *error; /* once it is set, the state is passed over */
     bool reads_whole;    /* with what `auto` set aside, and only for the questions in that format */
     double spent;        /* the share of the budget, which a second reading goes on from */
+    bool avoids_int8;
+    /* Optional: for each question, whether to ask it again. `evidence` is then given, and only its
+     * int8 views and those that a cascade skipped are replaced. */
+    const bool *repeats;
 
     struct evidence *evidence; /* the result, for each question */
     struct task *tasks;        /* one for each step */

@@ -42,7 +42,7 @@ static size_t list_sequences(const struct sequence **out, struct task *task)
 
 static void read_plans(struct task *task)
 {
-    const struct model *model = task->member->model;
+    const struct model *model = task->model;
     float logits[MAX_OPTIONS];
     float *features =
         arena_alloc(task->arena, model->traits.feature_count, sizeof *features, task->error);
@@ -59,10 +59,9 @@ static void read_plans(struct task *task)
         }
 }
 
-static bool run(struct task *const *tasks, size_t count, struct scheduler *scheduler,
-                struct arena *arena, struct error *err)
+static bool run_model(const struct model *model, struct task *const *tasks, size_t count,
+                      struct scheduler *scheduler, struct arena *arena, struct error *err)
 {
-    const struct member *member = tasks[0]->member;
     size_t planned = 0;
 
     for (size_t i = 0; i < count; i++)
@@ -70,13 +69,23 @@ static bool run(struct task *const *tasks, size_t count, struct scheduler *sched
             planned += tasks[i]->plans[k].sequence_count;
 
     const struct sequence **sequences = arena_alloc(arena, planned, sizeof *sequences, err);
-    struct scheduler_work work = {member->model, member->token_seconds, sequences};
+    struct scheduler_work work = {model, tasks[0]->member->token_seconds, sequences};
 
     if (!sequences)
         return false;
     for (size_t i = 0; i < count; i++)
-        work.count += list_sequences(sequences + work.count, tasks[i]);
-    if (!scheduler_run(scheduler, &work, tasks[0]->call, err))
+        if (tasks[i]->model == model)
+            work.count += list_sequences(sequences + work.count, tasks[i]);
+    return scheduler_run(scheduler, &work, tasks[0]->call, err);
+}
+
+static bool run(struct task *const *tasks, size_t count, struct scheduler *scheduler,
+                struct arena *arena, struct error *err)
+{
+    const struct model *model = tasks[0]->member->model;
+
+    if (!run_model(model, tasks, count, scheduler, arena, err) ||
+        (model->int8 && !run_model(model->int8, tasks, count, scheduler, arena, err)))
         return false;
     for (size_t i = 0; i < count; i++)
         read_plans(tasks[i]);

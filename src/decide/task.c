@@ -189,6 +189,7 @@ static bool finish_round(const struct task *task, struct task_question *q)
     for (size_t i = 0; i < q->question.option_count; i++)
         logits[q->order ? q->order[i] : i] = r->logits[i];
     q->view->logits = logits;
+    q->view->took_rounds = task->round > 0;
     return true;
 }
 

@@ -39,6 +39,7 @@ struct task_part {
 
 struct task {
     const struct member *member;
+    const struct model *model; /* the member's, or that one's int8; NULL for a remote */
     const struct runner *runner;
     const struct resolved *request;
     const struct content *state;

@@ -44,7 +44,7 @@ static bool refuse_state(const struct task *task, size_t limit, struct error *er
 
 bool tokenize_state(struct task *task, unsigned *reasons, struct error *err)
 {
-    const struct model *model = task->member->model;
+    const struct model *model = task->model;
     CLEANUP(tokens) struct tokens tokens = {0};
     size_t limit = text_limit(task);
 

@@ -108,9 +108,8 @@ static enum check cross_check(const struct resolved_question *q, const struct ev
                : CHECK_AGREED;
 }
 
-/* All the reasons for review that the profile does not waive. */
-static unsigned find_reasons(const struct resolved_question *q, const struct evidence *evidence,
-                             struct pooled *pooled)
+unsigned verdict_reasons(const struct resolved_question *q, const struct evidence *evidence,
+                         struct pooled *pooled)
 {
     enum check check = cross_check(q, evidence, pooled);
     unsigned reasons = pooled->reasons;
@@ -143,7 +142,7 @@ bool verdict_needs_no_check(const struct resolved_question *q, const struct evid
         return false;
     alone.views[1].status = VIEW_SKIPPED;
     pooling_run(&pooled, q, &alone);
-    return find_reasons(q, &alone, &pooled) == 0;
+    return verdict_reasons(q, &alone, &pooled) == 0;
 }
 
 static bool add_view(struct answer *out, const struct profile *profile, size_t v,
@@ -167,7 +166,7 @@ bool verdict_judge(struct answer *out, const struct resolved_question *q,
                    const struct evidence *evidence, struct pooled *pooled, struct arena *arena,
                    struct error *err)
 {
-    unsigned reasons = find_reasons(q, evidence, pooled);
+    unsigned reasons = verdict_reasons(q, evidence, pooled);
 
     *out = (struct answer){
         .question = q->question,

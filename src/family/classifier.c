@@ -93,6 +93,8 @@ static bool classifier_room(const struct model *model, struct query *queries, si
         if (!chosen ||
             (!sequences_is_sample(question) && !map_question(self, question, chosen, err)))
             return false;
+        for (size_t k = 0; sequences_is_sample(question) && k < question->option_count; k++)
+            chosen[k * self->net.label_count + k % self->net.label_count] = true;
         query_fit(query, sequence_classifier_overhead(model, NULL), model->traits.longest_path);
     }
     return true;
@@ -220,6 +222,7 @@ static bool classifier_load(struct model *model, const struct model_files *files
     fields_allow(&settings, (const char *const[]){"max_tokens", "questions", NULL});
     if (!sequence_classifier_load(model, files, &settings, err))
         return false;
+    model->traits.fixed_outputs = self->net.label_count;
     self->multi_label =
         field_choice_or(&config, "problem_type", kinds, 0) == 1 || self->net.label_count == 1;
     self->questions = json_incref(field_object(&settings, "questions"));

@@ -74,6 +74,8 @@ struct traits {
     size_t feature_count;       /* in a reading */
     size_t longest_path;        /* tokens of a sequence with its ancestors, at most */
     size_t values_per_sequence; /* of the matrices, those that not every token meets */
+    size_t fixed_outputs;       /* its labels, if it reads no question; else 0 */
+    bool joins_questions;       /* an answer depends on the questions that are asked with it */
     bool needs_noul_labels;     /* its logits say nothing about a noul: only a fitted head can */
     bool cut_keeps_array_end;   /* `cut` drops the start of an array, as of a conversation */
     const char *chat_format;    /* the name of a chat model's; else NULL */
@@ -99,6 +101,8 @@ struct model {
     struct loader *loader;
     struct pass *pass;
     struct packing *packing;
+    struct model *int8; /* with auto: the same model in int8; else NULL, as the next */
+    struct int8_drift *int8_drift;
 };
 
 /* What a family is recognised by and loaded from. */

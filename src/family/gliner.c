@@ -323,7 +323,7 @@ static bool read_settings(struct model *model, const json_t *object, struct erro
     size_t most = gliner->encoder.longest;
 
     fields_allow(&settings, (const char *const[]){"joint", "max_tokens", "max_options", NULL});
-    gliner->joint = field_bool_or(&settings, "joint", false);
+    gliner->joint = traits->joins_questions = field_bool_or(&settings, "joint", false);
     traits->feature_count = gliner->encoder.shape.width;
     traits->longest_path =
         field_size_or(&settings, "max_tokens", 32, most, min_size(DEFAULT_LONGEST_PATH, most));

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/numbers.h"
 #include "family/config_file.h"
+#include "family/int8_drift.h"
 #include "family/model_run.h"
 #include "family/sample_pass.h"
 #include "weights/gguf.h"
@@ -11,6 +12,31 @@
 enum { PASS_TOKENS = 2048 };
 
 enum { BALANCING_TOKENS = 200 };
+
+const char *const model_precision_names[] = {"f32", "int16", "int8", "auto", NULL};
+
+struct model_options model_options_for(struct engine *engine, const char *precision)
+{
+    struct model_options options = {engine, engine_default_precision(engine)};
+
+    options.is_auto = precision && strcmp(precision, "auto") == 0;
+    precision_from_name(options.is_auto ? "int16" : precision, &options.precision);
+    return options;
+}
+
+const char *model_precision_name(const struct model_options *options)
+{
+    return options->is_auto ? "auto" : precision_names[options->precision];
+}
+
+struct model_options model_options_int8(const struct model_options *options)
+{
+    struct model_options int8 = *options;
+
+    int8.precision = PRECISION_INT8;
+    int8.is_auto = false;
+    return int8;
+}
 
 /* The wording is the one setting that every family has, so the family sees only the others. */
 static bool load_family(struct model *m, struct model_files files, struct error *err)
@@ -157,6 +183,15 @@ static bool prepare_weights(struct model *m, const char *cache_dir, struct error
            loader_finish(m->loader, cache_dir, &m->weights_digest, &pass, err);
 }
 
+static bool load_int8(struct model *m, const char *path, const struct model_options *options,
+                      struct error *err)
+{
+    struct model_options int8 = model_options_int8(options);
+
+    return (m->int8 = model_load(path, &int8, err)) &&
+           (m->int8_drift = int8_drift_measure(m, options->cache_dir, err));
+}
+
 struct model *model_load(const char *path, const struct model_options *options, struct error *err)
 {
     CLEANUP(model) struct model *m = model_inspect(path, options, err);
@@ -166,14 +201,15 @@ struct model *model_load(const char *path, const struct model_options *options, 
         return NULL;
     m->pass = pass_create(options->engine, &m->limits, err);
     if (!m->pass || !prepare_weights(m, options->cache_dir, err) || !warm(m, err) ||
-        !model_check_intact(m, err))
+        (options->is_auto && !load_int8(m, path, options, err)) || !model_check_intact(m, err))
         return NULL;
     return TAKE(m);
 }
 
 bool model_check_intact(const struct model *model, struct error *err)
 {
-    return loader_check_intact(model->loader, err);
+    return loader_check_intact(model->loader, err) &&
+           (!model->int8 || model_check_intact(model->int8, err));
 }
 
 bool model_is_unchanged(const struct model *model, const char *cache_dir)
@@ -194,6 +230,8 @@ void model_destroy(struct model *model)
         return;
     if (model->self && model->family->unload)
         model->family->unload(model);
+    model_destroy(model->int8);
+    mem_free(model->int8_drift);
     pass_destroy(model->pass);
     tokenizer_destroy(model->tokenizer);
     loader_destroy(model->loader);

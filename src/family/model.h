@@ -8,7 +8,18 @@ struct model_options {
     enum precision precision;
     const char *cache_dir;  /* for prepared weights; NULL for none */
     const json_t *settings; /* the family's; may be NULL */
+    bool is_auto;           /* the precision is int16, and the model gets an `int8` */
 };
+
+/* What users may name: the precisions, then "auto", then NULL. */
+extern const char *const model_precision_names[];
+
+/* With one of those names, or NULL for the engine's default. */
+struct model_options model_options_for(struct engine *engine, const char *precision);
+const char *model_precision_name(const struct model_options *options);
+
+/* Those of an auto model's `int8`. */
+struct model_options model_options_int8(const struct model_options *options);
 
 struct model *model_load(const char *path, const struct model_options *options, struct error *err);
 void model_destroy(struct model *model);

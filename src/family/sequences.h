@@ -73,7 +73,7 @@ static inline void query_fit(struct query *query, size_t own_tokens, size_t long
     query->room = own_tokens < longest ? longest - own_tokens : 0;
 }
 
-/* Whether it is the made-up question of a sample pass, whose answer is never read. */
+/* Whether it is the made-up question of a sample pass, which has no id. */
 static inline bool sequences_is_sample(const struct question *question)
 {
     return !question->id.data;

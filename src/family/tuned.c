@@ -112,6 +112,8 @@ static bool tuned_room(const struct model *model, struct query *queries, size_t 
         size_t *outputs = query->prompt =
             arena_alloc(arena, question->option_count, sizeof *outputs, err);
 
+        for (size_t k = 0; outputs && k < question->option_count; k++)
+            outputs[k] = k % self->reader.file.outputs; /* for a sample */
         if (!outputs || (!sequences_is_sample(question) &&
                          !tuned_file_match(&self->reader.file, question, outputs, err)))
             return false;
@@ -185,6 +187,7 @@ static bool tuned_load(struct model *model, const struct model_files *files, str
     model->tokenizer = self->reader.tokenizer;
     model->traits = (struct traits){.max_options = MAX_OPTIONS,
                                     .feature_count = width,
+                                    .fixed_outputs = outputs,
                                     .longest_path = self->reader.file.reading.max_tokens};
     loader_scope(model->loader, "%s", "");
     self->weights = loader_floats(model->loader, TUNED_HEAD_WEIGHT, outputs * width);

@@ -2,6 +2,7 @@
 
 #include "api/jev.h"
 #include "base/file.h"
+#include "family/model.h"
 
 #include <time.h>
 
@@ -91,9 +92,9 @@ static const char *field_date(struct fields *f, const char *key)
 
 static const char *field_precision(struct fields *f)
 {
-    int index = field_choice_or(f, "precision", precision_names, -1);
+    int index = field_choice_or(f, "precision", model_precision_names, -1);
 
-    return index < 0 ? NULL : precision_names[index];
+    return index < 0 ? NULL : model_precision_names[index];
 }
 
 static bool resolve_file(struct config *config, json_t *file, struct error *err)

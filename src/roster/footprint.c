@@ -36,6 +36,23 @@ static bool find_prepared(struct footprint *f, const char *path,
     return true;
 }
 
+/* An auto model's second set of weights. What is read where it lies is mapped only once. */
+static bool add_int8(struct footprint *f, const char *path, const struct model_options *options,
+                     struct error *err)
+{
+    struct model_options as_int8 = model_options_int8(options);
+    struct footprint int8;
+    CLEANUP(model) struct model *model = footprint_inspect(&int8, path, &as_int8, err);
+
+    if (!model)
+        return false;
+    f->is_prepared &= int8.is_prepared;
+    int8.is_prepared = false;
+    int8.streamed = 0;
+    footprint_add(f, &int8);
+    return true;
+}
+
 struct model *footprint_inspect(struct footprint *out, const char *path,
                                 const struct model_options *options, struct error *err)
 {
@@ -67,13 +84,15 @@ struct model *footprint_inspect(struct footprint *out, const char *path,
         return NULL;
     if (out->prepared > 0 && !out->is_prepared)
         out->streamed += PREPARING_BYTES;
-    return TAKE(model);
+    return !options->is_auto || add_int8(out, path, options, err) ? TAKE(model) : NULL;
 }
 
-struct footprint footprint_guess(const struct catalogue_entry *entry, enum precision precision,
-                                 bool is_here)
+struct footprint footprint_guess(const struct catalogue_entry *entry,
+                                 const struct model_options *options, bool is_here)
 {
-    uint64_t weights = entry->parameters * precisions[precision].weight_bytes;
+    uint64_t weights =
+        entry->parameters * (precisions[options->precision].weight_bytes +
+                             (options->is_auto ? precisions[PRECISION_INT8].weight_bytes : 0));
 
     return (struct footprint){
         .prepared = weights,

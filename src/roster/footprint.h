@@ -27,8 +27,8 @@ struct model *footprint_inspect(struct footprint *out, const char *path,
                                 const struct model_options *options, struct error *err);
 
 /* A rough one from the catalogue alone. */
-struct footprint footprint_guess(const struct catalogue_entry *entry, enum precision precision,
-                                 bool is_here);
+struct footprint footprint_guess(const struct catalogue_entry *entry,
+                                 const struct model_options *options, bool is_here);
 
 void footprint_add(struct footprint *total, const struct footprint *part);
 

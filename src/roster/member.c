@@ -58,6 +58,7 @@ static struct shared_model *find_loaded(const struct member *list, const char *p
 
         if (shared && strcmp(shared->path, path) == 0 &&
             shared->model->precision == options->precision &&
+            (shared->model->int8 != NULL) == options->is_auto &&
             json_equal(shared->settings, options->settings) &&
             model_is_unchanged(shared->model, options->cache_dir)) {
             atomic_fetch_add(&shared->users, 1);
@@ -85,14 +86,6 @@ static struct shared_model *load_model(const char *name, const char *path,
     if (!given->check_memory || footprint_check(name, path, options, err))
         shared->model = model_load(path, options, err);
     return shared->model ? TAKE(shared) : NULL;
-}
-
-enum precision member_precision(const struct model_spec *spec, const struct engine *engine)
-{
-    enum precision precision;
-
-    return precision_from_name(spec->precision, &precision) ? precision
-                                                            : engine_default_precision(engine);
 }
 
 /* From the model's shape and not from a clock, so that replicas refuse the same requests. */
@@ -174,8 +167,9 @@ static bool load_local(struct member *m, const struct model_spec *spec,
 
     CLEANUP(json)
     json_t *settings = member_settings(spec, found.entry, err);
-    struct model_options options = {engine, member_precision(spec, engine), NULL, settings};
+    struct model_options options = model_options_for(engine, spec->precision);
 
+    options.settings = settings;
     /* Tuned weights tell of the user's rows, and others may be able to read the cache. */
     if (!settings || (!given->no_cache && !tuned_is_folder(found.path) &&
                       !(options.cache_dir = hub_prepared_dir(&given->hub, context->arena, err))))

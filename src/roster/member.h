@@ -41,7 +41,6 @@ struct member_context {
  * entry; the caller releases them. */
 json_t *member_settings(const struct model_spec *spec, const struct catalogue_entry *entry,
                         struct error *err);
-enum precision member_precision(const struct model_spec *spec, const struct engine *engine);
 
 /* The languages that a model is taken to read, or in `*out` NULL for most. `entry` and `model` may
  * be NULL. The caller releases the result. */

@@ -251,6 +251,8 @@ static void describe_member(struct buffer *out, const struct member *member)
     buffer_printf(out, "%s %s\n%s %s %s %zu %zu\n%s\n", id->weights, id->files ? id->files : "",
                   id->family, id->wording, id->precision, id->default_readout, member->max_options,
                   id->variant);
+    if (member->model && member->model->int8)
+        buffer_add(out, STR("auto\n"));
     for (size_t type = 0; question_type_names[type]; type++)
         buffer_printf(
             out, "%a\n",
