@@ -28,7 +28,8 @@ probes = [
 ]
 
 test_programs = [executable('test_kernels', 'kernels/harness.c', 'kernels/kernels.c',
-  'kernels/operations.c', 'kernels/backward.c', dependencies: umpire_dep, build_by_default: false)]
+  'kernels/operations.c', 'kernels/attention.c',
+  'kernels/backward.c', dependencies: umpire_dep, build_by_default: false)]
 test('kernels', test_programs[0], timeout: 300)
 
 cmocka = dependency('cmocka', required: false)

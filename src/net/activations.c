@@ -39,11 +39,12 @@ struct mat activations_values(const struct activations *a)
 }
 
 void activations_attend(struct pass *p, const struct activations *a, const struct batch *batch,
-                        struct attention how)
+                        struct attention how, enum precision precision)
 {
     how.q = queries_of(a);
     how.k = mat_cols(a->qkv, a->heads.cols, a->heads.cols);
     how.v = activations_values(a);
     how.query_rows = a->rows;
+    how.precision = precision;
     ops_attend(p, a->heads, batch, &how);
 }

@@ -37,4 +37,4 @@ struct mat activations_values(const struct activations *a);
 
 /* heads = attention(qkv), with q, k and v filled into `how`. */
 void activations_attend(struct pass *p, const struct activations *a, const struct batch *batch,
-                        struct attention how);
+                        struct attention how, enum precision precision);

@@ -261,6 +261,7 @@ static void load(struct encoder *body, struct fields *config, struct pass_limits
 
     activations_reserve(limits, shape, shape->wide);
     limits->position_buckets = 2 * span;
+    limits->position_heads = shape->width / shape->head_size;
 }
 
 const struct architecture encoder_deberta = {"deberta-v2",

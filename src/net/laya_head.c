@@ -24,7 +24,8 @@ static void head_layer(struct pass *p, const struct laya_head_layer *w, size_t h
         activations_keep_marked(p, a, batch);
     activations_attend(
         p, a, batch,
-        (struct attention){.head_size = head_size, .scale = 1 / sqrtf((float)head_size)});
+        (struct attention){.head_size = head_size, .scale = 1 / sqrtf((float)head_size)},
+        w->qkv.precision);
     ops_linear_add(p, a->x, a->heads, &w->out); /* x += MHA(LN(x)) */
 
     ops_normalize(p, a->normed, a->x, &w->mlp_norm);

@@ -63,7 +63,7 @@ static void attention_block(struct pass *p, const struct modernbert *net,
     ops_rotate(p, mat_cols(a->qkv, 0, 2 * a->x.cols), head_size, angles);
     if (output == MARKED_ROWS)
         activations_keep_marked(p, a, batch);
-    activations_attend(p, a, batch, attention_of(net, w, head_size));
+    activations_attend(p, a, batch, attention_of(net, w, head_size), w->qkv.precision);
     ops_linear_add(p, a->x, a->heads, &w->out);
 }
 
@@ -71,13 +71,9 @@ static void attention_block(struct pass *p, const struct modernbert *net,
 static void mlp_block(struct pass *p, const struct modernbert *net,
                       const struct modernbert_layer *w, const struct activations *a)
 {
-    size_t wide = w->down.inputs;
-    struct mat u = mat_cols(a->wide, 0, wide), g = mat_cols(a->wide, wide, wide);
-
     ops_normalize(p, a->normed, a->x, &w->mlp_norm);
-    ops_linear(p, a->wide, a->normed, &w->up);
-    ops_gate(p, u, u, g, net->activation);
-    ops_linear_add(p, a->x, u, &w->down);
+    ops_linear_add(p, a->x, ops_linear_gated(p, a->wide, a->normed, &w->up, net->activation),
+                   &w->down);
 }
 
 /* The embeddings, and the first `count` layers. */

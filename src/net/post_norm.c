@@ -6,7 +6,7 @@ void post_norm_forward(struct pass *p, const struct post_norm_layer *w, struct a
     ops_linear(p, a->qkv, a->x, &w->qkv);
     if (output == MARKED_ROWS)
         activations_keep_marked(p, a, batch);
-    activations_attend(p, a, batch, how);
+    activations_attend(p, a, batch, how, w->qkv.precision);
     ops_linear_add(p, a->x, a->heads, &w->out);
     ops_normalize(p, a->x, a->x, &w->attn_norm); /* x = LN(x + MHA(x)) */
 

@@ -65,12 +65,13 @@ struct pass_limits t5_limits(const struct t5 *net, size_t shortest)
 static void feed_forward(struct pass *p, const struct t5 *net, const struct feed_forward *w,
                          const struct activations *s)
 {
-    struct mat hidden = mat_cols(s->wide, 0, net->wide);
+    struct mat hidden = s->wide;
 
     ops_normalize(p, s->normed, s->x, &w->norm);
-    ops_linear_act(p, s->wide, s->normed, &w->up, net->gated ? ACT_NONE : net->activation);
     if (net->gated)
-        ops_gate(p, hidden, hidden, mat_cols(s->wide, net->wide, net->wide), net->activation);
+        hidden = ops_linear_gated(p, s->wide, s->normed, &w->up, net->activation);
+    else
+        ops_linear_act(p, hidden, s->normed, &w->up, net->activation);
     ops_linear_add(p, s->x, hidden, &w->down);
 }
 
@@ -88,7 +89,7 @@ static struct activations encode(struct pass *p, const struct encoder *body,
 
         ops_normalize(p, s.normed, s.x, &w->norm);
         ops_linear(p, s.qkv, s.normed, &w->qkv);
-        activations_attend(p, &s, input.batch, how);
+        activations_attend(p, &s, input.batch, how, w->qkv.precision);
         ops_linear_add(p, s.x, s.heads, &w->out);
         feed_forward(p, net, &w->feed_forward, &s);
     }

@@ -31,6 +31,10 @@ struct backend {
                    const struct attention *a);
     void (*fetch)(struct pass *p, struct mat y, struct mat x);
 
+    /* Optional: y = f(the first half of W x + b) * the second half, in one step. */
+    void (*gated_linear)(struct pass *p, struct mat y, struct mat x, const struct linear *w,
+                         enum activation f);
+
     /* Optional; see pass.h. */
     void (*wait)(struct pass *p);
     void (*keep)(struct pass *p, struct mat constant);

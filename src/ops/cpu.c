@@ -2,6 +2,7 @@
 
 const struct backend cpu_backend = {
     .linear = cpu_linear,
+    .gated_linear = cpu_gated_linear,
     .normalize = cpu_normalize,
     .gate = cpu_gate,
     .add = cpu_add,

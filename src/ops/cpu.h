@@ -7,6 +7,8 @@ extern const struct backend cpu_backend;
 
 void cpu_linear(struct pass *p, struct mat y, struct mat x, const struct linear *w,
                 enum activation f, bool accumulate);
+void cpu_gated_linear(struct pass *p, struct mat y, struct mat x, const struct linear *w,
+                      enum activation f);
 void cpu_normalize(struct pass *p, struct mat y, struct mat x, size_t size, const struct norm *w);
 void cpu_gate(struct pass *p, struct mat y, struct mat a, struct mat b, enum activation f);
 void cpu_add(struct pass *p, struct mat y, struct mat x);

@@ -4,14 +4,19 @@
 
 #include <assert.h>
 
-static void linear(struct pass *p, struct mat y, struct mat x, const struct linear *w,
-                   enum activation f, bool accumulate)
+static void begin_linear(struct pass *p, struct mat y, struct mat x, const struct linear *w)
 {
     assert(x.cols == w->inputs && y.cols == w->outputs && x.rows == y.rows);
     assert(w->inputs <= p->limits.widest_input);
-    p->backend->linear(p, y, x, w, f, accumulate);
     if (p->timing)
         p->timing->operations += 2.0 * (double)x.rows * (double)(w->inputs * w->outputs);
+}
+
+static void linear(struct pass *p, struct mat y, struct mat x, const struct linear *w,
+                   enum activation f, bool accumulate)
+{
+    begin_linear(p, y, x, w);
+    p->backend->linear(p, y, x, w, f, accumulate);
 }
 
 void ops_linear(struct pass *p, struct mat y, struct mat x, const struct linear *w)
@@ -28,6 +33,21 @@ void ops_linear_act(struct pass *p, struct mat y, struct mat x, const struct lin
 void ops_linear_add(struct pass *p, struct mat y, struct mat x, const struct linear *w)
 {
     linear(p, y, x, w, ACT_NONE, true);
+}
+
+struct mat ops_linear_gated(struct pass *p, struct mat room, struct mat x, const struct linear *w,
+                            enum activation f)
+{
+    struct mat y = mat_cols(room, 0, room.cols / 2);
+
+    begin_linear(p, room, x, w);
+    if (p->backend->gated_linear) {
+        p->backend->gated_linear(p, y, x, w, f);
+    } else {
+        p->backend->linear(p, room, x, w, ACT_NONE, false);
+        p->backend->gate(p, y, y, mat_cols(room, y.cols, y.cols), f);
+    }
+    return y;
 }
 
 void ops_normalize(struct pass *p, struct mat y, struct mat x, const struct norm *w)

@@ -22,9 +22,13 @@ enum int8_form {
 };
 enum { INT8_OFFSET = 128, RUN_WORDS = 8 };
 
-/* y = f(x . panel + bias), or y += that. */
+/* What becomes of y and a result. */
+enum combine { COMBINE_REPLACE, COMBINE_ADD, COMBINE_MULTIPLY };
+
+/* The result is f(x . panel + bias). */
 struct product {
-    struct mat y; /* at most panel_width columns */
+    struct mat y;   /* at most panel_width columns */
+    size_t skipped; /* the panel's rows before that of y's first column */
     const void *x;
     size_t x_stride, words; /* both in words */
     const float *x_steps;   /* what one unit of each row is worth; NULL for f32 */
@@ -32,7 +36,7 @@ struct product {
     const void *next_panel; /* to prefetch; or NULL */
     const float *bias;      /* or NULL */
     enum activation f;
-    bool accumulate;
+    enum combine combine;
 };
 
 static inline size_t panel_bytes(size_t words, size_t width)
@@ -51,7 +55,9 @@ struct weighted_sum {
     struct mat y, b;
     const float *a;
     size_t a_stride, a_step;
-    bool accumulate;
+    bool accumulate; /* in f32 only */
+    /* For words of two int16: what a unit is worth in each row and each column of y. Else NULL. */
+    const float *a_steps, *b_steps;
 };
 
 struct extent {
@@ -102,6 +108,20 @@ struct kernels {
     void (*add)(float *y, const float *x, size_t n);
     void (*rotate)(float *x, const float *angles, size_t pairs); /* cosines, then sines */
     float (*log_sum_exp)(const float *x, size_t n);
+
+    /* These two, and weighted sums of their words, are needed only where int16_is_faster. They
+     * write whole vectors, also of steps. The second puts rows 2r and 2r + 1 in the words of y's
+     * row r; y may be x, and `squares`, if given, bounds each column's sum of them. */
+    void (*rows_to_int16)(struct mat y, float *steps, struct mat x);
+    void (*columns_to_pairs)(struct mat y, float *steps, struct mat x, const float *squares);
+
+    /* x[r][c] += by_query[b][c] + by_key[r][b], where b = buckets[c - r]. With vectors, the buckets
+     * must rise by 0 or 1, and a vector is read from by_key[r][b] on. */
+    void (*add_by_bucket)(struct mat x, struct mat by_query, struct mat by_key,
+                          const int32_t *buckets);
+
+    /* x[r][c] = -infinity, unless first[c] <= r < end[c]. Neither list may decrease. */
+    void (*hide_rows)(struct mat x, const int32_t *first, const int32_t *end);
 
     /* Each column of x becomes exp(x * scale - its largest), and totals[column] their sum. */
     void (*exp_columns)(struct mat x, float scale, float *totals);

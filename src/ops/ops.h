@@ -43,6 +43,10 @@ void ops_linear_act(struct pass *p, struct mat y, struct mat x, const struct lin
                     enum activation f);
 void ops_linear_add(struct pass *p, struct mat y, struct mat x, const struct linear *w);
 
+/* Gives f(u) * g, where (u, g) = W x + b. It lies in `room`, which has the shape of both. */
+struct mat ops_linear_gated(struct pass *p, struct mat room, struct mat x, const struct linear *w,
+                            enum activation f);
+
 struct norm {
     const float *gain;
     const float *bias; /* or NULL */
@@ -105,6 +109,9 @@ struct attention {
     bool causal;   /* a query sees its span's ancestors and its span up to itself */
     size_t window; /* a query sees keys at distances below this; 0: all */
     const struct relative *relative;
+    /* Any but f32 lets the products be in int16; no span may then have a parent. Decoders stay in
+     * f32, as some have scores in the thousands that differ by a few. */
+    enum precision precision;
     const float *sinks; /* [heads] or NULL: a logit that joins each softmax and has no value */
 };
 

@@ -21,7 +21,8 @@ static size_t narrowed_size(const struct pass_limits *limits)
 {
     enum precision widest = limits->training ? PRECISION_F32 : PRECISION_INT16;
 
-    return LINEAR_ROWS * narrowed_stride(widest, limits->widest_input) * 4;
+    return max_size(LINEAR_ROWS * narrowed_stride(widest, limits->widest_input) * 4,
+                    round_up(distance_tables_size(limits), LINE));
 }
 
 static size_t scratch_size(const struct kernels *k, const struct pass_limits *limits)

@@ -28,9 +28,11 @@ static void finish_row(const struct product *p, size_t row, const float *sums)
     float *y = mat_row(p->y, row);
 
     for (size_t c = 0; c < p->y.cols; c++) {
-        float value = activate(sums[c] + (p->bias ? p->bias[c] : 0), p->f);
+        float value = activate(sums[p->skipped + c] + (p->bias ? p->bias[c] : 0), p->f);
 
-        y[c] = p->accumulate ? y[c] + value : value;
+        y[c] = p->combine == COMBINE_ADD        ? y[c] + value
+               : p->combine == COMBINE_MULTIPLY ? y[c] * value
+                                                : value;
     }
 }
 
@@ -236,6 +238,25 @@ static float log_sum_exp_row(const float *x, size_t n)
     return top + (float)log(total);
 }
 
+static void add_by_bucket(struct mat x, struct mat by_query, struct mat by_key,
+                          const int32_t *buckets)
+{
+    for (size_t r = 0; r < x.rows; r++)
+        for (size_t c = 0; c < x.cols; c++) {
+            size_t b = (size_t)(buckets - r)[c];
+
+            mat_row(x, r)[c] += mat_row(by_query, b)[c] + mat_row(by_key, r)[b];
+        }
+}
+
+static void hide_rows(struct mat x, const int32_t *first, const int32_t *end)
+{
+    for (size_t r = 0; r < x.rows; r++)
+        for (size_t c = 0; c < x.cols; c++)
+            if ((int32_t)r < first[c] || (int32_t)r >= end[c])
+                mat_row(x, r)[c] = -INFINITY;
+}
+
 static void exp_columns(struct mat x, float scale, float *totals)
 {
     for (size_t c = 0; c < x.cols; c++) {
@@ -389,6 +410,8 @@ const struct kernels kernels_plain = {
     .add = add_row,
     .rotate = rotate_head,
     .log_sum_exp = log_sum_exp_row,
+    .add_by_bucket = add_by_bucket,
+    .hide_rows = hide_rows,
     .exp_columns = exp_columns,
     .divide_columns = divide_columns,
     .copy_columns = copy_columns,

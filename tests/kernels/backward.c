@@ -19,12 +19,8 @@ static struct pass *training_pass(struct trial *t)
                                  .head_size = 80,
                                  .position_buckets = BUCKETS,
                                  .training = true};
-    struct error err;
-    struct pass *p = pass_create(t->engine, &limits, &err);
 
-    if (!p)
-        abort();
-    return p;
+    return pass_within(t, limits);
 }
 
 static void check_activations_backward(struct trial *t)

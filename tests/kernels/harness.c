@@ -50,6 +50,16 @@ struct mat copy_mat(struct trial *t, struct mat m)
     return copy;
 }
 
+struct pass *pass_within(struct trial *t, struct pass_limits limits)
+{
+    struct error err;
+    struct pass *p = pass_create(t->engine, &limits, &err);
+
+    if (!p)
+        abort();
+    return p;
+}
+
 void expect_near(struct trial *t, const char *what, double got, double want, double tolerance)
 {
     if (!(fabs(got - want) <= tolerance) && !t->problem[0])
@@ -98,7 +108,8 @@ static size_t levels_to_check(const struct kernels *levels[MAX_KERNEL_LEVELS])
 
 int main(void)
 {
-    const struct check *const lists[] = {kernel_checks, operation_checks, backward_checks};
+    const struct check *const lists[] = {kernel_checks, operation_checks, attention_checks,
+                                         backward_checks};
     const struct kernels *levels[MAX_KERNEL_LEVELS];
     size_t count = levels_to_check(levels), passed = 0, failed = 0;
     struct error err;

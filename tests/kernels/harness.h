@@ -19,7 +19,8 @@ struct check {
 };
 
 /* Each list ends in {0}. */
-extern const struct check kernel_checks[], operation_checks[], backward_checks[];
+extern const struct check kernel_checks[], operation_checks[], attention_checks[],
+    backward_checks[];
 
 /* From `least` to `most`, both included. */
 size_t any_size(struct trial *t, size_t least, size_t most);
@@ -29,6 +30,7 @@ float *any_floats(struct trial *t, size_t count, float scale);
 struct mat any_mat(struct trial *t, size_t rows, size_t cols, float scale);
 struct mat copy_mat(struct trial *t, struct mat m);
 void *room(struct trial *t, size_t count, size_t size);
+struct pass *pass_within(struct trial *t, struct pass_limits limits);
 
 void expect_near(struct trial *t, const char *what, double got, double want, double tolerance);
 void expect_mats_near(struct trial *t, const char *what, struct mat got, struct mat want,

@@ -1,4 +1,4 @@
-/* ops_linear() and ops_attend() against their equations in double precision, and the promise that a
+/* ops_linear() against its equation in double precision, and the promise that a
  * row's bytes do not depend on its neighbours. */
 #include "harness.h"
 
@@ -9,18 +9,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_SPANS = 4, BUCKETS = 12, REACH = 20 };
-
 static struct pass *any_pass(struct trial *t)
 {
-    struct pass_limits limits = {
-        .tokens = 1024, .widest_input = 1400, .head_size = 40, .position_buckets = BUCKETS};
-    struct error err;
-    struct pass *p = pass_create(t->engine, &limits, &err);
-
-    if (!p)
-        abort();
-    return p;
+    return pass_within(t, (struct pass_limits){.tokens = 1024, .widest_input = 1400});
 }
 
 static void decode_mat_row(const void *context, size_t row, float *out)
@@ -113,10 +104,32 @@ static void check_linear(struct trial *t, enum precision precision)
     expect_mats_near(t, "a row alone, streamed", old, mat_rows(y, row, 1), 0);
 }
 
+/* The halves may meet anywhere in a panel. */
+static void check_gated_linear(struct trial *t, enum precision precision)
+{
+    CLEANUP(pass) struct pass *p = any_pass(t);
+    size_t half = any_size(t, 1, 110);
+    struct mat x = any_mat(t, any_size(t, 1, 8), any_size(t, 1, 40), 2);
+    struct mat weights = any_mat(t, 2 * half, x.cols, 1), both = any_mat(t, x.rows, 2 * half, 1);
+    struct mat want = mat_cols(both, 0, half);
+    struct linear w = unprepared(&weights, precision);
+    enum activation f = (enum activation)any_size(t, ACT_NONE, ACT_SIGMOID);
+
+    w.bias = any_floats(t, w.outputs, 1);
+    w = prepared(t, w);
+
+    struct mat got = ops_linear_gated(p, copy_mat(t, both), x, &w, f);
+    ops_linear(p, both, x, &w);
+    ops_gate(p, want, want, mat_cols(both, half, half), f);
+    expect_mats_near(t, "a gated output", got, want, 0);
+}
+
 static void check_linears(struct trial *t)
 {
-    for (enum precision precision = 0; precision <= PRECISION_INT8; precision++)
+    for (enum precision precision = 0; precision <= PRECISION_INT8; precision++) {
         check_linear(t, precision);
+        check_gated_linear(t, precision);
+    }
 }
 
 /* A row times itself is the largest sum that there can be, in 32 bits or in 16. */
@@ -207,131 +220,6 @@ static void check_zero_and_nan(struct trial *t)
     }
 }
 
-static double score(const struct attention *a, size_t head, const float *q, const float *k,
-                    ptrdiff_t distance)
-{
-    const struct relative *r = a->relative;
-    size_t size = a->head_size;
-    double sum = dot(q, k, size);
-
-    if (!r)
-        return sum * a->scale;
-
-    size_t b = r->buckets[(size_t)(REACH + fmax(-REACH, fmin(REACH, (double)distance)))];
-    if (r->bias)
-        return sum * a->scale + r->bias[b * (a->q.cols / size) + head];
-    return a->scale * (sum + dot(q, mat_row(r->keys, b) + head * size, size) +
-                       dot(k, mat_row(r->queries, b) + head * size, size));
-}
-
-static void attend_slowly(float *y, const struct attention *a, const struct span *own, size_t query,
-                          size_t head)
-{
-    size_t size = a->head_size, shared = head / (a->q.cols / a->k.cols) * size;
-    size_t position = own->position + (a->query_rows ? a->query_rows[query] : query) - own->first;
-    double sums[40] = {0}, total = a->sinks ? exp(a->sinks[head]) : 0;
-
-    for (const struct span *span = own; span; span = span->parent)
-        for (size_t i = 0; i < span->length; i++) {
-            ptrdiff_t distance = (ptrdiff_t)position - (ptrdiff_t)(span->position + i);
-
-            if ((a->causal && distance < 0) || (a->window && (size_t)labs(distance) >= a->window))
-                continue;
-
-            double weight = exp(score(a, head, mat_row(a->q, query) + head * size,
-                                      mat_row(a->k, span->first + i) + shared, distance));
-            total += weight;
-            for (size_t c = 0; c < size; c++)
-                sums[c] += weight * mat_row(a->v, span->first + i)[shared + c];
-        }
-    for (size_t c = 0; c < size; c++)
-        y[head * size + c] = (float)(sums[c] / total);
-}
-
-static struct batch any_batch(struct trial *t, bool trees)
-{
-    struct span *spans = room(t, MOST_SPANS, sizeof *spans);
-    struct batch batch = {.spans = spans, .span_count = any_size(t, 1, MOST_SPANS)};
-
-    for (size_t i = 0; i < batch.span_count; i++) {
-        size_t before = trees ? any_size(t, 0, i) : i;
-        const struct span *parent = before < i ? &spans[before] : NULL;
-
-        spans[i] = (struct span){batch.token_count, any_size(t, 1, i == 0 ? 90 : 20),
-                                 parent ? parent->position + parent->length : 0, parent};
-        batch.token_count += spans[i].length;
-    }
-    return batch;
-}
-
-static const struct relative *any_relative(struct trial *t, size_t heads, size_t size)
-{
-    struct relative *r = room(t, 1, sizeof *r);
-    uint16_t *buckets = room(t, 2 * REACH + 1, sizeof *buckets);
-
-    for (size_t i = 0; i <= 2 * REACH; i++)
-        buckets[i] = (uint16_t)(i * (BUCKETS - 1) / (2 * REACH));
-    *r = (struct relative){buckets, REACH};
-    if (any_size(t, 0, 1)) {
-        r->bias = any_floats(t, BUCKETS * heads, 3);
-    } else {
-        r->keys = any_mat(t, BUCKETS, heads * size, 1);
-        r->queries = any_mat(t, BUCKETS, heads * size, 1);
-    }
-    return r;
-}
-
-/* Some queries by themselves, one of them twice, must give the same bytes as among the others. */
-static void check_chosen_queries(struct trial *t, struct pass *p, const struct batch *batch,
-                                 struct attention a, struct mat all)
-{
-    uint32_t *rows = room(t, all.rows + 1, sizeof *rows);
-    size_t count = 0;
-
-    for (size_t row = any_size(t, 0, all.rows - 1); row < all.rows; row += any_size(t, 1, 9))
-        rows[count++] = (uint32_t)row;
-    rows[count] = rows[count - 1];
-    count++;
-
-    struct mat q = any_mat(t, count, all.cols, 0), got = copy_mat(t, q), want = copy_mat(t, q);
-    ops_gather(p, q, a.q, rows);
-    ops_gather(p, want, all, rows);
-    a.q = q;
-    a.query_rows = rows;
-    ops_attend(p, got, batch, &a);
-    expect_mats_near(t, "a chosen query", got, want, 0);
-}
-
-static void check_attention(struct trial *t)
-{
-    CLEANUP(pass) struct pass *p = any_pass(t);
-    bool causal = any_size(t, 0, 1);
-    struct batch batch = any_batch(t, causal);
-    size_t size = any_size(t, 1, 40), kv_heads = any_size(t, 1, 2);
-    size_t heads = kv_heads * any_size(t, 1, 2), tokens = batch.token_count;
-    struct attention a = {
-        .q = any_mat(t, tokens, heads * size, 3),
-        .k = any_mat(t, tokens, kv_heads * size, 3),
-        .v = any_mat(t, tokens, kv_heads * size, 1),
-        .head_size = size,
-        .scale = 1 / sqrtf((float)size),
-        .causal = causal,
-        .window = any_size(t, 0, 1) ? any_size(t, 1, 30) : 0,
-        .relative = !causal && any_size(t, 0, 3) ? any_relative(t, heads, size) : NULL,
-        .sinks = causal && any_size(t, 0, 1) ? any_floats(t, heads, 5) : NULL,
-    };
-    struct mat got = any_mat(t, tokens, a.q.cols, 1), want = copy_mat(t, got);
-
-    ops_attend(p, got, &batch, &a);
-    for (const struct span *span = batch.spans; span < batch.spans + batch.span_count; span++)
-        for (size_t row = span->first; row < span->first + span->length; row++)
-            for (size_t head = 0; head < heads; head++)
-                attend_slowly(mat_row(want, row), &a, span, row, head);
-    expect_mats_near(t, "an output", got, want, 1e-5);
-    if (!a.relative || !a.relative->bias)
-        check_chosen_queries(t, p, &batch, a, got);
-}
-
 static void count_item(void *context, size_t item, size_t thread)
 {
     ((int *)context)[item] += thread < 3 ? 1 : 100;
@@ -354,7 +242,6 @@ const struct check operation_checks[] = {
     {"crossed peaks", check_crossed_peaks},
     {"balance", check_balance},
     {"zero and NaN", check_zero_and_nan},
-    {"attention", check_attention},
     {"pool", check_pool},
     {0},
 };

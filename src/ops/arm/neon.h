@@ -30,6 +30,13 @@ INLINE ints nearest(floats x)
     return (ints)vcvtnq_s32_f32((float32x4_t)x);
 }
 
+INLINE floats pick(floats v, ints indices)
+{
+    words bytes = (words)indices * 0x04040404 + 0x03020100;
+
+    return (floats)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)bytes);
+}
+
 INLINE floats exchange(floats v, int distance)
 {
     float32x4_t x = (float32x4_t)v;

@@ -33,8 +33,7 @@ static void copy_columns(float *panel, struct mat x, struct extent *extents)
 
 INLINE words pair_rows(const float *row, floats scale)
 {
-    return ((words)nearest(load(row) * scale) & 0xffff) |
-           (words)nearest(load(row + PANEL_WIDTH) * scale) << 16;
+    return paired(load(row) * scale, load(row + PANEL_WIDTH) * scale);
 }
 
 static void columns_to_int16(void *panel, size_t rows, const float *scales)

@@ -9,9 +9,6 @@
 
 #include "ops/vector/tile.h"
 
-/* Two words of weights and the operands need registers too, so a panel is taken in parts. */
-enum { CROSSED_VECTORS = 2 };
-
 static uint32_t cross_sum(const int16_t *x, size_t n)
 {
     const float *from = (const float *)x;
@@ -46,25 +43,21 @@ INLINE void sum_tile_crossed(tile out, const struct product *p, size_t row, stru
                              size_t rows)
 {
     size_t stride = p->x_stride;
+    const float *x = (const float *)p->x + row * stride, *end = x + p->words;
+    const float *w = p->panel, *starts = w + p->words * PANEL_WIDTH;
+    words sums[TILE_ROWS][TILE_VECTORS], weights[TILE_VECTORS][2];
 
-    for (size_t first = 0; first < TILE_VECTORS; first += CROSSED_VECTORS) {
-        const float *x = (const float *)p->x + row * stride, *end = x + p->words;
-        const float *w = (const float *)p->panel + first * LANES;
-        const float *starts = w + p->words * PANEL_WIDTH;
-        words sums[TILE_ROWS][CROSSED_VECTORS], weights[CROSSED_VECTORS][2];
-
-        FOR_EACH_SUM (rows, CROSSED_VECTORS)
-            sums[r][v] = !is_crossed(r) ? (words){0}
-                                        : (words)broadcast_word(end + r * stride) +
-                                              (words)load(starts + v * LANES);
-        for (; x < end; x += 2, w += 2 * PANEL_WIDTH, ahead.next += ahead.step) {
-            __builtin_prefetch(ahead.next, 0, 2);
-            FOR_EACH_SUM (2, CROSSED_VECTORS)
-                weights[v][r] = (words)load(w + r * PANEL_WIDTH + v * LANES);
-            FOR_EACH_SUM (rows, CROSSED_VECTORS)
-                sums[r][v] = add_two_words(sums[r][v], x + r * stride, weights[v], is_crossed(r));
-        }
-        FOR_EACH_SUM (rows, CROSSED_VECTORS)
-            out[r][first + v] = (floats)sums[r][v];
+    FOR_EACH_SUM (rows, TILE_VECTORS)
+        sums[r][v] = !is_crossed(r) ? (words){0}
+                                    : (words)broadcast_word(end + r * stride) +
+                                          (words)load(starts + v * LANES);
+    for (; x < end; x += 2, w += 2 * PANEL_WIDTH, ahead.next += 2 * ahead.step) {
+        __builtin_prefetch(ahead.next, 0, 2);
+        FOR_EACH_SUM (2, TILE_VECTORS)
+            weights[v][r] = (words)load(w + r * PANEL_WIDTH + v * LANES);
+        FOR_EACH_SUM (rows, TILE_VECTORS)
+            sums[r][v] = add_two_words(sums[r][v], x + r * stride, weights[v], is_crossed(r));
     }
+    FOR_EACH_SUM (rows, TILE_VECTORS)
+        out[r][v] = (floats)sums[r][v];
 }

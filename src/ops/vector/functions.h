@@ -19,6 +19,12 @@ INLINE float lane_max(floats v)
     return v[0];
 }
 
+/* Each word holds two rounded values. */
+INLINE words paired(floats low, floats high)
+{
+    return ((words)nearest(low) & 0xffff) | (words)nearest(high) << 16;
+}
+
 /* For x <= 0. Below -60 it is exactly 0, so that a hidden key adds nothing and no product of the
  * result is a slow denormal. exp(x) = 2^n exp(r), with |r| <= ln(2) / 2. */
 INLINE floats exp_negative(floats x)

@@ -49,33 +49,41 @@ INLINE void sum_tile(tile out, const struct product *p, size_t row, struct ahead
 INLINE void finish_columns(tile sums, struct product p, size_t row, size_t rows)
 {
     for (size_t c = 0; c < p.y.cols; c += LANES) {
-        size_t left = p.y.cols - c;
-        floats steps = load(panel_steps(p.panel, p.words, PANEL_WIDTH) + c);
+        size_t left = p.y.cols - c, from = p.skipped + c;
+        floats steps = load_some(panel_steps(p.panel, p.words, PANEL_WIDTH) + from, left, 0);
         floats bias = p.bias ? load_some(p.bias + c, left, 0) : splat(0);
 
         for (size_t r = 0; r < rows; r++) {
             float *y = mat_row(p.y, row + r) + c;
-            floats value = sums[r][c / LANES];
+            floats value = load_some((const float *)sums[r] + from, left, 0);
 
             if (p.x_steps)
                 value = __builtin_convertvector((ints)value, floats) * (steps * p.x_steps[row + r]);
             value = activate(value + bias, p.f);
-            store_some(y, p.accumulate ? load_some(y, left, 0) + value : value, left);
+            if (p.combine == COMBINE_ADD)
+                value += load_some(y, left, 0);
+            if (p.combine == COMBINE_MULTIPLY)
+                value *= load_some(y, left, 0);
+            store_some(y, value, left);
         }
     }
 }
 
-/* The two calls are alike, but the compiler makes the usual case free of branches. */
+/* The calls are alike, but the compiler makes the usual cases free of branches. */
 static void finish_tile(tile sums, const struct product *p, size_t row, size_t rows)
 {
-    struct product usual = *p;
+    struct product whole = *p;
 
-    usual.y.cols = PANEL_WIDTH;
-    usual.f = ACT_NONE;
-    if (p->y.cols == usual.y.cols && p->f == usual.f)
-        finish_columns(sums, usual, row, rows);
-    else
+    whole.y.cols = PANEL_WIDTH;
+    whole.skipped = 0;
+    if (p->y.cols < PANEL_WIDTH)
         finish_columns(sums, *p, row, rows);
+    else if (p->f == ACT_NONE)
+        finish_columns(sums, whole, row, rows);
+    else if (p->f == ACT_GELU)
+        finish_columns(sums, whole, row, rows);
+    else
+        finish_columns(sums, whole, row, rows);
 }
 
 /* Another core often had these lines last. */
@@ -125,51 +133,6 @@ static void multiply_int16(const struct product *p)
 static void multiply_int8(const struct product *p)
 {
     multiply(p, PRECISION_INT8);
-}
-
-INLINE void weighted_tile(const struct weighted_sum *b, size_t row, size_t rows, size_t vectors)
-{
-    const float *a = b->a + row * b->a_stride, *column = b->b.data;
-    size_t stride = b->a_stride;
-    tile sums;
-
-    FOR_EACH_SUM (rows, vectors)
-        sums[r][v] = b->accumulate ? load(mat_row(b->y, row + r) + v * LANES) : splat(0);
-    for (size_t i = b->b.rows; i > 0; i--, a += b->a_step, column += b->b.stride) {
-        floats columns[TILE_VECTORS];
-
-        UNROLLED_FOR (size_t v = 0; v < vectors; v++)
-            columns[v] = load(column + v * LANES);
-        FOR_EACH_SUM (rows, vectors)
-            sums[r][v] = fused(splat(a[r * stride]), columns[v], sums[r][v]);
-    }
-    FOR_EACH_SUM (rows, vectors)
-        store(mat_row(b->y, row + r) + v * LANES, sums[r][v]);
-}
-
-INLINE void weighted_rows(const struct weighted_sum *b, size_t vectors)
-{
-    size_t row = 0;
-
-    for (; row + TILE_ROWS <= b->y.rows; row += TILE_ROWS)
-        weighted_tile(b, row, TILE_ROWS, vectors);
-    if (row + 4 <= b->y.rows) {
-        weighted_tile(b, row, 4, vectors);
-        row += 4;
-    }
-    if (row + 2 <= b->y.rows) {
-        weighted_tile(b, row, 2, vectors);
-        row += 2;
-    }
-    if (row < b->y.rows)
-        weighted_tile(b, row, 1, vectors);
-}
-
-static void weighted_sum(const struct weighted_sum *b)
-{
-    UNROLLED_FOR (size_t vectors = 1; vectors <= TILE_VECTORS; vectors++)
-        if (b->y.cols == vectors * LANES)
-            weighted_rows(b, vectors);
 }
 
 static void transpose(void *out, size_t out_stride, const void *in, size_t in_stride, size_t rows,

@@ -1,4 +1,4 @@
-/* Norms, gates, rotations and softmax. */
+/* Norms, gates and rotations. */
 #pragma once
 
 #include "ops/vector/functions.h"
@@ -72,31 +72,4 @@ static float log_sum_exp_row(const float *x, size_t n)
     for (size_t i = 0; i < n; i += LANES)
         totals += exp_negative(load_some(x + i, n - i, -INFINITY) - top);
     return top + logf(lane_sum(totals));
-}
-
-static void exp_columns(struct mat x, float scale, float *totals)
-{
-    for (size_t c = 0; c < x.cols; c += LANES) {
-        floats top = splat(-INFINITY), total = {0};
-
-        for (size_t r = 0; r < x.rows; r++)
-            top = larger(top, load(mat_row(x, r) + c));
-        for (size_t r = 0; r < x.rows; r++) {
-            floats e = exp_negative((load(mat_row(x, r) + c) - top) * scale);
-
-            store(mat_row(x, r) + c, e);
-            total += e;
-        }
-        store(totals + c, total);
-    }
-}
-
-static void divide_columns(struct mat y, const float *totals)
-{
-    for (size_t c = 0; c < y.cols; c += LANES) {
-        floats inverse = 1 / load(totals + c);
-
-        for (size_t r = 0; r < y.rows; r++)
-            store(mat_row(y, r) + c, load(mat_row(y, r) + c) * inverse);
-    }
 }

@@ -6,6 +6,7 @@
  *     larger(a, b), nearest(x)           the maximum; rounding to integers
  *     square_root(x)                     correctly rounded
  *     exchange(v, d)                     lane i gets lane i ^ d, for a power of two d
+ *     pick(v, indices)                   lane i gets lane indices[i]
  *     store_int16(), store_int8()        the low bits of each lane
  *     SQUARE, transpose_square()         of SQUARE x SQUARE words
  *     dot_int16(sum, x, w), dot_int8()   sum + the products within each word
@@ -15,6 +16,7 @@
  */
 #pragma once
 
+#include "ops/vector/attention.h"
 #include "ops/vector/backward.h"
 #include "ops/vector/narrowing.h"
 #include "ops/vector/products.h"
@@ -26,7 +28,9 @@
     .transpose = transpose, .measure = measure, .measure_runs = measure_runs,                   \
     .to_int16 = to_int16, .to_int8 = to_int8, .hadamard = hadamard, .normalize = normalize_row, \
     .gate = gate_row, .add = add_row, .rotate = rotate_head, .log_sum_exp = log_sum_exp_row,    \
-    .exp_columns = exp_columns, .divide_columns = divide_columns, .copy_columns = copy_columns, \
+    .rows_to_int16 = rows_to_int16, .columns_to_pairs = columns_to_pairs,                       \
+    .add_by_bucket = add_by_bucket, .hide_rows = hide_rows, .exp_columns = exp_columns,         \
+    .divide_columns = divide_columns, .copy_columns = copy_columns,                             \
     .columns_to_int16 = columns_to_int16, .activate = activate_row,                             \
     .activate_backward = activate_backward, .normalize_backward = normalize_backward,           \
     .softmax_backward = softmax_backward, .dropout = dropout, .adamw = adamw

@@ -26,6 +26,11 @@ INLINE ints nearest(floats x)
     return (ints)_mm256_cvtps_epi32(x);
 }
 
+INLINE floats pick(floats v, ints indices)
+{
+    return _mm256_permutevar8x32_ps(v, (__m256i)indices);
+}
+
 INLINE floats exchange(floats v, int distance)
 {
     if (distance == 4)

@@ -1,8 +1,13 @@
 /* What vector/table.h needs, in 512-bit registers, except the dot products. */
 #pragma once
 
-/* 24 sums and 4 vectors of weights, in 32 registers. */
+#ifdef CROSSED_INT16
+/* 18 sums, 6 vectors of weights, 2 activations and their 2 sums, in 32 registers. */
+enum { LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 3 };
+#else
+/* 24 sums and 4 vectors of weights. */
 enum { LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 4 };
+#endif
 
 #include "ops/x86/square.h"
 
@@ -26,9 +31,14 @@ INLINE ints nearest(floats x)
     return (ints)_mm512_cvtps_epi32(x);
 }
 
+INLINE floats pick(floats v, ints indices)
+{
+    return _mm512_permutexvar_ps((__m512i)indices, v);
+}
+
 INLINE floats exchange(floats v, int distance)
 {
-    return _mm512_permutexvar_ps((__m512i)(lane_numbers() ^ distance), v);
+    return pick(v, lane_numbers() ^ distance);
 }
 
 INLINE void store_int16(int16_t *to, ints v)
