@@ -34,6 +34,10 @@ static const struct {
      {"kernels", 0, "NAME", "such as c or avx2 (default: the best that the CPU has)"}},
     {FLAGS_ENGINE,
      {"no-cache", 0, NULL, "keep no prepared weights, nor rows' features or digests, on disk"}},
+    {FLAGS_ENGINE,
+     {"expert-cache-mb", 0, "N",
+      "memory for a model's experts; the rest are read from disk in each pass (default: all if "
+      "they fit, else half of what is free)"}},
     {FLAGS_HUB, {"models-dir", 0, "DIR", "where models are kept"}},
     {FLAGS_HUB, {"offline", 0, NULL, "never download"}},
     {0, {"help", 'h', NULL, "show this help"}},
@@ -182,6 +186,7 @@ static bool read_shared_flags(struct arguments *a, struct arena *arena, struct e
     o->long_state = (enum long_state)long_state;
     return flag_choice(a, "precision", model_precision_names, &precision, err) &&
            flag_size(a, "threads", 1, MAX_THREADS, &o->engine.threads, err) &&
+           flag_size(a, "expert-cache-mb", 1, MAX_EXPERT_CACHE_MB, &o->expert_cache_mb, err) &&
            flag_number(a, "min-confidence", 0, 1, &o->thresholds.min_confidence.value, err) &&
            read_request_budget(a, &o->max_request_tokens, err);
 }

@@ -1,11 +1,13 @@
 #include "base/clock.h"
 #include "base/host.h"
+#include "base/size_text.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "family/int8_drift.h"
 #include "family/model.h"
 #include "family/sample_pass.h"
 #include "ops/timing.h"
+#include "roster/footprint.h"
 
 #include <math.h>
 
@@ -137,6 +139,10 @@ static struct model *load(const struct arguments *arguments, struct engine *engi
         if (!options.cache_dir)
             return NULL;
     }
+
+    options.expert_budget = given->expert_cache_mb * MEGABYTE;
+    if (!footprint_settle(&options, arguments->words[0], found.path, false, err))
+        return NULL;
 
     double start = clock_seconds();
     struct model *model = model_load(found.path, &options, err);

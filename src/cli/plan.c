@@ -2,6 +2,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/plan_experts.h"
 #include "cli/terminal.h"
 #include "family/sample_pass.h"
 #include "hub/places.h"
@@ -24,6 +25,7 @@ struct model_plan {
         double seconds;
     } timings[COUNT_OF(sample_tokens)];
     size_t timing_count;
+    struct expert_timing expert_timing;
     json_t *settings, *warnings;
 };
 
@@ -62,8 +64,10 @@ static bool size_up(struct host_plan *plan, struct model_plan *m, struct error *
     m->options = model_options_for(plan->engine, m->spec->precision);
     m->options.cache_dir = plan->cache_dir;
     m->options.settings = m->settings;
+    m->options.expert_budget = s->options.expert_cache_mb * MEGABYTE;
     if (m->found.path) {
         m->inspected = footprint_inspect(&m->footprint, m->found.path, &m->options, err);
+        m->options.expert_budget = m->footprint.expert_budget;
         return m->inspected;
     }
     if (!entry)
@@ -134,7 +138,9 @@ static bool measure(struct model_plan *m, struct error *err)
         if (first > 3)
             break;
     }
-    return model;
+    return model &&
+           (!model->traits.has_experts ||
+            expert_timing_measure(&m->expert_timing, model, m->footprint.experts.streamed, err));
 }
 
 static bool make_plan(struct host_plan *plan, const struct arguments *arguments, struct error *err)
@@ -202,6 +208,8 @@ static void print_model(const struct model_plan *m)
         printf("%s%.*f ms for %zu tokens%s", i ? ", " : "  latency   ",
                m->timings[i].seconds < 0.01, m->timings[i].seconds * 1e3, m->timings[i].tokens,
                i + 1 < m->timing_count ? "" : "\n");
+    if (m->footprint.experts.total > 0)
+        plan_experts_print(&m->footprint.experts, &m->expert_timing);
     json_array_foreach (m->warnings, index, warning)
         printf("  warning   %s\n", json_string_value(warning));
     putchar('\n');
@@ -234,14 +242,15 @@ static json_t *model_json(const struct model_plan *m)
                                   json_pack("{sI sf}", "tokens", (json_int_t)m->timings[i].tokens,
                                             "seconds", m->timings[i].seconds)) != 0)
             json_decref(TAKE(latency));
-    return json_pack("{ss ss ss ss* ss? sI sI sI sI so sO}", "name", m->spec->name, "family",
-                     m->inspected ? m->inspected->family->name : m->found.entry->family,
-                     "precision", model_precision_name(&m->options), "chat_format",
-                     m->inspected ? m->inspected->traits.chat_format : NULL, "path", m->found.path,
-                     "memory_bytes", (json_int_t)footprint_usual(f), "most_memory_bytes",
-                     (json_int_t)footprint_most(f), "download_bytes", (json_int_t)f->download,
-                     "prepared_bytes", (json_int_t)f->prepared, "latency", latency, "warnings",
-                     m->warnings);
+    return json_pack(
+        "{ss ss ss ss* ss? sI sI sI sI so sO so}", "name", m->spec->name, "family",
+        m->inspected ? m->inspected->family->name : m->found.entry->family, "precision",
+        model_precision_name(&m->options), "chat_format",
+        m->inspected ? m->inspected->traits.chat_format : NULL, "path", m->found.path,
+        "memory_bytes", (json_int_t)footprint_usual(f), "most_memory_bytes",
+        (json_int_t)footprint_most(f), "download_bytes", (json_int_t)f->download, "prepared_bytes",
+        (json_int_t)f->prepared, "latency", latency, "warnings", m->warnings, "experts",
+        f->experts.total > 0 ? plan_experts_json(&f->experts, &m->expert_timing) : json_null());
 }
 
 static json_t *plan_json(const struct host_plan *plan)

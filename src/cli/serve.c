@@ -95,7 +95,7 @@ static const char **learner_flags(const struct arguments *arguments, struct erro
 {
     static const char *const passed[] = {"--config",     "--long-state", "--text-format",
                                          "--precision",  "--kernels",    "--no-cache",
-                                         "--models-dir", "--offline"};
+                                         "--models-dir", "--offline",    "--expert-cache-mb"};
     const char **words =
         mem_alloc(arguments->word_count + COUNT_OF(passed) + 1, 2 * sizeof *words, err);
     size_t count = 0;

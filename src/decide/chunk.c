@@ -113,6 +113,30 @@ static bool add_state(struct chunk *chunk, const struct run *run, struct content
     return planned;
 }
 
+/* Whether the step's next pass would hold one more state, as costly as any so far. */
+static bool pass_has_room(const struct chunk *chunk, size_t step, const struct model *model)
+{
+    size_t total = 0, costliest = 0;
+
+    for (size_t i = 0; i < chunk->run_count; i++) {
+        total += chunk->runs[i].tasks[step].cost;
+        costliest = max_size(costliest, chunk->runs[i].tasks[step].cost);
+    }
+    return total + costliest <= model->limits.tokens;
+}
+
+/* With experts a chunk is one pass: a state that spilled over would have them all read again. */
+static bool has_room(const struct chunk *chunk, const struct resolved *request)
+{
+    for (size_t step = 0; step < request->step_count; step++) {
+        const struct model *model = request->steps[step].member->model;
+
+        if (model && model->traits.has_experts)
+            return pass_has_room(chunk, step, model);
+    }
+    return chunk->tokens < CHUNK_TOKENS;
+}
+
 size_t chunk_answer(struct run *run, const struct content *states, size_t count,
                     struct outcome *outcomes, struct arena *arena, struct error *err)
 {
@@ -123,7 +147,7 @@ size_t chunk_answer(struct run *run, const struct content *states, size_t count,
     chunk.runs = arena_alloc(&chunk.arena, 2 * most, sizeof *chunk.runs, err);
     if (!chunk.states || !chunk.runs)
         return 0;
-    for (size_t i = 0; i < most && chunk.tokens < CHUNK_TOKENS; i++) {
+    for (size_t i = 0; i < most && has_room(&chunk, run->request); i++) {
         if (i > 0 && !call_check(run->call, err)) /* cleaning can be slow, and yield few tokens */
             return 0;
         if (!add_state(&chunk, run, states[i], &outcomes[i].error))

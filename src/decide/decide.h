@@ -30,6 +30,11 @@ const char *decider_source(const struct decider *decider, const char *name);
 /* The id of the calibration in its first model's folder, or NULL. */
 const char *decider_own_calibration(const struct decider *decider);
 
+/* Whether one of its models has experts. Then decide_many() is far quicker for each state if it is
+ * given DECIDE_MANY_STATES at once. */
+bool decider_has_experts(const struct decider *decider);
+enum { DECIDE_MANY_STATES = 256 };
+
 struct engine *decider_engine(const struct decider *decider);
 
 struct queue_stats decider_queue_stats(const struct decider *decider);

@@ -56,6 +56,14 @@ const char *decider_own_calibration(const struct decider *d)
     return own ? calibration_id(own) : NULL;
 }
 
+bool decider_has_experts(const struct decider *d)
+{
+    for (const struct member *m = d->roster->members; m; m = m->next)
+        if (m->model && m->model->traits.has_experts)
+            return true;
+    return false;
+}
+
 struct engine *decider_engine(const struct decider *d)
 {
     return scheduler_engine(d->scheduler);

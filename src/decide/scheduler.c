@@ -10,7 +10,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* A pass is short, since all else waits for it, yet has the rows to reach the kernels' speed. */
+/* A pass is short, since all else waits for it, yet has the rows to reach the kernels' speed.
+ * With experts it is as full as it can be, since most of its cost is then fixed. */
 #define PASS_SECONDS 0.25
 enum { LEAST_PASS_TOKENS = 512, MAX_PASS_SEQUENCES = 4096 };
 
@@ -235,7 +236,8 @@ static void pack(struct scheduler *s)
     struct waiter *leader = s->stats.passes % 2 ? shortest(s->queue) : s->queue;
     const struct model *model = leader->work->model;
     size_t timely = (size_t)(PASS_SECONDS / leader->work->token_seconds);
-    size_t target = min_size(max_size(timely, LEAST_PASS_TOKENS), model->limits.tokens);
+    size_t least = model->traits.has_experts ? model->limits.tokens : LEAST_PASS_TOKENS;
+    size_t target = min_size(max_size(timely, least), model->limits.tokens);
 
     s->pass.model = model;
     s->pass.token_seconds = leader->work->token_seconds;

@@ -78,6 +78,7 @@ struct traits {
     bool joins_questions;       /* an answer depends on the questions that are asked with it */
     bool needs_noul_labels;     /* its logits say nothing about a noul: only a fitted head can */
     bool cut_keeps_array_end;   /* `cut` drops the start of an array, as of a conversation */
+    bool has_experts;           /* so its passes should be full; model_load() sets it */
     const char *chat_format;    /* the name of a chat model's; else NULL */
     char variant[128];          /* the settings in force that move probabilities, as text */
 };

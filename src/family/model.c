@@ -11,6 +11,9 @@
 /* A pass holds at least this many tokens, and always the longest sequence. */
 enum { PASS_TOKENS = 2048 };
 
+/* Every pass reads and decodes nearly all the experts, for however few tokens. */
+enum { EXPERT_PASS_TOKENS = 8192 };
+
 enum { BALANCING_TOKENS = 200 };
 
 const char *const model_precision_names[] = {"f32", "int16", "int8", "auto", NULL};
@@ -119,7 +122,9 @@ struct model *model_inspect(const char *path, const struct model_options *option
     if (!loaded || !file_record_digest(&m->files, path, gguf ? gguf_metadata_bytes(gguf) : STR(""),
                                        &m->files_digest, err))
         return NULL;
-    m->limits.tokens = max_size(PASS_TOKENS, m->traits.longest_path);
+    m->traits.has_experts = loader_experts(m->loader);
+    m->limits.tokens =
+        max_size(m->traits.has_experts ? EXPERT_PASS_TOKENS : PASS_TOKENS, m->traits.longest_path);
     m->limits.widest_input =
         max_size(m->limits.widest_input, loader_totals(m->loader).widest_input);
     return TAKE(m);
@@ -197,11 +202,14 @@ struct model *model_load(const char *path, const struct model_options *options, 
     CLEANUP(model) struct model *m = model_inspect(path, options, err);
 
     if (!m || !model_reserve_packing(m, err) ||
-        !checkpoint_digest(m->checkpoint, options->cache_dir, &m->weights_digest, err))
+        !checkpoint_digest(m->checkpoint, options->cache_dir, &m->weights_digest, err) ||
+        (m->traits.has_experts &&
+         !expert_cache_open(loader_experts(m->loader), options->expert_budget, err)))
         return NULL;
     m->pass = pass_create(options->engine, &m->limits, err);
     if (!m->pass || !prepare_weights(m, options->cache_dir, err) || !warm(m, err) ||
-        (options->is_auto && !load_int8(m, path, options, err)) || !model_check_intact(m, err))
+        (options->is_auto && !m->traits.has_experts && !load_int8(m, path, options, err)) ||
+        !model_check_intact(m, err))
         return NULL;
     return TAKE(m);
 }

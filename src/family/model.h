@@ -8,7 +8,8 @@ struct model_options {
     enum precision precision;
     const char *cache_dir;  /* for prepared weights; NULL for none */
     const json_t *settings; /* the family's; may be NULL */
-    bool is_auto;           /* the precision is int16, and the model gets an `int8` */
+    bool is_auto;           /* the precision is int16, and a model without experts gets an `int8` */
+    uint64_t expert_budget; /* the bytes that its experts may take; 0: no bound */
 };
 
 /* What users may name: the precisions, then "auto", then NULL. */

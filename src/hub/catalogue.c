@@ -32,6 +32,7 @@ static bool read_entry(struct catalogue_entry *entry, const char *name, const js
         .trained_on = field_string_or(&f, "trained_on", NULL),
         .bytes = field_size(&f, "bytes", 1, SIZE_MAX),
         .parameters = field_size(&f, "million_parameters", 1, 1000000) * 1000000,
+        .expert_parameters = field_size_or(&f, "million_in_experts", 1, 1000000, 0) * 1000000,
         .proof = (int)field_size(&f, "proof", 0, 3),
     };
     entry->files = json_object_get(families, entry->family);

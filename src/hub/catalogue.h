@@ -18,8 +18,9 @@ struct catalogue_entry {
     const char *sha256; /* of the weights; NULL if it has no pin, and its revision is "main" */
     uint64_t bytes;     /* of the weights; without a pin, roughly */
     uint64_t parameters;
-    const json_t *files; /* those that it needs beside the weights */
-    int proof;           /* the last step that it passed, 0 to 3: see docs/models.md */
+    uint64_t expert_parameters; /* among those */
+    const json_t *files;        /* those that it needs beside the weights */
+    int proof;                  /* the last step that it passed, 0 to 3: see docs/models.md */
 };
 
 struct catalogue {

@@ -300,6 +300,7 @@ static bool read_options(struct config *config, struct fields *f)
 
     o->precision = field_precision(f);
     o->engine.threads = field_size_or(f, "threads", 1, MAX_THREADS, 0);
+    o->expert_cache_mb = field_size_or(f, "expert_cache_mb", 1, MAX_EXPERT_CACHE_MB, 0);
     o->hub.offline = field_bool_or(f, "offline", false);
     o->thresholds = field_thresholds(f);
     o->long_state = request_enum_read(f, "long_state", long_state_names);
@@ -319,7 +320,7 @@ static bool read_config(struct config *config, struct error *err)
         field_reject(&f, "version", "must be %d for this umpire", CONFIG_VERSION);
     fields_allow(&f, NAMES("$schema", "version", "default", "models", "profiles", "server",
                            "precision", "threads", "models_dir", "offline", "thresholds",
-                           "long_state", "max_request_tokens"));
+                           "long_state", "max_request_tokens", "expert_cache_mb"));
     config->server = field_object(&f, "server");
     config->default_name = field_string_or(&f, "default", NULL);
     if (config->default_name && !*config->default_name)
@@ -413,6 +414,8 @@ struct roster_options config_merge_options(const struct config *config,
 
     if (!o.engine.threads)
         o.engine.threads = file->engine.threads;
+    if (!o.expert_cache_mb)
+        o.expert_cache_mb = file->expert_cache_mb;
     if (!o.hub.models_dir)
         o.hub.models_dir = file->hub.models_dir;
     if (!o.max_request_tokens)

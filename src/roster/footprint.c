@@ -20,6 +20,40 @@ static uint64_t pass_bytes(const struct pass_limits *limits, size_t tokens)
            (tokens * limits->floats_per_token + limits->other_floats * tokens / limits->tokens);
 }
 
+/* Experts that all fit stay in the mapped file, which the system can page. A cache cannot be paged,
+ * so it leaves half of the memory to others. */
+static uint64_t default_expert_budget(const struct footprint *rest, struct expert_plan experts)
+{
+    uint64_t room = footprint_headroom(NULL).memory / 10 * 9;
+    uint64_t left = room - min_size(footprint_most(rest), room);
+
+    return experts.total <= left ? experts.total : max_size(left / 2, experts.least_budget);
+}
+
+static void count_experts(struct footprint *f)
+{
+    f->streamed += f->experts.streamed > 0 ? 0 : f->experts.total;
+    f->other += f->experts.memory;
+}
+
+static void add_experts(struct footprint *f, const struct expert_cache *cache, uint64_t budget)
+{
+    f->expert_budget = budget ? budget : default_expert_budget(f, expert_cache_plan(cache, 0));
+    f->experts = expert_cache_plan(cache, f->expert_budget);
+    count_experts(f);
+}
+
+static void guess_experts(struct footprint *f, uint64_t total, uint64_t budget)
+{
+    f->experts = (struct expert_plan){.total = total};
+    f->expert_budget = budget ? budget : default_expert_budget(f, f->experts);
+    if (f->expert_budget < total) {
+        f->experts.memory = f->expert_budget;
+        f->experts.streamed = total - f->expert_budget;
+    }
+    count_experts(f);
+}
+
 static bool find_prepared(struct footprint *f, const char *path,
                           const struct model_options *options, struct error *err)
 {
@@ -84,22 +118,30 @@ struct model *footprint_inspect(struct footprint *out, const char *path,
         return NULL;
     if (out->prepared > 0 && !out->is_prepared)
         out->streamed += PREPARING_BYTES;
-    return !options->is_auto || add_int8(out, path, options, err) ? TAKE(model) : NULL;
+    if (model->traits.has_experts)
+        add_experts(out, loader_experts(model->loader), options->expert_budget);
+    else if (options->is_auto && !add_int8(out, path, options, err))
+        return NULL;
+    return TAKE(model);
 }
 
 struct footprint footprint_guess(const struct catalogue_entry *entry,
                                  const struct model_options *options, bool is_here)
 {
-    uint64_t weights =
-        entry->parameters * (precisions[options->precision].weight_bytes +
-                             (options->is_auto ? precisions[PRECISION_INT8].weight_bytes : 0));
-
-    return (struct footprint){
+    uint64_t dense = entry->parameters - entry->expert_parameters;
+    bool has_int8 = options->is_auto && entry->expert_parameters == 0;
+    uint64_t weights = dense * (precisions[options->precision].weight_bytes +
+                                (has_int8 ? precisions[PRECISION_INT8].weight_bytes : 0));
+    struct footprint f = {
         .prepared = weights,
         .other = 50000000,
         .longest_pass = weights / 4,
         .download = is_here ? 0 : entry->bytes,
     };
+
+    if (entry->expert_parameters > 0)
+        guess_experts(&f, entry->bytes - 2 * dense, options->expert_budget);
+    return f;
 }
 
 void footprint_add(struct footprint *total, const struct footprint *part)
@@ -152,12 +194,13 @@ void footprint_describe_shortage(struct buffer *out, const struct footprint *f,
     struct size_text available = size_text(room.memory);
 
     if (footprint_fixed(f) > room.memory)
-        buffer_printf(out,
-                      "it needs %s of memory to load, and %s is available; free some, or use %s",
-                      size_text(footprint_fixed(f)).text, available.text,
-                      precision == PRECISION_INT8 || f->prepared == 0
-                          ? "a smaller model"
-                          : "--precision int8 or a smaller model");
+        buffer_printf(
+            out, "it needs %s of memory to load, and %s is available; free some, or use %s",
+            size_text(footprint_fixed(f)).text, available.text,
+            f->experts.memory > footprint_fixed(f) - room.memory ? "a smaller --expert-cache-mb"
+            : precision == PRECISION_INT8 || f->prepared == 0
+                ? "a smaller model"
+                : "--precision int8 or a smaller model");
     else if (footprint_usual(f) > room.memory)
         buffer_printf(
             out,
@@ -178,8 +221,8 @@ static bool plainly_fits(const char *path, struct headroom room)
     return !checkpoint || 4 * (uint64_t)checkpoint_size(checkpoint) + (1 << 30) < room.memory;
 }
 
-bool footprint_check(const char *name, const char *path, const struct model_options *options,
-                     struct error *err)
+bool footprint_settle(struct model_options *options, const char *name, const char *path,
+                      bool checks, struct error *err)
 {
     CLEANUP(buffer) struct buffer shortage = {0};
     struct headroom room = footprint_headroom(NULL);
@@ -191,6 +234,9 @@ bool footprint_check(const char *name, const char *path, const struct model_opti
     CLEANUP(model) struct model *model = footprint_inspect(&footprint, path, options, err);
     if (!model)
         return false;
+    if (!checks && !model->traits.has_experts)
+        return true;
+    options->expert_budget = footprint.expert_budget;
     footprint_describe_shortage(&shortage, &footprint, options->precision, room);
     if (!buffer_check(&shortage, err))
         return false;
@@ -198,5 +244,8 @@ bool footprint_check(const char *name, const char *path, const struct model_opti
         return fail(err, ERR_MODEL, "%s", shortage.data);
     if (shortage.data)
         log_warning("%s: %s", name, shortage.data);
+    if (footprint.experts.streamed > 0)
+        log_info("%s: %s of its experts will be read from disk in each pass", name,
+                 size_text(footprint.experts.streamed).text);
     return true;
 }

@@ -17,6 +17,10 @@ struct footprint {
     uint64_t longest_pass; /* and for the most that a pass holds */
     uint64_t download;     /* still to come */
     bool is_prepared;      /* an earlier start left `prepared` on disk, so it can be paged too */
+
+    /* Of one model. Their memory counts in `streamed` if they all stay, and else in `other`. */
+    struct expert_plan experts;
+    uint64_t expert_budget;
 };
 
 enum { SHORT_PASS_TOKENS = 256 };
@@ -55,7 +59,8 @@ enum footprint_level footprint_level(const struct footprint *f, struct headroom 
 void footprint_describe_shortage(struct buffer *out, const struct footprint *f,
                                  enum precision precision, struct headroom room);
 
-/* Refuses a model that would run out of memory, and warns of one that will be paged from disk or
- * may not fit under load. */
-bool footprint_check(const char *name, const char *path, const struct model_options *options,
-                     struct error *err);
+/* Before a model is loaded. Gives its experts a budget from the memory that is left, unless the
+ * options have one. With `checks`, and for any model with experts, refuses one that would
+ * run out of memory, and warns of one that will be paged from disk or may not fit under load. */
+bool footprint_settle(struct model_options *options, const char *name, const char *path,
+                      bool checks, struct error *err);

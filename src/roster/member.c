@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/numbers.h"
+#include "base/size_text.h"
 #include "family/catch_all.h"
 #include "family/tuned.h"
 #include "roster/footprint.h"
@@ -25,6 +26,7 @@ struct shared_model {
     struct model *model;
     char *path;
     json_t *settings;
+    uint64_t expert_budget; /* as the user gave it */
 };
 
 static void shared_model_destroy(struct shared_model *shared)
@@ -58,7 +60,9 @@ static struct shared_model *find_loaded(const struct member *list, const char *p
 
         if (shared && strcmp(shared->path, path) == 0 &&
             shared->model->precision == options->precision &&
-            (shared->model->int8 != NULL) == options->is_auto &&
+            (shared->model->traits.has_experts
+                 ? shared->expert_budget == options->expert_budget
+                 : (shared->model->int8 != NULL) == options->is_auto) &&
             json_equal(shared->settings, options->settings) &&
             model_is_unchanged(shared->model, options->cache_dir)) {
             atomic_fetch_add(&shared->users, 1);
@@ -73,18 +77,19 @@ static struct shared_model *load_model(const char *name, const char *path,
                                        const struct member_context *context, struct error *err)
 {
     CLEANUP(shared_model) struct shared_model *shared = mem_alloc(1, sizeof *shared, err);
-    const struct roster_options *given = context->options;
+    struct model_options settled = *options;
 
     if (!shared)
         return NULL;
     atomic_init(&shared->users, 1);
     shared->settings = json_incref((json_t *)options->settings);
+    shared->expert_budget = options->expert_budget;
     shared->path = mem_strdup(path, err);
     if (!shared->path)
         return NULL;
 
-    if (!given->check_memory || footprint_check(name, path, options, err))
-        shared->model = model_load(path, options, err);
+    if (footprint_settle(&settled, name, path, context->options->check_memory, err))
+        shared->model = model_load(path, &settled, err);
     return shared->model ? TAKE(shared) : NULL;
 }
 
@@ -174,6 +179,7 @@ static bool load_local(struct member *m, const struct model_spec *spec,
     if (!settings || (!given->no_cache && !tuned_is_folder(found.path) &&
                       !(options.cache_dir = hub_prepared_dir(&given->hub, context->arena, err))))
         return false;
+    options.expert_budget = given->expert_cache_mb * MEGABYTE;
     for (size_t i = 0; i < COUNT_OF(context->loaded) && !m->shared; i++)
         m->shared = find_loaded(context->loaded[i], found.path, &options);
     if (!m->shared && !(m->shared = load_model(m->name, found.path, &options, context, err)))

@@ -5,7 +5,7 @@
 #include "hub/hub.h"
 #include "ops/engine.h"
 
-enum { MAX_THREADS = 1024, MAX_BUDGET = 1 << 24 };
+enum { MAX_THREADS = 1024, MAX_BUDGET = 1 << 24, MAX_EXPERT_CACHE_MB = 1 << 24 };
 
 /* For max_request_tokens: count and limit tokens as hosted Jev does, whatever they cost here. */
 #define BUDGET_JEV SIZE_MAX
@@ -28,7 +28,8 @@ struct roster_options {
     const char *precision;
     struct engine_options engine;
     struct hub_options hub;
-    bool no_cache; /* of prepared weights */
+    bool no_cache;          /* of prepared weights */
+    size_t expert_cache_mb; /* for each model; 0: as the memory plan allows */
     struct thresholds thresholds;
     enum long_state long_state;
     enum text_format text_format;

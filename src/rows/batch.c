@@ -9,11 +9,11 @@ enum { CHUNK_ROWS = 64, CHUNK_BYTES = 1 << 20 };
 
 /* The rows that are in memory at once. */
 struct row_chunk {
-    struct row rows[CHUNK_ROWS];
-    struct error problems[CHUNK_ROWS]; /* ERR_NONE for a row that has a state */
+    struct row rows[DECIDE_MANY_STATES];
+    struct error problems[DECIDE_MANY_STATES]; /* ERR_NONE for a row that has a state */
     size_t count;
-    struct content states[CHUNK_ROWS];
-    struct outcome outcomes[CHUNK_ROWS];
+    struct content states[DECIDE_MANY_STATES];
+    struct outcome outcomes[DECIDE_MANY_STATES];
     size_t state_count;
     struct arena arena;
     const json_t *keys; /* for a table's columns, in JSON Lines */
@@ -28,7 +28,7 @@ static const char *const COLUMNS[][5] = {
 
 static void empty_chunk(struct row_chunk *chunk)
 {
-    for (size_t i = 0; i < CHUNK_ROWS; i++)
+    for (size_t i = 0; i < COUNT_OF(chunk->rows); i++)
         row_cleanup(&chunk->rows[i]);
     arena_cleanup(&chunk->arena);
     chunk->count = chunk->state_count = 0;
@@ -38,8 +38,10 @@ static void empty_chunk(struct row_chunk *chunk)
 static enum read_status fill_chunk(struct row_chunk *chunk, const struct batch_job *job,
                                    struct error *err)
 {
+    size_t most = decider_has_experts(job->decider) ? DECIDE_MANY_STATES : CHUNK_ROWS;
+
     for (size_t start = rows_bytes_read(job->rows);
-         chunk->count < CHUNK_ROWS && rows_bytes_read(job->rows) - start < CHUNK_BYTES;) {
+         chunk->count < most && rows_bytes_read(job->rows) - start < CHUNK_BYTES;) {
         struct row *row = &chunk->rows[chunk->count];
         struct error *problem = &chunk->problems[chunk->count];
         struct request request = {0};

@@ -9,12 +9,14 @@
 #include <math.h>
 
 enum { CALLERS = 24, FIRST_ROWS = 8, ROWS_AT_ONCE = 96, SAVE_SECONDS = 5, REFUSALS_SHOWN = 5 };
+enum { FIRST_ROWS_TOGETHER = 40 }; /* about a pass, from which the time that is left can be told */
 
 /* The rows that are asked about together. */
 struct teacher_round {
     struct teacher *teacher;
-    struct error refusals[ROWS_AT_ONCE];
-    char fingerprints[ROWS_AT_ONCE][64];
+    size_t group_size; /* the rows of one call: one, or all to fill the passes of experts */
+    struct error refusals[DECIDE_MANY_STATES];
+    char fingerprints[DECIDE_MANY_STATES][64];
 };
 
 static float *probabilities_of(const struct teacher *t, size_t example, size_t topic)
@@ -27,36 +29,54 @@ static bool lacks_label(const struct teacher *t, size_t example, size_t topic)
     return !t->is_given[example * t->rows->dataset->topic_count + topic];
 }
 
-static bool ask_row(void *context, size_t index, struct error *err)
+static bool keep_outcome(struct teacher_round *round, size_t index, const struct outcome *outcome,
+                         const struct call *call, struct error *err)
 {
-    struct teacher_round *round = context;
     const struct teacher *t = round->teacher;
     size_t example = t->waiting[t->next + index];
     const struct example *row = &t->rows->dataset->examples[example];
-    struct request request = row->request;
-    CLEANUP(arena) struct arena arena = {0};
-    struct call call = {0};
-    struct reply reply;
-
-    request.model = str_of(t->name);
-
-    bool answered = decide(t->decider, &request, &call, &reply, &arena, err);
-
+    const struct reply *reply = &outcome->reply;
     /* Half of a pair is another teacher than the one that was asked for. */
-    if (call.check_error.kind != ERR_NONE && !dataset_run_is_refusal(call.check_error.kind)) {
-        *err = call.check_error;
-        answered = false;
-    }
-    if (!answered) {
+    bool lost_half =
+        call->check_error.kind != ERR_NONE && !dataset_run_is_refusal(call->check_error.kind);
+
+    if (lost_half || outcome->error.kind != ERR_NONE) {
+        *err = lost_half ? call->check_error : outcome->error;
         row_blame(t->rows->dataset->name, row->line, err);
         round->refusals[index] = *err;
         return dataset_run_is_refusal(err->kind);
     }
     snprintf(round->fingerprints[index], sizeof round->fingerprints[index], "%s",
-             reply.fingerprint);
-    for (size_t q = 0; q < reply.answer_count; q++)
-        for (size_t k = 0; lacks_label(t, example, q) && k < request.questions[q].option_count; k++)
-            probabilities_of(t, example, q)[k] = (float)reply.answers[q].probabilities[k];
+             reply->fingerprint);
+    for (size_t q = 0; q < reply->answer_count; q++)
+        for (size_t k = 0; lacks_label(t, example, q) && k < row->request.questions[q].option_count;
+             k++)
+            probabilities_of(t, example, q)[k] = (float)reply->answers[q].probabilities[k];
+    return true;
+}
+
+/* All the rows have the same questions. */
+static bool ask_group(void *context, size_t group, struct error *err)
+{
+    struct teacher_round *round = context;
+    const struct teacher *t = round->teacher;
+    const struct example *examples = t->rows->dataset->examples;
+    size_t count = round->group_size, first = group * count;
+    struct request request = examples[t->waiting[t->next + first]].request;
+    CLEANUP(arena) struct arena arena = {0};
+    struct content *states = arena_alloc(&arena, count, sizeof *states, err);
+    struct outcome *outcomes = arena_alloc(&arena, count, sizeof *outcomes, err);
+    struct call call = {0};
+
+    if (!states || !outcomes)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        states[i] = examples[t->waiting[t->next + first + i]].request.state;
+    request.model = str_of(t->name);
+    decide_many(t->decider, &request, states, count, &call, outcomes, &arena);
+    for (size_t i = 0; i < count; i++)
+        if (!keep_outcome(round, first + i, &outcomes[i], &call, err))
+            return false;
     return true;
 }
 
@@ -85,15 +105,19 @@ static bool make_key(struct teacher *t, const char *fingerprint, struct error *e
     return sha256_end(&hash, &t->key, err);
 }
 
-static bool ask_next(struct teacher *t, size_t most, struct error *err)
+static bool ask_next(struct teacher *t, bool is_first, struct error *err)
 {
+    bool together = decider_has_experts(t->decider);
+    size_t most = together ? (is_first ? FIRST_ROWS_TOGETHER : DECIDE_MANY_STATES)
+                           : (is_first ? FIRST_ROWS : ROWS_AT_ONCE);
     CLEANUP(mem) struct teacher_round *round = mem_alloc(1, sizeof *round, err);
     size_t count = min_size(most, t->waiting_count - t->next);
 
     if (!round)
         return false;
     round->teacher = t;
-    if (!parallel_for(count, CALLERS, ask_row, round, err))
+    round->group_size = together ? max_size(count, 1) : 1;
+    if (!parallel_for(count / round->group_size, CALLERS, ask_group, round, err))
         return fail_within(err, "the teacher %s", t->name);
     *err = (struct error){0};
     t->next += count;
@@ -196,7 +220,7 @@ bool teacher_begin(struct teacher *t, const struct roster_options *options, stru
     double start = clock_seconds();
 
     while (!t->key.hex[0])
-        if (!ask_next(t, FIRST_ROWS, err))
+        if (!ask_next(t, true, err))
             return false;
     t->seconds_left = (clock_seconds() - start) / (double)t->next;
     if (!load(t, err))
@@ -212,7 +236,7 @@ static bool ask_all(struct teacher *t, struct error *err)
 
     while (t->next < t->waiting_count) {
         t->progress(t->name, t->next, t->waiting_count);
-        if (!ask_next(t, ROWS_AT_ONCE, err)) {
+        if (!ask_next(t, false, err)) {
             save(t, &(struct error){0}); /* a remote's answers cost money */
             return false;
         }

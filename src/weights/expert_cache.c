@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/numbers.h"
+#include "base/size_text.h"
 #include "weights/direct_read.h"
 #include "weights/mapped_file.h"
 
@@ -13,7 +14,7 @@
 /* A solid-state disk needs several reads under way to reach its speed. */
 enum { READERS = 4, READER_STACK_BYTES = 1 << 20 };
 
-enum { LEAST_BUFFERS = 2, MEGABYTE = 1000000 };
+enum { LEAST_BUFFERS = 2 };
 
 enum expert_state { EXPERT_ABSENT, EXPERT_READING, EXPERT_READY };
 

@@ -73,6 +73,10 @@ static bool run(const struct model *model, const struct plan *plan, json_t *out,
     pass_time_operations(model->pass, NULL);
     json_object_set_new(out, "allocations", json_integer((json_int_t)allocations));
     json_object_set_new(out, "operations", json_real(timing.operations));
+    if (model->traits.has_experts)
+        json_object_set_new(
+            out, "expert_bytes_read",
+            json_integer((json_int_t)expert_cache_reads(loader_experts(model->loader)).bytes));
     return pass;
 }
 
@@ -199,6 +203,10 @@ int main(int argc, char **argv)
     struct engine *engine =
         settings ? engine_create(&(struct engine_options){.threads = 1}, &err) : NULL;
     struct model_options options = {engine, PRECISION_F32, getenv("PROBE_CACHE"), settings};
+    const char *budget = getenv("PROBE_EXPERT_BYTES");
+
+    options.expert_budget = budget ? strtoull(budget, NULL, 10) : 0;
+
     CLEANUP(model) struct model *model = engine ? model_load(argv[1], &options, &err) : NULL;
     bool ok = model && report_lines(model, &err);
 

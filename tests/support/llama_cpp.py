@@ -47,9 +47,9 @@ def answers(url):
         return False
 
 
-def quantise(source, quantisation):
+def quantise(source, quantisation, *flags):
     path = scratch("gguf") / f"{source.stem}-{quantisation}.gguf"
-    command = [llama_program("llama-quantize"), source, path, quantisation]
+    command = [llama_program("llama-quantize"), *flags, source, path, quantisation]
     subprocess.run(command, check=True, capture_output=True)
     return path
 
