@@ -122,3 +122,14 @@ json_t *json_read(const char *path, enum error_kind kind, struct error *err)
     return json_parse(buffer_str(&text), strcmp(path, "-") == 0 ? "standard input" : path, kind,
                       err);
 }
+
+bool json_has_string(const json_t *array, struct str text)
+{
+    size_t index;
+    const json_t *item;
+
+    json_array_foreach (array, index, item)
+        if (json_is_string(item) && str_equal(json_str(item), text))
+            return true;
+    return false;
+}

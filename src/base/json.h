@@ -28,6 +28,9 @@ json_t *json_parse(struct str text, const char *name, enum error_kind kind, stru
 /* Reads and parses a file of at most 256 MiB. "-" is standard input. */
 json_t *json_read(const char *path, enum error_kind kind, struct error *err);
 
+/* Whether an array holds this string. False for any other value. */
+bool json_has_string(const json_t *array, struct str text);
+
 /* A string's bytes; empty for any other value. */
 static inline struct str json_str(const json_t *value)
 {

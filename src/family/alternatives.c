@@ -42,17 +42,6 @@ static bool split_plain_words(struct words *words, struct str text)
     return true;
 }
 
-static bool is_listed(struct str word, const json_t *list)
-{
-    size_t index;
-    const json_t *listed;
-
-    json_array_foreach (list, index, listed)
-        if (str_equal(word, json_str(listed)))
-            return true;
-    return false;
-}
-
 /* The word after the last verb before the first comma; 0 if there is none. */
 static size_t first_of_list(const struct words *words, const json_t *verbs)
 {
@@ -61,7 +50,7 @@ static size_t first_of_list(const struct words *words, const json_t *verbs)
     for (size_t i = 0; i < words->count; i++) {
         if (str_ends_with(words->items[i], STR(",")))
             return first;
-        if (is_listed(words->items[i], verbs))
+        if (json_has_string(verbs, words->items[i]))
             first = i + 1;
     }
     return 0;
