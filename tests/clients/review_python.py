@@ -2,7 +2,8 @@
 
 import asyncio
 
-from umpire_client import AsyncUmpire, Choice, Noul, Score, TypeSafeError, Umpire
+from refusal import refusal
+from umpire_client import AsyncUmpire, Choice, Noul, Score, Umpire
 
 QUESTIONS = {
     "desk": Choice(criteria={"bill": None, "carte volée": "lost or stolen"}),
@@ -11,14 +12,6 @@ QUESTIONS = {
 }
 LABELS = {"desk": "carte volée", "mood": 1, "spam": True}
 LONG_STATE = {"text": "é%20\n" * 2000}
-
-
-def refusal(call):
-    try:
-        call()
-    except TypeSafeError as error:
-        return str(error)
-    raise AssertionError("it was not refused")
 
 
 async def review_async():

@@ -41,10 +41,10 @@ def test_python(tmp_path, env, store_env):
     output(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", wheel)
 
     assert list(tmp_path.glob("venv/lib/*/site-packages/umpire_client/py.typed"))
-    assert output(python, "-I", HERE / "use_python.py", env=env) == "done\n"
+    assert output(python, "-EB", HERE / "use_python.py", env=env) == "done\n"
     example, review_example = code_blocks("clients/python/README.md", "python")
     assert_readme_ran(output(python, "-I", "-c", example, env=env))
-    assert output(python, "-I", HERE / "review_python.py", env=store_env) == "done\n"
+    assert output(python, "-EB", HERE / "review_python.py", env=store_env) == "done\n"
     assert "desk collecting" in output(python, "-I", "-c", review_example, env=store_env)
 
 

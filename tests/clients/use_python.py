@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 
+from refusal import refusal
 from umpire_client import (
     AsyncUmpire,
     Choice,
@@ -10,7 +11,6 @@ from umpire_client import (
     Noul,
     Reply,
     Score,
-    TypeSafeError,
     Umpire,
     with_settings,
 )
@@ -21,14 +21,6 @@ QUESTIONS = {
     "spam": with_settings(Noul(instructions="Is it spam?"), yes_above=1, no_below=0),
 }
 STATES = ["card lost", {"text": "refund"}, "help " * 3000, "thanks", "pay"]
-
-
-def refusal(call):
-    try:
-        call()
-    except TypeSafeError as error:
-        return str(error)
-    raise AssertionError("it was not refused")
 
 
 async def ask_async():
