@@ -15,7 +15,7 @@ struct catalogue_entry {
     const json_t *temperatures; /* by "choice", "score" and "noul"; or NULL */
 
     const char *family, *repository, *revision, *licence;
-    const char *sha256; /* of the weights; NULL if it has no pin, and its revision is "main" */
+    const char *sha256; /* of model.safetensors; NULL if the weights are shards, or it is unknown */
     uint64_t bytes;     /* of the weights; without a pin, roughly */
     uint64_t parameters;
     uint64_t expert_parameters; /* among those */

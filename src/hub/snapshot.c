@@ -283,11 +283,11 @@ bool snapshot_find(const struct hub_source *source, struct snapshot *out, struct
     const struct catalogue_entry *entry = source->entry;
     struct snapshot later;
 
-    if (!entry || !entry->sha256)
+    if (!entry)
         return find_revision(source, source->revision ? source->revision : "main", out, arena, err);
     if (!find_revision(source, entry->revision, out, arena, err))
         return false;
-    if (out->path)
+    if (out->path || !entry->sha256)
         return true;
 
     /* A later commit that another program fetched will do, if the weights are the same. */
