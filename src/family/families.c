@@ -4,7 +4,7 @@
 
 /* The first to recognise the files takes them, so the most particular come first. */
 static const struct family *const families[] = {
-    &family_tuned,      &family_laya,  &family_gliner, &family_nli,
+    &family_tuned,      &family_laya,  &family_gliner, &family_gliclass, &family_nli,
     &family_classifier, &family_embed, &family_t5,     &family_chat,
 };
 
@@ -24,6 +24,6 @@ const struct family *family_recognise(const struct model_files *files, struct er
                     files->path, type);
     return fail(err, ERR_MODEL,
                 "%s: the model type \"%s\" is not supported; umpire runs Laya, GLiNER2, "
-                "NLI models, classifiers, sentence-transformers, Flan-T5 and chat models",
+                "GLiClass, NLI models, classifiers, sentence-transformers, Flan-T5 and chat models",
                 files->path, type);
 }

@@ -250,12 +250,7 @@ static void gliner_read(const struct model *model, const struct plan *plan, size
     struct sequence *const *of_query = (struct sequence **)plan->detail;
 
     markers_read(model, of_query[query], prompt->first_mark, question->option_count, out);
-    if (question->type == QUESTION_NOUL) {
-        float yes = out->logits[0], no = out->logits[1];
-
-        out->logits[NOUL_YES] = yes;
-        out->logits[NOUL_NO] = no;
-    }
+    sequences_undo_yes_first(question, out->logits);
 }
 
 static double gliner_temperature(const struct model *model, const struct question *question)

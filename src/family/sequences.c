@@ -112,6 +112,26 @@ struct sequence *plan_add(struct plan *plan, const struct token_run *parts, size
     return s;
 }
 
+bool sequences_check_path(const struct model *model, size_t tokens, struct error *err)
+{
+    if (tokens > model->traits.longest_path)
+        return fail(err, ERR_TOO_LONG,
+                    "a part of the state takes more tokens beside its question than alone, and "
+                    "more than the %zu that the model reads at once",
+                    model->traits.longest_path);
+    return true;
+}
+
+void sequences_undo_yes_first(const struct question *question, float *logits)
+{
+    if (question->type == QUESTION_NOUL) {
+        float yes = logits[0], no = logits[1];
+
+        logits[NOUL_YES] = yes;
+        logits[NOUL_NO] = no;
+    }
+}
+
 bool sequences_encode_text(const struct model *model, const struct content *state, size_t limit,
                            struct tokens *out, struct error *err)
 {

@@ -73,6 +73,23 @@ static inline void query_fit(struct query *query, size_t own_tokens, size_t long
     query->room = own_tokens < longest ? longest - own_tokens : 0;
 }
 
+/* Where a model was trained on a state and its question as one text, a token can span the seam
+ * between them. So `plan` makes text of the window again, with tokenizer_decode(), and tokenizes
+ * the whole. `room` allows this many more tokens for it, and `plan` checks that they were enough.
+ */
+enum { SEAM_TOKENS = 8 };
+
+bool sequences_check_path(const struct model *model, size_t tokens, struct error *err);
+
+/* For a prompt that lists a noul's "yes" before its "no": the option at a place in the list. */
+static inline size_t sequences_yes_first(const struct question *question, size_t place)
+{
+    return question->type == QUESTION_NOUL ? 1 - place : place;
+}
+
+/* Puts the logits of such a list in the order of the question's options. */
+void sequences_undo_yes_first(const struct question *question, float *logits);
+
 /* Whether it is the made-up question of a sample pass, which has no id. */
 static inline bool sequences_is_sample(const struct question *question)
 {

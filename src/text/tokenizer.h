@@ -31,6 +31,12 @@ bool tokenizer_encode_continued(const struct tokenizer *tokenizer, struct str te
 bool tokenizer_encode_markup(const struct tokenizer *tokenizer, struct str text, struct tokens *out,
                              struct error *err);
 
+/* Appends a text that encodes to these ids, or nearly, for a vocabulary of bytes or of
+ * SentencePiece's pieces. A character that the ids hold only part of is left out. */
+struct buffer;
+bool tokenizer_decode(const struct tokenizer *tokenizer, const int32_t *ids, size_t count,
+                      struct buffer *out, struct error *err);
+
 /* Every id is below this. */
 size_t tokenizer_size(const struct tokenizer *tokenizer);
 

@@ -11,11 +11,12 @@
 /* Training keeps every layer's attention, whose size grows with the square of a window. */
 enum { SHORTEST_WINDOW = 32, LONGEST_WINDOW = 512 };
 
-#define TUNABLE "an embedding model, an NLI model, a classifier, Laya or GLiNER"
+#define TUNABLE "an embedding model, an NLI model, a classifier, Laya, GLiNER or GLiClass"
 
 static const struct encoder_place {
     const char *family, *config, *tokenizer, *prefix;
     const char *usual_type; /* if its config names none */
+    const char *config_key; /* if its config is within another */
     bool json_as_lines, lower_case;
 } places[] = {
     {"embed", "config.json", "."},
@@ -24,6 +25,8 @@ static const struct encoder_place {
     {"classifier", "config.json", ".", .json_as_lines = true},
     {"laya", "encoder/config.json", "tokenizer", "encoder.", "modernbert"},
     {"gliner", "encoder_config/config.json", ".", "encoder.", "deberta-v2", .lower_case = true},
+    {"gliclass", "config.json", ".", "model.encoder_model.", "deberta-v2", "encoder_config",
+     .json_as_lines = true},
 };
 
 static bool keep_prefix(struct base_model *base, struct str prefix, struct arena *arena,
@@ -83,6 +86,11 @@ static bool find_encoder(struct base_model *base, const struct model *model, con
     base->tokenizer_folder = hub_path(arena, err, "%s/%s", base->folder, place->tokenizer);
     if (!config || !base->tokenizer_folder || !(base->config = json_read(config, ERR_MODEL, err)))
         return false;
+    if (place->config_key) {
+        CLEANUP(json) json_t *outer = base->config;
+
+        base->config = json_incref(json_object_get(outer, place->config_key));
+    }
     if (place->usual_type && !json_is_string(json_object_get(base->config, "model_type")) &&
         json_object_set_new(base->config, "model_type", json_string(place->usual_type)) != 0)
         return fail(err, ERR_MEMORY, "out of memory");

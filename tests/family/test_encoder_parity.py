@@ -5,6 +5,7 @@ import statistics
 import numpy as np
 import pytest
 from support.checkpoints.embed import write_embed
+from support.checkpoints.gliclass import write_gliclass
 from support.checkpoints.gliner import SMALL, TINY, write_gliner
 from support.checkpoints.laya import tiny_laya, write_laya_base
 from support.families import TOLERANCES, drift, edited, report, served
@@ -77,6 +78,22 @@ def test_gliner(tmp_path, shape, backbone, head, mistake):
     assert_parity(folder, requests, alone)
     assert_parity(folder, requests, jointly, joint=True)
     assert_shows(edited(folder, "encoder_config/config.json", **mistake), requests, alone)
+
+
+@pytest.mark.parametrize(
+    ("shape", "changes"),
+    [(SMALL, {}), (TINY, {"calibrator_use_bias": False}), (TINY, {"use_calibrator": False})],
+)
+def test_gliclass(tmp_path, shape, changes):
+    from support.oracles.gliclass import Oracle
+
+    folder = write_gliclass(tmp_path, shape, **changes)
+    requests = [*SHORT, MANY, request_about(prose(400), "desk")]  # about 600 tokens
+    oracle = Oracle(folder)
+    theirs = [oracle.answer(request) for request in requests]
+    assert_parity(folder, requests, theirs)
+    if not changes:
+        assert_shows(edited(folder, "config.json", calibrator_beta_max=2.9), requests, theirs)
 
 
 @pytest.mark.parametrize("name", ["minilm", "minilm-multilingual", "e5-small", "mpnet"])

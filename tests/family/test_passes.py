@@ -5,6 +5,7 @@ from support.checkpoints.chat import tiny_chat
 from support.checkpoints.chat_gguf import tiny_chat_gguf
 from support.checkpoints.classifiers import tiny_nli
 from support.checkpoints.embed import tiny_embed
+from support.checkpoints.gliclass import tiny_gliclass
 from support.checkpoints.gliner import tiny_gliner
 from support.checkpoints.laya import tiny_laya
 from support.checkpoints.t5 import tiny_t5
@@ -13,7 +14,17 @@ from support.program import ask
 from support.samples import prose, request_about
 
 pytestmark = pytest.mark.parametrize(
-    "checkpoint", [tiny_laya, tiny_gliner, tiny_embed, tiny_nli, tiny_t5, tiny_chat, tiny_chat_gguf]
+    "checkpoint",
+    [
+        tiny_laya,
+        tiny_gliner,
+        tiny_gliclass,
+        tiny_embed,
+        tiny_nli,
+        tiny_t5,
+        tiny_chat,
+        tiny_chat_gguf,
+    ],
 )
 REQUEST = request_about(prose(50), "desk", "urgency")
 

@@ -14,6 +14,7 @@ import pytest
 from support.checkpoints.chat_gguf import tiny_chat_gguf
 from support.checkpoints.classifiers import tiny_nli
 from support.checkpoints.embed import tiny_embed
+from support.checkpoints.gliclass import tiny_gliclass
 from support.daemon import wait_until
 from support.host import CATALOGUE, REQUEST
 from support.mock_hub import files_of, mock_hub
@@ -403,6 +404,13 @@ def test_a_catalogue_model_without_a_pin_follows_main_and_is_checked(hub):
     weights = folder / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-4] + b"oops")
     assert "is damaged" in refusal("nli-base-c")
+
+
+def test_a_catalogue_model_without_a_hash_stays_at_its_commit(hub):
+    entry, files = CATALOGUE["models"]["gliclass"], files_of(tiny_gliclass())
+    commit = hub.publish(entry["repository"], files, commit=entry["revision"])
+    hub.publish(entry["repository"], files | {"README.md": b"newer"})
+    assert pull("gliclass").name == pull("gliclass", "--offline").name == commit
 
 
 def test_a_folder_in_the_models_folder_stands_in_for_a_download(hub, tmp_path):

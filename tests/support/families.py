@@ -42,6 +42,12 @@ def refusal(folder, **settings):
     return done.stderr
 
 
+def unsupported(folder):
+    """Why a model would be refused before its weights are downloaded; "" if it would not."""
+    command = [probe("family"), folder, "{}", "supported"]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=60).stderr
+
+
 def edited(folder, name, **changes):
     """A copy of a checkpoint, with keys of one JSON file changed."""
     copy = shutil.copytree(folder, scratch("edited"), dirs_exist_ok=True)

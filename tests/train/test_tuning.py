@@ -9,6 +9,7 @@ import pytest
 from safetensors.numpy import load_file
 from support.checkpoints.classifiers import TWO_WAY, write_classifier
 from support.checkpoints.embed import tiny_embed, write_embed
+from support.checkpoints.gliclass import tiny_gliclass
 from support.checkpoints.gliner import tiny_gliner
 from support.checkpoints.laya import tiny_laya
 from support.labelled import DESKS, FILLER, QUESTIONS, json_lines, make_rows, only
@@ -122,6 +123,7 @@ BASES = {
     "classifier": lambda at: write_classifier(at, "bert", ["a", "b"]),
     "laya": lambda _: tiny_laya(),
     "gliner": lambda _: tiny_gliner(),
+    "gliclass": lambda _: tiny_gliclass(),
     "tuned": lambda _: tuned_once()[0],
 }
 

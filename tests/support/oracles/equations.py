@@ -16,6 +16,10 @@ def relu(x):
     return np.maximum(x, 0)
 
 
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
 def distances(length):
     """Query minus key."""
     return np.subtract.outer(np.arange(length), np.arange(length))
@@ -41,6 +45,8 @@ class Net:
         tensors = load_file(folder / "model.safetensors")
         self.w = {name: values.astype(np.float64) for name, values in tensors.items()}
         self.config = json.loads((folder / config_name).read_text())
+        self.config |= self.config.get("encoder_config", {})
+        self.w = {name.replace("model.encoder_model.", "encoder."): v for name, v in self.w.items()}
         self.heads = self.config["num_attention_heads"]
         self.values = None  # of the latest layer
 
@@ -111,6 +117,30 @@ class Net:
     def gliner_head(self, x):
         last = "classifier.2" if "classifier.2.bias" in self.w else "classifier.3"
         return self.dense(last, relu(self.dense("classifier.0", x)))[:, 0]
+
+    def gliclass_head(self, x):
+        """From the marked rows: the text's, then the labels'."""
+
+        def project(name, x):
+            hidden = gelu(self.dense(f"model.{name}_projector.linear_1", x))
+            return self.dense(f"model.{name}_projector.linear_2", hidden)
+
+        text, labels = project("text", x[[0] * (len(x) - 1)]), project("classes", x[1:])
+        hidden = relu(self.dense("model.scorer.mlp.0", np.hstack([text, labels])))
+        z = self.dense("model.scorer.mlp.4", relu(self.dense("model.scorer.mlp.2", hidden)))[:, 0]
+        if "calibrator.mlp.0.bias" not in self.w:
+            return z
+        text = self.norm("calibrator.text_norm", text)
+        labels = self.norm("calibrator.label_norm", labels)
+        p = sigmoid(z)
+        entropy = -(p * np.log(p) + (1 - p) * np.log(1 - p)).mean()
+        statistics = np.broadcast_arrays(
+            z, abs(z), z - z.max(), z - z.mean(), entropy, np.log(len(z))
+        )
+        x = np.column_stack([text, labels, text * labels, abs(text - labels), *statistics])
+        x = gelu(self.dense("calibrator.mlp.3", gelu(self.dense("calibrator.mlp.0", x))))
+        out = self.dense("calibrator.mlp.6", x)
+        return self.config["calibrator_beta_max"] * sigmoid(out[:, 0]) * z + out[:, 1:].sum(1)
 
     def bert(self, ids, segments=0):
         first = 0 if self.config["model_type"] == "bert" else 2
