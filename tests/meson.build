@@ -28,7 +28,7 @@ probes = [
 ]
 
 test_programs = [executable('test_kernels', 'kernels/harness.c', 'kernels/kernels.c',
-  'kernels/operations.c', 'kernels/attention.c',
+  'kernels/operations.c', 'kernels/attention.c', 'kernels/recurrent.c',
   'kernels/backward.c', dependencies: umpire_dep, build_by_default: false)]
 test('kernels', test_programs[0], timeout: 300)
 

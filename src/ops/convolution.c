@@ -3,6 +3,7 @@
 #include "ops/internal.h"
 
 struct convolution_job {
+    const struct kernels *k;
     struct mat y, x;
     const struct batch *batch;
     const struct convolution *w;
@@ -28,26 +29,20 @@ static void convolve_row(const void *context, size_t row, size_t thread)
     const struct convolution_job *job = context;
     const struct span *span = span_of(job->batch, row);
     size_t position = span->position + row - span->first, taps = job->w->taps.rows;
-    float *y = mat_row(job->y, row);
+    const float *x[CONVOLUTION_MAX_TAPS] = {0};
 
     (void)thread;
-    for (size_t c = 0; c < job->y.cols; c++)
-        y[c] = job->w->bias ? job->w->bias[c] : 0;
     for (size_t back = 0; back < taps && back <= position; back++) {
         while (position - back < span->position)
             span = span->parent;
-
-        const float *x = mat_row(job->x, span->first + position - back - span->position);
-        const float *tap = mat_row(job->w->taps, taps - 1 - back);
-
-        for (size_t c = 0; c < job->y.cols; c++)
-            y[c] += tap[c] * x[c];
+        x[taps - 1 - back] = mat_row(job->x, span->first + position - back - span->position);
     }
+    job->k->convolve(mat_row(job->y, row), x, job->w->taps, job->w->bias, job->w->f);
 }
 
 void cpu_convolve(struct pass *p, struct mat y, struct mat x, const struct batch *batch,
                   const struct convolution *w)
 {
     for_each_row(p, OPERATION_ELEMENTWISE, y, convolve_row,
-                 &(struct convolution_job){y, x, batch, w});
+                 &(struct convolution_job){p->kernels, y, x, batch, w});
 }

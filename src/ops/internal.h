@@ -48,6 +48,9 @@ size_t attention_scratch_size(const struct kernels *kernels, const struct pass_l
 /* What it needs of pass.narrowed. */
 size_t distance_tables_size(const struct pass_limits *limits);
 
+/* What each thread needs for an ops_delta_rule(). */
+size_t delta_rule_scratch_size(const struct kernels *kernels, const struct pass_limits *limits);
+
 /* Calls work() for every row, on several threads if that pays. */
 typedef void row_work(const void *context, size_t row, size_t thread);
 void for_each_row(struct pass *p, enum operation operation, struct mat shape, row_work *work,

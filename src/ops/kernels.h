@@ -60,6 +60,16 @@ struct weighted_sum {
     const float *a_steps, *b_steps;
 };
 
+/* One token of delta_rule.h, on a strip of the state that is DELTA_VECTORS vectors wide. */
+enum { DELTA_VECTORS = 4 };
+
+struct delta_step {
+    float *y, *state;       /* [values], and [key_size, the strip's width] */
+    const float *q, *k, *v; /* [key_size] twice, and [values] */
+    size_t key_size, values;
+    float decay, rate;
+};
+
 struct extent {
     float peak;    /* the largest magnitude */
     float squares; /* summed */
@@ -128,6 +138,11 @@ struct kernels {
 
     /* y = each column of y, divided by its total. */
     void (*divide_columns)(struct mat y, const float *totals);
+
+    /* One row. x has a row for each tap, or NULL for one before the text. */
+    void (*convolve)(float *y, const float *const *x, struct mat taps, const float *bias,
+                     enum activation f);
+    void (*delta_step)(const struct delta_step *step);
 
     /* The rest are for training; see backward.h. */
 

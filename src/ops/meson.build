@@ -1,6 +1,6 @@
 sources += files(
   'adamw.c', 'attention.c', 'attention_backward.c', 'attention_distances.c',
-  'backward_rows.c', 'balance.c', 'convolution.c', 'engine.c',
+  'backward_rows.c', 'balance.c', 'convolution.c', 'delta_rule.c', 'engine.c',
   'kernels.c', 'linear.c', 'matmul.c', 'narrow.c', 'panels.c', 'pass.c', 'peak.c', 'plain.c',
   'pool.c', 'precision.c', 'routing.c', 'rows.c', 'scaling.c')
 

@@ -27,9 +27,9 @@ static size_t narrowed_size(const struct pass_limits *limits)
 
 static size_t scratch_size(const struct kernels *k, const struct pass_limits *limits)
 {
-    return round_up(max_size(streaming_scratch_size(k, limits->widest_input),
-                             attention_scratch_size(k, limits)),
-                    LINE);
+    size_t mixing = max_size(attention_scratch_size(k, limits), delta_rule_scratch_size(k, limits));
+
+    return round_up(max_size(streaming_scratch_size(k, limits->widest_input), mixing), LINE);
 }
 
 /* No mat has more rows than a pass or values. */

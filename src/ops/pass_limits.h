@@ -12,6 +12,7 @@ struct pass_limits {
     size_t head_size;        /* the largest */
     size_t position_buckets; /* of disentangled attention, or 0 */
     size_t position_heads;   /* likewise */
+    size_t delta_key_size;   /* of a head of the delta rule, or 0 */
     bool training;           /* with room for ops/backward.h */
     const char *cpu_only;    /* what the net has that no GPU can run, such as "experts"; or NULL */
 };

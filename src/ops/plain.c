@@ -277,6 +277,37 @@ static void divide_columns(struct mat y, const float *totals)
             mat_row(y, r)[c] /= totals[c];
 }
 
+static void convolve(float *y, const float *const *x, struct mat taps, const float *bias,
+                     enum activation f)
+{
+    for (size_t i = 0; i < taps.cols; i++) {
+        float sum = bias ? bias[i] : 0;
+
+        for (size_t t = 0; t < taps.rows; t++)
+            sum += x[t] ? mat_row(taps, t)[i] * x[t][i] : 0;
+        y[i] = activate(sum, f);
+    }
+}
+
+static void delta_step(const struct delta_step *s)
+{
+    size_t stride = DELTA_VECTORS * kernels_plain.lanes;
+
+    for (size_t j = 0; j < s->values; j++) {
+        float *column = s->state + j, error = s->v[j];
+
+        for (size_t i = 0; i < s->key_size; i++) {
+            column[i * stride] *= s->decay;
+            error -= column[i * stride] * s->k[i];
+        }
+        s->y[j] = 0;
+        for (size_t i = 0; i < s->key_size; i++) {
+            column[i * stride] += s->rate * error * s->k[i];
+            s->y[j] += column[i * stride] * s->q[i];
+        }
+    }
+}
+
 static void copy_columns(float *panel, struct mat x, struct extent *extents)
 {
     memset(extents, 0, WIDTH * sizeof *extents);
@@ -414,6 +445,8 @@ const struct kernels kernels_plain = {
     .hide_rows = hide_rows,
     .exp_columns = exp_columns,
     .divide_columns = divide_columns,
+    .convolve = convolve,
+    .delta_step = delta_step,
     .copy_columns = copy_columns,
     .columns_to_int16 = columns_to_int16,
     .activate = activate_row,

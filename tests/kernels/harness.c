@@ -109,7 +109,7 @@ static size_t levels_to_check(const struct kernels *levels[MAX_KERNEL_LEVELS])
 int main(void)
 {
     const struct check *const lists[] = {kernel_checks, operation_checks, attention_checks,
-                                         backward_checks};
+                                         recurrent_checks, backward_checks};
     const struct kernels *levels[MAX_KERNEL_LEVELS];
     size_t count = levels_to_check(levels), passed = 0, failed = 0;
     struct error err;

@@ -20,7 +20,7 @@ struct check {
 
 /* Each list ends in {0}. */
 extern const struct check kernel_checks[], operation_checks[], attention_checks[],
-    backward_checks[];
+    recurrent_checks[], backward_checks[];
 
 /* From `least` to `most`, both included. */
 size_t any_size(struct trial *t, size_t least, size_t most);

@@ -20,6 +20,7 @@
 #include "ops/vector/backward.h"
 #include "ops/vector/narrowing.h"
 #include "ops/vector/products.h"
+#include "ops/vector/recurrent.h"
 #include "ops/vector/rows.h"
 
 #define VECTOR_KERNELS                                                                          \
@@ -33,4 +34,5 @@
     .divide_columns = divide_columns, .copy_columns = copy_columns,                             \
     .columns_to_int16 = columns_to_int16, .activate = activate_row,                             \
     .activate_backward = activate_backward, .normalize_backward = normalize_backward,           \
-    .softmax_backward = softmax_backward, .dropout = dropout, .adamw = adamw
+    .softmax_backward = softmax_backward, .dropout = dropout, .adamw = adamw,                   \
+    .convolve = convolve, .delta_step = delta_step
