@@ -7,6 +7,13 @@
 #define GPT2_WORDS \
     "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
 
+/* Qwen3.5 keeps a combining mark with its letter, which matters in Hindi and Thai. */
+#define QWEN_WORDS(letter, in_words)                                                         \
+    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?" letter "+|\\p{N}| ?[^\\s" in_words \
+    "\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+#define QWEN2_WORDS QWEN_WORDS("\\p{L}", "\\p{L}")
+#define QWEN3_5_WORDS QWEN_WORDS("[\\p{L}\\p{M}]", "\\p{L}\\p{M}")
+
 /* `spec` may be NULL: all the text is then one word. */
 struct pretokenizer *pretokenizer_create(const json_t *spec, struct error *err);
 void pretokenizer_destroy(struct pretokenizer *pretokenizer);

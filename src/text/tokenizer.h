@@ -7,6 +7,9 @@
 /* From a folder's tokenizer.json, and its tokenizer_config.json if it has one. */
 struct tokenizer *tokenizer_load(const char *folder, struct error *err);
 
+/* The same, as if that file's "tokenizer_class" were `class_name`, unless it is NULL. */
+struct tokenizer *tokenizer_load_as(const char *folder, const char *class_name, struct error *err);
+
 /* From the text of such a file; `name` opens each error. */
 struct tokenizer *tokenizer_parse(struct str json, const char *name, struct error *err);
 

@@ -4,4 +4,5 @@
 #include "base/json.h"
 
 /* Edits `top`, the top level of a tokenizer.json. `config` may be NULL. */
-bool tokenizer_config_apply(json_t *top, const json_t *config, struct error *err);
+bool tokenizer_config_apply(json_t *top, const json_t *config, const char *class_name,
+                            struct error *err);

@@ -32,11 +32,14 @@ static const struct split_rule {
      {WORDS("\\p{N}{1,3}")},
      .whole_words = true},
     {{"smaug-bpe", "dbrx"}, {WORDS("\\p{N}{1,3}")}},
-    {{"qwen2", "deepseek-r1-qwen"}, {WORDS("\\p{N}")}, .nfc = true},
     {{"gpt-4o"},
      {LEADER UPPER "*" LOWER "+" CONTRACTIONS "?|" LEADER UPPER "+" LOWER "*" CONTRACTIONS
                    "?|\\p{N}{1,3}|" SYMBOLS "[\\r\\n/]*|" SPACES},
      .whole_words = true},
+    {{"qwen2", "deepseek-r1-qwen"}, {QWEN2_WORDS}, .nfc = true},
+    {{"qwen35"}, {QWEN3_5_WORDS}, .nfc = true},
+    {{"stablelm2"}, {QWEN2_WORDS}},
+    {{"falcon"}, {"[\\p{P}$+<=>^~|`]+", GPT2_WORDS, "[0-9]{3}"}},
     {{"tekken"}, {CASED_WORD "|\\p{N}|" SYMBOLS "[\\r\\n/]*|" SPACES}, .whole_words = true},
 };
 

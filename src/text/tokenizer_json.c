@@ -258,11 +258,12 @@ static struct tokenizer *build(const struct outline *o, struct error *err)
     return (type == UNIGRAM ? make_unigram : make_wordpiece)(t, &model) ? TAKE(t) : NULL;
 }
 
-static struct tokenizer *parse(struct str json, const json_t *config, const char *name,
-                               struct error *err)
+static struct tokenizer *parse(struct str json, const json_t *config, const char *class_name,
+                               const char *name, struct error *err)
 {
     CLEANUP(outline) struct outline outline = {json};
-    bool read = outline_read(&outline, err) && tokenizer_config_apply(outline.top, config, err);
+    bool read =
+        outline_read(&outline, err) && tokenizer_config_apply(outline.top, config, class_name, err);
     struct tokenizer *tokenizer = read ? build(&outline, err) : NULL;
 
     return tokenizer ? tokenizer : fail_within(err, "%s", name);
@@ -270,10 +271,15 @@ static struct tokenizer *parse(struct str json, const json_t *config, const char
 
 struct tokenizer *tokenizer_parse(struct str json, const char *name, struct error *err)
 {
-    return parse(json, NULL, name, err);
+    return parse(json, NULL, NULL, name, err);
 }
 
 struct tokenizer *tokenizer_load(const char *folder, struct error *err)
+{
+    return tokenizer_load_as(folder, NULL, err);
+}
+
+struct tokenizer *tokenizer_load_as(const char *folder, const char *class_name, struct error *err)
 {
     CLEANUP(mem) char *path = mem_printf(err, "%s/tokenizer.json", folder);
     CLEANUP(mem) char *config_path = mem_printf(err, "%s/tokenizer_config.json", folder);
@@ -286,5 +292,5 @@ struct tokenizer *tokenizer_load(const char *folder, struct error *err)
 
     struct str text = mapped_file_bytes(&file);
 
-    return file_record_note(path, &text, err) ? parse(text, config, path, err) : NULL;
+    return file_record_note(path, &text, err) ? parse(text, config, class_name, path, err) : NULL;
 }

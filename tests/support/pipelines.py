@@ -15,6 +15,10 @@ LLAMA3 = (
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 UPPER, LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+QWEN3_5 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
+    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 TEKKEN = (
     rf"[^\r\n\p{{L}}\p{{N}}]?{UPPER}*{LOWER}+|[^\r\n\p{{L}}\p{{N}}]?{UPPER}+{LOWER}*"
     r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -49,6 +53,7 @@ PIPELINES = {
     "llama-bpe": ("whole words", None, byte_level(isolating(LLAMA3))),
     "smaug-bpe": ("bytes", None, byte_level(isolating(LLAMA3))),
     "qwen2": ("bytes", norm.NFC(), byte_level(isolating(LLAMA3.replace("{1,3}", "")))),
+    "qwen35": ("bytes", norm.NFC(), byte_level(isolating(QWEN3_5))),
     "tekken": ("whole words", None, byte_level(isolating(TEKKEN))),
     "gpt-4o": ("whole words", None, byte_level(isolating(O200K))),
     "roberta": ("bytes", norm.NFKC(), pre.ByteLevel(add_prefix_space=True)),
