@@ -48,8 +48,12 @@ static bool load_tokenizer(struct model *model, const struct model_files *files,
 {
     const struct gguf *gguf = checkpoint_gguf(files->checkpoint);
     size_t rows = ((struct chat *)model->self)->net.vocabulary;
+    /* Qwen3.5 is published under the class of Qwen2, which transformers overrules. */
+    bool qwen3_5 = str_is(json_str(json_object_get(files->config, "model_type")), "qwen3_5");
 
-    model->tokenizer = gguf ? tokenizer_from_gguf(gguf, err) : tokenizer_load(files->path, err);
+    model->tokenizer =
+        gguf ? tokenizer_from_gguf(gguf, err)
+             : tokenizer_load_as(files->path, qwen3_5 ? "Qwen3_5Tokenizer" : NULL, err);
     if (!model->tokenizer)
         return false;
     /* Gemma 3's text models have no row for this control token. */

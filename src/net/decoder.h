@@ -1,5 +1,5 @@
-/* A pre-norm causal decoder, for prefill only: Llama and its kin, Gemma 3, GPT-2, and the LFM
- * hybrids, which mix tokens by a short convolution in most layers. */
+/* A pre-norm decoder, for prefill only. decoder_config.c lists its architectures. In most layers of
+ * the hybrids, a short convolution or the delta rule mixes the tokens in place of attention. */
 #pragma once
 
 #include "net/decoder_config.h"
@@ -8,13 +8,15 @@
 
 struct decoder_layer {
     struct norm mixer_norm, post_mixer_norm;
-    struct linear in; /* q, k, v and any head gates; or a convolution's b, c and x */
-    struct norm query_norm, key_norm;
+    struct linear in; /* its outputs are listed at each mixer in decoder.c */
+    struct norm query_norm, key_norm, value_norm;
+    const float *sinks;
     struct convolution convolution;
+    const float *log_decay, *a_bias; /* as in struct delta_rule */
     struct linear out;
 
     struct norm feed_norm, post_feed_norm;
-    struct linear up; /* with its gate stacked above it, except in GPT-2 */
+    struct linear up; /* with any gate stacked above it */
     struct linear down;
 };
 
@@ -22,7 +24,7 @@ struct decoder {
     struct decoder_config config;
     size_t vocabulary, wide;
     struct row_source embeddings;
-    struct row_source positions; /* GPT-2's */
+    struct row_source positions; /* if they are learned */
     struct decoder_layer *layers;
     struct norm final_norm;
     struct linear output;
@@ -31,6 +33,11 @@ struct decoder {
 /* From a GGUF's metadata if the checkpoint is one, and else from `config`. */
 bool decoder_load(struct decoder *net, const struct checkpoint *checkpoint, const json_t *config,
                   struct loader *l, struct error *err);
+
+/* The same without the output matrix, for a family that reads the last state itself. Such a family
+ * may then set the config's `bidirectional`, if its sequences have no parents. */
+bool decoder_load_trunk(struct decoder *net, const struct checkpoint *checkpoint,
+                        const json_t *config, struct loader *l, struct error *err);
 
 struct pass_limits decoder_limits(const struct decoder *net);
 

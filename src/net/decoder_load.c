@@ -1,273 +1,323 @@
-/* Finds a decoder's weights, under whichever names its architecture and file format use. */
+/* Loads a decoder's weights, and brings each way of storing them to the one that decoder.c reads.
+ */
 #include "net/decoder.h"
+#include "net/decoder_names.h"
 
+#include <math.h>
 #include <stdio.h>
 
-/* What one module is called. A bias is loaded wherever there is one. */
-struct role {
-    const char *gguf;
-    const char *hub[4]; /* the first that is there */
+enum { HUB = 1, GGUF = 2 };
+
+/* The file formats in which each architecture stores something otherwise than a Llama's folder. */
+static const struct storage {
+    unsigned stacked_qkv;    /* one matrix */
+    unsigned grouped_qkv;    /* in which each key head and value head follow their queries */
+    unsigned stacked_gate;   /* one matrix, with the gate above */
+    unsigned paired;         /* the rows that are turned together lie side by side */
+    unsigned transposed;     /* matrices are [inputs, outputs] */
+    unsigned gains_less_one; /* a norm multiplies by 1 + its weight */
+    enum role feed_norm;
+} storages[DECODER_ARCHITECTURES] = {
+    [LLAMA] = {.paired = GGUF},
+    [SMOLLM3] = {.paired = GGUF},
+    [QWEN3_5] = {.gains_less_one = HUB, .feed_norm = ROLE_POST_MIXER_NORM},
+    [GEMMA3] = {.gains_less_one = HUB, .feed_norm = ROLE_GEMMA_FEED_NORM},
+    [GPT2] = {.stacked_qkv = HUB | GGUF, .transposed = HUB},
+    [GPT_NEOX] = {.stacked_qkv = HUB | GGUF, .grouped_qkv = HUB},
+    [GPT_J] = {.paired = HUB | GGUF},
+    [GPT_OSS] = {.feed_norm = ROLE_POST_MIXER_NORM},
+    [FALCON] = {.stacked_qkv = HUB | GGUF, .grouped_qkv = HUB},
+    [PHI3] = {.stacked_qkv = HUB | GGUF, .stacked_gate = HUB | GGUF},
 };
 
-static const struct role EMBEDDINGS = {"token_embd", {"embed_tokens", "wte"}};
-static const struct role POSITIONS = {"position_embd", {"wpe"}};
-static const struct role FINAL_NORM = {"output_norm", {"norm", "embedding_norm", "ln_f"}};
-static const struct role LFM2_FINAL_NORM = {"token_embd_norm", {"embedding_norm"}};
-static const struct role OUTPUT = {"output", {"lm_head", "language_model.lm_head"}};
+#define STORED(c, way) ((storages[(c)->architecture].way & ((c)->from_gguf ? GGUF : HUB)) != 0)
 
-static const struct role MIXER_NORM = {"attn_norm", {"input_layernorm", "operator_norm", "ln_1"}};
-static const struct role QKV = {"attn_qkv", {"attn.c_attn"}};
-static const struct role QUERY = {"attn_q", {"self_attn.q_proj"}};
-static const struct role KEY = {"attn_k", {"self_attn.k_proj"}};
-static const struct role VALUE = {"attn_v", {"self_attn.v_proj"}};
-static const struct role HEAD_GATES = {"attn_gate", {"self_attn.gate_proj", "self_attn.g_proj"}};
-static const struct role QUERY_NORM = {"attn_q_norm",
-                                       {"self_attn.q_norm", "self_attn.q_layernorm"}};
-static const struct role KEY_NORM = {"attn_k_norm", {"self_attn.k_norm", "self_attn.k_layernorm"}};
-static const struct role ATTENTION_OUT = {
-    "attn_output", {"self_attn.o_proj", "self_attn.out_proj", "attn.c_proj"}};
-static const struct role CONVOLUTION_IN = {"shortconv.in_proj", {"conv.in_proj"}};
-static const struct role CONVOLUTION = {"shortconv.conv", {"conv.conv"}};
-static const struct role CONVOLUTION_OUT = {"shortconv.out_proj", {"conv.out_proj"}};
-static const struct role POST_MIXER_NORM = {"post_attention_norm",
-                                            {"post_attention_layernorm", "post_operator_norm"}};
+/* The functions below give the row at which each row of a matrix is stored. */
+typedef size_t stored_row(const struct decoder_config *c, size_t row);
 
-static const struct role FEED_NORM = {"ffn_norm", {"post_attention_layernorm", "ffn_norm", "ln_2"}};
-static const struct role GEMMA_FEED_NORM = {"ffn_norm", {"pre_feedforward_layernorm"}};
-static const struct role GATE = {"ffn_gate", {"mlp.gate_proj", "feed_forward.w1"}};
-static const struct role UP = {"ffn_up", {"mlp.up_proj", "feed_forward.w3", "mlp.c_fc"}};
-static const struct role DOWN = {"ffn_down", {"mlp.down_proj", "feed_forward.w2", "mlp.c_proj"}};
-static const struct role POST_FEED_NORM = {"post_ffw_norm",
-                                           {"post_feedforward_layernorm", "post_ffn_norm"}};
-
-struct module_finder {
-    struct loader *l;
-    const struct decoder_config *c;
-    const char *prefix; /* of all but the output matrix */
-};
-
-struct module {
-    const char *name;
-    char weight[64], bias[64];
-    const struct tensor *tensor; /* its weight, or NULL */
-    bool has_bias;
-};
-
-static struct module module_named(const struct module_finder *s, const char *name)
+static size_t paired_row(const struct decoder_config *c, size_t row)
 {
-    struct module m = {.name = name};
+    size_t within = row % c->head_size, pairs = c->rotations[MIXER_FULL_ATTENTION].pairs;
 
-    snprintf(m.weight, sizeof m.weight, "%s.weight", name);
-    snprintf(m.bias, sizeof m.bias, "%s.bias", name);
-    m.tensor = loader_find(s->l, m.weight);
-    m.has_bias = loader_find(s->l, m.bias);
-    return m;
+    return within < 2 * pairs ? row - within + within % pairs * 2 + within / pairs : row;
 }
 
-static struct module find(const struct module_finder *s, const struct role *role)
+static size_t grouped_row(const struct decoder_config *c, size_t row)
 {
-    if (s->c->from_gguf)
-        return module_named(s, role->gguf);
-    for (const char *const *name = role->hub; *name; name++)
-        if (module_named(s, *name).tensor)
-            return module_named(s, *name);
-    return module_named(s, role->hub[0]);
+    size_t head = row / c->head_size, sharing = c->heads / c->kv_heads;
+    size_t group = head < c->heads ? head / sharing : (head - c->heads) % c->kv_heads;
+    size_t place = head < c->heads ? head % sharing : sharing + (head - c->heads) / c->kv_heads;
+
+    return (group * (sharing + 2) + place) * c->head_size + row % c->head_size;
 }
 
-static void enter_layer(const struct module_finder *s, size_t layer)
+/* All the gates come before the queries, but each head's are stored after its query. */
+static size_t gated_row(const struct decoder_config *c, size_t row)
 {
-    const char *list = s->c->from_gguf ? "blk" : s->c->architecture == GPT2 ? "h" : "layers";
+    size_t head = row / c->head_size;
 
-    loader_scope(s->l, "%s%s.%zu.", s->prefix, list, layer);
-}
-
-static void read_norm(const struct module_finder *s, struct norm *w, const struct role *role,
-                      size_t width)
-{
-    struct norm_spec spec = {
-        .epsilon = s->c->epsilon,
-        .bias = s->c->architecture == GPT2,
-        .rms = s->c->architecture != GPT2,
-        .gain_offset = s->c->architecture == GEMMA3 && !s->c->from_gguf ? 1 : 0,
-    };
-
-    loader_norm(s->l, w, find(s, role).name, width, spec);
+    return (head % c->heads * 2 + (head < c->heads)) * c->head_size + row % c->head_size;
 }
 
 struct part {
-    const struct role *role; /* NULL ends the list */
+    enum role role; /* ROLE_NONE ends the list */
     size_t outputs;
+    stored_row *order; /* or NULL */
 };
 
+static const uint32_t *list_rows(const struct module_finder *s, struct part part)
+{
+    uint32_t *rows = part.order ? loader_alloc(s->l, part.outputs, sizeof *rows) : NULL;
+
+    for (size_t i = 0; rows && i < part.outputs; i++)
+        rows[i] = (uint32_t)part.order(s->c, i);
+    return rows;
+}
+
+/* A bias is loaded wherever there is one. */
 static void read_linear(const struct module_finder *s, struct linear *w, size_t inputs,
                         const struct part parts[4])
 {
-    bool paired = s->c->from_gguf && (s->c->architecture == LLAMA || s->c->architecture == SMOLLM3);
     struct module modules[4];
-    struct linear_spec spec = {
-        .inputs = inputs,
-        .transposed = s->c->architecture == GPT2 && !s->c->from_gguf,
-    };
+    struct linear_spec spec = {.inputs = inputs, .transposed = STORED(s->c, transposed)};
 
     for (size_t i = 0; i < COUNT_OF(modules) && parts[i].role; i++) {
-        bool rotated = parts[i].role == &QUERY || parts[i].role == &KEY;
-
-        modules[i] = find(s, parts[i].role);
+        modules[i] = decoder_find(s, parts[i].role);
         spec.parts[i] = (struct linear_part){
             .weight = modules[i].weight,
             .bias = modules[i].has_bias ? modules[i].bias : NULL,
             .outputs = parts[i].outputs,
-            .paired_head = paired && rotated ? s->c->head_size : 0,
+            .row_order = list_rows(s, parts[i]),
         };
     }
     loader_linear(s->l, w, &spec);
 }
 
-static void read_dense(const struct module_finder *s, struct linear *w, const struct role *role,
+static void read_dense(const struct module_finder *s, struct linear *w, enum role role,
                        size_t outputs, size_t inputs)
 {
     read_linear(s, w, inputs, (struct part[4]){{role, outputs}});
+}
+
+static void read_norm(const struct module_finder *s, struct norm *w, enum role role, size_t width)
+{
+    struct norm_spec spec = {
+        .epsilon = s->c->epsilon,
+        .bias = s->c->has.layer_norms,
+        .rms = !s->c->has.layer_norms,
+        .gain_offset = STORED(s->c, gains_less_one) && role != ROLE_DELTA_NORM ? 1 : 0,
+    };
+
+    loader_norm(s->l, w, decoder_find(s, role).name, width, spec);
 }
 
 static void read_attention(const struct module_finder *s, struct decoder_layer *w)
 {
     const struct decoder_config *c = s->c;
     size_t queries = c->heads * c->head_size, keys = c->kv_heads * c->head_size;
-    struct part parts[] = {
-        {&QUERY, queries},
-        {&KEY, keys},
-        {&VALUE, keys},
-        {c->head_gates ? &HEAD_GATES : NULL, c->heads},
+    stored_row *turned = STORED(c, paired) ? paired_row : NULL;
+    struct part stacked[4] = {
+        {ROLE_QKV, queries + 2 * keys, STORED(c, grouped_qkv) ? grouped_row : NULL},
     };
+    struct part separate[4] = {
+        {ROLE_QUERY, queries, turned},
+        {ROLE_KEY, keys, turned},
+        {ROLE_VALUE, keys},
+        {c->has.head_gates ? ROLE_HEAD_GATES : ROLE_NONE, c->heads},
+    };
+    /* Phi's GGUFs come in both ways. */
+    bool is_stacked =
+        STORED(c, stacked_qkv) || (c->architecture == PHI && decoder_find(s, ROLE_QKV).tensor);
 
-    if (c->architecture == GPT2)
-        read_dense(s, &w->in, &QKV, queries + 2 * keys, c->width);
-    else
-        read_linear(s, &w->in, c->width, parts);
-    if (c->head_norms) {
-        read_norm(s, &w->query_norm, &QUERY_NORM, c->head_size);
-        read_norm(s, &w->key_norm, &KEY_NORM, c->head_size);
+    if (c->has.value_gates)
+        separate[0] = (struct part){ROLE_QUERY, 2 * queries, gated_row};
+    read_linear(s, &w->in, c->width, is_stacked ? stacked : separate);
+    if (c->has.head_norms) {
+        read_norm(s, &w->query_norm, ROLE_QUERY_NORM, c->head_size);
+        read_norm(s, &w->key_norm, ROLE_KEY_NORM, c->head_size);
     }
-    read_dense(s, &w->out, &ATTENTION_OUT, c->width, queries);
+    if (c->has.sinks)
+        w->sinks =
+            loader_floats(s->l, c->from_gguf ? "attn_sinks.weight" : "self_attn.sinks", c->heads);
+    read_dense(s, &w->out, ROLE_ATTENTION_OUT, c->width, queries);
 }
 
-static void read_convolution(const struct module_finder *s, struct decoder_layer *w)
+static struct convolution read_taps(const struct module_finder *s, enum role role, size_t width,
+                                    enum activation f)
 {
-    size_t width = s->c->width, taps = s->c->taps;
-    struct module m = find(s, &CONVOLUTION);
+    size_t taps = s->c->taps;
+    struct module m = decoder_find(s, role);
     const float *by_channel = loader_floats(s->l, m.weight, width * taps);
     float *by_tap = loader_alloc(s->l, width * taps, sizeof *by_tap);
 
     for (size_t i = 0; by_channel && by_tap && i < width * taps; i++)
         by_tap[i % taps * width + i / taps] = by_channel[i];
-    w->convolution.taps = mat_of(by_tap, taps, width);
-    w->convolution.bias = m.has_bias ? loader_floats(s->l, m.bias, width) : NULL;
-    read_dense(s, &w->in, &CONVOLUTION_IN, 3 * width, width);
-    read_dense(s, &w->out, &CONVOLUTION_OUT, width, width);
+    return (struct convolution){mat_of(by_tap, taps, width),
+                                m.has_bias ? loader_floats(s->l, m.bias, width) : NULL, f};
+}
+
+static void read_convolution(const struct module_finder *s, struct decoder_layer *w)
+{
+    size_t width = s->c->width;
+
+    w->convolution = read_taps(s, ROLE_CONVOLUTION, width, ACT_NONE);
+    read_dense(s, &w->in, ROLE_CONVOLUTION_IN, 3 * width, width);
+    read_dense(s, &w->out, ROLE_CONVOLUTION_OUT, width, width);
+}
+
+/* x length / sqrt(sum(x^2) + 1e-6), as an RMSNorm. */
+static struct norm norm_to_length(struct loader *l, size_t size, float length)
+{
+    float *gain = loader_alloc(l, size, sizeof *gain);
+
+    for (size_t i = 0; gain && i < size; i++)
+        gain[i] = length / sqrtf((float)size);
+    return (struct norm){gain, .epsilon = 1e-6f / (float)size, .rms = true};
+}
+
+static void read_delta_rule(const struct module_finder *s, struct decoder_layer *w)
+{
+    const struct decoder_config *c = s->c;
+    struct delta_shape d = c->delta;
+    struct part parts[] = {
+        {ROLE_DELTA_QKV, delta_qkv(d)},
+        {ROLE_DELTA_GATES, delta_values(d)},
+        {ROLE_DELTA_B, d.heads},
+        {ROLE_DELTA_A, d.heads},
+    };
+    float *log_decay = loader_floats(s->l, c->from_gguf ? "ssm_a" : "linear_attn.A_log", d.heads);
+
+    for (size_t i = 0; log_decay && !c->from_gguf && i < d.heads; i++)
+        log_decay[i] = -expf(log_decay[i]);
+    w->log_decay = log_decay;
+    w->a_bias = loader_floats(s->l, c->from_gguf ? "ssm_dt.bias" : "linear_attn.dt_bias", d.heads);
+    read_linear(s, &w->in, c->width, parts);
+    w->convolution = read_taps(s, ROLE_DELTA_CONVOLUTION, delta_qkv(d), c->activation);
+    w->query_norm = norm_to_length(s->l, d.key_size, 1 / sqrtf((float)d.key_size));
+    w->key_norm = norm_to_length(s->l, d.key_size, 1);
+    read_norm(s, &w->value_norm, ROLE_DELTA_NORM, d.value_size);
+    read_dense(s, &w->out, ROLE_DELTA_OUT, c->width, delta_values(d));
+}
+
+static void read_feed_forward(const struct module_finder *s, struct decoder_layer *w, size_t wide)
+{
+    const struct decoder_config *c = s->c;
+
+    if (c->has.plain_feed_forward || STORED(c, stacked_gate))
+        read_dense(s, &w->up, ROLE_UP, c->has.plain_feed_forward ? wide : 2 * wide, c->width);
+    else
+        read_linear(s, &w->up, c->width, (struct part[4]){{ROLE_GATE, wide}, {ROLE_UP, wide}});
+    read_dense(s, &w->down, ROLE_DOWN, c->width, wide);
+}
+
+static void read_layer_norms(const struct module_finder *s, struct decoder_layer *w)
+{
+    const struct decoder_config *c = s->c;
+    enum role mixer = ROLE_MIXER_NORM, feed = storages[c->architecture].feed_norm;
+
+    if (c->architecture == FALCON && c->has.parallel_blocks && !c->has.shared_norm) {
+        mixer = ROLE_FALCON_MIXER_NORM;
+        feed = ROLE_FALCON_FEED_NORM;
+    }
+    read_norm(s, &w->mixer_norm, mixer, c->width);
+    if (c->has.shared_norm)
+        w->feed_norm = w->mixer_norm;
+    else
+        read_norm(s, &w->feed_norm, feed ? feed : ROLE_FEED_NORM, c->width);
+    if (c->has.post_norms) {
+        read_norm(s, &w->post_mixer_norm, ROLE_POST_MIXER_NORM, c->width);
+        read_norm(s, &w->post_feed_norm, ROLE_POST_FEED_NORM, c->width);
+    }
 }
 
 static void read_layer(const struct module_finder *s, struct decoder *net, size_t layer)
 {
-    const struct decoder_config *c = s->c;
     struct decoder_layer *w = &net->layers[layer];
 
-    enter_layer(s, layer);
-    read_norm(s, &w->mixer_norm, &MIXER_NORM, c->width);
-    if (c->mixers[layer] == MIXER_CONVOLUTION)
+    decoder_enter_layer(s, layer);
+    read_layer_norms(s, w);
+    if (s->c->mixers[layer] == MIXER_CONVOLUTION)
         read_convolution(s, w);
+    else if (s->c->mixers[layer] == MIXER_DELTA_RULE)
+        read_delta_rule(s, w);
     else
         read_attention(s, w);
-
-    read_norm(s, &w->feed_norm, c->architecture == GEMMA3 ? &GEMMA_FEED_NORM : &FEED_NORM,
-              c->width);
-    if (c->architecture == GPT2)
-        read_dense(s, &w->up, &UP, net->wide, c->width);
-    else
-        read_linear(s, &w->up, c->width, (struct part[4]){{&GATE, net->wide}, {&UP, net->wide}});
-    read_dense(s, &w->down, &DOWN, c->width, net->wide);
-
-    if (c->post_norms) {
-        read_norm(s, &w->post_mixer_norm, &POST_MIXER_NORM, c->width);
-        read_norm(s, &w->post_feed_norm, &POST_FEED_NORM, c->width);
-    }
-}
-
-static void find_prefix(struct module_finder *s)
-{
-    static const char *const prefixes[] = {"model.", "model.language_model.",
-                                           "language_model.model.", "transformer."};
-
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        loader_scope(s->l, "%s", prefixes[i]);
-        if (find(s, &EMBEDDINGS).tensor)
-            s->prefix = prefixes[i];
-    }
+    read_feed_forward(s, w, net->wide);
 }
 
 /* Configs leave out or recompute some sizes, so these come from a matrix whose other side is the
  * width. If the matrix is missing or misshapen, loading it will say so. */
-static size_t other_side(const struct module_finder *s, const struct role *role, size_t most)
+static size_t other_side(const struct module_finder *s, enum role role, size_t most)
 {
-    const struct tensor *tensor = find(s, role).tensor;
+    const struct tensor *tensor = decoder_find(s, role).tensor;
     size_t size = tensor ? tensor->count / s->c->width : 0;
 
     return size < 1 ? 1 : size > most ? most : size;
 }
 
-/* A GGUF holds any scaling of the rotation that is not linear as a divisor for each pair. */
-static void divide_frequencies(struct loader *l, struct decoder_config *c)
+/* What a GGUF says only by the tensors of its first layer. */
+static void read_gguf_switches(const struct module_finder *s, struct decoder_config *c)
 {
-    size_t pairs = c->head_size / 2;
-    const float *divisors = loader_floats(l, "rope_freqs.weight", pairs);
-
-    for (size_t i = 0; divisors && i < pairs; i++)
-        c->frequencies[MIXER_FULL_ATTENTION][i] /= divisors[i];
+    if (c->architecture == LFM3)
+        c->has.post_norms = decoder_find(s, ROLE_POST_MIXER_NORM).tensor;
+    if (c->architecture == FALCON)
+        c->has.shared_norm = !decoder_find(s, ROLE_FALCON_MIXER_NORM).tensor;
+    if (c->architecture == STABLELM)
+        c->has.parallel_blocks = c->has.shared_norm = !decoder_find(s, ROLE_FEED_NORM).tensor;
 }
 
-/* A few channels of GPT-2's last state are in the hundreds, too much for int16 to keep a logit. */
-static void read_output(const struct module_finder *s, struct decoder *net, const char *weight)
+/* A GGUF holds Llama 3's scaling of the rotation, and LongRoPE's, as a divisor for each pair. */
+static void divide_frequencies(struct loader *l, struct decoder_config *c)
 {
-    loader_linear(s->l, &net->output,
-                  &(struct linear_spec){.inputs = s->c->width,
-                                        .parts = {{.weight = weight, .outputs = net->vocabulary}},
-                                        .exact = s->c->architecture == GPT2});
+    struct decoder_rotation *r = &c->rotations[MIXER_FULL_ATTENTION];
+    const char *name = c->architecture == PHI3 ? "rope_factors_short.weight" : "rope_freqs.weight";
+    const float *divisors = loader_find(l, name) ? loader_floats(l, name, r->pairs) : NULL;
+
+    for (size_t i = 0; divisors && i < r->pairs; i++)
+        r->frequencies[i] /= divisors[i];
+    if (divisors && c->architecture == PHI3) /* beyond the context that we allow */
+        loader_floats(l, "rope_factors_long.weight", r->pairs);
+}
+
+/* A few channels of the last state of GPT-2 and Pythia are in the hundreds, too much for int16 to
+ * keep a logit. */
+static void read_output(const struct module_finder *s, struct decoder *net, const char *embeddings)
+{
+    const struct decoder_config *c = s->c;
+    char tied[128];
+
+    snprintf(tied, sizeof tied, "%s%s", s->prefix, embeddings);
+    loader_scope(s->l, "%s", "");
+
+    struct module m = decoder_find(s, ROLE_OUTPUT);
+    struct linear_spec spec = {
+        .inputs = c->width,
+        .parts = {{c->untied || m.tensor ? m.weight : tied, c->has.output_bias ? m.bias : NULL,
+                   net->vocabulary}},
+        .exact = c->architecture == GPT2 || c->architecture == GPT_NEOX,
+    };
+
+    loader_linear(s->l, &net->output, &spec);
 }
 
 static void read_ends(const struct module_finder *s, struct decoder *net)
 {
     const struct decoder_config *c = s->c;
 
-    loader_scope(s->l, "%s", "");
-
-    bool own_output = c->untied || find(s, &OUTPUT).tensor;
-
-    if (own_output)
-        read_output(s, net, find(s, &OUTPUT).weight);
     loader_scope(s->l, "%s", s->prefix);
 
-    struct module embeddings = find(s, &EMBEDDINGS), positions = find(s, &POSITIONS);
+    struct module embeddings = decoder_find(s, ROLE_EMBEDDINGS);
+    struct module positions = decoder_find(s, ROLE_POSITIONS);
 
+    net->vocabulary = other_side(s, ROLE_EMBEDDINGS, 1 << 20);
     loader_table(s->l, &net->embeddings, embeddings.weight, net->vocabulary, c->width);
-    if (!own_output)
-        read_output(s, net, embeddings.weight);
-    if (c->architecture == GPT2)
-        loader_table(s->l, &net->positions, positions.weight, c->context, c->width);
-    read_norm(s, &net->final_norm, c->architecture == LFM2 ? &LFM2_FINAL_NORM : &FINAL_NORM,
+    if (c->has.learned_positions)
+        loader_table(s->l, &net->positions, positions.weight, c->first_position + c->context,
+                     c->width);
+    read_norm(s, &net->final_norm, c->architecture == LFM2 ? ROLE_LFM2_FINAL_NORM : ROLE_FINAL_NORM,
               c->width);
-}
-
-/* In a GGUF a tensor is a switch: llama.cpp applies a head, a scale or a bias if it is there. Only
- * the image half, which Ollama keeps in the same file, may go unused. */
-static bool check_all_loaded(const struct checkpoint *checkpoint, struct error *err)
-{
-    const struct tensor *t;
-
-    for (size_t i = 0; (t = checkpoint_tensor(checkpoint, i)); i++)
-        if (!t->loaded && !str_starts_with(str_of(t->name), STR("v.")) &&
-            !str_starts_with(str_of(t->name), STR("mm.")))
-            return fail(err, ERR_MODEL, "%s: what the tensor %.120s does is not implemented",
-                        checkpoint_path(checkpoint), t->name);
-    return true;
+    if (!c->headless)
+        read_output(s, net, embeddings.weight);
 }
 
 bool decoder_load(struct decoder *net, const struct checkpoint *checkpoint, const json_t *config,
@@ -275,25 +325,30 @@ bool decoder_load(struct decoder *net, const struct checkpoint *checkpoint, cons
 {
     const struct gguf *gguf = checkpoint_gguf(checkpoint);
     struct decoder_config *c = &net->config;
-    struct module_finder s = {.l = l, .c = c, .prefix = ""};
 
     if (gguf ? !decoder_config_from_gguf(c, gguf, checkpoint_path(checkpoint), err)
              : !decoder_config_from_json(c, config, err))
         return false;
 
-    find_prefix(&s);
-    enter_layer(&s, 0);
-    net->wide = other_side(&s, &DOWN, 1 << 16);
-    if (gguf && c->architecture == LFM3) /* no key says whether it has them */
-        c->post_norms = find(&s, &POST_MIXER_NORM).tensor;
-    loader_scope(l, "%s", s.prefix);
-    net->vocabulary = other_side(&s, &EMBEDDINGS, 1 << 20);
-    if (gguf && loader_find(l, "rope_freqs.weight"))
-        divide_frequencies(l, c);
+    struct module_finder s = decoder_finder(l, c);
+
     read_ends(&s, net);
+    if (gguf)
+        divide_frequencies(l, c);
+    decoder_enter_layer(&s, 0);
+    net->wide = other_side(&s, ROLE_DOWN, 1 << 16);
+    if (gguf)
+        read_gguf_switches(&s, c);
 
     net->layers = loader_alloc(l, c->depth, sizeof *net->layers);
     for (size_t i = 0; net->layers && i < c->depth; i++)
         read_layer(&s, net, i);
-    return loader_check(l, err) && (!gguf || check_all_loaded(checkpoint, err));
+    return loader_check(l, err) && (!gguf || decoder_check_all_loaded(c, checkpoint, err));
+}
+
+bool decoder_load_trunk(struct decoder *net, const struct checkpoint *checkpoint,
+                        const json_t *config, struct loader *l, struct error *err)
+{
+    net->config.headless = true;
+    return decoder_load(net, checkpoint, config, l, err);
 }

@@ -1,10 +1,11 @@
-/* What a back end does for each operation of ops.h, scaling.h and convolution.h. dispatch.c checks
- * the operands' shapes and calls the table of the pass. */
+/* What a back end does for each operation of ops.h, scaling.h, convolution.h and delta_rule.h.
+ * dispatch.c checks the operands' shapes and calls the table of the pass. */
 #pragma once
 
 #include "ops/ops.h"
 
 struct convolution;
+struct delta_rule;
 
 struct backend {
     /* y = f(W x + b), or y += that. */
@@ -29,6 +30,8 @@ struct backend {
                      const struct convolution *w);
     void (*attend)(struct pass *p, struct mat y, const struct batch *batch,
                    const struct attention *a);
+    void (*delta_rule)(struct pass *p, struct mat y, const struct batch *batch,
+                       const struct delta_rule *d);
     void (*fetch)(struct pass *p, struct mat y, struct mat x);
 
     /* Optional: y = f(the first half of W x + b) * the second half, in one step. */

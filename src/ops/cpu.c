@@ -16,5 +16,6 @@ const struct backend cpu_backend = {
     .rotate = cpu_rotate,
     .convolve = cpu_convolve,
     .attend = cpu_attend,
+    .delta_rule = cpu_delta_rule,
     .fetch = cpu_fetch,
 };

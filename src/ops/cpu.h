@@ -24,4 +24,6 @@ void cpu_rotate(struct pass *p, struct mat x, size_t head_size, struct mat angle
 void cpu_convolve(struct pass *p, struct mat y, struct mat x, const struct batch *batch,
                   const struct convolution *w);
 void cpu_attend(struct pass *p, struct mat y, const struct batch *batch, const struct attention *a);
+void cpu_delta_rule(struct pass *p, struct mat y, const struct batch *batch,
+                    const struct delta_rule *d);
 void cpu_fetch(struct pass *p, struct mat y, struct mat x);

@@ -5,7 +5,6 @@
 #include "base/numbers.h"
 #include "ops/internal.h"
 
-#include <assert.h>
 #include <math.h>
 
 /* The latest state at each depth of the tree of spans. One that has gone is computed again. */
@@ -106,13 +105,11 @@ static void run_strip(void *context, size_t item, size_t thread)
         state_after(&s, &job->batch->spans[i]);
 }
 
-void ops_delta_rule(struct pass *p, struct mat y, const struct batch *batch,
+void cpu_delta_rule(struct pass *p, struct mat y, const struct batch *batch,
                     const struct delta_rule *d)
 {
     size_t heads = d->b.cols;
     struct delta_job job = {p, y, batch, d, divide_up(y.cols / heads, strip_width(p->kernels))};
 
-    assert(y.rows == d->v.rows && y.cols == d->v.cols && heads % (d->k.cols / d->key_size) == 0);
-    assert(d->key_size <= p->limits.delta_key_size);
     run_operation(p, OPERATION_ATTENTION, heads * job.strips, run_strip, &job);
 }

@@ -1,4 +1,5 @@
 #include "ops/convolution.h"
+#include "ops/delta_rule.h"
 #include "ops/internal.h"
 #include "ops/scaling.h"
 
@@ -128,6 +129,14 @@ void ops_attend(struct pass *p, struct mat y, const struct batch *batch, const s
     assert(!a->relative || a->relative->keys.rows <= p->limits.position_buckets);
     assert(!a->relative || !a->relative->bias || !a->query_rows);
     p->backend->attend(p, y, batch, a);
+}
+
+void ops_delta_rule(struct pass *p, struct mat y, const struct batch *batch,
+                    const struct delta_rule *d)
+{
+    assert(y.rows == d->v.rows && y.cols == d->v.cols && d->key_size <= p->limits.delta_key_size);
+    assert(d->b.cols % (d->k.cols / d->key_size) == 0);
+    p->backend->delta_rule(p, y, batch, d);
 }
 
 void ops_fetch(struct pass *p, struct mat y, struct mat x)

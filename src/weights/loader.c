@@ -258,7 +258,7 @@ static const float *load_biases(struct loader *l, const struct linear_spec *spec
             return fail(&l->problem, ERR_MODEL, "%s: the bias %s cannot be of type %s",
                         checkpoint_path(l->checkpoint), t->name, t->type_name);
 
-        struct source column = {1, {{t, part->outputs, 0, 1, 1, part->paired_head}}};
+        struct source column = {1, {{t, part->outputs, 0, 1, 1, part->row_order}}};
         for (size_t row = 0; row < part->outputs; row++)
             source_decode(&column, row, biases + first + row);
         source_release(&column);
@@ -284,7 +284,7 @@ void loader_linear(struct loader *l, struct linear *w, const struct linear_spec 
 
         source.parts[i] =
             view(l, part->weight, (struct slice){rows, cols, 0, rows, spec->transposed});
-        source.parts[i].paired_head = part->paired_head;
+        source.parts[i].row_order = part->row_order;
     }
     add_linear(l, w, &source, precision_for(l, spec));
     w->bias = load_biases(l, spec, w->outputs);

@@ -58,9 +58,7 @@ struct linear_part {
     const char *weight;
     const char *bias; /* or NULL */
     size_t outputs;
-    /* If not 0, the head size of rows stored with their rotary pairs side by side, as llama.cpp
-     * stores Llama's. They are put back in halves. */
-    size_t paired_head;
+    const uint32_t *row_order; /* where each row is stored, kept by the caller; or NULL */
 };
 
 struct linear_spec {

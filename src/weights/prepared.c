@@ -34,10 +34,12 @@ static void describe_linear(struct sha256 *hash, const struct linear *w)
     for (size_t i = 0; i < SOURCE_PARTS && source->parts[i].tensor; i++) {
         const struct source_part *part = &source->parts[i];
         size_t view[] = {part->rows, part->first, part->row_step, part->value_step,
-                         part->paired_head};
+                         part->row_order != NULL};
 
         sha256_add_field(hash, str_of(part->tensor->name));
         sha256_add(hash, view, sizeof view);
+        if (part->row_order)
+            sha256_add(hash, part->row_order, part->rows * sizeof *part->row_order);
     }
 }
 

@@ -2,14 +2,6 @@
 
 #include "base/host.h"
 
-/* Row i of a head's first half is stored at 2i, and of its second half at 2i + 1. */
-static size_t paired_row(size_t row, size_t head_size)
-{
-    size_t within = row % head_size, half = head_size / 2;
-
-    return row - within + within % half * 2 + within / half;
-}
-
 void source_decode(const void *source, size_t row, float *out)
 {
     const struct source *s = source;
@@ -17,8 +9,8 @@ void source_decode(const void *source, size_t row, float *out)
 
     for (; row >= part->rows; part++)
         row -= part->rows;
-    if (part->paired_head)
-        row = paired_row(row, part->paired_head);
+    if (part->row_order)
+        row = part->row_order[row];
 
     size_t first = part->first + row * part->row_step;
     if (part->value_step == 1) {

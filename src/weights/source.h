@@ -4,6 +4,7 @@
 #include "weights/tensor.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum { SOURCE_PARTS = 4 };
 
@@ -11,8 +12,8 @@ enum { SOURCE_PARTS = 4 };
 struct source_part {
     const struct tensor *tensor;
     size_t rows, first, row_step;
-    size_t value_step;  /* 1, or a stored row's length for a transposed matrix */
-    size_t paired_head; /* as in struct linear_part */
+    size_t value_step;         /* 1, or a stored row's length for a transposed matrix */
+    const uint32_t *row_order; /* as in struct linear_part */
 };
 
 struct source {

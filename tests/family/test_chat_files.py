@@ -7,7 +7,7 @@ import struct
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
-from support.checkpoints.chat import ARCHITECTURES, tiny_chat, write_chat
+from support.checkpoints.chat import ARCHITECTURES, TEXT_HALVES, YARN, tiny_chat, write_chat
 from support.checkpoints.chat_gguf import tiny_chat_gguf, write_gguf
 from support.families import drift, edited, refusal, report, reported_probabilities, run_family
 from support.program import run
@@ -15,6 +15,9 @@ from support.samples import prose, request_about
 
 LONG = request_about(prose(20), "desk", "leaving")
 SHORT = request_about("help", "leaving")
+
+WINDOWED = ["mistral", "qwen2", "phi3"]  # whose GGUFs do not say in which layers
+WITHOUT_GGUF = ["opt", *TEXT_HALVES]
 
 
 def answers(model):
@@ -31,7 +34,8 @@ def with_keys(path, architecture, keys):
 
 
 @pytest.mark.parametrize(
-    "architecture", ["llama", "smollm3", "qwen3", "gemma3_text", "gpt2", "lfm2", "lfm3"]
+    "architecture",
+    [name for name in ARCHITECTURES if name not in WINDOWED + WITHOUT_GGUF],
 )
 def test_a_gguf_answers_as_its_folder_does(architecture):
     assert drift(answers(tiny_chat_gguf(architecture)), answers(tiny_chat(architecture))) < 1e-4
@@ -44,6 +48,11 @@ def test_a_gguf_answers_as_its_folder_does(architecture):
         ("mistral", {"sliding_window": None}),
         ("qwen2", {"use_sliding_window": False}),
         ("lfm3", {"use_sandwich_norm": False}),
+        ("qwen3", {"rope_parameters": YARN | {"beta_fast": 8.0, "beta_slow": 2.0}}),
+        ("gpt_neox", {"use_parallel_residual": False}),
+        ("falcon", {"new_decoder_architecture": False}),
+        ("phi3", {"sliding_window": None}),
+        ("stablelm", {"use_parallel_residual": True}),
     ],
 )
 def test_and_with_other_switches(tmp_path, architecture, changes):
@@ -58,6 +67,22 @@ def test_a_gguf_can_list_the_layers_that_rotate(tmp_path):
     folder = write_chat("smollm3", no_rope_layers=[0, 1, 1, 1])
     path = write_gguf(folder, tmp_path / "m.gguf", edit=edit)
     assert drift(answers(path), answers(folder)) < 1e-4
+
+
+def test_a_ggufs_layers_that_draft_further_tokens_are_skipped(tmp_path):
+    def edit(writer):
+        writer.add_block_count(5)
+        writer.add_nextn_predict_layers(1)
+        writer.add_array("qwen35.attention.recurrent_layers", [True, True, True, False, False])
+        writer.add_tensor("blk.4.nextn.enorm.weight", np.ones(64, np.float32))
+
+    path = write_gguf(tiny_chat("qwen3_5_text"), tmp_path / "m.gguf", edit=edit)
+    assert report(path, SHORT) == report(tiny_chat_gguf("qwen3_5_text"), SHORT)
+
+
+def test_longrope_is_held_to_its_first_context():
+    for model in [tiny_chat("phi3"), tiny_chat_gguf("phi3")]:
+        assert "1024" in refusal(model, max_tokens=1025)
 
 
 def test_a_gguf_in_several_files(tmp_path):
@@ -86,9 +111,8 @@ def test_a_gguf_is_not_copied_to_the_cache(tmp_path):
     ("architecture", "changes", "named"),
     [
         ("llama", {"model_type": "mixtral", "architectures": ["MixtralForCausalLM"]}, "mixtral"),
-        ("llama", {"model_type": "qwen3_5"}, '"qwen3_5" is not supported'),
+        ("llama", {"model_type": "mamba"}, '"mamba" is not supported'),
         ("llama", {"architectures": ["LlamaForSequenceClassification"]}, "a classifier must be"),
-        ("llama", {"rope_scaling": {"rope_type": "yarn", "factor": 4}}, "yarn"),
         ("llama", {"rope_scaling": {"type": "dynamic", "factor": 4}}, "dynamic"),
         ("llama", {"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
         ("llama", {"quantization_config": {"quant_method": "awq"}}, "quantization_config"),
@@ -106,6 +130,18 @@ def test_a_gguf_is_not_copied_to_the_cache(tmp_path):
         ("lfm3_vl", {"quantization_config": {}}, "quantization_config"),
         ("lfm3_vl", {"text_config": {"model_type": "lfm3_moe"}}, "lfm3_moe"),
         ("lfm3_vl", {"text_config": None}, "text_config"),
+        ("qwen3_5", {"text_config": {"model_type": "qwen3_5_moe_text"}}, "qwen3_5_moe_text"),
+        ("qwen3_5_text", {"layer_types": ["conv"] * 4}, "conv"),
+        ("qwen3_5_text", {"linear_num_value_heads": 3}, "linear_num_value_heads"),
+        ("qwen3_5_text", {"attn_output_gate": False}, "attn_output_gate"),
+        ("gptj", {"rotary_dim": 18}, "rotary_dim"),
+        ("opt", {"do_layer_norm_before": False}, "do_layer_norm_before"),
+        ("opt", {"word_embed_proj_dim": 32}, "word_embed_proj_dim"),
+        ("opt", {"_remove_final_layer_norm": True}, "_remove_final_layer_norm"),
+        ("opt", {"layer_norm_elementwise_affine": False}, "layer_norm_elementwise_affine"),
+        ("falcon", {"alibi": True}, "alibi"),
+        ("phi3", {"partial_rotary_factor": 1.0}, "short_factor"),
+        ("stablelm", {"qk_layernorm": True}, "qk_layernorm"),
         ("gpt2", {"bos_token_id": 512}, "bos_token_id"),
     ],
 )
@@ -117,7 +153,7 @@ def test_a_config_that_is_not_implemented_is_refused_by_name(architecture, chang
     ("key", "value"),
     [
         ("general.architecture", "mamba"),
-        ("llama.rope.scaling.type", "yarn"),
+        ("llama.rope.scaling.type", "dynamic"),
         ("llama.expert_count", 8),
         ("llama.rope.dimension_count", 8),
         ("llama.attention.causal", False),

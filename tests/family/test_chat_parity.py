@@ -4,8 +4,18 @@ import functools
 
 import numpy as np
 import pytest
-from support.checkpoints.chat import ARCHITECTURES, CONV, FULL, LFM3, WINDOW, tiny_chat, write_chat
-from support.checkpoints.chat_gguf import tiny_chat_gguf
+from support.checkpoints.chat import (
+    ARCHITECTURES,
+    CONV,
+    FULL,
+    LFM3,
+    WINDOW,
+    WORDS,
+    YARN,
+    tiny_chat,
+    write_chat,
+)
+from support.checkpoints.chat_gguf import write_gguf
 from support.families import (
     TOLERANCES,
     drift,
@@ -17,8 +27,10 @@ from support.families import (
 )
 from support.llama_cpp import SMOLLM2, llama_server, quantise, smollm2_gguf
 from support.oracles.wording import lettered_text, noul_text
+from support.pipelines import PIPELINES
 from support.samples import STATES, option_texts, prose, request_about
 from support.sources import hub_folder
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 pytestmark = pytest.mark.full
 
@@ -87,6 +99,11 @@ def test_each_architecture(check, seeded_answer, architecture, readout):
         ("gemma3_text", {"rope_local_base_freq": 510}),
         ("gemma3_text", {"final_logit_softcapping": None}),
         ("gpt2", {"activation_function": "relu"}),
+        ("gpt_neox", {"use_parallel_residual": False}),
+        ("gpt_neox", {"rotary_pct": 0.625}),
+        ("gptj", {"rotary_dim": 10}),
+        ("phi3", {"max_position_embeddings": 8192}),
+        ("qwen3_5_text", {"rope_parameters": {"rope_theta": 1.1e3}}),
         ("lfm2", {"rope_theta": 1.1e6}),
         ("lfm3", {"sliding_window": 13}),
         ("lfm3", {"rope_parameters": LFM3["rope_parameters"] | {FULL: {"rope_theta": 100}}}),
@@ -108,6 +125,24 @@ def test_a_wrong_mask_or_rotation_would_be_noticed(seeded_answer, architecture, 
         ),
         ("smollm3", {"no_rope_layers": None, "no_rope_layer_interval": 2}),
         ("gpt2", {"scale_attn_weights": False}),
+        ("llama", {"rope_scaling": YARN | {"mscale": 2.0, "mscale_all_dim": 0.5}}),
+        ("qwen2", {"rope_scaling": YARN | {"truncate": False, "beta_fast": 8.0}}),
+        ("qwen3_5_text", {"rope_parameters": YARN | {"attention_factor": 1.5}}),
+        ("gpt_neox", {"use_parallel_residual": False, "attention_bias": False}),
+        ("falcon", {"new_decoder_architecture": False}),
+        ("falcon", {"num_ln_in_parallel_attn": 1}),
+        (
+            "falcon",
+            {
+                "new_decoder_architecture": False,
+                "multi_query": False,
+                "num_kv_heads": 4,
+                "parallel_attn": False,
+                "bias": True,
+            },
+        ),
+        ("phi", {"qk_layernorm": True}),
+        ("stablelm", {"use_parallel_residual": True}),
         ("lfm2", {"conv_bias": True}),
         ("lfm3", {"use_sandwich_norm": False, "use_attention_gate": False}),
         ("lfm3", {"layer_types": [CONV, FULL, CONV, WINDOW]}),
@@ -126,12 +161,33 @@ def test_a_folder_that_transformers_saved_reads_the_same(oracles, architecture):
     assert report(folder, LONG) == report(tiny_chat(architecture), LONG)
 
 
-@pytest.mark.parametrize("repository", [SMOLLM2, "openai-community/gpt2"])
+@pytest.mark.parametrize("repository", [SMOLLM2, "openai-community/gpt2", "EleutherAI/pythia-70m"])
 def test_published_weights(check, oracles, repository):
     folder = hub_folder(repository)
     oracle = oracles.Oracle(folder)
     for readout in READOUTS:
         check(folder, TICKET, [oracle.answer(TICKET, readout)], readout=readout)
+
+
+def test_qwen3_5_splits_hindi_as_transformers_does():
+    """Both configs name Qwen2's tokenizer class, which transformers overrules for only one."""
+    from transformers import AutoTokenizer
+
+    text, found = "नमस्ते दुनिया", []
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = PIPELINES["qwen35"][2]
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    specials = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+    trainer = trainers.BpeTrainer(initial_alphabet=alphabet, special_tokens=specials)
+    tokenizer.train_from_iterator([text, WORDS], trainer)
+    for architecture in ["qwen3_5", "qwen3_5_text"]:
+        folder = tiny_chat(architecture)
+        folder = edited(folder, "tokenizer_config.json", tokenizer_class="Qwen2Tokenizer")
+        tokenizer.save(str(folder / "tokenizer.json"))
+        ids = report(folder, request_about(text, "leaving"))["sequences"][0]["ids"]
+        assert ids == AutoTokenizer.from_pretrained(folder).encode(f"<|im_start|>user\n{text}")
+        found.append(ids)
+    assert found[0] != found[1]
 
 
 def test_smollm2_is_prompted_as_its_template_says(oracles):
@@ -163,13 +219,19 @@ def test_smollm2_as_llama_cpp_quantised_it(check, oracles, record_property, quan
 
 
 @pytest.mark.parametrize(
-    "architecture", ["llama", "smollm3", "qwen2", "qwen3", "gemma3_text", "gpt2", "lfm2"]
+    ("architecture", "changes"),
+    [(name, {}) for name in ["llama", "smollm3", "qwen2", "qwen3_5_text", "gemma3_text", "lfm2"]]
+    + [(name, {}) for name in ["gpt2", "gpt_neox", "falcon", "phi", "phi3", "stablelm"]]
+    + [("qwen3", {"rope_parameters": YARN})],
 )
-def test_llama_cpp_reads_its_own_gguf_as_we_do(oracles, record_property, architecture):
+def test_llama_cpp_reads_its_own_gguf_as_we_do(
+    oracles, record_property, tmp_path, architecture, changes
+):
     """Its activations pass through f16 tables, which limits how close it comes."""
-    path = quantise(tiny_chat_gguf(architecture), "F32")
+    folder = write_chat(architecture, **changes)
+    path = quantise(write_gguf(folder, tmp_path / "m.gguf"), "F32")
     with llama_server(path, "-ctk", "f32", "-ctv", "f32", "-fa", "off") as url:
-        theirs = oracles.LlamaCppOracle(tiny_chat(architecture), url).answer(LONG, "letters")
+        theirs = oracles.LlamaCppOracle(folder, url).answer(LONG, "letters")
     found = drift(in_f32(path, "letters"), [theirs])
     record_property("llama.cpp", float(found))
     assert found < 0.002

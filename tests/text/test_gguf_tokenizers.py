@@ -41,7 +41,8 @@ def byte_level_keys(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["gpt-2", "olmo", "smollm", "llama-bpe", "smaug-bpe", "qwen2", "qwen35", "tekken", "gpt-4o"]
+    "name",
+    ["gpt-2", "olmo", "smollm", "llama-bpe", "smaug-bpe", "qwen2", "qwen35", "tekken", "gpt-4o"],
 )
 def test_byte_level_ids_equal_tokenizers(name, tmp_path):
     tokenizer, folder = trained(name)

@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 from safetensors.numpy import save_file
+from support.checkpoints.chat_names import LLAMA_NAMES, NAMES
 from support.sources import scratch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
@@ -29,7 +30,7 @@ SHARED = {
     "pad_token_id": 2,
     "tie_word_embeddings": True,
 }
-FULL, WINDOW, CONV = "full_attention", "sliding_attention", "conv"
+FULL, WINDOW, CONV, DELTA = "full_attention", "sliding_attention", "conv", "linear_attention"
 LFM3 = {
     "head_dim": 32,
     "norm_eps": 1e-5,
@@ -49,6 +50,30 @@ GEMMA3 = {
     "rope_local_base_freq": 500.0,
     "rope_scaling": {"rope_type": "linear", "factor": 8.0},
 }
+QWEN3_5 = {
+    "head_dim": 32,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+    "linear_key_head_dim": 16,
+    "linear_value_head_dim": 16,
+    "linear_conv_kernel_dim": 4,
+    "layer_types": [DELTA, DELTA, DELTA, FULL],
+    "rope_parameters": {
+        "rope_type": "default",
+        "rope_theta": 1e3,
+        "partial_rotary_factor": 0.25,
+        "mrope_section": [2, 1, 1],
+        "mrope_interleaved": True,
+    },
+}
+YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 512}
+LONGROPE = {
+    "type": "longrope",
+    "short_factor": [1.0, 1.1, 1.3, 1.6, 2.0, 3.0],
+    "long_factor": [1.0, 2.0, 4.0, 8.0, 16.0, 32.0],
+}
+SHORT_KEYS = {"n_embd": 64, "n_layer": 4, "n_head": 4, "n_inner": 96, "n_positions": 2048}
+UNTIED = {"tie_word_embeddings": False}
 # Each architecture with its rarer switches on.
 ARCHITECTURES = {
     "llama": {
@@ -68,7 +93,22 @@ ARCHITECTURES = {
     "qwen3": {"head_dim": 32, "rope_parameters": {"rope_type": "default", "rope_theta": 1e6}},
     "gemma3_text": GEMMA3 | {"final_logit_softcapping": 4.0},
     "gemma3": GEMMA3 | {"query_pre_attn_scalar": 24},
-    "gpt2": {"n_embd": 64, "n_layer": 4, "n_head": 4, "n_inner": 96, "n_positions": 2048},
+    "qwen3_5_text": QWEN3_5,
+    "qwen3_5": QWEN3_5 | {"layer_types": [DELTA, FULL, DELTA, DELTA], "linear_value_head_dim": 24},
+    "gpt2": SHORT_KEYS,
+    "gpt_neox": UNTIED | {"rotary_pct": 0.5, "rotary_emb_base": 500},
+    "gptj": UNTIED | SHORT_KEYS | {"rotary_dim": 8},
+    "opt": {"ffn_dim": 96},
+    "falcon": {"ffn_hidden_size": 96, "new_decoder_architecture": True, "num_kv_heads": 2},
+    "phi": UNTIED | {"rope_theta": 500.0},
+    "phi3": {
+        "partial_rotary_factor": 0.75,
+        "rope_scaling": LONGROPE,
+        "max_position_embeddings": 16384,
+        "original_max_position_embeddings": 1024,
+        "sliding_window": 12,
+    },
+    "stablelm": UNTIED | {"use_qkv_bias": True},
     "lfm2": {"full_attn_idxs": [1, 3], "conv_L_cache": 3, "block_auto_adjust_ff_dim": False},
     "lfm3": LFM3,
     "lfm3_vl": LFM3,
@@ -77,7 +117,9 @@ ARCHITECTURES = {
 TEXT_HALVES = {
     "gemma3": ("gemma3_text", "language_model.model."),
     "lfm3_vl": ("lfm3", "model.language_model."),
+    "qwen3_5": ("qwen3_5_text", "model.language_model."),
 }
+LAYER_NORMED = ["gpt2", "gpt_neox", "gptj", "opt", "falcon", "phi", "stablelm"]
 # The vision half has no tensors here. transformers makes some up, so it is small.
 VISION = {
     "hidden_size": 32,
@@ -85,6 +127,10 @@ VISION = {
     "num_hidden_layers": 1,
     "num_attention_heads": 2,
     "num_key_value_heads": 2,
+    "depth": 1,
+    "num_heads": 2,
+    "out_hidden_size": 64,
+    "num_position_embeddings": 4,
 }
 
 
@@ -102,6 +148,24 @@ def byte_level_tokenizer():
     return tokenizer
 
 
+class Shape:
+    """A config's sizes, however it spells them."""
+
+    def __init__(self, config):
+        def first(*keys):
+            return next(config[key] for key in keys if key in config)
+
+        self.width = first("n_embd", "hidden_size")
+        self.depth = first("n_layer", "num_hidden_layers")
+        self.context = first("n_positions", "max_position_embeddings")
+        self.wide = first("n_inner", "ffn_dim", "ffn_hidden_size", "intermediate_size")
+        self.heads = first("n_head", "num_attention_heads")
+        self.head_size = config.get("head_dim", self.width // self.heads)
+        self.kv_heads = config.get("num_kv_heads", config.get("num_key_value_heads", self.heads))
+        if config["model_type"] == "falcon" and not config["new_decoder_architecture"]:
+            self.kv_heads = 1 if config.get("multi_query", True) else self.heads
+
+
 class Weights(dict):
     """Sized so that attention is sharp and every block moves the answer."""
 
@@ -110,7 +174,10 @@ class Weights(dict):
         self.random = np.random.default_rng(6)
         self.config = config
         self.kind = config["model_type"]
-        self.width = config.get("n_embd") or config["hidden_size"]
+        self.names = LLAMA_NAMES | NAMES.get(self.kind, {})
+        self.shape = Shape(config)
+        self.width = self.shape.width
+        self.biased = config.get("bias", self.kind in ["gpt2", "gpt_neox", "opt", "phi"])
 
     def normal(self, name, shape, deviation):
         self[name] = self.random.normal(0, deviation, shape).astype(np.float32)
@@ -123,34 +190,43 @@ class Weights(dict):
 
     def norm(self, name, size=None, gain=1.0):
         self.normal(f"{name}.weight", size or self.width, 0.2)
-        self[f"{name}.weight"] += gain - (self.kind == "gemma3_text")
-        if self.kind == "gpt2":
-            self.normal(f"{name}.bias", self.width, 0.1)
-
-    def gpt2_layer(self, at):
-        wide = self.config["n_inner"]
-        self.norm(at + "ln_1")
-        self.dense(at + "attn.c_attn", 3 * self.width, self.width, bias=True, gain=1.5)
-        self.dense(at + "attn.c_proj", self.width, self.width, bias=True)
-        self.norm(at + "ln_2")
-        self.dense(at + "mlp.c_fc", wide, self.width, bias=True)
-        self.dense(at + "mlp.c_proj", self.width, wide, bias=True)
+        self[f"{name}.weight"] += gain - (self.kind in ["gemma3_text", "qwen3_5_text"])
+        if self.kind in LAYER_NORMED:
+            self.normal(f"{name}.bias", size or self.width, 0.1)
 
     def attention(self, at):
-        config, lfm2 = self.config, self.kind == "lfm2"
-        heads = config["num_attention_heads"]
-        size = config.get("head_dim", self.width // heads)
-        bias = config.get("attention_bias", False)
-        qkv_bias = bias or self.kind == "qwen2"
-        self.dense(at + "q_proj", heads * size, self.width, qkv_bias, gain=2)
-        for name in ["k_proj", "v_proj"]:
-            self.dense(at + name, config["num_key_value_heads"] * size, self.width, qkv_bias)
-        self.dense(at + ("out_proj" if lfm2 else "o_proj"), self.width, heads * size, bias)
-        if self.kind in ["qwen3", "gemma3_text", "lfm2", "lfm3"]:
-            self.norm(at + ("q_layernorm" if lfm2 else "q_norm"), size, gain=2)
-            self.norm(at + ("k_layernorm" if lfm2 else "k_norm"), size)
+        config, heads, size = self.config, self.shape.heads, self.shape.head_size
+        queries, keys = heads * size, self.shape.kv_heads * size
+        bias = config.get("attention_bias", self.biased)
+        qkv_bias = config.get("use_qkv_bias", bias or self.kind == "qwen2")
+        if "qkv" in self.names:
+            self.dense(at + self.names["qkv"], queries + 2 * keys, self.width, bias, gain=1.5)
+        else:
+            gates = queries if self.kind == "qwen3_5_text" else 0
+            self.dense(at + "q_proj", queries + gates, self.width, qkv_bias, gain=2)
+            for name in ["k_proj", "v_proj"]:
+                self.dense(at + name, keys, self.width, qkv_bias)
+        self.dense(at + self.names["attention_out"], self.width, queries, bias)
+        normed = self.kind in ["qwen3", "qwen3_5_text", "gemma3_text", "lfm2", "lfm3"]
+        if config.get("qk_layernorm", normed):
+            norm = "layernorm" if self.kind in ["lfm2", "phi"] else "norm"
+            self.norm(f"{at}q_{norm}", size, gain=2)
+            self.norm(f"{at}k_{norm}", size)
         if self.kind == "lfm3" and config.get("use_attention_gate", True):
             self.dense(at + "gate_proj", heads, self.width)
+
+    def delta_rule(self, at):
+        """Some heads forget within a few tokens, and others remember the whole prompt."""
+        config = self.config
+        heads, size = config["linear_num_value_heads"], config["linear_value_head_dim"]
+        qkv = 2 * config["linear_num_key_heads"] * config["linear_key_head_dim"] + heads * size
+        for name, outputs in {"qkv": qkv, "z": heads * size, "b": heads, "a": heads}.items():
+            self.dense(f"{at}in_proj_{name}", outputs, self.width)
+        self.normal(at + "conv1d.weight", (qkv, 1, config["linear_conv_kernel_dim"]), 0.5)
+        self[at + "A_log"] = np.linspace(-6, 0, heads, dtype=np.float32)
+        self.normal(at + "dt_bias", heads, 1)
+        self.norm(at + "norm", size, gain=2)  # the one norm that holds its gain itself
+        self.dense(at + "out_proj", self.width, heads * size)
 
     def convolution(self, at):
         bias, taps = self.config.get("conv_bias", False), self.config["conv_L_cache"]
@@ -160,62 +236,82 @@ class Weights(dict):
         if bias:
             self.normal(at + "conv.bias", self.width, 0.3)
 
-    def layer(self, at, kind):
-        config, lfm = self.config, self.kind.startswith("lfm")
-        norms = ["operator_norm", "ffn_norm"]
-        feed_forward = [f"feed_forward.{name}" for name in ["w1", "w3", "w2"]]
-        if not lfm:
-            norms = ["input_layernorm", "post_attention_layernorm"]
-            feed_forward = [f"mlp.{name}_proj" for name in ["gate", "up", "down"]]
+    def layer_norms(self):
+        config, norms = self.config, self.names["norms"]
         if self.kind == "gemma3_text":
-            norms += ["pre_feedforward_layernorm", "post_feedforward_layernorm"]
+            return [*norms, "pre_feedforward_layernorm", "post_feedforward_layernorm"]
         if self.kind == "lfm3" and config.get("use_sandwich_norm", True):
-            norms += ["post_operator_norm", "post_ffn_norm"]
-        for name in norms:
+            return [*norms, "post_operator_norm", "post_ffn_norm"]
+        if self.kind == "falcon" and config.get("parallel_attn", True):
+            count = config.get("num_ln_in_parallel_attn", 1 + config["new_decoder_architecture"])
+            return ["ln_attn", "ln_mlp"] if count == 2 else norms[:1]
+        if self.kind == "stablelm" and config.get("use_parallel_residual"):
+            return norms[:1]
+        return norms
+
+    def feed_forward(self, at):
+        *ups, down = self.names["feed_forward"]
+        wide, bias = (
+            self.shape.wide,
+            self.config.get("mlp_bias", self.biased or self.kind == "gptj"),
+        )
+        for name in ups:
+            self.dense(at + name, 2 * wide if "gate_up" in name else wide, self.width, bias)
+        self.dense(at + down, self.width, wide, bias)
+
+    def layer(self, at, kind):
+        for name in self.layer_norms():
             self.norm(at + name)
         if kind == CONV:
             self.convolution(at + "conv.")
+        elif kind == DELTA:
+            self.delta_rule(at + "linear_attn.")
         else:
-            self.attention(at + "self_attn.")
-        wide, bias = config["intermediate_size"], config.get("mlp_bias", False)
-        self.dense(at + feed_forward[0], wide, self.width, bias)
-        self.dense(at + feed_forward[1], wide, self.width, bias)
-        self.dense(at + feed_forward[2], self.width, wide, bias)
+            self.attention(at + self.names["attention"])
+        self.feed_forward(at)
 
 
 def layer_types(config):
     if "full_attn_idxs" in config:
         return [FULL if i in config["full_attn_idxs"] else CONV for i in range(4)]
-    return config.get("layer_types", [FULL] * 4)
+    return config.get("layer_types", [FULL] * Shape(config).depth)
 
 
-def weights(config, prefix):
+def weights(config, prefix=None):
     w = Weights(config)
-    table = (config["vocab_size"], w.width)
-    if w.kind == "gpt2":
-        w.normal("wte.weight", table, 0.15)
-        w.normal("wpe.weight", (config["n_positions"], w.width), 0.15)
-        w.norm("ln_f")
-        for i in range(config["n_layer"]):
-            w.gpt2_layer(f"h.{i}.")
-        return w
-    w.normal(prefix + "embed_tokens.weight", table, 0.15)
-    w.norm(prefix + ("embedding_norm" if w.kind.startswith("lfm") else "norm"))
-    if not config["tie_word_embeddings"]:
-        w.normal("lm_head.weight", table, 0.15)
+    names, table = w.names, (config["vocab_size"], w.width)
+    prefix = prefix or names["prefix"]
+    w.normal(f"{prefix}{names['embeddings']}.weight", table, 0.15)
+    if "positions" in names:
+        rows = w.shape.context + (2 if w.kind == "opt" else 0)
+        w.normal(f"{prefix}{names['positions']}.weight", (rows, w.width), 0.15)
+    w.norm(prefix + names["final_norm"])
+    if not config.get("tie_word_embeddings", True):
+        w.normal(f"{names['output']}.weight", table, 0.15)
+    if w.kind in ["gptj", "phi"]:
+        w.normal("lm_head.bias", config["vocab_size"], 0.5)
     for i, kind in enumerate(layer_types(config)):
-        w.layer(f"{prefix}layers.{i}.", kind)
+        w.layer(f"{prefix}{names['layers']}.{i}.", kind)
     return w
+
+
+def shared_keys(kind):
+    """Those that its class has."""
+    if kind in ["gpt2", "gptj"]:
+        return {key: value for key, value in SHARED.items() if "token" in key or "vocab" in key}
+    if kind in ["gpt_neox", "opt", "falcon"]:
+        return {key: value for key, value in SHARED.items() if key != "num_key_value_heads"}
+    return SHARED
 
 
 def write_chat(architecture, **changes):
     """A new folder. `changes` go into the config of its text model."""
-    kind, prefix = TEXT_HALVES.get(architecture, (architecture, "model."))
-    shared = {k: v for k, v in SHARED.items() if kind != "gpt2" or "token" in k or "vocab" in k}
-    text = {"model_type": kind, **shared, **ARCHITECTURES[architecture], **changes}
+    kind, prefix = TEXT_HALVES.get(architecture, (architecture, None))
+    text = {"model_type": kind, **shared_keys(kind), **ARCHITECTURES[architecture], **changes}
     config = text
     if kind != architecture:
         config = {"model_type": architecture, "text_config": text, "vision_config": VISION}
+        config["tie_word_embeddings"] = text["tie_word_embeddings"]
     folder = scratch(architecture)
     (folder / "config.json").write_text(json.dumps(config))
     (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": CHATML}))
