@@ -13,7 +13,9 @@ embedded = {
   'embedded_models': files('../models/catalogue.json', '../models/chat-formats.json'),
   'embedded_store_schemas': files('store/schema-1.sql'),
   'embedded_wordings': files(
-    '../models/wordings/chat.json', '../models/wordings/embed.json', '../models/wordings/nli.json',
+    '../models/wordings/chat.json', '../models/wordings/d3.json',
+    '../models/wordings/embed.json', '../models/wordings/knowline.json',
+    '../models/wordings/nli.json',
     '../models/wordings/remote.json', '../models/wordings/t5.json'),
   'embedded_web': files(
     'server/playground/answers.js', 'server/playground/common.css', 'server/playground/daemon.js',

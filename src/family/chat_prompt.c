@@ -87,14 +87,8 @@ static void end_turn(struct writer *w)
 /* Ends a branch that is read at its last token alone. */
 static bool end_stem(struct writer *w, struct branch *branch)
 {
-    uint32_t *last = arena_alloc(w->arena, 1, sizeof *last, w->token_writer.err);
-
-    if (!last || !token_writer_end(&w->token_writer, &branch->passage, w->arena))
-        return false;
-    *last = (uint32_t)branch->passage.count - 1;
-    branch->passage.marks = last;
-    branch->passage.mark_count = 1;
-    return true;
+    token_writer_mark_last(&w->token_writer);
+    return token_writer_end(&w->token_writer, &branch->passage, w->arena);
 }
 
 static bool add_lettered(struct writer *w, struct branch *branch, bool reversed)

@@ -1,7 +1,11 @@
 #include "family/config_file.h"
 
+#include "base/file.h"
 #include "base/mem.h"
 #include "weights/file_record.h"
+
+#include <limits.h>
+#include <stdio.h>
 
 struct config_file config_file_read(const char *folder, const char *name, enum presence presence,
                                     struct error *err)
@@ -11,6 +15,14 @@ struct config_file config_file_read(const char *folder, const char *name, enum p
     if (file.path && file_record_read_json(file.path, presence == FILE_OPTIONAL, &file.json, err))
         file.fields = fields_of(file.json, file.path, ERR_MODEL, err);
     return file;
+}
+
+bool config_file_exists(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+
+    return snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path &&
+           file_exists(path);
 }
 
 bool config_file_read_json(const char *folder, const char *name, json_t **out, struct error *err)

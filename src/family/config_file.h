@@ -18,6 +18,9 @@ struct config_file config_file_read(const char *folder, const char *name, enum p
                                     struct error *err);
 void config_file_cleanup(struct config_file *file);
 
+/* For a family's `recognises`. The file does not count as read. */
+bool config_file_exists(const char *folder, const char *name);
+
 /* An optional file of any JSON, such as modules.json. `*out` is NULL if it is absent. */
 bool config_file_read_json(const char *folder, const char *name, json_t **out, struct error *err);
 

@@ -61,6 +61,13 @@ void token_writer_mark(struct token_writer *s)
     s->ok = s->ok && tokens_add(&s->marks, &position, 1, s->err);
 }
 
+void token_writer_mark_last(struct token_writer *s)
+{
+    int32_t position = (int32_t)s->tokens.count - 1;
+
+    s->ok = s->ok && tokens_add(&s->marks, &position, 1, s->err);
+}
+
 bool token_writer_end(struct token_writer *s, struct token_run *out, struct arena *arena)
 {
     if (!s->ok)

@@ -53,6 +53,9 @@ void token_writer_joined(struct token_writer *s, const struct str *parts, size_t
 /* The next token is read. */
 void token_writer_mark(struct token_writer *s);
 
+/* The token just written is read. */
+void token_writer_mark_last(struct token_writer *s);
+
 /* Moves what was written into the arena, which leaves the token_writer ready for another token run.
  */
 bool token_writer_end(struct token_writer *s, struct token_run *out, struct arena *arena);

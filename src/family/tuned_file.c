@@ -1,21 +1,15 @@
 #include "family/tuned_file.h"
 
 #include "api/answer.h"
-#include "base/file.h"
 #include "base/mem.h"
 #include "family/config_file.h"
-
-#include <limits.h>
 
 static const char *const poolings[] = {[POOLING_MEAN] = "mean", [POOLING_CLS] = "cls", NULL};
 static const char *const json_forms[] = {"json", "lines", NULL};
 
 bool tuned_is_folder(const char *path)
 {
-    char file[PATH_MAX];
-
-    return snprintf(file, sizeof file, "%s/" TUNED_FILE, path) < (int)sizeof file &&
-           file_exists(file);
+    return config_file_exists(path, TUNED_FILE);
 }
 
 static bool read_question(size_t *outputs, const json_t *question, const char *path,

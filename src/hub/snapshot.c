@@ -28,6 +28,11 @@ static const char *const small_files[] = {
     "encoder/config.json",
     "tokenizer/tokenizer.json",
     "tokenizer/tokenizer_config.json",
+    "decision_config.json",
+    "readout.safetensors",
+    "knowline_server.py", /* never run: these two tell a KnowLine model from a chat model */
+    "knowline_layout.py",
+    "temperatures.json",
 };
 static const char *const in_place_of_tokenizer[] = {"vocab.txt", "added_tokens.json"};
 

@@ -4,6 +4,7 @@ import pytest
 from support.checkpoints.chat import tiny_chat
 from support.checkpoints.chat_gguf import tiny_chat_gguf
 from support.checkpoints.classifiers import tiny_nli
+from support.checkpoints.decision_models import tiny_d3, tiny_knowline
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.gliclass import tiny_gliclass
 from support.checkpoints.gliner import tiny_gliner
@@ -22,6 +23,8 @@ pytestmark = pytest.mark.parametrize(
         tiny_embed,
         tiny_nli,
         tiny_t5,
+        tiny_d3,
+        tiny_knowline,
         tiny_chat,
         tiny_chat_gguf,
     ],

@@ -15,6 +15,8 @@ FOLDER = ROOT / "models/wordings"
 # Stored calibrations name these. Add a wording and its digest; never change one.
 RELEASED = {
     "chat": {"1": "53485fbd410ad64b", "2": "e73f3dc64c42f23f"},
+    "d3": {"1": "3af0a5aa172e5fbe"},
+    "knowline": {"1": "d8ed91740cc33d0a"},
     "remote": {"1": "e351bda1d41ef77f"},
     "embed": {"1": "e46c69fdf244a0fe", "2": "c99345021a7c949d"},
     "nli": {"1": "68d90060facea3b0"},

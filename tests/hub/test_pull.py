@@ -13,6 +13,7 @@ import huggingface_hub
 import pytest
 from support.checkpoints.chat_gguf import tiny_chat_gguf
 from support.checkpoints.classifiers import tiny_nli
+from support.checkpoints.decision_models import tiny_d3, tiny_knowline
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.gliclass import tiny_gliclass
 from support.daemon import wait_until
@@ -411,6 +412,12 @@ def test_a_catalogue_model_without_a_hash_stays_at_its_commit(hub):
     commit = hub.publish(entry["repository"], files, commit=entry["revision"])
     hub.publish(entry["repository"], files | {"README.md": b"newer"})
     assert pull("gliclass").name == pull("gliclass", "--offline").name == commit
+
+
+@pytest.mark.parametrize("checkpoint", [tiny_d3, tiny_knowline])
+def test_a_decision_model_comes_with_all_that_it_reads(hub, checkpoint):
+    hub.publish("acme/d", files_of(checkpoint()))
+    assert files_of(pull("acme/d")) == files_of(checkpoint())
 
 
 def test_a_folder_in_the_models_folder_stands_in_for_a_download(hub, tmp_path):
