@@ -7,8 +7,9 @@ const char *const combine_names[] = {"", "any", "all", "mean", NULL};
 const char *const long_state_names[] = {"", "windows", "cut", "refuse", NULL};
 const char *const check_names[] = {"", "agreed", "disagreed", "skipped", "failed", NULL};
 const char *const text_format_names[] = {"", "auto", "plain", "email", "html", NULL};
-const char *const set_aside_names[] = {
-    "markup", "hidden_text", "quoted_history", "signature", "footer", "invisible_characters", NULL};
+const char *const set_aside_names[] = {"markup",       "hidden_text", "quoted_history",
+                                       "signature",    "footer",      "invisible_characters",
+                                       "mail_headers", "attachments", NULL};
 
 const char *const reason_names[REASON_COUNT + 1] = {
     [REASON_DISAGREEMENT] = "disagreement",

@@ -7,6 +7,7 @@
 #include "clean/html_detect.h"
 #include "clean/html_render.h"
 #include "clean/invisible.h"
+#include "clean/mime.h"
 #include "clean/signature.h"
 
 /* Of a state. Looking for history takes microseconds a line, and a body can have millions. */
@@ -137,8 +138,54 @@ static bool check_made(struct cleaning *c, bool made)
     return made || fail(c->err, ERR_MEMORY, "out of memory");
 }
 
+static bool read_raw_mail(struct cleaning *c, struct cleaning_text *d, struct mime_message *mail,
+                          struct str raw)
+{
+    if (!mime_read(mail, raw, c->err))
+        return false;
+    d->text = buffer_str(&mail->body);
+    note(c, SET_ASIDE_MAIL_HEADERS, true);
+    note(c, SET_ASIDE_ATTACHMENTS, mail->has_attachments);
+    if (mail->is_html && !render(c, d))
+        return false;
+    d->text = d->is_blank_page ? STR("") : d->text;
+    return drop_invisible(c, d);
+}
+
+/* It becomes its subject, an empty line, and its new message. */
+static bool clean_raw_mail(struct cleaning *c, json_t **out, struct str raw)
+{
+    CLEANUP(mime_message) struct mime_message mail = {0};
+    CLEANUP(cleaning_text) struct cleaning_text d = {0};
+    CLEANUP(buffer) struct buffer text = {0};
+    unsigned set_aside_before = c->set_aside;
+
+    if (!read_raw_mail(c, &d, &mail, raw))
+        return false;
+
+    struct str subject = buffer_str(&mail.subject);
+    if (!keep_new_message(c, &d,
+                          (struct text_role){.is_forwarded = history_subject_is_forward(subject)}))
+        return false;
+    invisible_drop(&text, subject);
+    buffer_add(&text, STR("\n\n"));
+    buffer_add(&text, ascii_trim(d.text));
+
+    struct str all = ascii_trim(buffer_str(&text));
+    if (invisible_is_all(all)) { /* it is kept, as a blank page is */
+        c->set_aside = set_aside_before;
+        return buffer_check(&text, c->err);
+    }
+    c->shows_something = true;
+    *out = json_stringn_nocheck(all.data, all.length);
+    return buffer_check(&text, c->err) && check_made(c, *out);
+}
+
 static bool clean_string(struct cleaning *c, json_t **out, struct str text, struct text_role role)
 {
+    if (c->format == TEXT_FORMAT_EMAIL && !role.is_subject && mime_is_message(text))
+        return clean_raw_mail(c, out, text);
+
     CLEANUP(cleaning_text) struct cleaning_text d = {text};
     bool may_be_mail = !role.is_subject && !c->whole && c->format != TEXT_FORMAT_HTML;
     bool is_html = !role.is_subject &&
@@ -258,6 +305,21 @@ bool clean_state(struct cleaned *out, struct content state, enum text_format for
     c.html_steps = 0;
     out->whole = state;
     return clean_content(&c, &out->whole, &out->owned[1], arena);
+}
+
+bool clean_show_mail(struct buffer *out, struct str raw, struct error *err)
+{
+    CLEANUP(mime_message) struct mime_message mail = {0};
+    CLEANUP(cleaning_text) struct cleaning_text d = {0};
+
+    if (!read_raw_mail(&(struct cleaning){TEXT_FORMAT_EMAIL, .err = err}, &d, &mail, raw))
+        return false;
+    buffer_add(out, STR("{\"subject\":"));
+    dumps_string(out, buffer_str(&mail.subject));
+    buffer_add(out, STR(",\"body\":"));
+    dumps_string(out, ascii_trim(d.text));
+    buffer_add_char(out, '}');
+    return buffer_check(out, err);
 }
 
 void cleaned_cleanup(struct cleaned *cleaned)

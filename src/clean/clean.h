@@ -7,6 +7,7 @@
 
 #include "api/answer.h"
 #include "base/arena.h"
+#include "base/buffer.h"
 
 struct cleaned {
     struct content state; /* to answer from; the given pointers if nothing was set aside */
@@ -20,5 +21,8 @@ struct cleaned {
  * state that needs no cleaning, and fails with ERR_TOO_LONG on HTML that is too costly to parse. */
 bool clean_state(struct cleaned *out, struct content state, enum text_format format,
                  struct arena *arena, struct error *err);
+
+/* For a reviewer: appends a raw mail's `subject` and `body`, history included, as a JSON object. */
+bool clean_show_mail(struct buffer *out, struct str raw, struct error *err);
 
 void cleaned_cleanup(struct cleaned *cleaned);

@@ -1,6 +1,9 @@
 #include "store/queue.h"
 
 #include "api/dumps.h"
+#include "clean/clean.h"
+#include "clean/mime.h"
+#include "store/questions.h"
 
 enum { ENOUGH_BYTES = 8 << 20, ROWS_PER_ITEM = 4 };
 enum { NAME, DEFINITION, SHOWN };
@@ -15,6 +18,20 @@ static void write_by_name(struct buffer *out, const struct db_rows *rows, size_t
     }
 }
 
+/* Nobody can read base64. A mail that cannot be shown so is still there as the state. */
+static void write_mail(struct buffer *out, struct str state)
+{
+    CLEANUP(buffer) struct buffer mail = {0};
+    struct error unused;
+    CLEANUP(json)
+    json_t *raw = str_starts_with(state, STR("\"")) ? store_parse(state, &unused) : NULL;
+
+    if (raw && mime_is_message(json_str(raw)) && clean_show_mail(&mail, json_str(raw), &unused)) {
+        buffer_add(out, STR(",\"mail\":"));
+        buffer_add(out, buffer_str(&mail));
+    }
+}
+
 static void write_item(struct buffer *out, struct str id, struct str state,
                        const struct db_rows *questions)
 {
@@ -24,6 +41,7 @@ static void write_item(struct buffer *out, struct str id, struct str state,
         is_blind |= db_row(questions, i)[SHOWN].type == DB_NULL;
     buffer_printf(out, "{\"id\":\"%s\",\"state\":", id.data);
     buffer_add(out, state);
+    write_mail(out, state);
     buffer_add(out, STR(",\"questions\":{"));
     write_by_name(out, questions, DEFINITION);
     buffer_add(out, STR("},\"answers\":{"));

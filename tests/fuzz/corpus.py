@@ -206,6 +206,13 @@ def clean_state() -> Iterator[bytes]:
     )
     yield b"Hi.\n\nRegards,\nKim\n-- \nShop\n\nOn 3 Mar, Kim <k@example.com>\nwrote:\n> Old\n"
     yield b"Hi.\n\nTo unsubscribe, ask.\n____\nFrom: Kim\nSent: today\nSubject: x\n\nOld"
+    yield (
+        b"From: a@example.com\nSubject: =?gbk?B?xOM=?=\n =?utf-8?Q?a_=C3?=\n"
+        b'Content-Type: multipart/alternative; boundary="b"\n\n--b\n'
+        b"Content-Transfer-Encoding: quoted-printable\n\nCaf=E9=\ns\n--b\n"
+        b"Content-Type: text/html; charset=utf-16\nContent-Transfer-Encoding: base64\n\n"
+        b"//48AHAAPgBhAA==\n--b--\n"
+    )
     yield "Die Rech\u200bnung ist falsch 👩🏽\u200d💻 1\ufe0f\u20e3 🇫🇮".encode()
 
 

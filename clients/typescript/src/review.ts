@@ -29,6 +29,8 @@ export interface ReviewItem {
   /** Empty if the item is blind. */
   readonly answers: Readonly<Partial<Record<string, Answer>>>;
   readonly why: "unsure" | "blind";
+  /** If the state is a raw mail: what a mail program would show of it. */
+  readonly mail?: { readonly subject: string; readonly body: string };
 }
 
 export interface Reviews {

@@ -54,7 +54,7 @@ export function readItems(body, text) {
 
   return body.items.map(({ id, answers }, index) => ({
     id,
-    state: written[index].get("state"),
+    state: written[index].get("mail") ?? written[index].get("state"),
     questions: [...written[index].get("questions")].map(([name, question]) => ({
       id: name,
       instructions: question.get("instructions") || name,

@@ -30,6 +30,8 @@ class Feedback(BaseModel):
 class ReviewItem(BaseModel):
     id: str
     state: str | dict[str, Any] | list[Any]
+    mail: dict[str, str] | None = None
+    """If the state is a raw mail: its `subject` and `body`, decoded."""
     questions: dict[str, dict[str, Any]]
     """Those that need a label, as they were sent."""
     answers: dict[str, Answer]
