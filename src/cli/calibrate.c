@@ -18,6 +18,9 @@ static bool read_flags(struct calibrator *calibrator, const struct arguments *ar
         return fail(err, ERR_USAGE, "-o FILE is missing");
     if (flag_given(arguments, "calibration"))
         return fail(err, ERR_USAGE, "calibrate starts from the model itself; -o names its result");
+    calibrator->holds_out_last = flag_given(arguments, "holdout-last");
+    if (calibrator->holds_out_last && flag_given(arguments, "holdout"))
+        return fail(err, ERR_USAGE, "give --holdout or --holdout-last, not both");
     targets->confidence = 0.95;
     targets->max_error = flag_given(arguments, "max-miss") ? 0 : DEFAULT_MAX_ERROR;
     return flag_number(arguments, "max-error", 0.0001, 0.9, &targets->max_error, err) &&
@@ -25,6 +28,7 @@ static bool read_flags(struct calibrator *calibrator, const struct arguments *ar
            flag_size(arguments, "within", 0, MAX_LEVELS - 2, &targets->within, err) &&
            flag_number(arguments, "confidence", 0.5, 0.9999, &targets->confidence, err) &&
            flag_number(arguments, "holdout", 0.05, 0.95, &calibrator->holdout, err) &&
+           flag_number(arguments, "holdout-last", 0.05, 0.95, &calibrator->holdout, err) &&
            flag_check_one_model(arguments, err) && labelled_check_output(arguments, "output", err);
 }
 
@@ -135,6 +139,8 @@ static const struct flag flags[] = {
     {"confidence", 0, "C", "how sure those bounds must be (default: 0.95)"},
     {"holdout", 0, "SHARE",
      "keep this share of the rows out of the fit, for exact bounds (default: cross-validate)"},
+    {"holdout-last", 0, "SHARE",
+     "the same with the file's last rows, to judge on later ones than were fitted"},
     {"force", 0, NULL, "replace the file even with one that is worse or has no threshold"},
     {"json", 0, NULL, "print the figures as JSON, in place of the summary"},
     {0},

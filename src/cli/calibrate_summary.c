@@ -38,14 +38,28 @@ static void print_method(const struct question_fit *result, size_t view)
     putchar('\n');
 }
 
+static void print_field_name(const struct state_field *field)
+{
+    for (size_t level = 0; level < field->depth; level++) {
+        fputs(level ? "." : "", stdout);
+        terminal_print(stdout, str_of(field->path[level]), 0);
+    }
+}
+
+static void print_baselines(const struct baselines *baselines)
+{
+    for (size_t i = 0; i < baselines->count && !isnan(baselines->aurocs[i]); i++) {
+        fputs("  ", stdout);
+        print_field_name(&baselines->fields[i]);
+        printf(" alone has AUROC %.3f\n", fmax(baselines->aurocs[i], 1 - baselines->aurocs[i]));
+    }
+}
+
 static void print_fields(const struct fit *fit)
 {
     for (size_t i = 0; i < fit->field_count; i++) {
         fputs(i ? ", " : "  a state must now have: ", stdout);
-        for (size_t level = 0; level < fit->fields[i].depth; level++) {
-            fputs(level ? "." : "", stdout);
-            terminal_print(stdout, str_of(fit->fields[i].path[level]), 0);
-        }
+        print_field_name(&fit->fields[i]);
     }
     if (fit->field_count > 0)
         putchar('\n');
@@ -138,6 +152,13 @@ static void print_thresholds(const struct question_fit *result, const struct tar
 {
     struct thresholds thresholds = result->trained.fit.thresholds;
 
+    if (result->is_at_chance) {
+        printf(
+            "  On these rows, of which %zu are true, the fit is not clearly better than chance,\n"
+            "  so it has no thresholds and every answer gets no_threshold.\n",
+            result->after.options[NOUL_YES].labelled);
+        return;
+    }
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct threshold_search *search = &result->searches[side];
 
@@ -169,7 +190,8 @@ static void print_question(const struct question_fit *result, const struct calib
     terminal_print(stdout, fit->question.id, 0);
     printf(" (%s): fitted on %zu rows, ", question_type_names[fit->question.type], result->fitted);
     if (c->holdout > 0)
-        printf("judged on %zu others\n", result->after.count);
+        printf("judged on %zu %s\n", result->after.count,
+               c->holds_out_last ? "later ones" : "others");
     else
         printf("judged by %zu-fold cross-validation\n", result->trained.folds);
     if (result->repeats > 0)
@@ -182,6 +204,7 @@ static void print_question(const struct question_fit *result, const struct calib
     print_long_states(result);
     print_scarce(fit);
     print_changes(result, replayed);
+    print_baselines(&result->baselines);
     print_other_reasons(&result->after);
     print_thresholds(result, &c->targets);
     putchar('\n');

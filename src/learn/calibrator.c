@@ -66,6 +66,7 @@ static bool fit_question(struct calibrator *c, const struct topic *topic,
     const struct type_models *models = &c->source.models[topic->question.type];
     struct question_fit_options options = {.targets = c->targets,
                                            .holdout = c->holdout,
+                                           .holds_out_last = c->holds_out_last,
                                            .models = models->each,
                                            .model_count = models->count,
                                            .threads = thread_count(&c->source.run),

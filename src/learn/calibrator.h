@@ -11,6 +11,7 @@ struct calibrator {
     /* The caller sets these, and zeroes the rest. */
     struct targets targets;
     double holdout;
+    bool holds_out_last;
     const struct roster_options *options; /* those of the decider, from calibrator_options() */
     const struct observations *word_rows; /* optional: [topics], as in a training */
     struct evidence_memory *memory;       /* optional: for features, in place of the cache */

@@ -1,5 +1,5 @@
 sources += files(
-  'binomial.c', 'calibrator.c', 'calibrator_write.c', 'candidates.c', 'dataset_run.c',
+  'baselines.c', 'binomial.c', 'calibrator.c', 'calibrator_write.c', 'candidates.c', 'dataset_run.c',
   'evaluation.c', 'evidence_table.c', 'familiar_rows.c', 'fitted_rows.c',
   'folds.c', 'inputs.c', 'kept_evidence.c',
   'label_check.c', 'long_states.c', 'metrics.c', 'minimise.c', 'parallel.c', 'question_fit.c',

@@ -33,14 +33,31 @@ static uint64_t first_held_out(const struct observation *rows, size_t count, siz
     return lround(holdout * (double)random) > 0 ? rows[count].mark : UINT64_MAX;
 }
 
-static bool is_judged_state(const struct observation *rows, size_t count, size_t row)
+/* The same for the last rows: the first example that is held out. */
+static size_t first_of_last(const struct observation *rows, size_t count, size_t random,
+                            double holdout)
+{
+    size_t wanted = (size_t)lround(holdout * (double)random), first = 0;
+
+    for (size_t step = SIZE_MAX / 2 + 1; step > 0; step /= 2) {
+        size_t later = 0;
+
+        for (size_t i = 0; i < count; i++)
+            later += !rows[i].train_only && rows[i].example >= first + step;
+        first += later >= wanted ? step : 0;
+    }
+    return first;
+}
+
+static bool is_judged_state(const struct observation *rows, size_t count, size_t row,
+                            size_t first_example)
 {
     size_t i = row;
 
     while (i > 0 && rows[i - 1].mark == rows[row].mark)
         i--;
     for (; i < count && rows[i].mark == rows[row].mark; i++)
-        if (!rows[i].train_only)
+        if (!rows[i].train_only && rows[i].example >= first_example)
             return true;
     return false;
 }
@@ -61,9 +78,12 @@ static bool split(struct training *training, struct test_set *test, const struct
     for (size_t i = 0; i < count; i++)
         random += !rows[i].train_only;
 
-    uint64_t first = first_held_out(rows, count, random, holdout);
+    bool by_order = test->options->holds_out_last;
+    uint64_t first_mark = by_order ? 0 : first_held_out(rows, count, random, holdout);
+    size_t first_example = by_order ? first_of_last(rows, count, random, holdout) : 0;
     for (size_t i = 0; i < count; i++) {
-        bool held_out = holdout > 0 && rows[i].mark >= first && is_judged_state(rows, count, i);
+        bool held_out = holdout > 0 && rows[i].mark >= first_mark &&
+                        is_judged_state(rows, count, i, first_example);
 
         if (!rows[i].train_only && (held_out || holdout == 0)) {
             test->places[test->count] = training->count;
@@ -233,14 +253,32 @@ static bool set_thresholds(struct question_fit *result, const struct test_set *t
             (search->found && test->repeated &&
              !search_side(search, test, side, &targets, true, err)))
             return false;
+        search->found &= !result->is_at_chance;
 
         double value =
             side == SIDE_NO ? round((1 - search->strength) * 1e6) / 1e6 : search->strength;
-        result->more_labels[side] = search->found ? 0 : labels_lacking(result, search, &targets);
+        result->more_labels[side] =
+            search->found || result->is_at_chance ? 0 : labels_lacking(result, search, &targets);
         fit->unreachable[side] = !search->found;
         *fit_threshold(&fit->thresholds, side) = (struct threshold){search->found, value};
     }
     return true;
+}
+
+/* Where true cases are rare, a no to everything keeps any --max-error, and finds none of them. */
+static bool compare_with_baselines(struct question_fit *result, const struct training *training,
+                                   const struct test_set *test, struct arena *arena,
+                                   struct error *err)
+{
+    struct metrics unseen;
+
+    if (test->question->type != QUESTION_NOUL)
+        return true;
+    if (!metrics_measure(&unseen, test->question, test->predictions, test->count, arena, err))
+        return false;
+    result->is_at_chance = !baselines_beats_chance(&unseen);
+    return baselines_measure(&result->baselines, training,
+                             (struct observations){test->rows, test->count}, arena, err);
 }
 
 /* The first model's share of an uncalibrated answer. */
@@ -302,8 +340,9 @@ bool question_fit_learn(struct question_fit *out, const struct question *questio
     }
 
     const struct trained *unseen = options->holdout > 0 ? NULL : &out->trained;
-    if (!predict(&test, fit, unseen, arena, err) || !set_thresholds(out, &test, err) ||
-        !predict(&test, fit, unseen, arena, err))
+    if (!predict(&test, fit, unseen, arena, err) ||
+        !compare_with_baselines(out, &training, &test, arena, err) ||
+        !set_thresholds(out, &test, err) || !predict(&test, fit, unseen, arena, err))
         return false;
     out->predictions = test.predictions;
     return metrics_measure(&out->after, question, test.predictions, test.count, arena, err);

@@ -1,6 +1,7 @@
 /* Calibrating one question: a fit, its thresholds, and how it does before and after. */
 #pragma once
 
+#include "learn/baselines.h"
 #include "learn/metrics.h"
 #include "learn/threshold.h"
 #include "learn/train.h"
@@ -15,7 +16,8 @@ struct answerer {
 
 struct question_fit_options {
     struct targets targets;
-    double holdout; /* the share of rows kept for the thresholds alone; 0: cross-validate */
+    double holdout;      /* the share of rows kept for the thresholds alone; 0: cross-validate */
+    bool holds_out_last; /* in the order of the examples, and not at random */
     const struct identity *models;
     size_t model_count, threads;
     struct answerer answerer;
@@ -32,6 +34,8 @@ struct question_fit {
     struct metrics before, after;         /* on rows that the fit had not seen */
     const struct observation *judged;     /* [after.count]: those rows */
     const struct prediction *predictions; /* and their answers */
+    struct baselines baselines;           /* of a noul */
+    bool is_at_chance;                    /* a noul, which then has no thresholds */
     bool searched[SIDE_COUNT];
     struct threshold_search searches[SIDE_COUNT];
     size_t more_labels[SIDE_COUNT]; /* estimated to reach a missing threshold; 0: no use */
