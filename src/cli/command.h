@@ -77,6 +77,6 @@ const char *const *flag_values(const struct arguments *arguments, const char *na
 /* Fails if -m was given more than once. */
 bool flag_check_one_model(const struct arguments *arguments, struct error *err);
 
-extern const struct command command_serve, command_ask, command_batch, command_eval,
+extern const struct command command_serve, command_ask, command_batch, command_eval, command_check,
     command_calibrate, command_tune, command_store, command_learn, command_models, command_pull,
     command_rm, command_plan, command_bench;

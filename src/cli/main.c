@@ -5,9 +5,9 @@
 #include <signal.h>
 
 static const struct command *const commands[] = {
-    &command_serve, &command_ask,   &command_batch, &command_eval,   &command_calibrate,
-    &command_tune,  &command_learn, &command_store, &command_models, &command_pull,
-    &command_rm,    &command_plan,  &command_bench,
+    &command_serve,     &command_ask,  &command_batch, &command_eval,  &command_check,
+    &command_calibrate, &command_tune, &command_learn, &command_store, &command_models,
+    &command_pull,      &command_rm,   &command_plan,  &command_bench,
 };
 
 static const struct command *find_command(const char *name, struct error *err)

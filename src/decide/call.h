@@ -11,6 +11,7 @@ struct call {
     double deadline;                  /* on clock_seconds(); 0: none */
     bool (*abandoned)(void *context); /* optional; polled between passes, from any thread */
     void *context;
+    bool only_plans; /* stops before any model runs: it may be refused, and has no reply */
     double tokenize_seconds, queue_seconds, compute_seconds;
     struct error check_error; /* why a second model failed, if an answer has check_failed */
 };

@@ -153,6 +153,8 @@ size_t chunk_answer(struct run *run, const struct content *states, size_t count,
         if (!add_state(&chunk, run, states[i], &outcomes[i].error))
             break; /* a state that is refused has taken memory too */
     }
+    if (run->call->only_plans)
+        return chunk.state_count;
     if (!run_states(run, chunk.runs, chunk.run_count, &chunk.arena, err) ||
         !auto_precision_repeat(run, chunk.runs, chunk.run_count, &chunk.arena, err))
         return 0;

@@ -116,7 +116,8 @@ static bool read_all(struct dataset *dataset, struct rows *rows,
             return false;
         }
         row_locate(&row, &problem);
-        if (row.half_character) { /* the daemon would refuse it too, and the file is sound */
+        /* The daemon would refuse these too, and the file is sound. */
+        if (row.half_character || (dataset->replayed && problem.kind == ERR_REQUEST)) {
             log_warning("%s, %s; the row is left out", dataset->name, problem.message);
         } else {
             log_error("%s, %s", dataset->name, problem.message);

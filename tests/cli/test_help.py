@@ -11,6 +11,7 @@ COMMANDS = [
     "ask",
     "batch",
     "eval",
+    "check",
     "calibrate",
     "tune",
     "learn",
