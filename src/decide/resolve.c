@@ -162,6 +162,12 @@ static bool falls_back(const struct resolved_question *own, const struct resolve
            (fallback == FALLBACK_OWN_MODELS || (fallback && typed->profile->shortlist));
 }
 
+/* A remote has no budget, so it can take what is too long for the model in front of it. */
+static bool cascades_to_remote(const struct resolved_question *q)
+{
+    return q->cascades && q->profile->members[1]->remote;
+}
+
 /* A question stays with the models that a calibration was fitted on. */
 static bool choose_models(struct resolved_question *q, enum fallback fallback, struct arena *arena,
                           struct error *err)
@@ -174,6 +180,8 @@ static bool choose_models(struct resolved_question *q, enum fallback fallback, s
     if (!typed.profile || (has_fit(q) && !typed.joint) || falls_back(q, &typed, fallback))
         typed = *q;
     choose_views(&typed);
+    if (fallback && cascades_to_remote(&typed))
+        typed.views[0].asked = typed.views[1].only_checks = typed.cascades = false;
     if (fallback && typed.profile != q->profile && !has_fit(&typed) && typed.views[0].asked)
         typed.views[1].asked = typed.cascades = false;
     *q = typed;
@@ -318,8 +326,8 @@ bool resolve_request(struct resolved *out, const struct roster *roster,
                                                        : roster_text_format(roster, out->profile));
         for (size_t v = 0; v < q->profile->member_count; v++)
             q->views[v].in_int8 = suits_int8(out, q, v);
-        out->can_fall_back |=
-            q->profile != out->profile && !has_fit(q) && fallback < FALLBACK_OWN_MODELS;
+        out->can_fall_back |= cascades_to_remote(q) || (q->profile != out->profile && !has_fit(q) &&
+                                                        fallback < FALLBACK_OWN_MODELS);
     }
     order_steps(out);
     return true;

@@ -43,6 +43,10 @@ double review_ticket_audit_rate(const struct review_ticket *ticket, size_t quest
 int64_t review_ticket_version(const struct review_ticket *ticket, size_t question,
                               const struct answer *answer);
 
+/* The teacher's part in an answer, or NULL. */
+const struct opinion *review_ticket_teachers_opinion(const struct review_ticket *ticket,
+                                                     const struct answer *answer);
+
 /* Appends the body of /v1/quality. It waits for the store. */
 bool review_loop_quality(struct buffer *out, struct review_loop *loop, struct error *err);
 

@@ -62,6 +62,17 @@ int64_t review_ticket_version(const struct review_ticket *ticket, size_t questio
     return version && strcmp(version->id, answer->calibration) == 0 ? version->number : 0;
 }
 
+const struct opinion *review_ticket_teachers_opinion(const struct review_ticket *ticket,
+                                                     const struct answer *answer)
+{
+    const char *teacher = ticket->loop->options.teacher;
+
+    for (size_t i = 0; teacher && i < answer->opinion_count; i++)
+        if (strcmp(answer->opinions[i].model, teacher) == 0)
+            return &answer->opinions[i];
+    return NULL;
+}
+
 void review_ticket_observe(const struct review_ticket *ticket, struct str state,
                            const struct reply *reply)
 {

@@ -164,6 +164,8 @@ static bool read_pair(struct config *config, struct pair_spec *pair, struct fiel
     pair->weight = field_number_or(f, "weight", 0, 1, EVEN_WEIGHT);
     if (pair->model_count < 1 || pair->model_count > MAX_VIEWS)
         field_reject(f, "models", "must name one model, or two");
+    if (f->ok && field_get(f, "weight") && pair->model_count == 1)
+        field_reject(f, "weight", "needs two models");
     for (size_t i = 0; f->ok && i < pair->model_count; i++) {
         const char *name = json_string_value(json_array_get(models, i));
 
@@ -191,8 +193,6 @@ static bool read_by_type(struct config *config, struct profile_spec *spec, struc
         if (read_pair(config, pair, &f) && pair->shortlist &&
             (pair->model_count == 1 || spec->policy.mode == MODE_CASCADE))
             field_reject(&f, "shortlist", "needs two models that are not a cascade");
-        if (f.ok && field_get(&f, "weight") && pair->model_count == 1)
-            field_reject(&f, "weight", "needs two models");
         types.ok = f.ok;
     }
     return types.ok;
@@ -200,9 +200,9 @@ static bool read_by_type(struct config *config, struct profile_spec *spec, struc
 
 static bool read_profile(struct config *config, struct profile_spec *spec, struct fields *f)
 {
-    fields_allow(f, NAMES("models", "by_type", "description", "release_date", "mode", "check_types",
-                          "sort_options", "calibrations", "thresholds", "long_state", "text_format",
-                          "allow_reasons", "refuse_on"));
+    fields_allow(f, NAMES("models", "weight", "by_type", "description", "release_date", "mode",
+                          "check_types", "sort_options", "calibrations", "thresholds", "long_state",
+                          "text_format", "allow_reasons", "refuse_on"));
 
     const json_t *calibrations = field_strings(f, "calibrations");
 

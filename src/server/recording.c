@@ -31,8 +31,10 @@ static bool add(struct recording *r, const json_t *state, struct reply *reply, s
     if (!id || (!r->batch && !begin(r, err)))
         return false;
     for (size_t i = 0; i < reply->answer_count; i++)
-        r->plans[i] = (struct audit_plan){review_ticket_audit_rate(&r->ticket, i),
-                                          review_ticket_version(&r->ticket, i, &reply->answers[i])};
+        r->plans[i] =
+            (struct audit_plan){review_ticket_audit_rate(&r->ticket, i),
+                                review_ticket_version(&r->ticket, i, &reply->answers[i]),
+                                review_ticket_teachers_opinion(&r->ticket, &reply->answers[i])};
 
     const struct stored_decision *d = decision_batch_add(r->batch, state, reply, r->plans, err);
     if (!d)

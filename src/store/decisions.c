@@ -1,6 +1,7 @@
 #include "store/decisions.h"
 
 #include "api/jev.h"
+#include "store/label_row.h"
 
 #include <inttypes.h>
 #include <openssl/rand.h>
@@ -105,6 +106,16 @@ static bool keep_answer(struct stored_answer *out, const struct answer *answer, 
     return out->calibration && out->option.data && out->probabilities.data;
 }
 
+static bool keep_taught(struct stored_answer *out, const struct question *q,
+                        const struct opinion *teachers, struct arena *arena, struct error *err)
+{
+    size_t top = answer_top_option(teachers->probabilities, q->option_count);
+
+    out->teacher = arena_str(arena, str_of(teachers->model), err);
+    out->taught = keep(arena, q->options[top].name, err);
+    return out->teacher && out->taught.data;
+}
+
 static const char *keep_shown(const struct answer *answer, struct arena *arena, struct error *err)
 {
     CLEANUP(buffer) struct buffer text = {0};
@@ -152,7 +163,9 @@ struct stored_decision *decision_batch_add(struct decision_batch *b, const json_
     for (size_t i = 0; i < b->question_count; i++) {
         struct stored_answer *a = &d->answers[i];
 
-        if (!keep_answer(a, &reply->answers[i], &b->arena, err))
+        if (!keep_answer(a, &reply->answers[i], &b->arena, err) ||
+            (plans[i].teachers &&
+             !keep_taught(a, reply->answers[i].question, plans[i].teachers, &b->arena, err)))
             return NULL;
         a->is_queued = a->is_audited || a->reasons || is_like_audit;
         a->priority = b->created_at;
@@ -203,6 +216,21 @@ static bool enqueue(struct db *db, const struct stored_decision *d, const struct
         err);
 }
 
+/* Only if the text waits for a label: else it has one, which may be a person's. */
+static bool take_teachers_label(struct db *db, const struct stored_decision *d,
+                                const struct stored_question *q, const struct stored_answer *a,
+                                struct error *err)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    struct db_rows waiting;
+
+    return db_query(db, "SELECT 1 FROM queue WHERE state_key = $1 AND question = $2",
+                    DB_ARGS(db_text(d->state_key.hex), db_text(q->key.hex)), &waiting, &arena,
+                    err) &&
+           (waiting.count == 0 || store_put_label(db, d->id.hex, q->key.hex, a->taught,
+                                                  (struct labeller){a->teacher, true}, err));
+}
+
 static bool write_answer(struct db *db, const struct stored_decision *d,
                          const struct stored_question *q, const struct stored_answer *a, double now,
                          struct error *err)
@@ -218,7 +246,8 @@ static bool write_answer(struct db *db, const struct stored_decision *d,
                           db_text(a->calibration), db_str(a->option), db_real(a->confidence),
                           db_integer(a->reasons), db_blob(a->probabilities)),
                   err) &&
-           (!a->is_queued || enqueue(db, d, q, a, now, err));
+           (!a->is_queued || enqueue(db, d, q, a, now, err)) &&
+           (!a->teacher || take_teachers_label(db, d, q, a, err));
 }
 
 static bool write_unanswered(struct db *db, const struct stored_decision *d,

@@ -6,8 +6,9 @@
 #include "store/questions.h"
 
 struct audit_plan {
-    double rate;     /* the chance that the answer is drawn for the random sample */
-    int64_t version; /* that answered; 0 for none */
+    double rate;                    /* the chance that the answer is drawn for the random sample */
+    int64_t version;                /* that answered; 0 for none */
+    const struct opinion *teachers; /* if the teacher was asked, which then need not be again */
 };
 
 struct stored_question {
@@ -19,7 +20,8 @@ struct stored_answer {
     struct audit_plan plan;
     bool is_audited, is_queued;
     const char *calibration;
-    struct str option, probabilities;
+    const char *teacher; /* or NULL: who has given `taught` as its label */
+    struct str option, probabilities, taught;
     const char *shown; /* to a reviewer; NULL if it is labelled blind */
     double confidence, priority;
     unsigned reasons;

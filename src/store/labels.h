@@ -3,16 +3,9 @@
 
 #include "base/buffer.h"
 #include "store/decisions.h"
+#include "store/label_row.h"
 
 enum { MAX_REVIEWER_BYTES = 200 };
-
-struct labeller {
-    const char *name; /* may be "" */
-    bool is_model;
-};
-
-/* "person" and "model", by is_model, then NULL. */
-extern const char *const label_source_names[];
 
 struct feedback {
     const char *id;
@@ -26,11 +19,6 @@ struct feedback {
  * So is an id that is not stored, which also clears `found`. */
 bool store_label(struct db *db, const struct feedback *feedback, struct buffer *standing,
                  bool *found, struct error *err);
-
-/* One label that is known to suit, inside a transaction. It takes the text out of the queue. A
- * model's never replaces a person's. */
-bool store_put_label(struct db *db, const char *id, const char *question_key, struct str option,
-                     struct labeller labeller, struct error *err);
 
 /* As JSON: a choice's name, a score's level, or true or false. */
 void store_write_label(struct buffer *out, enum question_type type, struct str option);

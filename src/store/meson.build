@@ -1,5 +1,5 @@
 sources += files(
-  'db.c', 'decisions.c', 'export.c', 'forget.c', 'import.c', 'labels.c', 'pool.c', 'postgres.c',
+  'db.c', 'decisions.c', 'export.c', 'forget.c', 'import.c', 'label_row.c', 'labels.c', 'pool.c', 'postgres.c',
   'questions.c', 'queue.c', 'schema.c', 'sqlite.c', 'upkeep.c', 'walk.c', 'writer.c')
 sources += files('learning_rows.c', 'quality_rows.c', 'question_states.c', 'versions.c')
 system_deps += [dependency('sqlite3', version: '>= 3.35'),

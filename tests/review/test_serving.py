@@ -164,13 +164,16 @@ def test_it_takes_over_from_a_teacher(tmp_path):
     config = tmp_path / "umpire.json"
     with scripted() as remote:
         models = {"small": {"source": str(tiny_embed())}, "big": remote.model("big")}
-        profiles = {"front": {"models": ["small", "big"], "mode": "cascade"}}
+        profiles = {"front": {"models": ["small", "big"], "mode": "cascade", "weight": 0}}
         config.write_text(json.dumps({"models": models, "profiles": profiles}))
         flags = ("--config", config, "--max-error", 0.1, "--teacher", "big", "--audit-rate", 0)
         with desk_at(tmp_path / "store.db", *flags, model="front", questions=questions) as desk:
-            desk.ask(states[:100])
+            passed_on = [a for a in desk.ask(states[:100]) if not is_confident(a)]
+            assert all(max(a["probabilities"].values()) == 0.980198 for a in passed_on)
             wait_until(lambda: desk.quality()["labels"]["all"] == 100, "the teacher")
-            assert len(remote.models_asked()) >= 200
+            assert sum(r["state"] in states for r in remote.requests) == 100  # once each
+            remote.models_asked()
+            wait_until(lambda: desk.quality()["version"], "a version")
             assert desk.quality()["version"]["model"] == "small"
 
             answers = desk.ask(states[100:200])
@@ -179,6 +182,9 @@ def test_it_takes_over_from_a_teacher(tmp_path):
                 a["choice"] == names[TRUTH[s]] for a, s in zip(answers, STATES[100:], strict=False)
             ]
             assert sum(right) >= 90
+
+            (long,) = desk.ask([{"text": "late " * 300_000, "big": [1, 99, 1]}])
+            assert [view["model"] for view in long["x_umpire"]["models"]] == ["big"]
 
 
 def test_the_learner_is_a_child_that_gives_way_and_ends_with_the_daemon(tmp_path):
