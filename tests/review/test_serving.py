@@ -187,6 +187,16 @@ def test_it_takes_over_from_a_teacher(tmp_path):
             assert [view["model"] for view in long["x_umpire"]["models"]] == ["big"]
 
 
+def test_a_reviewer_is_shown_a_raw_mail_decoded(tmp_path):
+    raw = "From: a@example.com\nSubject: Box\nMIME-Version: 1.0\nContent-Type: text/html\n"
+    raw += "Content-Transfer-Encoding: base64\n\nPHA+bGF0ZTwvcD4="
+    with desk_at(tmp_path / "store.db", "--text-format", "email") as desk:
+        desk.ask([raw, "late"])
+        items = desk.daemon.get("/v1/reviews").json["items"]
+    shown = {item["state"]: item.get("mail") for item in items}
+    assert shown == {raw: {"subject": "Box", "body": "late"}, "late": None}
+
+
 def test_the_learner_is_a_child_that_gives_way_and_ends_with_the_daemon(tmp_path):
     def is_gone(pid):
         status = Path(f"/proc/{pid}/status")
