@@ -134,7 +134,7 @@ static void print_row(const struct model_row *row, size_t name_columns)
     const struct catalogue_entry *entry = row->found.entry;
 
     terminal_print(stdout, str_of(row->name), name_columns);
-    printf("  %-6s  %6s  %-4s  %-10s  ", row->family, size_text(row->bytes).text,
+    printf("  %-10s  %6s  %-4s  %-10s  ", row->family, size_text(row->bytes).text,
            row->found.path ? "yes" : "no", entry ? entry->licence : "?");
     print_languages(entry);
     printf("%-7s  %s\n", proof_names[entry ? entry->proof : 0], footprint_level_names[row->fit]);
@@ -150,7 +150,7 @@ static void print_table(const struct model_list *list, const json_t *profiles)
         if (list->rows[i].family)
             columns = max_size(columns, terminal_columns(str_of(list->rows[i].name)));
     terminal_print(stdout, STR("NAME"), columns);
-    puts("  FAMILY    SIZE  HERE  LICENCE     LANGUAGES  PROOF    FIT");
+    puts("  FAMILY        SIZE  HERE  LICENCE     LANGUAGES  PROOF    FIT");
     for (size_t i = 0; i < list->count; i++)
         if (list->rows[i].family)
             print_row(&list->rows[i], columns);
