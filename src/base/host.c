@@ -115,6 +115,15 @@ void host_pages_prefer_huge(const void *pages, size_t size)
 #endif
 }
 
+void host_pages_keep_private(void *pages, size_t size)
+{
+#if defined(MADV_DONTFORK)
+    madvise(pages, size, MADV_DONTFORK);
+#else
+    (void)pages, (void)size;
+#endif
+}
+
 void host_pages_release(const void *pages, size_t size)
 {
     madvise((void *)pages, size, MADV_DONTNEED);

@@ -24,6 +24,9 @@ void host_pages_free(void *pages, size_t bytes);
 /* Asks for huge pages under a mapping, where the system and its file system have them. */
 void host_pages_prefer_huge(const void *pages, size_t size);
 
+/* Leaves pages out of any child. A fork can make a direct read that is under way miss them. */
+void host_pages_keep_private(void *pages, size_t size);
+
 /* Says that a read-only file mapping need not stay resident. */
 void host_pages_release(const void *pages, size_t size);
 

@@ -278,6 +278,7 @@ bool expert_cache_open(struct expert_cache *c, uint64_t budget, struct error *er
     if (!(c->free_buffers = mem_alloc(buffer_count(c, budget), sizeof *c->free_buffers, err)) ||
         !(c->pages = host_pages_alloc(c->pages_size, err)))
         return false;
+    host_pages_keep_private(c->pages, c->pages_size);
     /* So that the memory plan of the next model sees them as taken. */
     memset(c->pages, 0, c->pages_size);
 
