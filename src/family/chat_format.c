@@ -64,12 +64,15 @@ static bool row_matches(const json_t *row, const struct chat_template *t, const 
     return is_markup(row, t, bos ? t->bos_token : STR(""));
 }
 
-/* A thought that the template leaves open is closed, since the reply is read at once. */
+/* A thought that the template leaves open is closed, since the reply is read at once. For the same
+ * reason gpt-oss is given its final channel. */
 static json_t *row_of_template(const struct chat_template *t, struct error *err)
 {
     const char *closing = str_ends_with(t->after, STR("<think>\n")) ? "\n</think>\n\n"
                           : str_ends_with(t->after, STR("<think>")) ? "</think>"
-                                                                    : "";
+                          : str_ends_with(t->after, STR("<|end|><|start|>assistant"))
+                              ? "<|channel|>final<|message|>"
+                              : "";
     json_t *row = json_pack("{ss sb ss% ss%+}", "name", "template", "bos",
                             t->adds_bos && !str_starts_with(t->before, t->bos_token), "before",
                             t->before.data, t->before.length, "after", t->after.data,
@@ -86,6 +89,7 @@ static bool check_base_model(const struct chat_template *t, const struct tokeniz
         {"<|im_start|>", "chatml"},   {"<|start_header_id|>", "llama3"},
         {"<start_of_turn>", "gemma"}, {"[INST]", "mistral"},
         {"<|assistant|>", "phi3"},    {"<｜Assistant｜>", "deepseek-r1"},
+        {"<|channel|>", "harmony"},
     };
     struct str eos = json_str(json_object_get(t->variables, "eos_token"));
 

@@ -11,6 +11,7 @@ struct work {
     struct mat mixed; /* a mixer's own */
     struct mat wide;  /* the outputs of `in` and of `up` */
     struct mat angles[ATTENTION_KINDS];
+    struct experts_work experts;
 };
 
 static size_t mixed_width(const struct decoder_config *c)
@@ -20,7 +21,7 @@ static size_t mixed_width(const struct decoder_config *c)
 
 static size_t widest_output(const struct decoder *net)
 {
-    size_t widest = 0;
+    size_t widest = 2 * net->config.experts.wide;
 
     for (size_t i = 0; i < net->config.depth; i++)
         widest = max_size(widest, max_size(net->layers[i].in.outputs, net->layers[i].up.outputs));
@@ -30,14 +31,17 @@ static size_t widest_output(const struct decoder *net)
 struct pass_limits decoder_limits(const struct decoder *net)
 {
     const struct decoder_config *c = &net->config;
-
-    return (struct pass_limits){
+    struct pass_limits limits = {
         .floats_per_token =
             3 * c->width + mixed_width(c) + widest_output(net) + ATTENTION_KINDS * c->head_size,
         .head_size = c->head_size,
         .delta_key_size = c->delta.key_size,
         .cpu_only = c->delta.heads ? "the delta rule" : NULL,
     };
+
+    if (net->experts)
+        experts_add_limits(&limits, &c->experts);
+    return limits;
 }
 
 /* Of the last layer's rows, only those that are read go on. */
@@ -195,7 +199,10 @@ static void run_layer(struct pass *p, const struct decoder_layer *w, struct work
     add_output(p, s, mixed, &w->out, &w->post_mixer_norm);
     if (!s->c->has.parallel_blocks)
         ops_normalize(p, s->y, s->x, &w->feed_norm);
-    feed_forward(p, w, s);
+    if (s->c->routed[layer])
+        experts_add(p, s->x, s->y, &w->experts, &s->experts);
+    else
+        feed_forward(p, w, s);
 }
 
 static void add_positions(struct pass *p, const struct decoder *net, const struct work *s)
@@ -251,6 +258,8 @@ struct decoder_states decoder_run(struct pass *p, const struct decoder *net,
     s.y = pass_mat(p, batch->token_count, c->width);
     s.mixed = pass_mat(p, batch->token_count, mixed_width(c));
     s.wide = pass_mat(p, batch->token_count, widest_output(net));
+    if (net->experts)
+        s.experts = experts_begin(p, &c->experts, c->activation, net->experts, s.mixed, s.wide);
 
     embed(p, net, &s);
     for (size_t i = 0; i < c->depth; i++) {

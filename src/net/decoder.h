@@ -18,6 +18,7 @@ struct decoder_layer {
     struct norm feed_norm, post_feed_norm;
     struct linear up; /* with any gate stacked above it */
     struct linear down;
+    struct experts_block experts; /* in place of those two, if the layer is routed */
 };
 
 struct decoder {
@@ -28,6 +29,7 @@ struct decoder {
     struct decoder_layer *layers;
     struct norm final_norm;
     struct linear output;
+    struct expert_cache *experts; /* or NULL */
 };
 
 /* From a GGUF's metadata if the checkpoint is one, and else from `config`. */

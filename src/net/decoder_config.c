@@ -14,6 +14,7 @@ static const struct architecture {
     [SMOLLM3]  = {"smollm3",      "smollm3",  ACT_SILU},
     [QWEN2]    = {"qwen2",        "qwen2",    ACT_SILU},
     [QWEN3]    = {"qwen3",        "qwen3",    ACT_SILU, {.head_norms = true}},
+    [QWEN3_MOE] = {"qwen3_moe",   "qwen3moe", ACT_SILU, {.head_norms = true}},
     [QWEN3_5]  = {"qwen3_5_text", "qwen35",   ACT_SILU,
                   {.head_norms = true, .partial_rotation = true, .value_gates = true}},
     [GEMMA3]   = {"gemma3_text",  "gemma3",   ACT_GELU_TANH,

@@ -3,6 +3,7 @@
 
 #include "base/fields.h"
 #include "net/decoder_rotation.h"
+#include "net/experts.h"
 #include "ops/pass.h"
 #include "weights/gguf.h"
 
@@ -20,6 +21,7 @@ enum decoder_architecture {
     SMOLLM3,
     QWEN2,
     QWEN3,
+    QWEN3_MOE,
     QWEN3_5,
     GEMMA3,
     GPT2,
@@ -70,6 +72,8 @@ struct decoder_config {
     struct delta_shape delta;
     enum mixer mixers[DECODER_MAX_DEPTH];
     bool unrotated[DECODER_MAX_DEPTH];
+    struct experts_config experts;
+    bool routed[DECODER_MAX_DEPTH]; /* it has experts in place of a feed-forward block */
     struct decoder_rotation rotations[ATTENTION_KINDS];
     enum activation activation;
     float epsilon, attention_scale, embedding_scale;

@@ -108,6 +108,19 @@ static void read_delta_layers(struct decoder_config *c, struct metadata *m)
     c->depth -= c->spare_layers;
 }
 
+static void read_experts(struct decoder_config *c, struct metadata *m)
+{
+    struct experts_config *e = &c->experts;
+
+    *e = c->architecture == GPT_OSS ? EXPERTS_OF_GPT_OSS
+                                    : (struct experts_config){.renormalised = true};
+    e->count = field_size(m->f, key(m, "expert_count"), 1, MAX_EXPERTS);
+    e->chosen = field_size(m->f, key(m, "expert_used_count"), 1, e->count);
+    e->wide = field_size(m->f, key(m, "expert_feed_forward_length"), 1, MAX_EXPERT_WIDE);
+    for (size_t i = 0; i < c->depth; i++)
+        c->routed[i] = true;
+}
+
 static void read_window(struct decoder_config *c, struct metadata *m)
 {
     size_t window = field_size_or(m->f, key(m, "attention.sliding_window"), 0, 1 << 24, 0);
@@ -254,6 +267,8 @@ bool decoder_config_from_gguf(struct decoder_config *c, const struct gguf *gguf,
     read_sizes(c, &m);
     if (c->architecture == QWEN3_5)
         read_delta_layers(c, &m);
+    if (c->architecture == QWEN3_MOE || c->architecture == GPT_OSS)
+        read_experts(c, &m);
     if (c->architecture == GPT_NEOX)
         c->has.parallel_blocks = field_bool_or(&f, key(&m, "use_parallel_residual"), true);
     if (c->architecture == STABLELM) /* converters have set it in error; the tensors tell */

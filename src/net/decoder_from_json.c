@@ -23,6 +23,8 @@ static const struct dialect {
     [QWEN2]    = {.window_use = WINDOW_IF_USED, .window = 4096, .lists_layers = true},
     [QWEN3]    = {.window_use = WINDOW_IF_USED, .window = 4096, .lists_layers = true,
                   .head_size = 128},
+    [QWEN3_MOE] = {.kv_heads = 4, .context = 32768,
+                   .window_use = WINDOW_IF_USED, .window = 4096},
     [QWEN3_5]  = {.kv_heads = 4, .head_size = 256, .context = 32768,
                   .lists_layers = true, .other_mixer = MIXER_DELTA_RULE, .taps = 4},
     [GEMMA3]   = {.activation_key = "hidden_activation",
@@ -103,12 +105,17 @@ static void require_generator(struct fields *f)
                      STR_BRIEF(name));
 }
 
+static bool is_mxfp4(const json_t *quantization)
+{
+    return str_is(json_str(json_object_get(quantization, "quant_method")), "mxfp4");
+}
+
 static void refuse_switches(const struct decoder_config *c, struct fields *f)
 {
     static const char *const never[] = {
-        "_remove_final_layer_norm", "add_cross_attention", "alibi",
-        "attn_logit_softcapping",   "num_local_experts",   "per_layer_config",
-        "quantization_config",      "rope_interleaved",    "scale_attn_by_inverse_layer_idx",
+        "_remove_final_layer_norm",        "add_cross_attention", "alibi",
+        "attn_logit_softcapping",          "per_layer_config",    "rope_interleaved",
+        "scale_attn_by_inverse_layer_idx",
     };
     static const char *const always[] = {"attn_output_gate", "do_layer_norm_before",
                                          "layer_norm_elementwise_affine"};
@@ -117,6 +124,10 @@ static void refuse_switches(const struct decoder_config *c, struct fields *f)
         refuse_if_set(f, never[i]);
     for (size_t i = 0; i < COUNT_OF(always); i++)
         require_true(f, always[i]);
+    if (c->architecture != QWEN3_MOE && c->architecture != GPT_OSS)
+        refuse_if_set(f, "num_local_experts");
+    if (c->architecture != GPT_OSS || !is_mxfp4(field_get(f, "quantization_config")))
+        refuse_if_set(f, "quantization_config");
     if (!c->headless) {
         refuse_if_set(f, "use_bidirectional_attention");
         require_true(f, "is_causal");
@@ -266,10 +277,37 @@ static void read_falcon_blocks(struct decoder_config *c, struct fields *f)
                          field_size_or(f, "num_ln_in_parallel_attn", 1, 2, newer ? 2 : 1) == 1;
 }
 
+static void read_experts(struct decoder_config *c, struct fields *f)
+{
+    struct experts_config *e = &c->experts;
+    bool is_qwen = c->architecture == QWEN3_MOE;
+    const char *count_key = field_get(f, "num_local_experts") ? "num_local_experts" : "num_experts";
+    const json_t *dense = is_qwen ? field_array(f, "mlp_only_layers") : NULL;
+    size_t step = is_qwen ? field_size_or(f, "decoder_sparse_step", 1, DECODER_MAX_DEPTH, 1) : 1;
+
+    *e = is_qwen ? (struct experts_config){0} : EXPERTS_OF_GPT_OSS;
+    e->count = field_size(f, count_key, 1, MAX_EXPERTS);
+    e->chosen = field_size(f, "num_experts_per_tok", 1, e->count);
+    e->wide =
+        field_size(f, is_qwen ? "moe_intermediate_size" : "intermediate_size", 1, MAX_EXPERT_WIDE);
+    if (is_qwen) {
+        e->renormalised = field_bool_or(f, "norm_topk_prob", false);
+    } else {
+        e->gate_gain = (float)field_number_or(f, "swiglu_alpha", 1e-3, 1e3, e->gate_gain);
+        e->gate_limit = (float)field_number_or(f, "swiglu_limit", 0, 1e6, e->gate_limit);
+    }
+    for (size_t i = 0; i < c->depth; i++)
+        c->routed[i] = !lists(dense, i) && (i + 1) % step == 0;
+}
+
 /* The keys that only one class has. */
 static void read_own_keys(struct decoder_config *c, struct fields *f, const struct dialect *d)
 {
     switch (c->architecture) {
+    case QWEN3_MOE:
+    case GPT_OSS:
+        read_experts(c, f);
+        break;
     case QWEN3_5:
         read_delta_sizes(c, f, d);
         break;

@@ -242,7 +242,10 @@ static void read_layer(const struct module_finder *s, struct decoder *net, size_
         read_delta_rule(s, w);
     else
         read_attention(s, w);
-    read_feed_forward(s, w, net->wide);
+    if (s->c->routed[layer])
+        experts_load(&w->experts, s->l, &s->c->experts, s->c->width, s->c->from_gguf);
+    else
+        read_feed_forward(s, w, net->wide);
 }
 
 /* Configs leave out or recompute some sizes, so these come from a matrix whose other side is the
@@ -320,6 +323,16 @@ static void read_ends(const struct module_finder *s, struct decoder *net)
         read_output(s, net, embeddings.weight);
 }
 
+/* Or the last, if there is none. */
+static size_t first_dense_layer(const struct decoder_config *c)
+{
+    size_t layer = 0;
+
+    while (layer + 1 < c->depth && c->routed[layer])
+        layer++;
+    return layer;
+}
+
 bool decoder_load(struct decoder *net, const struct checkpoint *checkpoint, const json_t *config,
                   struct loader *l, struct error *err)
 {
@@ -335,7 +348,7 @@ bool decoder_load(struct decoder *net, const struct checkpoint *checkpoint, cons
     read_ends(&s, net);
     if (gguf)
         divide_frequencies(l, c);
-    decoder_enter_layer(&s, 0);
+    decoder_enter_layer(&s, first_dense_layer(c));
     net->wide = other_side(&s, ROLE_DOWN, 1 << 16);
     if (gguf)
         read_gguf_switches(&s, c);
@@ -343,6 +356,7 @@ bool decoder_load(struct decoder *net, const struct checkpoint *checkpoint, cons
     net->layers = loader_alloc(l, c->depth, sizeof *net->layers);
     for (size_t i = 0; net->layers && i < c->depth; i++)
         read_layer(&s, net, i);
+    net->experts = loader_experts(l);
     return loader_check(l, err) && (!gguf || decoder_check_all_loaded(c, checkpoint, err));
 }
 

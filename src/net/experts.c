@@ -73,12 +73,15 @@ void experts_add_limits(struct pass_limits *limits, const struct experts_config 
 {
     limits->floats_per_token += c->count + 2 * c->chosen * sizeof(struct route) / sizeof(float);
     limits->other_floats += c->count + 2;
+    limits->cpu_only = "experts";
 }
 
 struct experts_work experts_begin(struct pass *p, const struct experts_config *c,
-                                  struct expert_cache *cache, size_t tokens)
+                                  enum activation activation, struct expert_cache *cache,
+                                  struct mat rows, struct mat wide)
 {
-    struct experts_work s = {.c = c, .routing = {c->chosen, c->renormalised}};
+    struct experts_work s = {c, activation, .routing = {c->chosen, c->renormalised}, rows, wide};
+    size_t tokens = rows.rows;
 
     expert_cache_begin_pass(cache);
     s.logits = pass_mat(p, tokens, c->count);

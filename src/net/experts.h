@@ -16,6 +16,10 @@ struct experts_config {
     float gate_gain, gate_limit;
 };
 
+/* All but the sizes. */
+#define EXPERTS_OF_GPT_OSS \
+    ((struct experts_config){.renormalised = true, .is_gpt_oss = true, 1.702f, 7})
+
 struct experts_block {
     struct linear router;
     struct expert_layer layer;
@@ -33,13 +37,14 @@ struct experts_work {
     enum activation activation;
     struct mat logits;
     struct routing routing;
-    /* The caller lends these two: a row for each token, of the width and of 2 * wide or more. */
     struct mat rows, wide;
 };
 
-/* At the start of a pass, so that reading begins at once. */
+/* At the start of a pass, so that reading begins at once. The caller lends two mats with a row for
+ * each token: one as wide as the model, and one twice as wide as an expert, or wider. */
 struct experts_work experts_begin(struct pass *p, const struct experts_config *c,
-                                  struct expert_cache *cache, size_t tokens);
+                                  enum activation activation, struct expert_cache *cache,
+                                  struct mat rows, struct mat wide);
 
 /* x += the weighted outputs of the experts that each row of `input` chooses. After a failed read,
  * which loader_check_intact() reports, it adds nothing. */

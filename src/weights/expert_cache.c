@@ -11,8 +11,8 @@
 #include <pthread.h>
 #include <signal.h>
 
-/* A solid-state disk needs several reads under way to reach its speed. */
-enum { READERS = 4, READER_STACK_BYTES = 1 << 20 };
+/* A solid-state disk needs several reads under way, and each reader also waits for a busy CPU. */
+enum { READERS = 8, READER_STACK_BYTES = 1 << 20 };
 
 enum { LEAST_BUFFERS = 2 };
 
@@ -169,7 +169,7 @@ static void drop(struct expert_cache *c, struct expert *e)
         return;
     c->free_buffers[c->free_count++] = TAKE(e->bytes);
     e->state = EXPERT_ABSENT;
-    pthread_cond_broadcast(&c->can_read);
+    pthread_cond_signal(&c->can_read);
 }
 
 /* Buffers are handed out in the pass's order, so the expert that it waits for always gets one.
@@ -314,7 +314,7 @@ void expert_cache_skip(struct expert_cache *c, size_t expert)
     pthread_mutex_lock(&c->lock);
     c->experts[expert].skipped = true;
     drop(c, &c->experts[expert]);
-    pthread_cond_broadcast(&c->can_read); /* the next may be a kept one, which needs no buffer */
+    pthread_cond_signal(&c->can_read); /* the next may be a kept one, which needs no buffer */
     pthread_mutex_unlock(&c->lock);
 }
 

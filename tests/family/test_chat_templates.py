@@ -81,6 +81,7 @@ def test_a_known_format_keeps_the_name_and_the_tokens_that_calibrations_hold(row
         ("{% if enable_thinking is false %}<think></think>{% endif %}", "<think></think>"),
         ("{{ '<think>\n' }}", "<think>\n\n</think>\n\n"),
         ("<think>", "<think></think>"),
+        ("<|end|><|start|>assistant", "<|end|><|start|>assistant<|channel|>final<|message|>"),
     ],
 )
 def test_thinking_is_closed_in_the_prompt(ending, reply_opens):

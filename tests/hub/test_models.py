@@ -19,7 +19,9 @@ def test_the_catalogue_follows_its_schema():
     jsonschema.validate(CATALOGUE, schema, format_checker=jsonschema.FormatChecker())
     for name, entry in CATALOGUE["models"].items():
         assert entry["family"] in CATALOGUE["families"]
-        assert round(entry["bytes"] / entry["million_parameters"] / 1e6) in (2, 4), name
+        in_mxfp4 = entry["million_in_experts"] if name.startswith("gpt-oss") else 0
+        plain_bytes = entry["bytes"] - in_mxfp4 * 1e6 * 17 / 32
+        assert round(plain_bytes / (entry["million_parameters"] - in_mxfp4) / 1e6) in (2, 4), name
     for profile in CATALOGUE["profiles"].values():
         groups = [profile, *profile.get("by_type", {}).values()]
         assert {name for group in groups for name in group["models"]} <= set(CATALOGUE["models"])
