@@ -37,8 +37,9 @@ bool sha256_end(struct sha256 *hash, struct digest *out, struct error *err)
     sha256_cleanup(hash);
     if (!ok)
         return fail(err, ERR_MEMORY, "out of memory while hashing");
-    for (size_t i = 0; i < sizeof bytes; i++)
-        snprintf(out->hex + 2 * i, 3, "%02x", bytes[i]);
+    *out = (struct digest){0};
+    for (size_t i = 0; i < 2 * sizeof bytes; i++)
+        out->hex[i] = "0123456789abcdef"[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
     return true;
 }
 

@@ -59,12 +59,17 @@ static bool time_pass(struct measurement *out, const struct model *model, size_t
     return true;
 }
 
+static const char *precision_of(const struct bench *r)
+{
+    return r->drift ? "auto" : precision_names[r->model->precision];
+}
+
 static void print_table(const struct bench *r)
 {
     terminal_print(stdout, str_of(r->name), 0);
-    printf(": %s, %s on %s kernels, %zu thread%s\n", r->model->family->name,
-           precision_names[r->model->precision], engine_kernels_name(r->engine),
-           engine_threads(r->engine), engine_threads(r->engine) == 1 ? "" : "s");
+    printf(": %s, %s on %s kernels, %zu thread%s\n", r->model->family->name, precision_of(r),
+           engine_kernels_name(r->engine), engine_threads(r->engine),
+           engine_threads(r->engine) == 1 ? "" : "s");
     printf("loaded in %.2f s; peak memory %s; the kernels peak at %.0f Gop/s\n\n", r->load_seconds,
            size_text(host_resident_peak()).text, r->peak / 1e9);
     printf("tokens        ms  tokens/s  Gop/s  of peak ");
@@ -80,10 +85,11 @@ static void print_table(const struct bench *r)
     }
     putchar('\n');
     if (r->drift)
-        printf("\nauto repeats a pass in int16 where int8's drift could matter.\n"
-               "That is about %.2g logits for a choice, %.2g for a score and %.2g for a noul.\n",
-               r->drift->lead[QUESTION_CHOICE], r->drift->lead[QUESTION_SCORE],
-               r->drift->lead[QUESTION_NOUL]);
+        printf(
+            "\nThese passes are in int8, and are repeated in int16 where its drift could matter.\n"
+            "That is about %.2g logits for a choice, %.2g for a score and %.2g for a noul.\n",
+            r->drift->lead[QUESTION_CHOICE], r->drift->lead[QUESTION_SCORE],
+            r->drift->lead[QUESTION_NOUL]);
 }
 
 static json_t *timing_json(const struct measurement *t, double peak)
@@ -107,10 +113,10 @@ static bool print_json(const struct bench *r, struct error *err)
 
     CLEANUP(json)
     json_t *report = json_pack(
-        "{ss ss ss sI sf sI sf so}", "family", r->model->family->name, "precision",
-        precision_names[r->model->precision], "kernels", engine_kernels_name(r->engine), "threads",
-        (json_int_t)engine_threads(r->engine), "load_seconds", r->load_seconds, "peak_memory_bytes",
-        (json_int_t)host_resident_peak(), "peak_operations_per_second", r->peak, "passes", passes);
+        "{ss ss ss sI sf sI sf so}", "family", r->model->family->name, "precision", precision_of(r),
+        "kernels", engine_kernels_name(r->engine), "threads", (json_int_t)engine_threads(r->engine),
+        "load_seconds", r->load_seconds, "peak_memory_bytes", (json_int_t)host_resident_peak(),
+        "peak_operations_per_second", r->peak, "passes", passes);
     if (!report)
         return fail(err, ERR_MEMORY, "out of memory");
     if (r->drift)

@@ -383,7 +383,7 @@ static void chat_read(const struct model *model, const struct plan *plan, size_t
 
     if (asked->prior_branches) {
         chat_prompt_read(prompt, TAKE(asked->prior_branches), asked->prior);
-        vector_cache_store(&self->priors, &asked->key, asked->prior);
+        vector_cache_store(&self->priors, &asked->key, asked->prior, 0);
     }
     if (!chat_prompt_read(prompt, first, out->logits))
         out->reasons |= REASON_BIT(REASON_OFF_FORMAT);

@@ -34,7 +34,8 @@ struct embed {
 };
 
 struct embed_option {
-    struct token_run text;
+    struct str text;
+    struct token_run tokens; /* only their count, as long as its vector is remembered */
     struct digest key;
     const float *vector; /* NULL until it is planned */
 };
@@ -79,24 +80,37 @@ static void write_option(struct buffer *out, struct wording wording,
     buffer_add(out, option->description.text);
 }
 
-static bool add_text(const struct model *model, struct query *query, const struct buffer *text,
-                     struct arena *arena, struct error *err)
+static bool tokenize_option(const struct model *model, struct embed_option *option,
+                            struct arena *arena, struct error *err)
 {
     const struct embed *embed = model->self;
-    struct embed_prompt *prompt = query->prompt;
-    struct embed_option *added = &prompt->texts[prompt->count++];
     CLEANUP(token_writer)
     struct token_writer s = token_writer_begin(model->tokenizer, model->traits.longest_path, err);
 
     token_writer_tokens(&s, embed->option_opening.ids, embed->option_opening.count);
-    write_text(&s, embed, buffer_str(text));
+    write_text(&s, embed, option->text);
     token_writer_token(&s, embed->tokens.sep);
-    if (!buffer_check(text, err) || !token_writer_end(&s, &added->text, arena))
+    return token_writer_end(&s, &option->tokens, arena);
+}
+
+static bool add_text(const struct model *model, struct query *query, const struct buffer *text,
+                     struct arena *arena, struct error *err)
+{
+    struct embed *embed = model->self;
+    struct embed_prompt *prompt = query->prompt;
+    struct embed_option *added = &prompt->texts[prompt->count++];
+
+    added->text = (struct str){arena_str(arena, buffer_str(text), err), text->length};
+    if (!buffer_check(text, err) || !added->text.data ||
+        !vector_cache_text_key(&added->key, added->text, err))
         return false;
-    query->setup += added->text.count;
-    if (added->text.count > model->traits.longest_path)
+    added->tokens.count = vector_cache_tokens(&embed->options, &added->key);
+    if (added->tokens.count == 0 && !tokenize_option(model, added, arena, err))
+        return false;
+    query->setup += added->tokens.count;
+    if (added->tokens.count > model->traits.longest_path)
         query->room = 0;
-    return vector_cache_key(&added->key, added->text.ids, added->text.count, err);
+    return true;
 }
 
 static const json_t *catch_all_setting(const struct model *model, const struct query *query,
@@ -184,7 +198,10 @@ static bool plan_option(const struct model *model, struct embed_option *option, 
     if (!vector)
         return false;
     if (!vector_cache_find(&embed->options, &option->key, vector)) {
-        struct token_run text = marking_first(option->text);
+        if (!option->tokens.ids && !tokenize_option(model, option, arena, err))
+            return false;
+
+        struct token_run text = marking_first(option->tokens);
         struct sequence *sequence = plan_add(plan, &text, 1, 0, arena, err);
 
         if (!sequence)
@@ -258,7 +275,7 @@ static void embed_run(const struct model *model, const struct batch *batch,
         else if (embed->normalizes) /* sentence-transformers truncates afterwards */
             make_unit(vector, states.cols);
         if (sequences[i]->is_setup)
-            vector_cache_store(&embed->options, sequences[i]->detail, vector);
+            vector_cache_store(&embed->options, sequences[i]->detail, vector, sequences[i]->length);
     }
 }
 

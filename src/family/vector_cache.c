@@ -7,6 +7,7 @@ enum { SET_SIZE = 16 };
 
 struct vector_cache_entry {
     struct digest key;
+    uint32_t tokens;
     uint64_t used; /* 0: empty */
 };
 
@@ -30,12 +31,17 @@ void vector_cache_finish(struct vector_cache *vector_cache)
         pthread_mutex_destroy(&vector_cache->lock);
 }
 
-bool vector_cache_key(struct digest *key, const int32_t *ids, size_t count, struct error *err)
+bool vector_cache_text_key(struct digest *key, struct str text, struct error *err)
 {
     struct sha256 hash = sha256_begin();
 
-    sha256_add(&hash, ids, count * sizeof *ids);
+    sha256_add(&hash, text.data, text.length);
     return sha256_end(&hash, key, err);
+}
+
+bool vector_cache_key(struct digest *key, const int32_t *ids, size_t count, struct error *err)
+{
+    return vector_cache_text_key(key, (struct str){(const char *)ids, count * sizeof *ids}, err);
 }
 
 static bool holds(const struct vector_cache_entry *entry, const struct digest *key)
@@ -62,6 +68,19 @@ static size_t entry_for(const struct vector_cache *vector_cache, const struct di
     return oldest;
 }
 
+size_t vector_cache_tokens(struct vector_cache *vector_cache, const struct digest *key)
+{
+    if (vector_cache->set_count == 0)
+        return 0;
+    pthread_mutex_lock(&vector_cache->lock);
+
+    const struct vector_cache_entry *entry = &vector_cache->entries[entry_for(vector_cache, key)];
+    size_t tokens = holds(entry, key) ? entry->tokens : 0;
+
+    pthread_mutex_unlock(&vector_cache->lock);
+    return tokens;
+}
+
 bool vector_cache_find(struct vector_cache *vector_cache, const struct digest *key, float *out)
 {
     if (vector_cache->set_count == 0)
@@ -81,7 +100,7 @@ bool vector_cache_find(struct vector_cache *vector_cache, const struct digest *k
 }
 
 void vector_cache_store(struct vector_cache *vector_cache, const struct digest *key,
-                        const float *values)
+                        const float *values, size_t tokens)
 {
     if (vector_cache->set_count == 0)
         return;
@@ -89,7 +108,8 @@ void vector_cache_store(struct vector_cache *vector_cache, const struct digest *
 
     size_t i = entry_for(vector_cache, key);
 
-    vector_cache->entries[i] = (struct vector_cache_entry){*key, ++vector_cache->clock};
+    vector_cache->entries[i] =
+        (struct vector_cache_entry){*key, (uint32_t)tokens, ++vector_cache->clock};
     memcpy(vector_cache->values + i * vector_cache->floats, values,
            vector_cache->floats * sizeof *values);
     pthread_mutex_unlock(&vector_cache->lock);

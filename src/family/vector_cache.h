@@ -25,9 +25,13 @@ void vector_cache_finish(struct vector_cache *vector_cache);
 
 /* A cryptographic hash, so that no client can plant an entry for another's sequence. */
 bool vector_cache_key(struct digest *key, const int32_t *ids, size_t count, struct error *err);
+bool vector_cache_text_key(struct digest *key, struct str text, struct error *err);
+
+/* The number of tokens that an entry was stored with, or 0 if there is none. */
+size_t vector_cache_tokens(struct vector_cache *vector_cache, const struct digest *key);
 
 bool vector_cache_find(struct vector_cache *vector_cache, const struct digest *key, float *out);
 
 /* Allocates nothing. */
 void vector_cache_store(struct vector_cache *vector_cache, const struct digest *key,
-                        const float *values);
+                        const float *values, size_t tokens);
