@@ -29,15 +29,15 @@ static const char *const texts[DRIFT_TEXTS] = {
     "My doctor says to rest, so I may miss the first week of the course.",
     "is it too late to change the name on the ticket",
     "Well, that went about as well as anyone expected.",
-    "We waited forty minutes for a table we had reserved, but the lamb was the best I have had in "
-    "years and the waiter took the wine off the bill without being asked.",
-    "After upgrading to 4.2 the sidebar no longer remembers its width. Steps: open two projects, "
-    "drag the divider, restart. I am not sure whether this is intended; if so, a setting for it "
-    "would be welcome.",
-    "Dear Ms Okafor, further to our call, the tenants have agreed to the new rent from March, "
-    "provided that the boiler is replaced and the damp in the back bedroom is seen to. They would "
-    "also like to keep a cat. I said that I would put it to you, and that you would probably want "
-    "a larger deposit. Let me know how you wish to proceed.",
+    ("We waited forty minutes for a table we had reserved, but the lamb was the best I have had in "
+     "years and the waiter took the wine off the bill without being asked."),
+    ("After upgrading to 4.2 the sidebar no longer remembers its width. Steps: open two projects, "
+     "drag the divider, restart. I am not sure whether this is intended; if so, a setting for it "
+     "would be welcome."),
+    ("Good morning. Further to our call, the tenants have agreed to the new rent from March, "
+     "provided that the boiler is replaced and the damp in the back bedroom is seen to. They would "
+     "also like to keep a cat. I said that I would put it to you, and that you would probably want "
+     "a larger deposit. Let me know how you wish to proceed."),
 };
 
 static const struct question_option kinds[] = {
