@@ -144,7 +144,7 @@ class ZeroShot:
     def __init__(self, repository: str, exports: Path, sample: Request) -> None:
         from transformers import pipeline
 
-        self.classify = pipeline("zero-shot-classification", repository, dtype="float32")
+        self.classify: Any = pipeline("zero-shot-classification", repository, dtype="float32")
         self.exports = Exports(
             exports, self.classify.model, NLI_INPUTS, lambda: self.feeds(sample, batched=True)
         )

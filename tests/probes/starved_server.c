@@ -22,6 +22,7 @@ int main(int argc, char **argv)
     const struct server_options options = {
         .decider = {.models = (const char *const *)argv + 1,
                     .model_count = (size_t)argc - 1,
+                    .precision = getenv("PROBE_PRECISION"),
                     .engine.threads = 1},
         .flags = flags,
     };

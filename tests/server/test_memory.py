@@ -6,6 +6,7 @@ import gzip
 import http.client
 import itertools
 import json
+import os
 import subprocess
 
 import pytest
@@ -43,14 +44,20 @@ class Starved:
                 return None
 
 
+@contextlib.contextmanager
+def starved_server(models, **env):
+    command = [probe("starved_server"), *(f"{name}={path}" for name, path in models.items())]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, text=True, env=os.environ | env, **pipes) as process:
+        yield Starved(process)
+    assert process.returncode == 0
+
+
 @pytest.fixture(scope="module")
 def starved():
     models = {"laya": tiny_laya(), "embed": tiny_embed(), "gliner": tiny_gliner(), "t5": tiny_t5()}
-    command = [probe("starved_server"), *(f"{name}={path}" for name, path in models.items())]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, text=True, **pipes) as process:
-        yield Starved(process)
-    assert process.returncode == 0
+    with starved_server(models) as server:
+        yield server
 
 
 def check(response, expected):
@@ -91,6 +98,20 @@ full = pytest.mark.full
     ],
 )
 def test_each_failure_gives_an_error_and_no_leak(starved, path, request_, persistently):
+    check_each_failure(starved, path, request_, persistently)
+
+
+@full
+def test_so_does_each_failure_while_auto_repeats_a_question():
+    with starved_server({"t5": tiny_t5()}, PROBE_PRECISION="auto") as server:
+        first = server.send("/v1/systemone", encoded(SMALL)).json["answers"]["desk"]
+        doubted = SMALL | {"x_umpire": {"min_confidence": first["confidence"]}}
+        repeated = server.send("/v1/systemone", encoded(doubted)).json["answers"]["desk"]
+        assert repeated["probabilities"] != first["probabilities"]
+        check_each_failure(server, "/v1/systemone", doubted, persistently=False)
+
+
+def check_each_failure(starved, path, request_, persistently):
     body = request_ and encoded(request_)
     expected = starved.send(path, body)
     before = starved.fail_after(-1)
