@@ -109,9 +109,14 @@ class Exports:
         return compiled
 
     def runtimes(self, precision: str, avx2: bool) -> dict[str, Runtime]:
-        """ONNX Runtime has no setting that holds it to AVX2."""
-        found = {} if avx2 else {f"ONNX Runtime {precision}": self.onnx_runtime(precision)}
-        return found | {f"OpenVINO {precision}": self.openvino(precision)}
+        """With `avx2`, only those that can be held to it. MLAS cannot, and it computes all of ONNX
+        Runtime's products and most of OpenVINO's in f32."""
+        if avx2:
+            return {"OpenVINO int8": self.openvino("int8")} if precision == "int8" else {}
+        return {
+            f"ONNX Runtime {precision}": self.onnx_runtime(precision),
+            f"OpenVINO {precision}": self.openvino(precision),
+        }
 
 
 class Laya:

@@ -136,7 +136,8 @@ class Bench:
     def starter(self) -> None:
         """All three of its models, beside its NLI model alone."""
         upstream = peers.ZeroShot(NLI, self.args.cache / "exports/nli", self.requests["ticket"])
-        runtimes = upstream.exports.runtimes("f32", self.args.avx2)
+        runtimes = upstream.exports.runtimes("f32", avx2=False)
+        unheld = ", not held to AVX2" if self.args.avx2 else ""
         with self.serve("starter", "int16") as int16, self.serve("starter", "auto") as auto:
             for request in (self.requests["ticket"], self.requests["ten-teams"]):
                 ours = {"int16": int16.work(request), "auto": auto.work(request)}
@@ -145,7 +146,118 @@ class Bench:
                     for how in ("", ", batched")
                 }
                 exported = {
-                    f"{name}{how}": peers.fed(runtime, upstream.feeds(request, bool(how)))
+                    f"{name}{how}{unheld}": peers.fed(runtime, upstream.feeds(request, bool(how)))
+                    for name, runtime in runtimes.items()
+                    for how in ("", ", batched")
+                }
+                title = f"`starter`, ticket, {len(request['questions']['team']['criteria'])} teams"
+                times = self.race(title, pipelines | exported | ours)
+                for precision in ours:
+                    for others in (*([name] for name in pipelines), list(exported)):
+                        report_best(f"{title}, {precision}", times, precision, others)
+
+    def auto(self) -> None:
+        """A request for each row of `tickets`. The two take turns, 20 rows at a time."""
+        if not self.args.data:
+            return print("auto needs --data", file=sys.stderr)
+        [task] = load_set(self.args.data, "tickets", self.args.rows)
+        requests = [{"state": row["state"], "questions": {"q": task.question}} for row in task.rows]
+        for model in ("starter", "minilm"):
+            with self.serve(model, "int16") as int16, self.serve(model, "auto") as auto:
+                answers: dict[Client, list[Answer]] = {int16: [], auto: []}
+                seconds = {int16: 0.0, auto: 0.0}
+                for client in answers:
+                    client.ask(requests[0])
+                for first, client in product(range(0, len(requests), 20), answers):
+                    start = time.perf_counter()
+                    bodies = [client.ask(request) for request in requests[first : first + 20]]
+                    seconds[client] += time.perf_counter() - start
+                    for body, row in zip(bodies, task.rows[first:], strict=False):
+                        answer = json.loads(body)["answers"]["q"]
+                        answers[client].append(Answer.of(answer, row["labels"][task.id]))
+            same = agreement(answers[int16], answers[auto])
+            report(
+                f"`{model}`, auto, {len(requests)} tickets, {same}",
+                ("auto", 1000 * seconds[auto] / len(requests)),
+                ("umpire int16", 1000 * seconds[int16] / len(requests)),
+            )
+
+    def gliner(self) -> None:
+        folder, request = self.checkpoint("gliner"), self.requests["ticket"]
+        config = self.args.cache / "joint.json"
+        joint = {"source": str(folder.resolve()), "settings": {"joint": True}}
+        config.write_text(json.dumps({"models": {"joint": joint}}))
+        for model, title in [(str(folder), "GLiNER, ticket"), ("joint", "GLiNER, ticket, `joint`")]:
+            theirs = peers.gliner(folder, request, joint=model == "joint")
+            with self.serve(model, "int16", "--config", str(config)) as umpire:
+                self.duel(title, umpire.work(request), "gliner2", theirs)
+
+    def t5(self) -> None:
+        request = self.requests["ticket"]
+        with self.serve("flan-t5-base", "int16") as umpire:
+            theirs = peers.t5("google/flan-t5-base", request)
+            self.duel("flan-t5-base, ticket", umpire.work(request), "transformers", theirs)
+
+    def minilm(self) -> None:
+        request = self.requests["ticket"] | {"questions": self.requests["long"]["questions"]}
+        with self.serve("minilm", "int16") as umpire:
+            theirs = peers.embedding("sentence-transformers/all-MiniLM-L6-v2", request)
+            self.duel("MiniLM, ticket", umpire.work(request), "transformers", theirs, repeats=20)
+
+    def clients(self) -> None:
+        """Tokens a second that the model computes, beside its best with no server around it."""
+        messages = [traffic.request_for(ticket) for ticket in traffic.TICKETS]
+        alone = [str(self.args.umpire), "bench", "minilm", "--json", "--runs", "25", *self.flags]
+        title = "MiniLM, 32 clients"
+        rates = self.samples[title] = {"served": [], "alone": []}
+        with self.serve("minilm", "int16") as umpire:
+            computed = functools.partial(umpire.daemon.metric, "umpire_computed_tokens_total")
+            traffic.crowd(umpire.port, messages, clients=32, count=320)
+            for _ in range(self.args.turns):
+                passes = json.loads(subprocess.check_output(alone))["passes"]
+                rates["alone"].append(max(size["tokens_per_second"] for size in passes))
+                before, start = computed(), time.perf_counter()
+                traffic.crowd(umpire.port, messages, clients=32, count=2000)
+                rates["served"].append((computed() - before) / (time.perf_counter() - start))
+        served, best = (median(found or [math.nan]) for found in rates.values())
+        shown = [f"{rate:,.0f} tokens/s" for rate in (served, best)]
+        print_row(title, shown[0], "`umpire bench`", shown[1], f"{served / best:.2f}")
+
+    def gguf(self) -> None:
+        if self.args.avx2:
+            return print("llama.cpp has no setting that holds it to AVX2", file=sys.stderr)
+        llama = import_module("support.llama_cpp")
+        path = self.args.gguf or peers.kept(
+            self.args.cache / "gguf/smollm2-135m-Q8_0.gguf",
+            lambda path: shutil.copy(llama.smollm2_gguf("Q8_0"), path),
+        )
+        words, request = self.requests["long"]["state"].split(), self.requests["short"]
+        threads = ["-t", str(peers.THREADS), "-tb", str(peers.THREADS)]
+        with self.serve(path, "int8") as umpire, llama.llama_server(path, *threads) as url:
+            umpire.tokens(request)  # the question's own set-up is computed once
+            for count in range(200, len(words)):
+                request = request | {"state": " ".join(words[:count])}
+                if (tokens := umpire.tokens(request)) >= 300:
+                    break
+            # conda-forge's has no AVX kernels but MKL's; put one built for this CPU on the PATH.
+            peer = "llama.cpp" if shutil.which("llama-server") else "llama.cpp, conda-forge's build"
+            theirs = peers.llama_cpp(url, request, tokens)
+            self.duel(f"SmolLM2 Q8_0, {tokens} tokens, int8", umpire.work(request), peer, theirs)
+
+    def starter(self) -> None:
+        """All three of its models, beside its NLI model alone."""
+        upstream = peers.ZeroShot(NLI, self.args.cache / "exports/nli", self.requests["ticket"])
+        runtimes = upstream.exports.runtimes("f32", avx2=False)
+        unheld = ", not held to AVX2" if self.args.avx2 else ""
+        with self.serve("starter", "int16") as int16, self.serve("starter", "auto") as auto:
+            for request in (self.requests["ticket"], self.requests["ten-teams"]):
+                ours = {"int16": int16.work(request), "auto": auto.work(request)}
+                pipelines = {
+                    f"zero-shot pipeline{how}": upstream.pipeline(request, bool(how))
+                    for how in ("", ", batched")
+                }
+                exported = {
+                    f"{name}{how}{unheld}": peers.fed(runtime, upstream.feeds(request, bool(how)))
                     for name, runtime in runtimes.items()
                     for how in ("", ", batched")
                 }

@@ -8,7 +8,9 @@ import pytest
 from support.asking import answer_of, write_config
 from support.checkpoints.chat import tiny_chat
 from support.checkpoints.classifiers import tiny_nli, write_classifier
+from support.checkpoints.decision_models import tiny_d3, tiny_knowline
 from support.checkpoints.embed import tiny_embed
+from support.checkpoints.gliclass import tiny_gliclass
 from support.checkpoints.gliner import tiny_gliner
 from support.checkpoints.laya import tiny_laya
 from support.checkpoints.t5 import tiny_t5
@@ -96,6 +98,16 @@ def test_the_verdict_is_int16s_where_int8_would_give_the_other(daemons, model, k
 )
 def test_so_it_is_for_other_families_and_for_pairs(daemons, model, kind):
     check_thresholds_between(daemons, model, QUESTIONS[kind])
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("checkpoint", [tiny_gliclass, tiny_d3, tiny_knowline])
+def test_so_it_is_for_decision_models(checkpoint):
+    profile = {"models": ["m"], "allow_reasons": ALLOWED}
+    config = write_config(models={"m": {"source": checkpoint()}}, profiles={"p": profile})
+    exact, auto = both(config, "p", "--threads", 1)
+    with exact as first, auto as second:
+        check_thresholds_between((first, second), "p", QUESTIONS["mood"])
 
 
 def near_threshold(daemons, model, state):
