@@ -161,12 +161,22 @@ def test_a_folder_that_transformers_saved_reads_the_same(oracles, architecture):
     assert report(folder, LONG) == report(tiny_chat(architecture), LONG)
 
 
-@pytest.mark.parametrize("repository", [SMOLLM2, "openai-community/gpt2", "EleutherAI/pythia-70m"])
+@pytest.mark.parametrize("repository", [SMOLLM2, "openai-community/gpt2"])
 def test_published_weights(check, oracles, repository):
     folder = hub_folder(repository)
     oracle = oracles.Oracle(folder)
     for readout in READOUTS:
         check(folder, TICKET, [oracle.answer(TICKET, readout)], readout=readout)
+
+
+def test_published_pythia(oracles, record_property):
+    """Its queries and logits pass 1,000, so transformers' own f32 is 5e-4 from its f64, and is no
+    reference for ours. The seeded gpt_neox is held to 1e-4."""
+    folder = hub_folder("EleutherAI/pythia-70m")
+    expected = [oracles.Oracle(folder).answer(TICKET, "letters")]
+    found = drift(served(folder, [TICKET], "int16", readout="letters"), expected)
+    record_property("int16", float(found))
+    assert found < TOLERANCES["int16"]
 
 
 def test_qwen3_5_splits_hindi_as_transformers_does():
