@@ -2,6 +2,7 @@
  * spans in any order. */
 #include "harness.h"
 
+#include "ops/convolution.h"
 #include "ops/delta_rule.h"
 
 #include <math.h>
