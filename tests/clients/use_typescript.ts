@@ -1,6 +1,6 @@
 // Compiled and run by test_packages.py in a project that has only the built package.
 import assert from "node:assert/strict";
-import { APIError, Umpire, choice, isConfident, noul, score, withSettings } from "umpire-client";
+import { APIError, Umpire, choice, inOrder, isConfident, noul, score, withSettings } from "umpire-client";
 
 const umpire = new Umpire();
 const questions = {
@@ -23,6 +23,21 @@ assert.deepEqual(
   pair.answers.desk.x_umpire.models?.map(({ model }) => model),
   ["t5", "embed"],
 );
+
+// The daemon answers in the order that it was asked in, which only the reply's text shows.
+const stars = choice("How many stars?", inOrder([["5", null], ["4", "good"], ["10", null]]));
+let replied = "";
+const listening = new Umpire({
+  async fetch(url, init) {
+    const response = await fetch(url, init);
+    replied = await response.clone().text();
+    return response;
+  },
+});
+const rated = await listening.ask({ state: "fine", questions: { stars: withSettings(stars, {}) } });
+const rating: "5" | "4" | "10" = rated.answers.stars.choice;
+assert(rating in stars.criteria);
+assert.match(replied, /"probabilities":\{"5":[\d.]+,"4":[\d.]+,"10":/);
 
 // The long state makes its request big enough for the SDK to compress.
 const states = ["card lost", { text: "refund" }, "help ".repeat(3000), "thanks", "pay"];

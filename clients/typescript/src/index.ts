@@ -155,6 +155,15 @@ export function withSettings<T extends Question>(
   return { ...question, x_umpire: { ...question.x_umpire, ...settings } };
 }
 
+/** An object whose keys are sent in this order. A plain one would sort keys such as "5" and "4". */
+export function inOrder<const K extends string, const V>(
+  entries: Iterable<readonly [K, V]>,
+): Readonly<Record<K, V>> {
+  const map = new Map(entries);
+  const object = Object.freeze(Object.fromEntries(map)) as Record<K, V>;
+  return new Proxy(object, { ownKeys: () => [...map.keys()] });
+}
+
 /** Whether an answer, or every answer of a reply, is safe to act on without review. */
 export function isConfident(subject: Answer | Reply): boolean {
   const answers = "answers" in subject ? Object.values(subject.answers) : [subject];
