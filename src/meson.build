@@ -11,6 +11,7 @@ endforeach
 # Compiled in, so that the program runs from any folder.
 embedded = {
   'embedded_models': files('../models/catalogue.json', '../models/chat-formats.json'),
+  'embedded_report': files('report/report.css'),
   'embedded_store_schemas': files('store/schema-1.sql'),
   'embedded_wordings': files(
     '../models/wordings/chat.json', '../models/wordings/d3.json',
@@ -19,10 +20,11 @@ embedded = {
     '../models/wordings/remote.json', '../models/wordings/t5.json'),
   'embedded_web': files(
     'server/playground/answers.js', 'server/playground/common.css', 'server/playground/daemon.js',
-    'server/playground/dom.js', 'server/playground/icon.svg', 'server/playground/index.html',
+    'server/playground/dom.js', 'server/playground/drafts.js', 'server/playground/icon.svg',
+    'server/playground/index.html', 'server/playground/jobs.js',
     'server/playground/playground.css', 'server/playground/playground.js',
     'server/playground/presets.json', 'server/playground/questions.js',
-    'server/playground/request.js',
+    'server/playground/request.js', 'server/playground/settings.js',
     'server/review-page/content.js', 'server/review-page/items.js', 'server/review-page/options.js',
     'server/review-page/outbox.js', 'server/review-page/plot.js', 'server/review-page/quality.js',
     'server/review-page/queue.js', 'server/review-page/review.css',

@@ -9,7 +9,7 @@ REASONS = dict(re.findall(r'\[(REASON_\w+)\] = "(\w+)"', (ROOT / "src/api/answer
 @pytest.mark.parametrize(
     ("path", "entry"),
     [
-        ("src/cli/ask_bars.c", "[{constant}] ="),
+        ("src/report/reasons.c", "[{constant}] ="),
         ("src/server/playground/answers.js", "  {name}:"),
         ("schemas/reply.schema.json", '"{name}"'),
         ("schemas/config.schema.json", '"{name}"'),

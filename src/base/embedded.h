@@ -10,6 +10,7 @@ struct embedded {
 
 /* Each list ends in {0}. */
 extern const struct embedded embedded_models[]; /* the files of models/ */
+extern const struct embedded embedded_report[]; /* the style of eval's page */
 extern const struct embedded embedded_web[]; /* the pages, the schemas and the OpenAPI document */
 
 static inline const struct embedded *embedded_find(const struct embedded *files, const char *name)

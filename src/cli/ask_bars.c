@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "cli/terminal.h"
+#include "report/report.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,24 +13,6 @@ enum {
     MODEL_COLUMNS = 12,
     TITLE_COLUMNS = 78,
     MOST_ROWS = 10
-};
-
-static const char *const explanations[REASON_COUNT] = {
-    [REASON_DISAGREEMENT] = "the two models disagree",
-    [REASON_LOW_CONFIDENCE] = "the confidence is below the threshold",
-    [REASON_CHECK_FAILED] = "the second model gave no answer",
-    [REASON_UNCALIBRATED] = UNCALIBRATED_ADVICE,
-    [REASON_NO_THRESHOLD] = "calibration found no threshold for the error rate asked",
-    [REASON_TRUNCATED] = "part of the text was not read",
-    [REASON_WINDOWED] = "the text was read in parts",
-    [REASON_UNSUPPORTED_LANGUAGE] = "the model does not read this language",
-    [REASON_UNKNOWN_TOKENS] = "the model cannot read some of the text's characters",
-    [REASON_EMPTY_STATE] = "the text is empty",
-    [REASON_OFF_FORMAT] = "the model would rather have said something else",
-    [REASON_QUOTED_TEXT] = "the answer changes if quoted or hidden text is read too",
-    [REASON_UNFAMILIAR] = "the text is unlike the rows that were calibrated on",
-    [REASON_STALE] = "audits show too many mistakes, and no new version has passed yet",
-    [REASON_UNCLEAR_QUESTION] = "the question is blank, or lacks two options that differ",
 };
 
 struct styles {
@@ -43,14 +26,6 @@ static struct styles styles_for(FILE *stream)
     if (!isatty(fileno(stream)) || (no_color && *no_color))
         return (struct styles){"", "", "", "", ""};
     return (struct styles){"\033[1m", "\033[2m", "\033[32m", "\033[33m", "\033[0m"};
-}
-
-static struct str label_of(const struct question *question, size_t option)
-{
-    if (question->type == QUESTION_NOUL)
-        return option == NOUL_YES ? STR("yes") : STR("no");
-    return question->type == QUESTION_SCORE ? question->options[option].description.text
-                                            : question->options[option].name;
 }
 
 /* A choice's options by falling probability, a score's in their order, and yes before no. */
@@ -89,7 +64,7 @@ static void print_row(FILE *stream, const struct answer *answer, size_t option, 
     bool wins = option == answer_top_option(answer->probabilities, answer->question->option_count);
 
     fprintf(stream, "  %s", wins ? s->bold : "");
-    terminal_print(stream, label_of(answer->question, option), columns);
+    terminal_print(stream, labels_option_title(answer->question, option), columns);
     fputs("  ", stream);
     terminal_print_bar(stream, answer->probabilities[option], BAR_COLUMNS);
     fprintf(stream, " %5.1f%%%s%s", 100 * answer->probabilities[option], s->plain, s->faint);
@@ -107,7 +82,8 @@ static void print_rows(FILE *stream, const struct answer *answer, const struct s
 
     order_rows(rows, answer);
     for (size_t i = 0; i < shown; i++)
-        columns = max_size(columns, terminal_columns(label_of(answer->question, rows[i])));
+        columns =
+            max_size(columns, terminal_columns(labels_option_title(answer->question, rows[i])));
     columns = min_size(columns, LABEL_COLUMNS);
     if (answer->opinion_count > 1) {
         fputs(s->faint, stream);
@@ -123,6 +99,19 @@ static void print_rows(FILE *stream, const struct answer *answer, const struct s
                 s->plain);
 }
 
+/* Two scores pass the check when they are close, even if they favour different levels. */
+static const char *agreement(const struct answer *answer)
+{
+    size_t options = answer->question->option_count;
+
+    if (answer->check != CHECK_AGREED)
+        return "";
+    return answer_top_option(answer->opinions[0].probabilities, options) ==
+                   answer_top_option(answer->opinions[1].probabilities, options)
+               ? ", both models agree"
+               : ", the two models' scores are close";
+}
+
 static void print_verdict(FILE *stream, const struct answer *answer, const struct styles *s)
 {
     const struct question *question = answer->question;
@@ -135,10 +124,10 @@ static void print_verdict(FILE *stream, const struct answer *answer, const struc
                 question->option_count - 1);
     fprintf(stream, "confidence %.2f%s)\n",
             answer_confidence(question->type, answer->probabilities, question->option_count),
-            answer->check == CHECK_AGREED ? ", both models agree" : "");
+            agreement(answer));
     for (size_t reason = 0; reason < REASON_COUNT; reason++)
         if (answer->reasons & REASON_BIT(reason))
-            fprintf(stream, "    %s: %s\n", reason_names[reason], explanations[reason]);
+            fprintf(stream, "    %s: %s\n", reason_names[reason], report_reasons[reason]);
 }
 
 void ask_print_bars(FILE *stream, const struct reply *reply, double seconds)

@@ -17,11 +17,13 @@ static void evaluations_cleanup(struct evaluations *all)
     mem_free(all->each);
 }
 
-static void warn_of_fitted_rows(const struct evaluation *evaluation, const struct dataset *dataset)
+static void warn_of_questions(const struct evaluation *evaluation, const struct dataset *dataset)
 {
     for (size_t t = 0; t < dataset->topic_count; t++) {
         const struct question_figures *figures = &evaluation->questions[t];
 
+        if (figures->refusal)
+            log_warning("%s", figures->refusal);
         if (figures->fitted_on > 0)
             log_warning("the calibration of \"%.*s\" was fitted on %zu of these %zu rows, so the "
                         "figures are better than new rows will give",
@@ -40,6 +42,18 @@ static void warn_of_picked_rows(const struct dataset *dataset)
         log_warning("%zu of these rows were not drawn at random, so the figures are not those of "
                     "your traffic",
                     count);
+}
+
+/* A question that one model cannot be asked is left out for that model, but something must remain.
+ */
+static bool check_answered(const struct evaluations *all, const struct dataset *dataset,
+                           struct error *err)
+{
+    for (size_t i = 0; i < all->count; i++)
+        for (size_t t = 0; t < dataset->topic_count; t++)
+            if (all->each[i].questions[t].metrics.count > 0)
+                return true;
+    return fail(err, ERR_REQUEST, "no labelled question was answered, so there is no report");
 }
 
 static bool write_reports(const struct report *report, const struct arguments *arguments,
@@ -85,9 +99,10 @@ static bool evaluate_all(const struct arguments *arguments, struct error *err)
         all.each[i].within = within;
         if (!evaluation_run(&all.each[i], &run, &arguments->decider, err))
             return false;
-        warn_of_fitted_rows(&all.each[i], &files.dataset);
+        warn_of_questions(&all.each[i], &files.dataset);
     }
-    return all.each &&
+    return all.each && check_answered(&all, &files.dataset, err) &&
+           evaluations_compare(all.each, all.count, &files.dataset, err) &&
            write_reports(&(struct report){&files.dataset, all.each, all.count}, arguments, err);
 }
 
@@ -101,7 +116,7 @@ static const struct flag flags[] = {
     LABEL_FLAGS,
     {"within", 0, "N", "a score is right if at most N levels off (default: as calibrated, else 0)"},
     {"json", 0, NULL, "print every figure as JSON, in place of the summary"},
-    {"html", 0, "FILE", "also write a page with plots"},
+    {"html", 0, "FILE", "also write a page that says whether the model can be used, and why"},
     {0},
 };
 

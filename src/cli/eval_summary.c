@@ -46,10 +46,27 @@ static void print_figures(const struct question_figures *figures, bool replayed)
     }
 }
 
+/* Empties the sentence. */
+static void print_sentence(const char *name, struct buffer *sentence)
+{
+    heading(name);
+    terminal_print(stdout, buffer_str(sentence), 0);
+    putchar('\n');
+    buffer_clear(sentence);
+}
+
+static void print_readiness(const struct question_figures *figures, struct buffer *sentence)
+{
+    enum readiness readiness = report_judge(sentence, figures);
+
+    print_sentence(readiness_titles[readiness], sentence);
+    for (const struct report_warning *warning = report_warnings; warning->name; warning++)
+        if (report_warns(sentence, warning, figures))
+            print_sentence("warning", sentence);
+}
+
 static void print_verdicts(const struct metrics *m)
 {
-    const char *joint = "";
-
     heading("confident");
     printf("%.1f%% of answers", 100 * metrics_share(m->confident, m->count));
     if (m->confident > 0)
@@ -58,16 +75,13 @@ static void print_verdicts(const struct metrics *m)
     if (m->confident > 0 && m->within > 0)
         printf(" by more than %zu", m->within);
     putchar('\n');
-    if (m->confident == m->count)
-        return;
-    heading("review");
-    for (size_t reason = 0; reason < REASON_COUNT; reason++) {
+    for (size_t reason = 0, listed = 0; reason < REASON_COUNT; reason++) {
         if (m->reasons[reason] > 0) {
-            printf("%s%s %zu", joint, reason_names[reason], m->reasons[reason]);
-            joint = ", ";
+            heading(listed++ ? "" : "review");
+            printf("%s %zu: %s\n", reason_names[reason], m->reasons[reason],
+                   report_reasons[reason]);
         }
     }
-    putchar('\n');
 }
 
 static void print_coverage(const struct metrics *m)
@@ -92,7 +106,8 @@ static void print_mix_up(const struct question *question, size_t label, size_t a
 static void print_mistakes(const struct question_figures *figures, const struct dataset *dataset)
 {
     const struct metrics *m = &figures->metrics;
-    const struct ranked *mistake;
+    struct mistake mistakes[LISTED];
+    size_t count = report_list_mistakes(mistakes, LISTED, figures, dataset);
 
     for (size_t i = 0; i < min_size(m->confusion_count, LISTED); i++) {
         heading(i ? "" : "confusions");
@@ -100,42 +115,45 @@ static void print_mistakes(const struct question_figures *figures, const struct 
         print_mix_up(figures->question, m->confusions[i].label, m->confusions[i].answer);
         putchar('\n');
     }
-    for (size_t i = 0, place = 0; i < LISTED && (mistake = metrics_next_mistake(m, &place)); i++) {
-        const struct prediction *prediction = mistake->prediction;
-        const struct example *example = &dataset->examples[prediction->example];
-        size_t answer = answer_top_option(prediction->p, figures->question->option_count);
+    for (size_t i = 0; i < count; i++) {
+        struct mistake_place place = report_place(&mistakes[i]);
 
         heading(i ? "" : "worst");
-        printf("line %zu: ", example->line);
-        print_mix_up(figures->question, prediction->label, answer);
-        printf(" at %.2f\n", prediction->p[answer]);
+        printf("%s %zu", place.unit, place.number);
+        if (mistakes[i].copies > 0)
+            printf(" and %zu more like it", mistakes[i].copies);
+        fputs(": ", stdout);
+        print_mix_up(figures->question, mistakes[i].label, mistakes[i].answer);
+        printf(" at %.2f\n", mistakes[i].probability);
         heading("");
         fputs("  ", stdout);
-        print_brief(example->request.state.text, STATE_COLUMNS);
+        print_brief(mistakes[i].example->request.state.text, STATE_COLUMNS);
         putchar('\n');
     }
 }
 
-static bool print_question(const struct question_figures *figures, const struct dataset *dataset,
-                           struct error *err)
+static void print_question(const struct question_figures *figures, const struct dataset *dataset,
+                           struct buffer *sentence)
 {
-    CLEANUP(buffer) struct buffer sentence = {0};
-
     putchar('\n');
     terminal_print(stdout, figures->question->id, 0);
-    printf(" (%s), %zu labels, calibration: %s\n", question_type_names[figures->question->type],
-           figures->metrics.count, figures->calibration);
+    printf(" (%s)", question_type_names[figures->question->type]);
+    if (figures->metrics.count > 0)
+        printf(", %zu labels, calibration: %s", figures->metrics.count, figures->calibration);
+    putchar('\n');
+    print_readiness(figures, sentence);
+    if (figures->metrics.count == 0)
+        return;
     print_figures(figures, dataset->replayed);
+    report_describe_thresholds(sentence, figures);
+    print_sentence("threshold", sentence);
     print_verdicts(&figures->metrics);
     print_coverage(&figures->metrics);
     if (figures->pair.result != PAIR_NONE) {
-        report_describe_pair(&sentence, figures);
-        heading("pair");
-        terminal_print(stdout, buffer_str(&sentence), 0);
-        putchar('\n');
+        report_describe_pair(sentence, figures);
+        print_sentence("pair", sentence);
     }
     print_mistakes(figures, dataset);
-    return buffer_check(&sentence, err);
 }
 
 static void print_cell(double value)
@@ -143,7 +161,7 @@ static void print_cell(double value)
     printf(isnan(value) ? "         -" : "%10.3f", value);
 }
 
-static void print_comparison(const struct report *report, size_t t)
+static void print_comparison(const struct report *report, size_t t, struct buffer *sentence)
 {
     putchar('\n');
     terminal_print(stdout, report->dataset->topics[t].question.id, NAME_COLUMNS + 2);
@@ -163,6 +181,10 @@ static void print_comparison(const struct report *report, size_t t)
         print_cell(metrics_share(m->confident, m->count));
         print_cell(metrics_share(m->confident_wrong, m->confident));
         printf("%10.1f\n", e->median_seconds * 1e3);
+        if (e->questions[t].behind.leader) {
+            report_describe_lead(sentence, &e->questions[t]);
+            print_sentence("", sentence);
+        }
     }
 }
 
@@ -184,6 +206,7 @@ static void print_title(const struct evaluation *e, const struct dataset *datase
 bool eval_summary_print(const struct report *report, struct error *err)
 {
     const struct dataset *dataset = report->dataset;
+    CLEANUP(buffer) struct buffer sentence = {0};
 
     for (size_t i = 0; i < report->count; i++) {
         const struct evaluation *e = &report->evaluations[i];
@@ -192,11 +215,9 @@ bool eval_summary_print(const struct report *report, struct error *err)
             putchar('\n');
         print_title(e, dataset);
         for (size_t t = 0; t < dataset->topic_count; t++)
-            if (e->questions[t].metrics.count > 0 &&
-                !print_question(&e->questions[t], dataset, err))
-                return false;
+            print_question(&e->questions[t], dataset, &sentence);
     }
     for (size_t t = 0; report->count > 1 && t < dataset->topic_count; t++)
-        print_comparison(report, t);
-    return true;
+        print_comparison(report, t, &sentence);
+    return buffer_check(&sentence, err);
 }

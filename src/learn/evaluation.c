@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "learn/fitted_rows.h"
+#include "learn/threshold.h"
+#include "roster/profile.h"
 
 #include <pthread.h>
 
@@ -31,6 +33,27 @@ static bool keep_text(const char **kept, const char *text, struct arena *arena, 
     return *kept || (*kept = arena_str(arena, str_of(text), err));
 }
 
+/* A noul's confidence is |2p - 1|, so a least confidence is a bound on p for each side. */
+static struct thresholds thresholds_applied(const struct answer *answer)
+{
+    struct thresholds t = answer->thresholds;
+    double least = t.min_confidence.value;
+
+    if (answer->question->type != QUESTION_NOUL)
+        return (struct thresholds){.min_confidence = t.min_confidence};
+    t = thresholds_strictest(
+        t, (struct thresholds){.yes_above = {t.min_confidence.set, (1 + least) / 2},
+                               .no_below = {t.min_confidence.set, (1 - least) / 2}});
+    switch (fit_side(QUESTION_NOUL, answer->probabilities)) {
+    case SIDE_YES:
+        return (struct thresholds){.yes_above = t.yes_above};
+    case SIDE_NO:
+        return (struct thresholds){.no_below = t.no_below};
+    default:
+        return (struct thresholds){0};
+    }
+}
+
 static bool keep_answer(struct answer_table *table, const struct label_place *place,
                         const struct answer *answer, struct error *err)
 {
@@ -40,6 +63,8 @@ static bool keep_answer(struct answer_table *table, const struct label_place *pl
     size_t options = figures->question->option_count;
 
     kept->reasons = answer->reasons;
+    if (!(answer->reasons & REASON_BIT(REASON_NO_THRESHOLD)))
+        figures->thresholds = thresholds_strictest(figures->thresholds, thresholds_applied(answer));
     if (answer->check != CHECK_NONE)
         figures->pair.result = PAIR_UNCHECKED;
     for (size_t i = 0; i < answer->opinion_count; i++) {
@@ -55,6 +80,56 @@ static bool keep_answer(struct answer_table *table, const struct label_place *pl
     return kept->p && keep_text(&figures->calibration, answer->calibration, arena, err);
 }
 
+/* A request without the questions that its model cannot be asked, which would fail the others. */
+struct askable {
+    struct request request;
+    struct label_place *places; /* of each question */
+};
+
+static bool keep_refusal(struct answer_table *table, const struct label_place *place,
+                         const char *message, struct error *err)
+{
+    struct evaluation *evaluation = table->evaluation;
+
+    pthread_mutex_lock(&table->lock);
+    bool ok = !place->labelled || keep_text(&evaluation->questions[place->topic].refusal, message,
+                                            &evaluation->arena, err);
+    pthread_mutex_unlock(&table->lock);
+    return ok;
+}
+
+static bool find_askable(struct askable *out, struct answer_table *table, size_t example,
+                         const struct request *request, struct arena *arena, struct error *err)
+{
+    struct question *questions =
+        arena_alloc(arena, request->question_count, sizeof *questions, err);
+    struct request one = *request;
+    size_t count = 0;
+
+    out->places = arena_alloc(arena, request->question_count, sizeof *out->places, err);
+    if (!questions || !out->places)
+        return false;
+    one.question_count = 1;
+    for (size_t q = 0; q < request->question_count; q++) {
+        struct error refusal = {0};
+
+        one.questions = &request->questions[q];
+        if (decider_accepts(table->run->decider, &one, &refusal)) {
+            questions[count] = request->questions[q];
+            out->places[count++] = table->places[example][q];
+        } else if (refusal.kind != ERR_REQUEST) {
+            *err = refusal;
+            return false;
+        } else if (!keep_refusal(table, &table->places[example][q], refusal.message, err)) {
+            return false;
+        }
+    }
+    out->request = *request;
+    out->request.questions = questions;
+    out->request.question_count = count;
+    return true;
+}
+
 static bool ask(void *context, size_t example, const struct request *request, struct error *err)
 {
     struct answer_table *table = context;
@@ -62,8 +137,15 @@ static bool ask(void *context, size_t example, const struct request *request, st
     CLEANUP(arena) struct arena arena = {0};
     struct reply reply;
     struct call call = {0};
+    struct askable askable;
+
+    if (!find_askable(&askable, table, example, request, &arena, err))
+        return false;
+    if (askable.request.question_count == 0)
+        return true;
+
     double start = clock_seconds();
-    bool answered = decide(table->run->decider, request, &call, &reply, &arena, err);
+    bool answered = decide(table->run->decider, &askable.request, &call, &reply, &arena, err);
 
     /* The daemon would answer with check_failed, but that would measure the outage. */
     if (call.check_error.kind != ERR_NONE && !dataset_run_is_refusal(call.check_error.kind)) {
@@ -78,8 +160,8 @@ static bool ask(void *context, size_t example, const struct request *request, st
     pthread_mutex_lock(&table->lock);
     bool ok = keep_text(&evaluation->fingerprint, reply.fingerprint, &evaluation->arena, err);
     for (size_t q = 0; ok && q < reply.answer_count; q++)
-        if (table->places[example][q].labelled)
-            ok = keep_answer(table, &table->places[example][q], &reply.answers[q], err);
+        if (askable.places[q].labelled)
+            ok = keep_answer(table, &askable.places[q], &reply.answers[q], err);
     pthread_mutex_unlock(&table->lock);
     return ok;
 }
@@ -172,8 +254,8 @@ static bool was_ever_checked(const struct answer_table *table, size_t t)
     return false;
 }
 
-static bool count_fitted(struct question_figures *figures, const struct answer_table *table,
-                         struct error *err)
+static bool count_unfair_rows(struct question_figures *figures, const struct answer_table *table,
+                              struct error *err)
 {
     const struct calibration *used = decider_calibration(table->run->decider, figures->calibration);
     const struct example *examples = table->run->dataset->examples;
@@ -185,24 +267,34 @@ static bool count_fitted(struct question_figures *figures, const struct answer_t
     for (size_t i = 0; used && i < figures->metrics.count; i++)
         figures->fitted_on += fitted_rows_contain(
             &fitted, examples[figures->metrics.ranking[i].prediction->example].mark);
+    for (size_t i = 0; i < figures->metrics.count; i++)
+        figures->picked += examples[figures->metrics.ranking[i].prediction->example].train_only;
     return true;
 }
 
-/* A score's: the one that was asked for, or else that of its calibration. */
-static bool find_tolerance(struct question_figures *figures, const struct answer_table *table,
-                           struct error *err)
+/* What the calibration aimed at. A score's tolerance is the one asked for, if one was. */
+static bool find_targets(struct question_figures *figures, const struct answer_table *table,
+                         struct error *err)
 {
     const struct calibration *used =
         figures->calibration ? decider_calibration(table->run->decider, figures->calibration)
                              : NULL;
     CLEANUP(arena) struct arena arena = {0};
     struct fit_match match = {0};
+    bool is_calibrated;
 
-    if (figures->question->type != QUESTION_SCORE)
-        return true;
+    if (!decider_is_calibrated(&is_calibrated, table->run->decider, str_of(table->run->model), err))
+        return false;
+    figures->lacks_fit = is_calibrated && !used;
     for (; used && !match.fit; used = calibration_next_part((struct calibration *)used))
         if (!calibration_match(used, figures->question, &match, &arena, err))
             return false;
+
+    struct fit_record record = match.fit ? match.fit->record : (struct fit_record){0};
+    figures->max_error = record.max_error > 0 ? record.max_error : DEFAULT_MAX_ERROR;
+    figures->max_miss = figures->question->type == QUESTION_NOUL ? record.max_miss : 0;
+    if (figures->question->type != QUESTION_SCORE)
+        return true;
     figures->within = table->evaluation->within;
     if (figures->within == WITHIN_AS_CALIBRATED)
         figures->within = match.fit ? match.fit->within : 0;
@@ -215,12 +307,11 @@ static bool measure_question(const struct answer_table *table, size_t t, struct 
     struct question_figures *figures = &table->evaluation->questions[t];
     struct metrics *alone = figures->pair.alone;
 
-    if (!find_tolerance(figures, table, err) ||
-        !measure(&figures->metrics, table, t, MAX_VIEWS, err))
+    if (!find_targets(figures, table, err) || !measure(&figures->metrics, table, t, MAX_VIEWS, err))
         return false;
     if (figures->metrics.count == 0)
         return true;
-    if (!count_fitted(figures, table, err))
+    if (!count_unfair_rows(figures, table, err))
         return false;
     if (!was_ever_checked(table, t))
         return true;

@@ -15,13 +15,27 @@ struct pair_comparison {
     size_t answers, pair_wrong, alone_wrong; /* the confident ones, or all if none was */
 };
 
+/* A model against the most accurate one, on the rows that just one of them got right. */
+struct leader_comparison {
+    const char *leader; /* NULL if it is this one */
+    size_t only_leader, only_own;
+    bool is_clear;
+};
+
 struct question_figures {
     const struct question *question;
     struct metrics metrics; /* with a count of 0 if no row with a label for it was answered */
     struct pair_comparison pair;
+    struct leader_comparison behind;
+    const char *refusal; /* why the model cannot be asked this question, or NULL */
     const char *calibration;
-    size_t within;    /* a score's tolerance */
-    size_t fitted_on; /* rows that the calibration had seen */
+    bool lacks_fit; /* the model has a calibration, and it does not cover this question */
+    /* The strictest that applied. A noul's are given as yes_above and no_below alone. */
+    struct thresholds thresholds;
+    double max_error, max_miss; /* the calibration's targets; else the default, and 0 */
+    size_t picked;              /* rows that were not drawn at random */
+    size_t within;              /* a score's tolerance */
+    size_t fitted_on;           /* rows that the calibration had seen */
 };
 
 #define WITHIN_AS_CALIBRATED SIZE_MAX
@@ -40,3 +54,7 @@ struct evaluation {
 bool evaluation_run(struct evaluation *out, const struct dataset_run *run,
                     const struct roster_options *options, struct error *err);
 void evaluation_cleanup(struct evaluation *evaluation);
+
+/* Fills in each question's `behind`. */
+bool evaluations_compare(struct evaluation *all, size_t count, const struct dataset *dataset,
+                         struct error *err);

@@ -136,24 +136,55 @@ static json_t *coverage_json(const struct metrics *m)
 static json_t *mistakes_json(const struct question_figures *figures, const struct dataset *dataset)
 {
     const struct question *question = figures->question;
-    const struct ranked *mistake;
+    struct mistake mistakes[MISTAKES_LISTED];
+    size_t listed = report_list_mistakes(mistakes, MISTAKES_LISTED, figures, dataset);
     json_t *json = json_array();
 
-    for (size_t listed = 0, place = 0;
-         listed < MISTAKES_LISTED && (mistake = metrics_next_mistake(&figures->metrics, &place));
-         listed++) {
-        const struct prediction *prediction = mistake->prediction;
-        const struct example *example = &dataset->examples[prediction->example];
-        size_t answer = answer_top_option(prediction->p, question->option_count);
+    for (const struct mistake *m = mistakes; m < mistakes + listed; m++) {
+        struct mistake_place place = report_place(m);
+        json_t *mistake =
+            json_pack("{so so so so ss sO so}", "line", count(m->example->line), "label",
+                      label_json(question, m->label), "answer", label_json(question, m->answer),
+                      "probability", figure(m->probability), "verdict",
+                      m->is_confident ? "confident" : "review", "state",
+                      m->example->request.state.json, "copies", count(m->copies));
 
-        json = append(json, json_pack("{so so so so ss sO}", "line", count(example->line), "label",
-                                      label_json(question, prediction->label), "answer",
-                                      label_json(question, answer), "probability",
-                                      figure(prediction->p[answer]), "verdict",
-                                      prediction->reasons ? "review" : "confident", "state",
-                                      example->request.state.json));
+        json = append(json, put(mistake, str_of(place.unit), count(place.number)));
     }
     return json;
+}
+
+static json_t *readiness_json(const struct question_figures *figures)
+{
+    CLEANUP(buffer) struct buffer text = {0};
+    json_t *warnings = json_array();
+
+    for (const struct report_warning *warning = report_warnings; warning->name; warning++)
+        if (report_warns(&text, warning, figures))
+            warnings = append(warnings, json_string(warning->name));
+
+    enum readiness readiness = report_judge(&text, figures);
+    return json_pack("{ss ss so so}", "result", readiness_names[readiness], "why",
+                     text.failed ? NULL : text.data, "max_error", figure(figures->max_error),
+                     "warnings", warnings);
+}
+
+static json_t *thresholds_json(struct thresholds thresholds)
+{
+    json_t *json = json_object();
+
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        if (fit_threshold(&thresholds, side)->set)
+            json = put(json, str_of(fit_threshold_name(side)),
+                       figure(fit_threshold(&thresholds, side)->value));
+    return json;
+}
+
+static json_t *behind_json(const struct leader_comparison *behind)
+{
+    return json_pack("{ss sb so so}", "model", behind->leader, "clearly", behind->is_clear,
+                     "only_it_right", count(behind->only_leader), "only_this_right",
+                     count(behind->only_own));
 }
 
 static json_t *pair_json(const struct question_figures *figures)
@@ -189,6 +220,10 @@ static json_t *question_json(const struct question_figures *figures, const struc
     json = put(json, STR("type"), json_string(question_type_names[question->type]));
     json = put(json, STR("calibration"), json_string(figures->calibration));
     json = put(json, STR("rows_fitted_on"), count(figures->fitted_on));
+    json = put(json, STR("readiness"), readiness_json(figures));
+    json = put(json, STR("thresholds"), thresholds_json(figures->thresholds));
+    if (figures->behind.leader)
+        json = put(json, STR("behind"), behind_json(&figures->behind));
     json = put(json, STR("reasons"), reasons_json(m));
     if (figures->pair.result != PAIR_NONE)
         json = put(json, STR("pair"), pair_json(figures));
@@ -201,15 +236,19 @@ static json_t *question_json(const struct question_figures *figures, const struc
 
 static json_t *evaluation_json(const struct evaluation *e, const struct dataset *dataset)
 {
-    json_t *questions = json_object();
+    json_t *questions = json_object(), *refused = json_array();
 
     for (const struct question_figures *f = e->questions; f < e->questions + dataset->topic_count;
-         f++)
+         f++) {
         if (f->metrics.count > 0)
             questions = put(questions, f->question->id, question_json(f, dataset));
-    return json_pack("{ss ss so s{so so so} so}", "model", e->model, "fingerprint", e->fingerprint,
-                     "rows_refused", count(e->refused), "latency", "requests", count(e->timed),
-                     "p50_ms", figure(e->timed ? e->median_seconds * 1e3 : NAN), "p95_ms",
+        else if (f->refusal)
+            refused = append(refused, json_stringn(f->question->id.data, f->question->id.length));
+    }
+    return json_pack("{ss ss? so so s{so so so} so}", "model", e->model, "fingerprint",
+                     e->fingerprint, "rows_refused", count(e->refused), "questions_refused",
+                     refused, "latency", "requests", count(e->timed), "p50_ms",
+                     figure(e->timed ? e->median_seconds * 1e3 : NAN), "p95_ms",
                      figure(e->timed ? e->slow_seconds * 1e3 : NAN), "questions", questions);
 }
 

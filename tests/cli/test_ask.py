@@ -255,3 +255,10 @@ def test_a_reply_that_cannot_be_written_is_an_error():
         command = [UMPIRE, "ask", "-m", tiny_laya(), TEXT, *URGENT]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 1 and "No space left" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("second", "said"), [([1, 54, 45], "both models agree"), ([1, 45, 54], "scores are close")]
+)
+def test_two_scores_are_said_to_agree_only_on_the_same_level(dictated, second, said):
+    assert said in on_terminal(*dictated(score_of(3), a=[1, 50, 49], b=second))

@@ -1,11 +1,13 @@
 """The default profile, on its real weights."""
 
+import json
+
 import pytest
 from pytest import approx
 from support.asking import answer_of, refusal_of, request_to
 from support.daemon import serve
 from support.host import CATALOGUE, downloaded
-from support.program import probabilities
+from support.program import ROOT, probabilities
 
 pytestmark = pytest.mark.full
 
@@ -31,6 +33,19 @@ def starter():
 
 def noul(instructions):
     return {"type": "noul", "instructions": instructions}
+
+
+def test_the_playgrounds_examples_get_the_answers_that_a_reader_expects(starter):
+    presets = json.loads((ROOT / "src/server/playground/presets.json").read_text())
+    answers = {
+        preset["title"]: starter.ask({key: preset[key] for key in ("state", "questions")})[
+            "answers"
+        ]
+        for preset in presets
+        if preset["title"] in ("Ticket routing", "Moderation")
+    }
+    assert answers["Ticket routing"]["department"]["choice"] == "billing"
+    assert [name for name, a in answers["Moderation"].items() if a["noul"] > 0.5] == ["spam"]
 
 
 def test_each_type_of_question_has_its_own_pair(starter):

@@ -7,5 +7,5 @@ from support.daemon import serve
 
 @pytest.fixture(scope="module")
 def daemon():
-    with serve(f"t5={tiny_t5()}", f"embed={tiny_embed()}") as running:
+    with serve(f"t5={tiny_t5()}", f"embed={tiny_embed()}", "--max-request-tokens", 4000) as running:
         yield running

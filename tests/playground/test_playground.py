@@ -3,12 +3,14 @@ import subprocess
 import sys
 
 import pytest
-from support.browser import assert_contrast, button, texts
+from support.browser import WIDTHS, assert_contrast, button, in_sight, layout_faults, texts
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
 from support.daemon import serve
 from support.node import node_env
 from support.program import ROOT
+from support.remote import config_with
+from support.scripted import scripted
 
 pytestmark = pytest.mark.full
 
@@ -18,7 +20,34 @@ JOBS = {
     "Merge risk": "merge-risk/policy",
     "Swapping out Jev": "swap-jev",
 }
-ODD_TEXT = "<img src=x> </pre> 'a' \"b\" $(echo ran) `echo ran` ${x} \\ é\nJSON\n"
+ODD_TEXT = "<img src=x> </pre> 'a' \"b\" $(echo ran) `echo ran` \\` ${x} \\ é\nJSON\n"
+
+
+PHONE = {"width": 390, "height": 664}
+
+
+@pytest.fixture(scope="module")
+def guarded():
+    """Has a key and a least confidence. The state scripts the answers of "a" and "b"."""
+    with scripted() as remote:
+        config = config_with(a=remote.model("a"), b=remote.model("b"))
+        models = [f"pair={tiny_t5()}+{tiny_embed()}", "a", "b"]
+        with serve(*models, "--config", config, "--min-confidence", 0.09, key="the-key") as daemon:
+            yield daemon
+
+
+def enter_key(page, key):
+    field = page.get_by_label("This server needs an API key.")
+    field.fill(key)
+    field.press("Enter")
+
+
+def text_box(page):
+    return page.get_by_label("Text", exact=True)
+
+
+def values(page, label):
+    return page.get_by_label(label).filter(visible=True).evaluate_all("a => a.map(e => e.value)")
 
 
 def answered(page):
@@ -44,7 +73,7 @@ def test_the_presets_are_the_examples_questions(visit, daemon):
         request, _ = asking(page, button(page, title).click)
         questions = json.loads((ROOT / "examples" / folder / "questions.json").read_text())
         assert request["questions"] == questions
-        assert texts(page, ".answer h3") == list(questions)
+        assert texts(page, ".answer h3") == [q["instructions"] for q in questions.values()]
 
 
 def test_a_pair_is_shown_side_by_side_and_the_slider_moves_the_verdict(visit, daemon):
@@ -57,12 +86,12 @@ def test_a_pair_is_shown_side_by_side_and_the_slider_moves_the_verdict(visit, da
     assert texts(card, "thead th") == ["t5", "embed", "together"]
     assert widths == pytest.approx([100 * v[name] for name in views[0] for v in views], abs=1e-3)
     assert texts(card, "strong") == [answer["choice"]]
-    assert texts(card, ".reason code") == answer["x_umpire"]["reasons"]
+    assert texts(card, ".reason small") == answer["x_umpire"]["reasons"]
 
     asking(page, lambda: page.get_by_label("Cross-check with").select_option(""))
     asking(page, lambda: page.get_by_role("slider").press("End"))
     assert texts(page, ".verdict") == ["review"] * 2
-    assert texts(page, ".reason code") == ["low_confidence"] * 2
+    assert texts(page, ".reason small") == ["low_confidence"] * 2
     asking(page, lambda: page.get_by_role("slider").press("Home"))
     assert texts(page, ".verdict") == ["confident"] * 2
     assert "x_umpire" not in asking(page, button(page, "reset").click)[0]
@@ -78,7 +107,7 @@ def test_by_keyboard_alone(visit, daemon):
                 return
         pytest.fail(f"Tab does not reach {selector}")
 
-    tab_to("#presets :nth-child(3)")
+    tab_to("#jobs :nth-child(3)")
     asking(page, lambda: page.keyboard.press("Enter"))
     tab_to("#add [value=choice]")
     page.keyboard.press("Space")
@@ -97,45 +126,157 @@ def test_by_keyboard_alone(visit, daemon):
     assert page.evaluate("navigator.clipboard.readText()") == texts(page, "#snippet")[0]
 
 
-def test_mistakes_are_explained_and_old_answers_marked(visit, daemon):
+def test_a_question_that_cannot_be_answered_is_told_what_to_change(visit, daemon):
     page = answered(visit(daemon))
-    page.get_by_label("Option name").nth(1).fill("billing")
+
+    def fault():
+        button(page, "Ask").click()
+        assert texts(page, ".answer") == [] and in_sight(page.locator("#fault"))
+        return page.locator("#fault").inner_text()
+
+    button(page, "Your own").click()
+    assert fault() == "Add a question to ask."
+    for kind, row, label in [("Choice", "option", "Option name"), ("Score", "level", "Level")]:
+        button(page, f"+ {kind}").click()
+        fields = page.get_by_label(label).filter(visible=True)
+        fields.first.fill("billing")
+        fields.last.fill(" ")
+        assert fault().endswith(f"this {row}, or remove it.")
+        page.keyboard.type("billing ")
+        assert page.locator("#fault").count() == 0
+        assert fault() == f"Two {row}s are called “billing”. Change one."
+        button(page, "Remove this option").last.click()
+        assert f"at least two {row}s" in fault()
+        button(page, "Remove this question").click()
+    button(page, "+ Yes/no").click()
+    page.keyboard.type(" ")
+    assert fault().startswith("Write the question")
+    page.keyboard.type("Is it late?")
+    ask(page)
+    assert texts(page, ".answer h3") == ["Is it late?"]
+
+    page.get_by_label("Send as JSON").check()
+    assert "untick “Send as JSON”" in fault()
+
+
+def test_a_refusal_says_what_to_change_until_it_is_changed(visit, daemon):
+    page = answered(visit(daemon))
+    text_box(page).fill("my parcel is late " * 3000)
     button(page, "Ask").click()
-    assert page.evaluate("document.activeElement.validationMessage").endswith("already in use.")
-    assert texts(page, "#status") == ["Edited: ask again"]
+    assert "Shorten the text" in page.get_by_role("alert").inner_text()
+    text_box(page).fill("我的包裹还没有到，请帮我查一下。")
+    assert page.get_by_role("alert").count() == 0
+    ask(page)
+    assert "minilm-multilingual" in texts(page, ".reason code")
 
     asking(page, button(page, "Moderation").click)
     page.get_by_label("Model").select_option("embed")
-    assert "noul" in page.get_by_role("alert").inner_text()
+    assert "Choose another model" in page.get_by_role("alert").inner_text()
     assert texts(page, ".answer") == []
 
 
-def test_with_a_key_text_stays_text_on_the_page_and_in_the_snippets(visit):
-    with serve(f"pair={tiny_t5()}+{tiny_embed()}", key="the-key") as daemon:
-        page = visit(daemon)
-        key = page.get_by_label("This server needs an API key.")
-        key.fill("wrong")
-        key.press("Enter")
-        assert "API key" in page.get_by_role("alert").inner_text()
-        key.fill(daemon.key)
-        asking(page, lambda: key.press("Enter"))
-        assert page.get_by_label("Cross-check with").is_disabled()
+def test_a_draft_survives_a_reload_another_job_and_starting_over(visit, daemon):
+    page = answered(visit(daemon))
+    example, _ = ask(page)
+    text_box(page).fill(ODD_TEXT)
+    page.get_by_label("Option name").first.fill("mine")
+    draft, _ = ask(page)
 
-        line = ODD_TEXT.partition("\n")[0]
-        page.get_by_label("Text", exact=True).fill(ODD_TEXT)
-        page.get_by_label("Question id").first.fill(line)
-        page.get_by_label("Option name").first.fill(line)
-        page.get_by_label("Option name").nth(1).fill("__proto__")
-        request, reply = ask(page)
-        assert request["state"] == ODD_TEXT
-        assert texts(page, ".answer h3")[0] == texts(page, "tbody th")[0] == line
-        assert page.locator("main img").count() == 0
+    asking(page, button(page, "Moderation").click)
+    text_box(page).fill("another draft")
+    assert asking(page, page.reload)[0]["state"] == "another draft"
+    assert asking(page, button(page, "Ticket routing").click)[0] == draft
+    assert asking(page, button(page, "Start over").click)[0] == example
+    assert asking(page, button(page, "Undo").click)[0] == draft
+    with page.expect_popup():
+        page.get_by_role("link", name="OpenAPI").click()
+    page.close()
+    assert asking(page := page.context.new_page(), lambda: page.goto(daemon.url))[0] == draft
 
-        page.locator("summary").click()
-        assert_snippets_give(page, reply, daemon.key)
-        assert_snippets_give(page, asking(page, button(page, "Merge risk").click)[1], daemon.key)
-        assert page.evaluate("localStorage.length + sessionStorage.length") == 0
-        page.close()
+    page.evaluate("Storage.prototype.setItem = () => { throw new Error('full'); }; 0")
+    text_box(page).fill("no room")
+    assert "cannot keep your edits" in texts(page, "#note")[0]
+    asking(page, button(page, "Moderation").click)
+    assert asking(page, button(page, "Ticket routing").click)[0]["state"] == "no room"
+
+
+def test_a_double_click_removes_one_thing_and_undo_brings_it_back(visit, daemon):
+    page = answered(visit(daemon))
+    before, names = ask(page)[0], values(page, "Option name")
+    button(page, "Remove this option").nth(1).dblclick()
+    assert values(page, "Option name") == names[:1] + names[2:]
+    button(page, "Remove this question").first.dblclick()
+    assert list(ask(page)[0]["questions"]) == list(before["questions"])[1:]
+
+    button(page, "Undo").click()
+    button(page, "Undo").click()
+    assert json.dumps(ask(page)[0]) == json.dumps(before)
+
+
+def test_each_models_pick_is_marked_and_the_servers_floor_is_shown(visit, guarded):
+    page = visit(guarded)
+    asking(page, lambda: enter_key(page, guarded.key))
+    asking(page, button(page, "Swapping out Jev").click)
+    button(page, "Remove this question").first.click()
+    asking(page, lambda: page.get_by_label("Model").select_option("a"))
+    asking(page, lambda: page.get_by_label("Cross-check with").select_option("b"))
+    page.get_by_label("Send as JSON").check()
+    text_box(page).fill('{"a": [1, 50, 49], "b": [1, 45, 54]}')
+
+    assert ask(page)[1]["answers"]["sentiment"]["x_umpire"]["check"] == "agreed"
+    assert "pick different levels" in texts(page, ".answer .facts")[0]
+    assert [texts(row, ".pick") for row in page.locator("tbody tr").all()] == [
+        [],
+        ["50%"],
+        ["54%", "52%"],
+    ]
+
+    asking(page, lambda: page.get_by_role("slider").press("Home"))
+    assert page.get_by_role("slider").input_value() == "0.09"
+    assert "at least 0.09" in page.locator("#floor").inner_text()
+
+    page.reload()
+    assert asking(page, lambda: enter_key(page, guarded.key))[0]["model"] == "a+b"
+    button(page, "Remove this question").click()
+    button(page, "+ Yes/no").click()
+    page.keyboard.type("Is it late?")
+    text_box(page).fill('{"a": 0.544, "b": 0.544}')
+    ask(page)
+    assert texts(page, ".answer .facts") == ["confidence 0.088 (needs 0.090) · both models agree"]
+
+
+def test_with_a_key_text_stays_text_on_the_page_and_in_the_snippets(visit, guarded):
+    page = visit(guarded, viewport=PHONE)
+    enter_key(page, "wrong")
+    assert "does not know this key" in page.get_by_role("alert").inner_text()
+    assert in_sight(page.get_by_role("alert"))
+    asking(page, lambda: enter_key(page, guarded.key))
+    assert page.get_by_label("Cross-check with").is_disabled()
+
+    line = ODD_TEXT.partition("\n")[0]
+    text_box(page).fill(ODD_TEXT)
+    for label in ("Question id", "Instructions", "Option name"):
+        page.get_by_label(label).first.fill(line)
+    page.get_by_label("Option name").nth(1).fill("__proto__")
+    request, reply = ask(page)
+    assert request["state"] == ODD_TEXT
+    assert texts(page, ".answer h3")[0] == texts(page, "tbody th")[0] == line
+    assert page.locator("main img").count() == 0
+
+    page.locator("summary").click()
+    assert_snippets_give(page, reply, guarded.key)
+    assert guarded.key not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
+
+
+def test_the_snippets_keep_the_order_of_options_and_the_digits_of_numbers(visit, daemon):
+    page = answered(visit(daemon))
+    page.get_by_label("Send as JSON").check()
+    text_box(page).fill('{"2": 10.0, "1": 12345678901234567890123e-3, "id": 9007199254740993}')
+    for index, name in enumerate("54321"):
+        page.get_by_label("Option name").nth(index).fill(name)
+    _, reply = ask(page)
+    page.locator("summary").click()
+    assert_snippets_give(page, reply, "")
 
 
 def assert_snippets_give(page, reply, key):
@@ -148,19 +289,27 @@ def assert_snippets_give(page, reply, key):
         button(page, language).click()
         (code,) = texts(page, "#snippet")
         env = node_env(UMPIRE_API_KEY=key)
-        assert key not in code
+        assert "UMPIRE_API_KEY" in code and "the-key" not in code
         assert json.loads(subprocess.check_output(command, input=code.encode(), env=env)) == reply
 
 
-def test_a_phone_needs_no_scrolling_sideways(visit, daemon):
-    page = answered(visit(daemon, viewport={"width": 320, "height": 640}, has_touch=True))
-    page.get_by_label("Option name").first.fill("long" * 30)
-    asking(page, lambda: page.get_by_label("Cross-check with").select_option("embed"))
-    page.locator("summary").tap()
-    asking(page, button(page, "Ask").tap)
+@pytest.mark.parametrize("width", WIDTHS)
+def test_answers_come_into_sight_and_nothing_overlaps_or_is_cut_off(visit, daemon, width):
+    page = answered(visit(daemon, viewport={**PHONE, "width": width}))
+    for title in reversed(JOBS):
+        asking(page, button(page, title).click)
+        assert in_sight(page.locator(".answer header").first)
+        assert layout_faults(page) == []
 
-    assert page.evaluate("document.documentElement.scrollWidth") == 320
-    assert 0 <= page.locator(".answer").first.bounding_box()["y"] < 640
+    name = page.get_by_label("Option name").first
+    name.fill("balance_not_updated_after_cheque_or_cash_deposit" * 2)
+    assert name.evaluate("e => e.scrollHeight <= e.clientHeight + 1")
+    asking(page, lambda: page.get_by_label("Cross-check with").select_option("embed"))
+    button(page, "Remove this option").nth(1).click()
+    page.locator("summary").click()
+    asking(page, page.get_by_role("button", name="Ask").last.click)
+    assert in_sight(page.locator(".answer header").first)
+    assert layout_faults(page) == []
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

@@ -73,3 +73,46 @@ def assert_contrast(page, scheme):
     for pair in colours:
         darker, lighter = sorted(map(luminance, pair))
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5, pair
+
+
+WIDTHS = [390, 820, 1280]
+
+FIND_LAYOUT_FAULTS = """() => {
+    const boxes = [], faults = [], range = new Range();
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    const add = (node, name, { left, right, top, bottom, height }) => {
+        if (left < 0 || right > innerWidth) faults.push(`off the page: ${name}`);
+        boxes.push({ node, name, left, right, top: top + height / 5, bottom: bottom - height / 5 });
+    };
+    for (let node; (node = walker.nextNode()); ) {
+        const parent = node.parentElement;
+        if (!node.data.trim() || parent.closest("pre, select") || !parent.checkVisibility())
+            continue;
+        range.selectNode(node);
+        for (const box of range.getClientRects()) add(node, node.data.slice(0, 40), box);
+    }
+    for (const element of document.querySelectorAll("body *:not(svg *, pre, select, input)")) {
+        if (!element.checkVisibility()) continue;
+        if (element.matches("textarea, .track"))
+            add(element, element.outerHTML, element.getBoundingClientRect());
+        if (element.clientWidth && element.scrollWidth > element.clientWidth + 1)
+            faults.push(`too wide: ${element.outerHTML.slice(0, 80)}`);
+    }
+    boxes.forEach((a, i) => boxes.slice(0, i).forEach((b) => {
+        const across = Math.min(a.right, b.right) - Math.max(a.left, b.left);
+        if (a.node !== b.node && across > 1 && a.top < b.bottom && b.top < a.bottom)
+            faults.push(`overlap: ${a.name} | ${b.name}`);
+    }));
+    if (document.documentElement.scrollWidth > innerWidth) faults.push("it scrolls sideways");
+    return faults;
+}"""
+
+
+def layout_faults(page):
+    """What scrolls sideways, is cut off, or is printed over something else."""
+    return page.evaluate(FIND_LAYOUT_FAULTS)
+
+
+def in_sight(locator):
+    box, size = locator.bounding_box(), locator.page.viewport_size
+    return box["y"] >= 0 and box["y"] + box["height"] <= size["height"]

@@ -1,5 +1,5 @@
 // An answer as a card: what was chosen, each model's probabilities, and the verdict.
-import { make } from "./dom.js";
+import { make, prose } from "./dom.js";
 
 /** @typedef {import("./questions.js").Question} Question */
 /** @typedef {{model: string, probabilities: Record<string, number>}} View */
@@ -28,25 +28,24 @@ import { make } from "./dom.js";
 
 /** @type {Record<string, string>} */
 const REASONS = {
-  low_confidence: "The answer is less sure than the threshold asks.",
+  low_confidence: "It is less sure than the threshold asks.",
   disagreement: "The two models give different answers.",
-  check_failed: "The second model did not answer.",
-  uncalibrated: "No error rate is known for this question: calibrate it, or set a threshold.",
-  no_threshold: "Calibration found no threshold that reaches its error rate.",
-  truncated: "Part of the text was not read.",
-  windowed: "The text was too long to read at once, and was read in parts.",
-  unsupported_language: "The model does not read this language.",
-  unknown_tokens: "The model cannot read some of the text's characters.",
-  empty_state: "There is no text.",
-  off_format: "The model wanted to say something other than the options.",
+  check_failed: "The second model did not answer. The server's log says why.",
+  uncalibrated:
+    "Nobody has measured how often this answer is wrong. Run `umpire calibrate` on texts that you have labelled, or set a threshold here.",
+  no_threshold: "Calibration found no safe threshold. Label more texts, and calibrate again.",
+  truncated: "Part of the text was not read. Shorten it.",
+  windowed: "The text was too long to read at once, and was read in parts. Shorten it if you can.",
+  unsupported_language:
+    "The model does not read this language. Choose one that does, such as `minilm-multilingual`. If it is not in the list, add it to `umpire serve`.",
+  unknown_tokens: "The model cannot read some of the text's characters. Try another model.",
+  empty_state: "There is no text. Type or paste one.",
+  off_format: "The model wanted to say something other than the options. Reword them, or add one.",
   quoted_text: "The answer changes if the quoted or hidden text is read too.",
-  unfamiliar: "The text is unlike the rows that were calibrated on.",
-  stale: "Audits show too many mistakes, and no new version has passed yet.",
+  unfamiliar: "The text is unlike those that the model was calibrated on.",
+  stale: "Audits show too many mistakes. Labelling on the review page will end this.",
   unclear_question: "The question is blank, or lacks two options that differ.",
 };
-
-/** @type {Record<string, string>} */
-const CHECKS = { agreed: "both models agree", skipped: "not cross-checked" };
 
 /** @param {number} p */
 export function percent(p) {
@@ -60,24 +59,36 @@ function optionTitle({ type }, { name, description }) {
   return type === "score" ? description : name;
 }
 
-/** @type {(p: number, series: string) => HTMLElement} */
-function bar(p, series) {
+/** @type {(question: Question, view: View) => import("./questions.js").Option} */
+const pick = ({ options }, { probabilities: p }) =>
+  options.reduce((best, option) => (p[option.name] > p[best.name] ? option : best));
+
+/** @type {(p: number, series: string, isPick: boolean) => HTMLElement} */
+function bar(p, series, isPick) {
   const fill = make("span", {});
   fill.style.width = `${p * 100}%`;
   const track = make("span", { className: "track" }, fill);
-  return make("td", {}, make("div", { className: `bar ${series}` }, track, percent(p)));
+  const className = `bar ${series}${isPick ? " pick" : ""}`;
+  return make(
+    "td",
+    {},
+    make("div", { className }, track, make(isPick ? "b" : "span", {}, percent(p))),
+  );
 }
 
-/** @type {(question: Question, views: View[], chosen: string) => HTMLElement} */
-function table(question, views, chosen) {
+/** The last view is the answer. @type {(question: Question, views: View[]) => HTMLElement} */
+function table(question, views) {
   const series = views.length > 1 ? ["first", "second", "pooled"] : ["pooled"];
-  const titles = views.map(({ model }) => make("th", { scope: "col", title: model }, model));
+  const picks = views.map((view) => pick(question, view));
+  const titles = views.map(({ model }) => make("th", { scope: "col" }, model));
   const rows = question.options.map((option) =>
     make(
       "tr",
-      { className: option.name === chosen ? "chosen" : "" },
+      { className: option === picks.at(-1) ? "chosen" : "" },
       make("th", { scope: "row", dir: "auto" }, optionTitle(question, option)),
-      ...views.map((view, i) => bar(view.probabilities[option.name], series[i])),
+      ...views.map((view, i) =>
+        bar(view.probabilities[option.name], series[i], option === picks[i]),
+      ),
     ),
   );
   const head = make("thead", {}, make("tr", {}, make("td", {}), ...titles));
@@ -87,21 +98,62 @@ function table(question, views, chosen) {
     : make("table", {}, body);
 }
 
+/**
+ * A figure and its limit, with as many decimals as the limit has and as tell the two apart.
+ * @type {(value: number, limit: number, decimals: number) => string[]}
+ */
+function apart(value, limit, decimals) {
+  const isRounded = Math.abs(Number(limit.toFixed(decimals)) - limit) > 1e-9;
+  const looksEqual = value.toFixed(decimals) === limit.toFixed(decimals) && value !== limit;
+
+  return (isRounded && decimals < 3) || (looksEqual && decimals < 6)
+    ? apart(value, limit, decimals + 1)
+    : [value.toFixed(decimals), limit.toFixed(decimals)];
+}
+
 /** @param {Answer} answer */
-function facts({ noul = 0, score, confidence = Math.abs(2 * noul - 1), x_umpire: x }) {
-  const needs = x.min_confidence === undefined ? "" : ` (needs ${x.min_confidence.toFixed(2)})`;
+function limits({ noul = 0, confidence = Math.abs(2 * noul - 1), x_umpire: x }) {
+  const side = noul > 0.5 ? x.yes_above : x.no_below;
+  const texts = [];
+
+  if (side !== undefined) {
+    const [has, needs] = apart(100 * noul, 100 * side, 0);
+    texts.push(`chance of yes ${has}% (needs ${noul > 0.5 ? "at least" : "at most"} ${needs}%)`);
+  }
+  if (x.min_confidence !== undefined) {
+    const [has, needs] = apart(confidence, x.min_confidence, 2);
+    texts.push(`confidence ${has} (needs ${needs})`);
+  }
+  return texts.length > 0 ? texts : [`confidence ${confidence.toFixed(2)}`];
+}
+
+/**
+ * Two scores pass the check when they are close, even if they favour different levels.
+ * @type {(question: Question, verdict: Verdict) => string | false}
+ */
+function crossCheck(question, { check, models = [] }) {
+  if (check !== "agreed") return check === "skipped" && "not cross-checked";
+  return pick(question, models[0]) === pick(question, models[1])
+    ? "both models agree"
+    : "the models pick different levels, but their scores are close";
+}
+
+/** @type {(question: Question, answer: Answer) => string} */
+function facts(question, answer) {
+  const { score, x_umpire: x } = answer;
 
   return [
-    score !== undefined && `score ${score.toFixed(2)}`,
-    `confidence ${confidence.toFixed(2)}${needs}`,
-    x.yes_above !== undefined && `yes from ${percent(x.yes_above)}`,
-    x.no_below !== undefined && `no up to ${percent(x.no_below)}`,
-    x.check && CHECKS[x.check],
+    ...limits(answer),
+    score !== undefined &&
+      `score ${score.toFixed(2)}, from 0 (lowest) to ${question.options.length - 1} (highest)`,
+    crossCheck(question, x),
     x.cleaned && `set aside: ${x.cleaned.join(", ").replaceAll("_", " ")}`,
-    x.windows > 1 && `read in ${x.windows} windows`,
+    x.windows > 1 && `read in ${x.windows} parts`,
     x.tokens_dropped > 0 && `${x.tokens_dropped} tokens unread`,
     !["default", "none"].includes(x.calibration) && `calibration ${x.calibration}`,
-  ].filter(Boolean);
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 /** @type {(question: Question, answer: Answer) => HTMLElement} */
@@ -109,9 +161,6 @@ export function answerCard(question, answer) {
   const { verdict, reasons, models = [] } = answer.x_umpire;
   const { noul = 0, probabilities = { true: noul, false: 1 - noul } } = answer;
   const together = { model: "together", probabilities };
-  const chosen = question.options.reduce((best, option) =>
-    probabilities[option.name] > probabilities[best.name] ? option : best,
-  );
 
   return make(
     "article",
@@ -119,14 +168,20 @@ export function answerCard(question, answer) {
     make(
       "header",
       {},
-      make("h3", {}, question.id),
-      make("strong", { dir: "auto" }, optionTitle(question, chosen)),
+      make("h3", { dir: "auto" }, question.instructions.trim() || question.id),
       make("span", { className: `verdict ${verdict}` }, verdict),
+      make("strong", { dir: "auto" }, optionTitle(question, pick(question, together))),
     ),
-    table(question, models.length > 1 ? [...models, together] : [together], chosen.name),
+    table(question, models.length > 1 ? [...models, together] : [together]),
     ...reasons.map((reason) =>
-      make("p", { className: "reason" }, make("code", {}, reason), ` ${REASONS[reason] ?? ""}`),
+      make(
+        "p",
+        { className: "reason" },
+        ...prose(REASONS[reason] ?? ""),
+        " ",
+        make("small", {}, reason),
+      ),
     ),
-    make("p", { className: "facts" }, facts(answer).join(" · ")),
+    make("p", { className: "facts" }, facts(question, answer)),
   );
 }

@@ -12,6 +12,11 @@ export function make(tag, properties, ...children) {
   return element;
 }
 
+/** Words of ours, with what is in backticks as code. @param {string} text */
+export function prose(text) {
+  return text.split("`").map((part, index) => (index % 2 ? make("code", {}, part) : part));
+}
+
 /**
  * @template {Element} T
  * @param {string} selector
@@ -37,10 +42,15 @@ export function fromTemplate(selector) {
  * @param {T[]} items
  * @param {(item: T) => string} title
  * @param {(item: T) => void} choose
+ * @param {T} pressed at first
  */
-export function fillChips(group, items, title, choose) {
-  const chips = items.map((item, index) => {
-    const chip = make("button", { type: "button", ariaPressed: String(index === 0) }, title(item));
+export function fillChips(group, items, title, choose, pressed = items[0]) {
+  const chips = items.map((item) => {
+    const chip = make(
+      "button",
+      { type: "button", ariaPressed: String(item === pressed) },
+      title(item),
+    );
     chip.addEventListener("click", () => {
       for (const other of chips) other.ariaPressed = String(other === chip);
       choose(item);

@@ -1,28 +1,15 @@
 import { answerCard } from "./answers.js";
 import { ASK_URL, Refusal, call } from "./daemon.js";
-import { fillChips, find } from "./dom.js";
-import { addQuestion, readQuestions, showQuestions } from "./questions.js";
+import { fillChips, find, make } from "./dom.js";
+import { saveJob, startJobs, state, stateIsJson } from "./jobs.js";
+import { addQuestion, findFault, readQuestions } from "./questions.js";
 import { RawJson, SNIPPETS, asJson, buildRequest } from "./request.js";
-
-/**
- * @typedef {object} Preset
- * @property {string} title
- * @property {string} note
- * @property {string | object} state
- * @property {Parameters<typeof showQuestions>[0]} questions
- */
+import { learnFrom, offerModels, readSettings, startSettings } from "./settings.js";
 
 const RETRY_MS = 1000;
-const SLIDER_REST_MS = 200;
 const COPIED_MS = 1500;
 
 const form = find("#request", HTMLFormElement);
-const state = find("#state", HTMLTextAreaElement);
-const stateIsJson = find("#state-is-json", HTMLInputElement);
-const model = find("#model", HTMLSelectElement);
-const secondModel = find("#second-model", HTMLSelectElement);
-const threshold = find("#threshold", HTMLInputElement);
-const thresholdReset = find("#threshold-reset", HTMLElement);
 const results = find("#results", HTMLElement);
 const answers = find("#answers", HTMLElement);
 const status = find("#status", HTMLElement);
@@ -30,48 +17,55 @@ const problem = find("#problem", HTMLElement);
 const snippet = find("#snippet", HTMLElement);
 const unlock = find("#unlock", HTMLFormElement);
 const keyInput = find("#key", HTMLInputElement);
+const keyProblem = find("#key-problem", HTMLElement);
+const faultNote = make("p", { id: "fault", className: "notice", role: "alert" });
 
 let key = "";
 let language = "curl";
 let asking = new AbortController();
-let sliderTimer = 0;
 
-/** Served names that are pairs already. Only their answers show it. */
-const pairs = new Set();
-
-/** Until the slider is moved, the server's own thresholds, fitted ones too, apply alone. */
-let minConfidence = /** @type {number | null} */ (null);
-
+/** The state, and what is wrong with it if it should be JSON. */
 function readState() {
-  state.setCustomValidity("");
   try {
-    return stateIsJson.checked ? new RawJson(state.value) : state.value;
+    return { value: stateIsJson.checked ? new RawJson(state.value) : state.value };
   } catch (error) {
-    state.setCustomValidity(`This is not JSON. ${error}`);
-    return state.value;
+    const message = `This is not JSON. Mend it, or untick “Send as JSON”. ${error}`;
+    return { value: state.value, fault: { field: state, message } };
   }
 }
 
 function readRequest() {
-  return buildRequest({
-    model: [model.value, secondModel.value].filter(Boolean).join("+"),
-    state: readState(),
-    questions: readQuestions(),
-    minConfidence,
-  });
+  return buildRequest({ ...readSettings(), state: readState().value, questions: readQuestions() });
 }
 
 function showSnippet() {
-  snippet.textContent = SNIPPETS[language](readRequest(), ASK_URL, key !== "");
+  snippet.textContent = SNIPPETS[language](readRequest(), ASK_URL);
 }
 
-/** The answers on show, and any on their way, are no longer those of the form. */
+/** The answers or errors on show, and any on their way, are no longer those of the form. */
 function markEdited() {
   asking.abort();
   results.className = "stale";
   status.textContent = "Edited: ask again";
-  state.classList.toggle("json", stateIsJson.checked);
+  problem.hidden = true;
+  faultNote.remove();
   showSnippet();
+}
+
+/** @param {string} text */
+function clearAnswers(text) {
+  answers.replaceChildren();
+  results.className = "";
+  status.textContent = text;
+}
+
+/** What to change, in the page's terms. The server's own words name fields and flags. */
+function advise(/** @type {Refusal} */ { status, type, message }) {
+  if (status === 413 || type === "max_tokens_exceeded")
+    return "This is too long for the model. Shorten the text or the options, or ask fewer questions at once.";
+  if (message.includes("cannot tell yes from no"))
+    return "This model cannot answer a yes/no question. Choose another model, or make it a choice.";
+  return [429, 529].includes(status) ? "The server is busy. Ask again in a moment." : "";
 }
 
 /** @param {unknown} error */
@@ -79,18 +73,43 @@ function showProblem(error) {
   if (!(error instanceof Refusal)) throw error;
 
   const needsKey = [401, 403].includes(error.status) && error.message.includes("API key");
-  answers.replaceChildren();
-  results.className = "";
-  status.textContent = "";
-  problem.textContent = error.message;
-  problem.hidden = needsKey && !key;
+  const advice = advise(error);
+
+  clearAnswers(needsKey ? "Enter the API key above" : "");
+  problem.replaceChildren(
+    ...(advice
+      ? [advice, make("small", {}, `The server said: ${error.message}`)]
+      : [error.message]),
+  );
+  problem.hidden = needsKey;
   unlock.hidden = !needsKey;
-  if (needsKey) keyInput.select();
+  keyProblem.hidden = !key;
+  keyProblem.textContent =
+    error.status === 401
+      ? "The server does not know this key. Check it, and try again."
+      : error.message;
+  if (needsKey) {
+    keyInput.select();
+    unlock.scrollIntoView({ block: "nearest" });
+  }
 }
 
+/** @param {import("./questions.js").Fault} fault */
+function showFault({ field, message }) {
+  faultNote.textContent = message;
+  (field.closest(".row, .heading") ?? field).after(faultNote);
+  clearAnswers(message);
+}
+
+/** Gives what must change first, if it could not be asked. */
 async function ask() {
+  const fault = readState().fault ?? findFault();
+
   markEdited();
-  if (!form.reportValidity()) return;
+  if (fault) {
+    showFault(fault);
+    return fault;
+  }
 
   const questions = readQuestions();
   const { signal } = (asking = new AbortController());
@@ -103,36 +122,26 @@ async function ask() {
     answers.replaceChildren(...questions.map((q) => answerCard(q, body.answers[q.id])));
     results.className = "";
     status.textContent = `${body.model} · ${body.usage.input_tokens} tokens · ${time}`;
-    problem.hidden = true;
-    if (!secondModel.value && body.answers[questions[0].id].x_umpire.check) {
-      pairs.add(model.value);
-      offerSecondModels();
-    }
+    learnFrom(questions.map((q) => body.answers[q.id].x_umpire));
+    showSnippet();
   } catch (error) {
     if (!signal.aborted) showProblem(error);
   }
+  return undefined;
 }
 
-function offerSecondModels() {
-  const isPair = pairs.has(model.value);
-  const names = isPair ? [] : [...model.options].map(({ value }) => value);
-  const others = names.filter((name) => name !== model.value && !pairs.has(name));
+/** Asks, and brings the answers into sight. Gives a fault as ask() does. */
+async function askAndReveal() {
+  const fault = await ask();
+  const isEdited = results.className === "stale";
 
-  secondModel.replaceChildren(
-    new Option(isPair ? "its own" : "no other", ""),
-    ...others.map((name) => new Option(name, name)),
-  );
-  secondModel.disabled = others.length === 0;
+  if (!fault && !isEdited && unlock.hidden) status.scrollIntoView({ block: "nearest" });
+  return fault;
 }
 
 async function connect() {
   try {
-    /** @type {{name: string, description: string}[]} */
-    const models = (await call("v1/models", key)).body.models;
-
-    model.replaceChildren(
-      ...models.map((m) => Object.assign(new Option(m.name, m.name), { title: m.description })),
-    );
+    offerModels((await call("v1/models", key)).body.models);
   } catch (error) {
     showProblem(error);
     if (unlock.hidden) setTimeout(connect, RETRY_MS); // such as while the models load
@@ -140,24 +149,7 @@ async function connect() {
   }
   if (!unlock.hidden) state.focus();
   unlock.hidden = true;
-  offerSecondModels();
   await ask();
-}
-
-/** @param {Preset} preset */
-function showPreset(preset) {
-  stateIsJson.checked = typeof preset.state !== "string";
-  state.value = stateIsJson.checked ? JSON.stringify(preset.state, null, 2) : String(preset.state);
-  showQuestions(preset.questions);
-  find("#note", HTMLElement).textContent = preset.note;
-}
-
-/** @param {number | null} value */
-function setMinConfidence(value) {
-  minConfidence = value;
-  threshold.value = String(value ?? threshold.defaultValue);
-  find("#threshold-text", HTMLElement).textContent = value?.toFixed(2) ?? "default";
-  thresholdReset.hidden = value === null;
 }
 
 /** @param {HTMLElement} button */
@@ -176,34 +168,27 @@ async function copySnippet(button) {
 function listen() {
   const copy = find("#copy", HTMLElement);
 
-  form.addEventListener("input", markEdited);
+  for (const part of ["#text", "#editor"])
+    find(part, HTMLElement).addEventListener("input", () => {
+      saveJob();
+      markEdited();
+    });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    await ask();
-    status.scrollIntoView({ block: "nearest" });
+    const fault = await askAndReveal();
+    fault?.field.focus();
+    if (fault) faultNote.scrollIntoView({ block: "nearest" });
   });
   document.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    const inName = event.target instanceof Element && event.target.matches(".row textarea");
+
+    if (event.key === "Enter" && !event.isComposing && (inName || event.ctrlKey || event.metaKey)) {
       event.preventDefault();
       form.requestSubmit();
     }
   });
   for (const type of /** @type {const} */ (["choice", "score", "noul"]))
     find(`#add [value=${type}]`, HTMLElement).addEventListener("click", () => addQuestion(type));
-
-  model.addEventListener("change", offerSecondModels);
-  model.addEventListener("change", ask);
-  secondModel.addEventListener("change", ask);
-  threshold.addEventListener("input", () => {
-    setMinConfidence(threshold.valueAsNumber);
-    clearTimeout(sliderTimer);
-    sliderTimer = window.setTimeout(ask, SLIDER_REST_MS);
-  });
-  thresholdReset.addEventListener("click", () => {
-    setMinConfidence(null);
-    threshold.focus();
-    ask();
-  });
 
   unlock.addEventListener("submit", (event) => {
     event.preventDefault();
@@ -213,24 +198,12 @@ function listen() {
   copy.addEventListener("click", () => copySnippet(copy));
 }
 
-/** @type {Preset[]} */
-const presets = await (await fetch("presets.json")).json();
-
-fillChips(
-  find("#presets", HTMLElement),
-  presets,
-  ({ title }) => title,
-  (preset) => {
-    showPreset(preset);
-    ask();
-  },
-);
 fillChips(find("#languages", HTMLElement), Object.keys(SNIPPETS), String, (chosen) => {
   language = chosen;
   showSnippet();
 });
-showPreset(presets[0]);
-setMinConfidence(null);
+startJobs(askAndReveal);
+startSettings(markEdited, ask);
 showSnippet();
 listen();
 await connect();

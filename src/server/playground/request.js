@@ -11,28 +11,20 @@ export class RawJson {
 }
 
 /** @typedef {string | number | null | RawJson | string[] | Map<string, unknown>} Value */
-/** @typedef {{indent: string, none: string, key(key: string): string, raw(text: string, margin: string): string}} Syntax */
+/** @typedef {{indent: string, none: string, raw(text: string, margin: string): string}} Syntax */
 
-/** What this gives for a string is a literal in Python and JavaScript too. */
+/** What this gives for a string is a literal in Python too. */
 const quote = JSON.stringify;
 
 /** @type {Syntax} */
 const JSON_SYNTAX = {
   indent: "  ",
   none: "null",
-  key: quote,
   raw: (text, margin) => text.replaceAll("\n", `\n${margin}`),
 };
 
 /** @type {Syntax} */
-const PYTHON = { indent: "    ", none: "None", key: quote, raw: (t) => `json.loads(${quote(t)})` };
-
-/** @type {Syntax} */
-const JAVASCRIPT = {
-  ...JSON_SYNTAX,
-  key: (key) => (key === "__proto__" ? `[${quote(key)}]` : quote(key)),
-  raw: (text) => `JSON.parse(${quote(text)})`,
-};
+const PYTHON = { indent: "    ", none: "None", raw: (t) => `json.loads(${quote(t)})` };
 
 /** @type {(value: unknown, syntax: Syntax, margin?: string) => string} */
 function write(value, syntax, margin = "") {
@@ -41,9 +33,7 @@ function write(value, syntax, margin = "") {
   if (!(value instanceof Map)) return value === null ? syntax.none : quote(value);
 
   const inner = margin + syntax.indent;
-  const lines = [...value].map(
-    ([k, v]) => `\n${inner}${syntax.key(k)}: ${write(v, syntax, inner)}`,
-  );
+  const lines = [...value].map(([k, v]) => `\n${inner}${quote(k)}: ${write(v, syntax, inner)}`);
   return `{${lines.join(",")}\n${margin}}`;
 }
 
@@ -81,35 +71,43 @@ export function buildRequest({ model, state, questions, minConfidence }) {
 /** @param {Value} request */
 export const asJson = (request) => write(request, JSON_SYNTAX);
 
+/** JSON has a backtick or a "${" only in a string, where it may be escaped. @param {string} json */
+const forTemplate = (json) => json.replaceAll("`", "\\u0060").replaceAll("${", "\\u0024{");
+
 /**
- * The key is named, never included.
- * @type {Record<string, (request: Value, url: string, needsKey: boolean) => string>}
+ * The key is named, never included. A server that has no keys ignores it.
+ * @type {Record<string, (request: Value, url: string) => string>}
  */
 export const SNIPPETS = {
   // A quoted here-document expands nothing, and no line of valid JSON is the bare word that ends it.
-  curl: (request, url, needsKey) => `curl '${url.replaceAll("'", "%27")}' \\
-  -H 'Content-Type: application/json' \\${needsKey ? `\n  -H "Authorization: Bearer $UMPIRE_API_KEY" \\` : ""}
+  curl: (request, url) => `curl '${url.replaceAll("'", "%27")}' \\
+  -H 'Content-Type: application/json' \\
+  -H "Authorization: Bearer \${UMPIRE_API_KEY:-none}" \\
   --data-binary @- <<'JSON'
 ${asJson(request)}
 JSON
 `,
 
-  Python: (request, url, needsKey) => `import json${needsKey ? "\nimport os" : ""}
+  Python: (request, url) => `import json
+import os
 from urllib.request import Request, urlopen
 
 url = ${quote(url)}
-headers = {"Content-Type": "application/json"}${needsKey ? `\nheaders["Authorization"] = "Bearer " + os.environ["UMPIRE_API_KEY"]` : ""}
+key = os.environ.get("UMPIRE_API_KEY", "none")
+headers = {"Content-Type": "application/json", "Authorization": f"Bearer {key}"}
 request = ${write(request, PYTHON)}
 
 with urlopen(Request(url, json.dumps(request).encode(), headers)) as response:
     print(json.dumps(json.load(response), indent=2))
 `,
 
-  JavaScript: (request, url, needsKey) => `const url = ${quote(url)};
-const headers = { "Content-Type": "application/json" };${needsKey ? `\nheaders.Authorization = "Bearer " + process.env.UMPIRE_API_KEY;` : ""}
-const request = ${write(request, JAVASCRIPT)};
+  JavaScript: (request, url) => `const url = ${quote(url)};
+const key = process.env.UMPIRE_API_KEY ?? "none";
+const headers = { "Content-Type": "application/json", Authorization: "Bearer " + key };
+// Text, because an object would sort options that are numbers, and round long numbers.
+const body = String.raw\`${forTemplate(asJson(request))}\`;
 
-const response = await fetch(url, { method: "POST", headers, body: JSON.stringify(request) });
+const response = await fetch(url, { method: "POST", headers, body });
 if (!response.ok) throw new Error(await response.text());
 console.log(JSON.stringify(await response.json(), null, 2));
 `,
