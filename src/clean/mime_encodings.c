@@ -136,17 +136,15 @@ void mime_decode_body(struct buffer *out, struct str body, struct str transfer, 
 {
     CLEANUP(buffer) struct buffer bytes = {0};
 
-    if (!ascii_is(transfer, "base64|quoted-printable")) {
-        /* Whoever put 8-bit text into a JSON string has converted it. */
-        convert(out, body, is_ascii(body) ? charset : STR(""));
-        return;
-    }
     if (ascii_is(transfer, "base64"))
         decode_base64(&bytes, body);
-    else
+    else if (ascii_is(transfer, "quoted-printable"))
         decode_quoted_printable(&bytes, body, false);
+    else
+        buffer_add(&bytes, body);
     out->failed |= bytes.failed;
-    convert(out, buffer_str(&bytes), charset);
+    /* Whoever put 8-bit text into a JSON string has converted it. */
+    convert(out, buffer_str(&bytes), is_ascii(body) ? charset : STR(""));
 }
 
 /* Takes one off the start of `rest`, and appends its bytes. */

@@ -9,6 +9,7 @@ import pytest
 from support.cleaning import clean, clean_all
 
 HEADERS = "From: customer@example.com\nMIME-Version: 1.0\n"
+QUOTED = "Content-Transfer-Encoding: quoted-printable\n"
 TEXTS = {
     "utf-8": "Der Schirm ist zerrissen 😞 = kaputt_",
     "windows-1252": "It’s 5 € too dear, café",
@@ -71,8 +72,9 @@ def parts(*bodies, kind="mixed", end="--b--\n"):
         (f"{HEADERS}Content-Type: multipart/mixed\n\nNo boundary", "No boundary"),
         (f"From a@example.com Mon Dec  7 2026\n{HEADERS}\nFrom a mailbox", "From a mailbox"),
         (f"{HEADERS}Content-Type: text/plain; charset=latin1\n\nCafé", "Café"),
+        (f"{HEADERS}Content-Type: text/plain; charset=latin1\n{QUOTED}\nCafé=21", "Café!"),
         (f"{HEADERS}Content-Type: text/plain; charset=what\n\nUnknown", "Unknown"),
-        (f"{HEADERS}Content-Transfer-Encoding: quoted-printable\n\n=FF 1=2", "\ufffd 1=2"),
+        (f"{HEADERS}{QUOTED}\n=FF 1=2", "\ufffd 1=2"),
         (f"{HEADERS}Subject: =?utf-8?Q?caf=C3?=\n =?utf-8?Q?=A9?= =?x\n\n", "café =?x"),
         (f"{HEADERS}Subject: =?utf-8?B?w6k=?= =?latin1?Q?=E9?=\n\n", "éé"),
         ("Subject: no sender\nDate: today\n\nText", "Subject: no sender\nDate: today\n\nText"),
