@@ -12,7 +12,7 @@ static const struct flag flags[] = {
     {"score", 0, "QUESTION LEVELS", "place the text on LEVELS, written from lowest to highest", 2},
     {"noul", 0, "QUESTION",
      "yes or no; like the two above it may be repeated, and ID=QUESTION names its answer"},
-    {"questions", 0, "FILE", "questions as JSON, in the form of a request's `questions`"},
+    {"questions", 0, "FILE", "a request's `questions` as JSON, or the built-in `moderation`"},
     {"text", 0, "FILE", "read the text from a file; - is standard input"},
     {"state", 0, "FILE", "read a JSON state from a file, in place of a text"},
     {"request", 0, "FILE", "a whole Jev request, in place of all the above"},

@@ -2,6 +2,7 @@
 #include "cli/ask.h"
 
 #include "base/log.h"
+#include "rows/questions_file.h"
 #include "rows/text_input.h"
 
 #include <unistd.h>
@@ -129,7 +130,7 @@ static bool add_question(json_t *questions, const struct given *flag, struct err
 /* The file may also be a whole request, whose settings then go into `request`. */
 static json_t *read_questions_file(json_t *request, const char *path, struct error *err)
 {
-    CLEANUP(json) json_t *file = text_file_read_json(path, err);
+    CLEANUP(json) json_t *file = questions_file_read(path, err);
     json_t *inner = json_object_get(file, "questions");
 
     if (file && !json_is_object(file))

@@ -7,7 +7,7 @@
 /* Rows for a command's list of flags. */
 // clang-format off
 #define ROW_FLAGS \
-    {"questions", 'q', "FILE", "a Jev `questions` object, or a whole request"}, \
+    {"questions", 'q', "FILE", "a Jev `questions` object, a whole request, or `moderation`"}, \
     {"text-column", 0, "NAME", "the column with the text (default: text, message, body or state); " \
                                "repeat it to make the state an object of several"}, \
     {"encoding", 0, "NAME", "the rows' encoding, such as cp1252 or utf-16 (default: UTF-8)"}

@@ -174,7 +174,7 @@ static bool choose_models(struct resolved_question *q, enum fallback fallback, s
 {
     struct resolved_question typed = *q;
 
-    typed.profile = q->profile->by_type[q->question->type];
+    typed.profile = profile_by_type(q->profile, q->question);
     if (!find_fits(q, arena, err) || (typed.profile && !find_fits(&typed, arena, err)))
         return false;
     if (!typed.profile || (has_fit(q) && !typed.joint) || falls_back(q, &typed, fallback))

@@ -46,9 +46,12 @@ static struct thresholds measured_thresholds(const struct resolved_question *q,
 {
     bool first = evidence->views[0].status == VIEW_PRESENT,
          second = evidence->views[1].status == VIEW_PRESENT;
-    const struct measured *measured =
-        &q->profile->measured[first && second ? SCOPE_PAIR : second][q->question->type];
+    size_t scope = first && second ? SCOPE_PAIR : second;
+    const struct measured *measured = &q->profile->measured[scope][q->question->type];
+    struct thresholds own;
 
+    if (profile_measured_question(&own, q->profile, scope, q->question))
+        return own;
     if (!plain_question_is(q->question))
         return (struct thresholds){0};
     return q->question->option_count >= MANY_OPTIONS ? measured->many_options : measured->usual;

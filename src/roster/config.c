@@ -187,8 +187,9 @@ static bool read_by_type(struct config *config, struct profile_spec *spec, struc
 
         if (!field_get(&types, question_type_names[type]))
             continue;
-        fields_allow(&f, type == QUESTION_CHOICE ? NAMES("models", "weight", "shortlist")
-                                                 : NAMES("models", "weight"));
+        fields_allow(&f, type == QUESTION_CHOICE ? NAMES("models", "weight", "ids", "shortlist")
+                                                 : NAMES("models", "weight", "ids"));
+        pair->ids = field_strings(&f, "ids");
         pair->shortlist = field_size_or(&f, "shortlist", 2, MAX_OPTIONS, 0);
         if (read_pair(config, pair, &f) && pair->shortlist &&
             (pair->model_count == 1 || spec->policy.mode == MODE_CASCADE))

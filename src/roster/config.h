@@ -34,8 +34,9 @@ struct model_spec {
 struct pair_spec {
     const char *models[MAX_VIEWS];
     size_t model_count;
-    size_t shortlist; /* the second model's best options, which alone the first reads; 0: all */
-    double weight;    /* the first model's share of the pooled answer */
+    size_t shortlist;  /* the second model's best options, which alone the first reads; 0: all */
+    double weight;     /* the first model's share of the pooled answer */
+    const json_t *ids; /* for a type: the only questions that it answers; NULL: all */
 };
 
 struct profile_spec {

@@ -160,11 +160,40 @@ bool profile_add_calibration(struct profile *profile, const struct calibration *
     return add_to_own_models(profile, calibration, taken, arena, err);
 }
 
+const struct profile *profile_by_type(const struct profile *profile,
+                                      const struct question *question)
+{
+    const struct profile *typed = profile->by_type[question->type];
+
+    for (size_t i = 0; typed && i < json_array_size(typed->ids); i++)
+        if (str_equal(json_str(json_array_get(typed->ids, i)), question->id))
+            return typed;
+    return typed && !typed->ids ? typed : NULL;
+}
+
+bool profile_measured_question(struct thresholds *out, const struct profile *profile, size_t scope,
+                               const struct question *question)
+{
+    const json_t *listed = json_object_getn(profile->measured_questions[scope], question->id.data,
+                                            question->id.length);
+
+    if (!listed || question->type != QUESTION_NOUL || question->options[NOUL_NO].description.json ||
+        question->options[NOUL_YES].description.json ||
+        !str_equal(json_str(json_object_get(listed, "instructions")), question->instructions.text))
+        return false;
+
+    struct error unused; /* a test holds the catalogue to its schema */
+    struct fields f = fields_of(listed, "", ERR_MODEL, &unused);
+
+    *out = thresholds_read(&f);
+    return true;
+}
+
 const struct profile *profile_for_fitting(const struct profile *profile, enum question_type type)
 {
     const struct profile *typed = profile->by_type[type];
 
-    return typed && !typed->shortlist ? typed : profile;
+    return typed && !typed->shortlist && !typed->ids ? typed : profile;
 }
 
 const struct profile *profile_with_version(const struct profile *profile, enum question_type type,
@@ -231,15 +260,24 @@ static bool read_measured(struct measured *out, const char *name, size_t shortli
 static bool find_measured(struct profile *profile, struct error *err)
 {
     const char *names[MAX_VIEWS] = {0};
+    const struct catalogue *catalogue = catalogue_get(err);
     char pair[128];
 
+    if (!catalogue)
+        return false;
+
+    const json_t *by_models = json_object_get(catalogue->root, "question_thresholds");
     for (size_t v = 0; v < profile->member_count; v++)
         if ((names[v] = profile->members[v]->measured_as) &&
             !read_measured(profile->measured[v], names[v], 0, EVEN_WEIGHT, err))
             return false;
+    for (size_t v = 0; v < MAX_VIEWS; v++)
+        profile->measured_questions[v] = names[v] ? json_object_get(by_models, names[v]) : NULL;
     if (!names[0] || !names[1])
         return true;
     snprintf(pair, sizeof pair, "%s+%s", names[0], names[1]);
+    if (profile->weight == EVEN_WEIGHT)
+        profile->measured_questions[SCOPE_PAIR] = json_object_get(by_models, pair);
     return read_measured(profile->measured[SCOPE_PAIR], pair, profile->shortlist, profile->weight,
                          err);
 }
@@ -300,6 +338,11 @@ bool profile_finish(struct profile *profile, const struct roster_options *given,
             describe_thresholds(&text, profile->measured[scope][type].usual);
             describe_thresholds(&text, profile->measured[scope][type].many_options);
         }
+    for (size_t scope = 0; scope <= SCOPE_PAIR; scope++)
+        if (profile->measured_questions[scope])
+            dumps_value(&text, profile->measured_questions[scope]);
+    if (profile->ids)
+        dumps_value(&text, profile->ids);
     describe_thresholds(&text, thresholds_strictest(policy->thresholds, given->thresholds));
     for (const struct profile_calibration *a = profile->calibrations; a; a = a->next)
         buffer_printf(&text, "%zu %s\n", a->scope, calibration_fingerprint(a->calibration));

@@ -26,12 +26,14 @@ struct profile {
     size_t member_count;
     struct policy policy;
     const struct profile_calibration *calibrations;
-    size_t shortlist; /* these two as in a pair_spec */
+    size_t shortlist; /* these three as in a pair_spec */
     double weight;
+    const json_t *ids;
     /* Optional: other models for a type of question. Its own still answer what a calibration was
      * fitted on them for, and what is too long for the others. */
     struct profile *by_type[QUESTION_TYPES];
     struct measured measured[SCOPE_PAIR + 1][QUESTION_TYPES]; /* by scope and type */
+    const json_t *measured_questions[SCOPE_PAIR + 1];         /* built-in ones, by id; or NULL */
     char fingerprint[17];
 };
 
@@ -57,8 +59,16 @@ bool profile_add_calibration(struct profile *profile, const struct calibration *
 bool profile_suits(const struct profile *profile, const struct calibration *calibration,
                    struct error *err);
 
+/* Those of `by_type` that answer a question, or NULL. */
+const struct profile *profile_by_type(const struct profile *profile,
+                                      const struct question *question);
+
+/* Whether it is a built-in question, word for word, with thresholds of its own for these models. */
+bool profile_measured_question(struct thresholds *out, const struct profile *profile, size_t scope,
+                               const struct question *question);
+
 /* The models that `calibrate` fits for a type of question. A fit needs every option read, so they
- * are never a pair that shortlists. */
+ * are never a pair that shortlists, nor one that answers only some questions. */
 const struct profile *profile_for_fitting(const struct profile *profile, enum question_type type);
 
 /* A profile for one question, whose only calibration is `learnt`, or whose first model is `tuned`

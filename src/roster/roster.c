@@ -164,7 +164,8 @@ static bool load_pair(struct loading *l, struct profile *out, const struct profi
                             .member_count = pair->model_count,
                             .policy = spec->policy,
                             .shortlist = pair->shortlist,
-                            .weight = pair->weight};
+                            .weight = pair->weight,
+                            .ids = pair->ids};
     if (pair != &spec->own) /* a pair that is named for a type is there to check it */
         out->policy.unchecked_types = 0;
     for (size_t v = 0; v < pair->model_count; v++)

@@ -6,6 +6,7 @@
 #include "calibration/alike.h"
 #include "calibration/calibration.h"
 #include "rows/pick.h"
+#include "rows/questions_file.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -35,7 +36,7 @@ bool dataset_state_mark(uint64_t *mark, struct str state, struct error *err)
 json_t *dataset_load_questions(struct request *request, const char *path, struct arena *arena,
                                struct error *err)
 {
-    CLEANUP(json) json_t *json = text_file_read_json(path, err);
+    CLEANUP(json) json_t *json = questions_file_read(path, err);
     const json_t *inner = json_object_get(json, "questions");
     bool whole = json_is_object(inner) && !json_is_string(json_object_get(inner, "type"));
 

@@ -1,6 +1,7 @@
 """The catalogue's thresholds, and the script that fits them."""
 
 import importlib
+import json
 
 import pytest
 from support.host import CATALOGUE
@@ -19,6 +20,19 @@ def bench(monkeypatch):
 def test_a_threshold_was_measured_with_todays_wordings_and_temperatures(bench, who, kind):
     listed = CATALOGUE["thresholds"][who][kind]["measured_with"]
     assert listed == bench.measured_with(who, kind), "run bench/thresholds.py again"
+
+
+def test_each_built_in_question_has_thresholds_for_its_wording_and_models(bench):
+    profile = CATALOGUE["profiles"]["moderation"]
+    pair, questions = profile["by_type"]["noul"], CATALOGUE["questions"]["moderation"]
+    for name, question in questions.items():
+        who = "+".join((pair if name in pair["ids"] else profile)["models"])
+        listed = CATALOGUE["question_thresholds"][who][name]
+        assert listed["instructions"] == question["instructions"]
+        assert listed["measured_with"] == bench.measured_with(who, "noul"), (
+            "run bench/moderation.py"
+        )
+    assert json.loads((ROOT / "examples/moderation/built-in.json").read_text()) == questions
 
 
 @pytest.mark.parametrize("kind", ["choice", "noul"])

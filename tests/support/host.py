@@ -24,8 +24,9 @@ PRIVATE_MOUNTS = ["unshare", "--user", "--map-root-user", "--mount"]
 
 
 def downloaded(name):
-    """The folder of a catalogue model."""
-    return hub_folder(CATALOGUE["models"][name]["repository"])
+    """The folder of a catalogue model, at the revision that umpire would pull."""
+    entry = CATALOGUE["models"][name]
+    return hub_folder(entry["repository"], revision=entry.get("revision"))
 
 
 @functools.cache
