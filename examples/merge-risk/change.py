@@ -3,11 +3,15 @@
 Only git's plumbing is used, with no shell, so nothing in a commit or a checkout is ever run.
 """
 
+import re
 import subprocess
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
-MAX_DIFF_BYTES = 20_000
+MAX_CHARACTERS = 100_000  # of the deleted lines, and again of the added ones
 SUBMODULE_MODE = b"160000"
+PROSE = (".md", ".rst", ".adoc")
+COMMENT = re.compile(r"(//|/\*|#(?!if|define|include|\[)|^\s*\* ).*", re.MULTILINE)
 
 
 class GitError(Exception):
@@ -22,7 +26,7 @@ def git(*args: str, stdin: bytes = b"", good_codes: tuple[int, ...] = (0,)) -> b
 
 
 def text(data: bytes) -> str:
-    return data.decode(errors="replace")
+    return data.decode(errors="backslashreplace")
 
 
 def resolve(revision: str) -> str:
@@ -37,14 +41,19 @@ def diff_tree(old: str, new: str, *options: str) -> bytes:
 @dataclass
 class Change:
     title: str
-    paths: list[str]
-    lines_added: int
-    lines_deleted: int
-    diff: str
-    opaque_paths: list[str]
+    paths: list[str] = field(default_factory=list)
+    lines_added: int = 0
+    lines_deleted: int = 0
+    deleted: str = ""
+    added: str = ""
+    opaque_paths: list[str] = field(default_factory=list)
     """Binary files and submodules, whose changes a diff does not show."""
-    diff_problem: str | None
-    """Why the model cannot be given the whole diff."""
+    removed_words: Counter[str] = field(default_factory=Counter)
+    """Those that a file's code now has less often, as after a check, a call or a lock is gone."""
+
+    @property
+    def is_cut(self) -> bool:
+        return max(len(self.deleted), len(self.added)) > MAX_CHARACTERS
 
     def state(self) -> dict[str, object]:
         return {
@@ -53,30 +62,32 @@ class Change:
             "lines_deleted": self.lines_deleted,
             "files_changed": len(self.paths),
             "paths": self.paths,
-            "diff": self.diff,
+            "deleted": self.deleted[:MAX_CHARACTERS],
+            "added": self.added[:MAX_CHARACTERS],
         }
 
 
-def read_diff(old: str, new: str) -> tuple[str, str | None]:
-    lines = diff_tree(old, new, "--patch", "--unified=1", "--no-prefix").split(b"\n")
-    diff = b"\n".join(line for line in lines if not line.startswith((b"diff --git ", b"index ")))
-    if len(diff) > MAX_DIFF_BYTES:
-        return "", f"it has {len(diff):,} bytes, and the limit is {MAX_DIFF_BYTES:,}"
-    try:
-        return diff.decode(), None
-    except UnicodeDecodeError:
-        return "", "it is not UTF-8"
+def code_words(code: str) -> Counter[str]:
+    return Counter(re.findall(r"\b[^\W\d]\w*", COMMENT.sub("", code)))
+
+
+def read_lines(change: Change, patch: str) -> None:
+    for file in re.split(r"^diff --git ", patch, flags=re.MULTILINE)[1:]:
+        lines = file.partition("\n@@")[2].split("\n")
+        deleted, added = ("".join(x[1:] + "\n" for x in lines if x[:1] == sign) for sign in "-+")
+        change.deleted += deleted
+        change.added += added
+        if not file.partition("\n")[0].endswith(PROSE):
+            change.removed_words += code_words(deleted) - code_words(added)
 
 
 def read_change(old: str, new: str) -> Change:
     """Both are full commit ids, and `old` is an ancestor of `new`."""
     options = ["--reverse", "--no-merges", "--no-commit-header", "--format=%s"]
-    title = "; ".join(text(git("rev-list", *options, f"{old}..{new}")).splitlines())
+    change = Change("; ".join(text(git("rev-list", *options, f"{old}..{new}")).splitlines()))
     counts = [row.split(b"\t", 2) for row in diff_tree(old, new, "-z", "--numstat").split(b"\0")]
     modes = diff_tree(old, new, "-z", "--raw").split(b"\0")[::2]
-    diff, problem = read_diff(old, new)
 
-    change = Change(title, [], 0, 0, diff, [], problem)
     for (added, deleted, path), mode in zip(counts[:-1], modes[:-1], strict=True):
         change.paths.append(text(path))
         if added == b"-" or SUBMODULE_MODE in mode[1:].split():
@@ -84,4 +95,5 @@ def read_change(old: str, new: str) -> Change:
         else:
             change.lines_added += int(added)
             change.lines_deleted += int(deleted)
+    read_lines(change, text(diff_tree(old, new, "--patch", "--unified=0")))
     return change

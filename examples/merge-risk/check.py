@@ -14,12 +14,12 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from change import Change, GitError, git, read_change, resolve, text
+from change import MAX_CHARACTERS, Change, GitError, git, read_change, resolve, text
 
 LOW_RISK, HIGH_RISK, NEEDS_REVIEW = 0, 3, 4  # as `umpire ask --fail-if` exits
 HEADLINES = {LOW_RISK: "low", HIGH_RISK: "high", NEEDS_REVIEW: "needs review"}
 POLICY = ".umpire/merge-risk"
-LISTED_PATHS, QUOTED_CHARACTERS = 10, 300
+LISTED, QUOTED_CHARACTERS = 10, 300
 
 
 class PolicyError(Exception):
@@ -47,9 +47,9 @@ def quote(untrusted: str) -> str:
     return f"{fence} {shown} {fence}" if "`" in shown or not shown else f"`{shown}`"
 
 
-def quote_paths(paths: list[str]) -> str:
-    more = f" and {len(paths) - LISTED_PATHS} more" if len(paths) > LISTED_PATHS else ""
-    return ", ".join(map(quote, paths[:LISTED_PATHS])) + more
+def quote_list(items: list[str]) -> str:
+    more = f" and {len(items) - LISTED} more" if len(items) > LISTED else ""
+    return ", ".join(map(quote, items[:LISTED])) + more
 
 
 def copy_policy(base: str, folder: Path) -> None:
@@ -92,14 +92,20 @@ def matching(paths: list[str], patterns: list[str]) -> list[str]:
 
 def apply_rules(outcome: Outcome, change: Change, policy: Path) -> None:
     if listed := matching(change.paths, [*read_patterns(policy), f"/{POLICY}"]):
-        outcome.doubts.append(f"On the always-review list: {quote_paths(listed)}")
+        outcome.doubts.append(f"On the always-review list: {quote_list(listed)}")
     if change.opaque_paths:
-        outcome.doubts.append(f"Not text, so not read: {quote_paths(change.opaque_paths)}")
-    if change.diff_problem:
-        outcome.doubts.append(f"The diff was not read: {change.diff_problem}.")
+        outcome.doubts.append(f"Not text, so not read: {quote_list(change.opaque_paths)}")
+    if change.is_cut:
+        outcome.doubts.append(f"Only {MAX_CHARACTERS:,} characters of its lines were read.")
+    # A history blames the lines that a commit added, so it cannot teach what a removal costs.
+    if change.removed_words:
+        outcome.doubts.append(f"It removes code: {quote_list(list(change.removed_words))}")
 
 
 def ask_model(outcome: Outcome, change: Change, policy: Path, threshold: float) -> None:
+    if not (policy / "calibration.json").exists():
+        outcome.doubts.append(f"No history was learnt: there is no {POLICY}/calibration.json.")
+        return
     name = os.environ.get("UMPIRE", "umpire")
     if not (program := shutil.which(name)):
         raise FileNotFoundError(f"{name} is not installed")
@@ -119,8 +125,8 @@ def ask_model(outcome: Outcome, change: Change, policy: Path, threshold: float) 
     outcome.risk, outcome.is_high = answer["noul"], done.returncode == HIGH_RISK
     if reasons := answer["x_umpire"]["reasons"]:
         outcome.doubts.append(f"The answer is in doubt: {', '.join(map(quote, reasons))}")
-    if dropped := answer["x_umpire"]["tokens_dropped"]:
-        outcome.doubts.append(f"The diff was not all read: {dropped} tokens were dropped.")
+    if "no_threshold" in reasons:
+        outcome.doubts.append("The history was too short, or predicts its bugs too poorly.")
     if answer["x_umpire"]["calibration"] in ("default", "none"):
         outcome.doubts.append("There is no calibration, and without one the score is near chance.")
 
@@ -131,7 +137,7 @@ def summary(outcome: Outcome, change: Change | None, threshold: float) -> str:
     if change:
         size = f"+{change.lines_added} −{change.lines_deleted}"
         lines.append(f"- Change: {quote(change.title)}")
-        lines.append(f"- Files ({size} lines): {quote_paths(change.paths) or 'none'}")
+        lines.append(f"- Files ({size} lines): {quote_list(change.paths) or 'none'}")
     if outcome.risk is not None:
         lines.append(f"- Risk: **{outcome.risk:.2f}** (high from {threshold})")
     return "\n".join(lines + [f"- {doubt}" for doubt in outcome.doubts])
@@ -151,8 +157,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             copy_policy(base, Path(folder))
             apply_rules(outcome, change, Path(folder))
-            if not change.diff_problem:
-                ask_model(outcome, change, Path(folder), args.threshold)
+            ask_model(outcome, change, Path(folder), args.threshold)
     except (GitError, PolicyError, OSError) as error:
         outcome.doubts.append(f"The check could not run: {quote(str(error))}")
     sys.stdout.buffer.write(summary(outcome, change, args.threshold).encode() + b"\n")

@@ -94,17 +94,13 @@ def main() -> None:
     landings = read_landings(branch, args.limit)
     risky = find_risky(landings)
     settled = [x for x in landings if x.time <= landings[0].time - args.settle_days * DAY]
-    labels = []
-    for landing in reversed(settled):
-        change = read_change(landing.parent, landing.id)
-        if not change.diff_problem:
-            labels.append(landing.id in risky)
-            row = {"commit": landing.id, "state": change.state(), "labels": {"risk": labels[-1]}}
-            print(json.dumps(row))
+    for landing in reversed(settled):  # the oldest first, for --holdout-last
+        state = read_change(landing.parent, landing.id).state()
+        labels = {"risk": landing.id in risky}
+        print(json.dumps({"commit": landing.id, "state": state, "labels": labels}))
     print(
-        f"{len(labels)} rows, {sum(labels)} of them risky. Left out: "
-        f"{len(landings) - len(settled)} too recent, {len(settled) - len(labels)} too long or "
-        "not UTF-8.",
+        f"{len(settled)} rows, {sum(x.id in risky for x in settled)} of them risky. "
+        f"Left out: {len(landings) - len(settled)} too recent.",
         file=sys.stderr,
     )
 

@@ -1,6 +1,10 @@
 import json
+import random
+import re
 
 import pytest
+from support.labelled import json_lines
+from support.program import ROOT, run
 from support.repository import HIGH, LOW, POLICY, REVIEW
 
 SMALL = {"app.py": "a = 2\n"}
@@ -46,8 +50,9 @@ def test_only_the_branch_is_judged_and_not_what_main_gained_since(repository):
         ({":(top)x.lock": "a\n", ".gitignore": "!*.lock\n"}, "list: `:(top)x.lock`\n"),
         ({LIST: "", "auth/session.py": "a\n"}, f"list: `{LIST}`, `auth/session.py`\n"),
         ({"logo.png": b"\x89PNG\0"}, "not read: `logo.png`"),
-        ({"app.py": b"caf\xe9\n"}, "The diff was not read: it is not UTF-8"),
-        ({"app.py": "a" * 30_000}, "The diff was not read: it has 30,0"),
+        ({"app.py": "a = " + "1" * 100_000}, "Only 100,000 characters of its lines were read"),
+        ({"app.py": None}, "It removes code: `a`\n"),
+        ({"app.py": "# a = 1\n"}, "It removes code: `a`\n"),
     ],
 )
 def test_what_needs_review_whatever_the_score(repository, files, why):
@@ -68,9 +73,62 @@ def test_a_submodule_needs_review(repository):
     assert_outcome(repository.script("check.py", "main"), REVIEW, "not read: `library`")
 
 
-def test_a_cut_diff_needs_review_even_if_the_profile_allows_it(repository):
-    edit_profile(repository, long_state="cut", allow_reasons=["truncated", "unknown_tokens"])
-    assert_outcome(repository.propose({"app.py": "a " * 600}), REVIEW, "tokens were dropped")
+def test_a_diff_longer_than_any_that_was_learnt_from_needs_review(repository):
+    edit_profile(repository, allow_reasons=["unknown_tokens"])
+    assert_outcome(repository.propose({"app.py": "a " * 600}), REVIEW, "`truncated`")
+
+
+def test_large_and_latin_1_commits_are_read(repository):
+    assert_outcome(repository.propose({"menu.py": b"caf\xe9\n"}), LOW)
+    assert_outcome(repository.propose({"big.py": "a = 1\n" * 30_000}), HIGH)
+    repository.commit("Rename", {"big.py": b"--caf\xe9\n"})
+    rows = repository.script("label_history.py", "--settle-days", "0").stdout.splitlines()
+    last = json.loads(rows[-1])["state"]
+    assert (len(rows), last["added"], last["deleted"][:6]) == (2, "--caf\\xe9\n", "a = 1\n")
+
+
+def test_moving_code_and_editing_prose_remove_nothing(repository):
+    repository.commit("More", {"b.py": "one()\ntwo()  # twice\n", "guide.md": "Old words\n"})
+    assert_outcome(repository.propose({"b.py": "two()\none()\n", "guide.md": "New\n"}), LOW)
+
+
+def test_removing_any_mention_of_a_key_from_umpires_own_server_is_not_low(repository):
+    """The policy knows neither these files nor keys, and holds that a small change is safe."""
+    sources = {f"{name}.c": ROOT / f"src/server/{name}.c" for name in ("access", "routes")}
+    repository.commit("Add the server", {name: p.read_text() for name, p in sources.items()})
+    tried = 0
+    for name, path in sources.items():
+        lines = path.read_text().splitlines(keepends=True)
+        checks = [n for n, line in enumerate(lines) if re.search(r"\w*keys?(_\w+)?\(", line)]
+        for number in checks[:3]:
+            without = "".join(lines[:number] + lines[number + 1 :])
+            assert_outcome(repository.propose({name: without}, "Tidy"), REVIEW, "It removes code")
+            tried += 1
+    assert tried >= 2
+    assert_outcome(repository.propose({"routes.c": path.read_text() + "/* End. */\n"}), LOW)
+
+
+@pytest.mark.parametrize(
+    ("rows", "risky", "said", "why"),
+    [
+        (5, 2, "and it takes 10", "No history was learnt"),
+        (60, 0, "have one class", "No history was learnt"),
+        (120, 40, "not clearly better than chance", "predicts its bugs too poorly"),
+    ],
+)
+def test_a_history_that_teaches_nothing_passes_nothing(repository, rows, risky, said, why):
+    draw, policy = random.Random(0), repository.folder / POLICY
+    history = [
+        {"state": {"lines_added": size}, "labels": {"risk": label}}
+        for size, label in enumerate(draw.sample([True] * risky + [False] * (rows - risky), rows))
+    ]
+    (policy / "calibration.json").unlink()
+    command = "calibrate --config umpire.json -m merge-risk --questions questions.json - "
+    command += "--max-miss 0.2 --holdout-last 0.4 --force -o calibration.json"
+    done = run(*command.split(), stdin=json_lines(history), cwd=policy, check=False)
+    assert said in done.stdout + done.stderr
+    repository.commit("Calibrate", {})
+    assert_outcome(repository.propose(SMALL), REVIEW, why)
 
 
 def test_the_policy_is_the_base_branchs(repository):

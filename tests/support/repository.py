@@ -29,7 +29,10 @@ def policy_folder():
     folder = shutil.copytree(EXAMPLE / "policy", scratch("policy"), dirs_exist_ok=True)
     config = json.loads((folder / "umpire.json").read_text())
     config["profiles"]["merge-risk"]["models"] = [str(tiny_embed())]
-    config["profiles"]["merge-risk"]["allow_reasons"] += ["unknown_tokens"]  # a tiny vocabulary
+    config["profiles"]["merge-risk"]["allow_reasons"] = [
+        "unknown_tokens",
+        "truncated",
+    ]  # it is tiny
     (folder / "umpire.json").write_text(json.dumps(config))
 
     sizes = [*range(20), *range(100, 120)]
