@@ -1,13 +1,16 @@
 # shellcheck shell=bash
 # What each example's `run` shares. Before it is read, MODEL holds the example's default.
 #
-#     run [-m MODEL]        UMPIRE and PYTHON name other programs than the usual ones
+#     run [-m MODEL] [-s STORE]        UMPIRE and PYTHON name other programs than the usual ones
+# shellcheck disable=SC2034 # they use its variables
 set -euo pipefail
 
-while getopts m: flag; do
+STORE=
+while getopts m:s: flag; do
     case $flag in
     m) MODEL=$OPTARG ;;
-    *) echo "usage: $0 [-m MODEL]" >&2 && exit 2 ;;
+    s) STORE=$OPTARG ;;
+    *) echo "usage: $0 [-m MODEL] [-s STORE]" >&2 && exit 2 ;;
     esac
 done
 
@@ -25,7 +28,7 @@ servers=()
 
 stop_servers() {
     for pid in ${servers[@]+"${servers[@]}"}; do
-        kill "$pid" 2>/dev/null && wait "$pid" || true
+        if kill "$pid" 2>/dev/null; then wait "$pid" || true; fi
     done
     servers=()
 }

@@ -1,7 +1,9 @@
 """Pre-screens posts, one to a line on standard input, and prints a decision for each as JSON.
 
+usage: screen.py QUESTIONS
+
 A post is allowed only if it was all read and is a confident no in every category, by thresholds
-that were fitted on labels. Any doubt or failure gives review.
+that were measured. Any doubt or failure gives review.
 """
 
 import json
@@ -11,7 +13,7 @@ from typing import Literal
 
 from umpire_client import NoulAnswer, TypeSafeError, Umpire
 
-QUESTIONS = json.loads(Path(__file__).with_name("questions.json").read_bytes())
+QUESTIONS = json.loads(Path(sys.argv[1]).read_bytes())
 
 
 def doubts(answer: NoulAnswer) -> list[str]:
@@ -19,9 +21,7 @@ def doubts(answer: NoulAnswer) -> list[str]:
     found = set(answer.reasons)
     if answer.x_umpire.tokens_dropped > 0:
         found.add("truncated")
-    if answer.x_umpire.calibration in ("default", "none"):
-        found.add("uncalibrated")
-    elif answer.noul < 0.5 and answer.x_umpire.no_below is None:
+    if answer.noul < 0.5 and answer.x_umpire.no_below is None:
         found.add("no_threshold")  # so no error rate has been stated
     return sorted(found)
 

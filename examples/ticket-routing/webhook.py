@@ -1,4 +1,4 @@
-"""A webhook for a help desk: a new ticket comes in, and its queue and priority go back.
+"""A webhook for a help desk: a raw mail comes in, and its queue and priority go back.
 
 Whatever umpire is not confident of is left to a person. So is everything, if it does not answer.
 """
@@ -13,20 +13,21 @@ from umpire_client import TypeSafeError, Umpire
 
 QUESTIONS = json.loads(Path(__file__).with_name("questions.json").read_bytes())
 PRIORITIES = ["normal", "urgent"]  # one for each level of the urgency question
-MAX_BODY_BYTES = 1 << 20
+MAX_BODY_BYTES = 25 << 20
 
 umpire = Umpire()
 
 
-def route(message: str) -> dict[str, object]:
+def route(mail: str) -> dict[str, object]:
     try:
-        reply = umpire.ask(message, QUESTIONS)
+        reply = umpire.ask(mail, QUESTIONS, text_format="email")
     except TypeSafeError as error:
         return {"queue": "triage", "priority": None, "review": {"no_answer": [str(error)]}}
 
     department, urgency = reply.choices["department"], reply.scores["urgency"]
     return {
         "queue": department.choice if department.confident else "triage",
+        "suggestion": department.choice,
         "priority": PRIORITIES[round(urgency.score)] if urgency.confident else None,
         "review": {name: a.reasons for name, a in reply.answers.items() if not a.confident},
     }
@@ -35,22 +36,12 @@ def route(message: str) -> dict[str, object]:
 class Webhook(BaseHTTPRequestHandler):
     timeout = 10
 
-    def read_message(self) -> str:
-        length = int(self.headers.get("Content-Length", 0))
-        if not 0 < length <= MAX_BODY_BYTES:
-            raise ValueError(f"the body must have 1 to {MAX_BODY_BYTES} bytes")
-        match json.loads(self.rfile.read(length)):
-            case {"message": str(message)}:
-                return message
-        raise ValueError('the body must be a JSON object with a string "message"')
-
     def do_POST(self) -> None:
-        try:
-            message = self.read_message()
-        except (ValueError, RecursionError) as error:
-            self.reply(HTTPStatus.BAD_REQUEST, {"error": str(error)})
+        length = self.headers.get("Content-Length", "")
+        if length.isdecimal() and 0 < int(length) <= MAX_BODY_BYTES:
+            self.reply(HTTPStatus.OK, route(self.rfile.read(int(length)).decode(errors="replace")))
         else:
-            self.reply(HTTPStatus.OK, route(message))
+            self.reply(HTTPStatus.BAD_REQUEST, {"error": f"send 1 to {MAX_BODY_BYTES} bytes"})
 
     def reply(self, status: HTTPStatus, body: dict[str, object]) -> None:
         self.send_response(status)

@@ -1,5 +1,6 @@
 import pytest
 from support.repository import Repository
+from support.stores import postgres  # noqa: F401
 
 
 @pytest.fixture

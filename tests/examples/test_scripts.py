@@ -30,8 +30,8 @@ def python_env(url):
 
 
 def screen(url, posts):
-    script = EXAMPLES / "moderation/screen.py"
-    output = subprocess.check_output([sys.executable, script], input=posts, env=python_env(url))
+    script = [EXAMPLES / "moderation" / name for name in ("screen.py", "questions.json")]
+    output = subprocess.check_output([sys.executable, *script], input=posts, env=python_env(url))
     return [(post["decision"], *post["why"]) for post in map(json.loads, output.splitlines())]
 
 
@@ -77,8 +77,8 @@ def test_the_screen_allows_nothing_without_a_threshold(tmp_path):
     assert result == ("review", *(f"{name}: no_threshold" for name in CATEGORIES))
 
 
-def test_the_screen_allows_nothing_without_labels():
-    with serve(tiny_t5(), "--min-confidence", 0) as daemon:
+def test_the_screen_allows_nothing_without_labels_or_a_measured_model():
+    with serve(tiny_t5()) as daemon:
         (result,) = screen(daemon.url, HARMLESS.encode())
     assert result == ("review", *(f"{name}: uncalibrated" for name in CATEGORIES))
 
@@ -95,14 +95,14 @@ def webhook(daemon_url):
 
 
 def test_the_webhook_leaves_doubts_and_failures_to_a_person():
-    ticket = b'{"message": "card lost"}'
+    ticket = b"From: customer@example.com\nMIME-Version: 1.0\n\ncard lost"
     with serve(tiny_t5(), "--min-confidence", 1) as daemon, webhook(daemon.url) as post:
         doubts = {"department": ["low_confidence"], "urgency": ["low_confidence"]}
-        assert post(ticket) == {"queue": "triage", "priority": None, "review": doubts}
-        assert "no_answer" in post(b'{"message": "\\ud83d"}')["review"]
-        for body in (b"", b"{", b"[" * 10_000, b'{"message": 1}', b"\xff"):
-            with pytest.raises(HTTPError, match="400"):
-                post(body)
+        route = post(ticket)
+        assert (route["queue"], route["priority"], route["review"]) == ("triage", None, doubts)
+        assert post(ticket + b" \xff")["queue"] == "triage"
+        with pytest.raises(HTTPError, match="400"):
+            post(b"")
 
         daemon.process.terminate()
         daemon.process.wait()
