@@ -6,8 +6,8 @@ request and several. And it is given one prompt with as many tokens as umpire co
 the least that it could do if it shared the state as umpire does. The file, 0.8 GB, is kept in
 .cache/speed; the first run makes it, and so does one with `--turns 0`, which times nothing.
 
-llama-server is the one on the PATH, or else conda-forge's. That build leaves its products to MKL and
-has no AVX of its own, so it is slower than one that was compiled for this CPU.
+llama-server is the one on the PATH, or else conda-forge's. That build leaves its products to MKL
+and has no AVX of its own, so expect one that was compiled for this CPU to be faster.
 """
 
 import argparse
