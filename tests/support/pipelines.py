@@ -54,6 +54,19 @@ PIPELINES = {
     "smaug-bpe": ("bytes", None, byte_level(isolating(LLAMA3))),
     "qwen2": ("bytes", norm.NFC(), byte_level(isolating(LLAMA3.replace("{1,3}", "")))),
     "qwen35": ("bytes", norm.NFC(), byte_level(isolating(QWEN3_5))),
+    "stablelm2": ("bytes", None, byte_level(isolating(LLAMA3.replace("{1,3}", "")))),
+    "falcon": (
+        "bytes",
+        None,
+        pre.Sequence(
+            [
+                pre.Punctuation("contiguous"),
+                pre.ByteLevel(add_prefix_space=False),
+                pre.Digits(False),
+                isolating("[0-9][0-9][0-9]"),
+            ]
+        ),
+    ),
     "tekken": ("whole words", None, byte_level(isolating(TEKKEN))),
     "gpt-4o": ("whole words", None, byte_level(isolating(O200K))),
     "roberta": ("bytes", norm.NFKC(), pre.ByteLevel(add_prefix_space=True)),

@@ -42,7 +42,19 @@ def byte_level_keys(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["gpt-2", "olmo", "smollm", "llama-bpe", "smaug-bpe", "qwen2", "qwen35", "tekken", "gpt-4o"],
+    [
+        "gpt-2",
+        "olmo",
+        "smollm",
+        "llama-bpe",
+        "smaug-bpe",
+        "qwen2",
+        "qwen35",
+        "stablelm2",
+        "falcon",
+        "tekken",
+        "gpt-4o",
+    ],
 )
 def test_byte_level_ids_equal_tokenizers(name, tmp_path):
     tokenizer, folder = trained(name)
