@@ -21,7 +21,7 @@ def doubts(answer: NoulAnswer) -> list[str]:
     found = set(answer.reasons)
     if answer.x_umpire.tokens_dropped > 0:
         found.add("truncated")
-    if answer.noul < 0.5 and answer.x_umpire.no_below is None:
+    if not found and answer.noul < 0.5 and answer.x_umpire.no_below is None:
         found.add("no_threshold")  # so no error rate has been stated
     return sorted(found)
 
