@@ -46,4 +46,5 @@ foreach name : probes
 endforeach
 
 subdir('fuzz')
+subdir('gpu')
 alias_target('test-programs', umpire, test_programs)

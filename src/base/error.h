@@ -25,6 +25,7 @@ enum error_kind {
     ERR_DEADLINE,
     ERR_CANCELLED,
     ERR_REMOTE, /* another server failed as a model */
+    ERR_DEVICE, /* a GPU is absent, full or lost */
 };
 
 struct error {

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "cli/terminal.h"
 #include "family/model.h"
+#include "ops/devices.h"
 
 #include <stdlib.h>
 
@@ -27,8 +28,11 @@ static const struct {
      {"max-request-tokens", 0, "N",
       "the most that one request may cost, or `jev` for hosted Jev's limits (default: what the "
       "model computes well within 10 s; for a file of rows, 262144)"}},
+    {FLAGS_ENGINE, {"device", 0, "D", "cpu (default), gpu, or gpu:N for one of several"}},
     {FLAGS_ENGINE,
-     {"precision", 0, "P", "f32, int16, int8 or auto (default: int16 where it is faster)"}},
+     {"precision", 0, "P",
+      "f32, int16, int8 or auto (default: int16 where it is faster); on a GPU, f32 or f16 "
+      "(default)"}},
     {FLAGS_ENGINE, {"threads", 0, "N", "threads that compute (default: one for each usable CPU)"}},
     {FLAGS_ENGINE,
      {"kernels", 0, "NAME", "such as c or avx2 (default: the best that the CPU has)"}},
@@ -166,6 +170,7 @@ static bool read_shared_flags(struct arguments *a, struct arena *arena, struct e
     *o = (struct roster_options){
         .config_path = flag_value(a, "config"),
         .precision = flag_value(a, "precision"),
+        .device = flag_value(a, "device"),
         .engine.kernels = flag_value(a, "kernels"),
         .hub = {flag_value(a, "models-dir"), flag_given(a, "offline"), terminal_progress_bytes},
         .no_cache = flag_given(a, "no-cache"),
@@ -182,6 +187,8 @@ static bool read_shared_flags(struct arguments *a, struct arena *arena, struct e
         if (!strchr(o->renamed_labels[i], '='))
             return fail(err, ERR_USAGE, "--map-label must be OLD=NEW, not \"%s\"",
                         o->renamed_labels[i]);
+    if (o->device && !device_name_is_valid(o->device))
+        return fail(err, ERR_USAGE, "--device must be " DEVICE_NAMES ", not \"%s\"", o->device);
     o->text_format = (enum text_format)text_format;
     o->long_state = (enum long_state)long_state;
     return flag_choice(a, "precision", model_precision_names, &precision, err) &&

@@ -6,6 +6,7 @@
 #include "family/int8_drift.h"
 #include "family/model.h"
 #include "family/sample_pass.h"
+#include "ops/devices.h"
 #include "ops/timing.h"
 #include "roster/footprint.h"
 
@@ -28,7 +29,7 @@ struct bench {
     const struct model *model;      /* with auto, that of the first pass */
     const struct int8_drift *drift; /* with auto; else NULL */
     const struct engine *engine;
-    double load_seconds, peak;
+    double load_seconds, peak; /* a GPU's peak is not known, and 0 */
     struct measurement timings[3];
     size_t timing_count;
 };
@@ -56,7 +57,16 @@ static bool time_pass(struct measurement *out, const struct model *model, size_t
         out->shares[OPERATION_COUNT] =
             fmax(0, out->shares[OPERATION_COUNT] - out->shares[operation]);
     }
-    return true;
+    return model_check_intact(model, err);
+}
+
+static const char *kernels_name(const struct bench *r)
+{
+    if (!r->model->gpu)
+        return engine_kernels_name(r->engine);
+    return r->model->gpu->has_cooperative_matrices && r->model->precision == PRECISION_F16
+               ? "vulkan-cooperative"
+               : "vulkan";
 }
 
 static const char *precision_of(const struct bench *r)
@@ -66,20 +76,28 @@ static const char *precision_of(const struct bench *r)
 
 static void print_table(const struct bench *r)
 {
+    size_t threads = engine_threads(r->engine);
+
     terminal_print(stdout, str_of(r->name), 0);
-    printf(": %s, %s on %s kernels, %zu thread%s\n", r->model->family->name, precision_of(r),
-           engine_kernels_name(r->engine), engine_threads(r->engine),
-           engine_threads(r->engine) == 1 ? "" : "s");
-    printf("loaded in %.2f s; peak memory %s; the kernels peak at %.0f Gop/s\n\n", r->load_seconds,
-           size_text(host_resident_peak()).text, r->peak / 1e9);
-    printf("tokens        ms  tokens/s  Gop/s  of peak ");
+    printf(": %s, %s on %s kernels, ", r->model->family->name, precision_of(r), kernels_name(r));
+    if (r->model->gpu)
+        printf("%s\n", device_name(r->model->gpu));
+    else
+        printf("%zu thread%s\n", threads, threads == 1 ? "" : "s");
+    printf("loaded in %.2f s; peak memory %s", r->load_seconds,
+           size_text(host_resident_peak()).text);
+    if (r->peak > 0)
+        printf("; the kernels peak at %.0f Gop/s", r->peak / 1e9);
+    printf("\n\ntokens        ms  tokens/s  Gop/s %s", r->peak > 0 ? " of peak " : "");
     for (size_t part = 0; part < PARTS; part++)
         printf("  %s", part_names[part]);
     for (const struct measurement *t = r->timings; t < r->timings + r->timing_count; t++) {
         double rate = t->operations / t->seconds;
 
-        printf("\n%6zu %9.1f %9.0f %6.0f %7.0f%% ", t->tokens, t->seconds * 1e3,
-               (double)t->tokens / t->seconds, rate / 1e9, 100 * rate / r->peak);
+        printf("\n%6zu %9.1f %9.0f %6.0f ", t->tokens, t->seconds * 1e3,
+               (double)t->tokens / t->seconds, rate / 1e9);
+        if (r->peak > 0)
+            printf("%7.0f%% ", 100 * rate / r->peak);
         for (size_t part = 0; part < PARTS; part++)
             printf(" %*.1f%%", (int)strlen(part_names[part]), 100 * t->shares[part]);
     }
@@ -98,9 +116,10 @@ static json_t *timing_json(const struct measurement *t, double peak)
 
     for (size_t part = 0; part < PARTS; part++)
         json_object_set_new(shares, part_names[part], json_real(t->shares[part]));
-    return json_pack("{sI sf sf sf sf so}", "tokens", (json_int_t)t->tokens, "seconds", t->seconds,
+    return json_pack("{sI sf sf sf so so}", "tokens", (json_int_t)t->tokens, "seconds", t->seconds,
                      "tokens_per_second", (double)t->tokens / t->seconds, "operations_per_second",
-                     t->operations / t->seconds, "share_of_peak", t->operations / t->seconds / peak,
+                     t->operations / t->seconds, "share_of_peak",
+                     peak > 0 ? json_real(t->operations / t->seconds / peak) : json_null(),
                      "time_shares", shares);
 }
 
@@ -113,10 +132,11 @@ static bool print_json(const struct bench *r, struct error *err)
 
     CLEANUP(json)
     json_t *report = json_pack(
-        "{ss ss ss sI sf sI sf so}", "family", r->model->family->name, "precision", precision_of(r),
-        "kernels", engine_kernels_name(r->engine), "threads", (json_int_t)engine_threads(r->engine),
-        "load_seconds", r->load_seconds, "peak_memory_bytes", (json_int_t)host_resident_peak(),
-        "peak_operations_per_second", r->peak, "passes", passes);
+        "{ss ss ss ss sI sf sI so so}", "family", r->model->family->name, "device",
+        device_name(r->model->gpu), "precision", precision_of(r), "kernels", kernels_name(r),
+        "threads", (json_int_t)engine_threads(r->engine), "load_seconds", r->load_seconds,
+        "peak_memory_bytes", (json_int_t)host_resident_peak(), "peak_operations_per_second",
+        r->peak > 0 ? json_real(r->peak) : json_null(), "passes", passes);
     if (!report)
         return fail(err, ERR_MEMORY, "out of memory");
     if (r->drift)
@@ -134,10 +154,11 @@ static struct model *load(const struct arguments *arguments, struct engine *engi
 {
     const struct roster_options *given = &arguments->decider;
     CLEANUP(arena) struct arena arena = {0};
-    struct model_options options = model_options_for(engine, given->precision);
+    struct model_options options;
     struct located found;
 
-    if (!hub_locate(arguments->words[0], &given->hub, &found, &arena, err))
+    if (!model_options_on(&options, engine, given->device, given->precision, err) ||
+        !hub_locate(arguments->words[0], &given->hub, &found, &arena, err))
         return NULL;
     options.settings = found.entry ? found.entry->settings : NULL;
     if (!given->no_cache) {
@@ -177,7 +198,8 @@ static bool bench(const struct arguments *arguments, struct error *err)
     r.drift = model->int8_drift;
     r.timing_count = flag_given(arguments, "tokens") ? 1 : COUNT_OF(sizes);
     for (size_t i = 0; i < r.timing_count; i++) {
-        r.peak = fmax(r.peak, engine_peak(engine, r.model->precision));
+        if (!model->gpu)
+            r.peak = fmax(r.peak, engine_peak(engine, r.model->precision));
         if (!time_pass(&r.timings[i], r.model, sizes[i], runs, err))
             return false;
     }

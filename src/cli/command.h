@@ -23,7 +23,7 @@ struct flag {
 /* Sets of flags that several commands take. */
 enum flag_set {
     FLAGS_HUB = 1,    /* --models-dir, --offline */
-    FLAGS_ENGINE = 2, /* --precision, --threads, --kernels, --no-cache */
+    FLAGS_ENGINE = 2, /* --device, --precision, --threads, --kernels, --no-cache */
     FLAGS_DECIDE = 4, /* --config, --calibration, --min-confidence, --long-state, ... */
     FLAGS_MODEL = 8,  /* -m MODEL, repeatable */
 };

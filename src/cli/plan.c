@@ -6,6 +6,7 @@
 #include "cli/terminal.h"
 #include "family/sample_pass.h"
 #include "hub/places.h"
+#include "ops/devices.h"
 #include "roster/footprint.h"
 #include "roster/member.h"
 #include "roster/selection.h"
@@ -59,9 +60,9 @@ static bool size_up(struct host_plan *plan, struct model_plan *m, struct error *
     const struct catalogue_entry *entry = m->found.entry;
 
     m->settings = member_settings(m->spec, entry, err);
-    if (!m->settings)
+    if (!m->settings ||
+        !model_options_on(&m->options, plan->engine, m->spec->device, m->spec->precision, err))
         return false;
-    m->options = model_options_for(plan->engine, m->spec->precision);
     m->options.cache_dir = plan->cache_dir;
     m->options.settings = m->settings;
     m->options.expert_budget = s->options.expert_cache_mb * MEGABYTE;
@@ -89,6 +90,29 @@ static bool warn(struct model_plan *m, struct buffer *text, struct error *err)
     return ok;
 }
 
+/* What its GPU holds once the models up to this one are loaded. */
+static uint64_t gpu_bytes_with(const struct host_plan *plan, const struct model_plan *m)
+{
+    uint64_t bytes = 0;
+
+    for (const struct model_plan *other = plan->models; other <= m; other++)
+        bytes += other->options.gpu == m->options.gpu ? other->footprint.on_gpu : 0;
+    return bytes;
+}
+
+static bool overfills_gpu(const struct host_plan *plan, const struct model_plan *m)
+{
+    return m->options.gpu && gpu_bytes_with(plan, m) > m->options.gpu->memory;
+}
+
+static const char *fit_of(const struct host_plan *plan)
+{
+    for (size_t i = 0; i < plan->selection.count; i++)
+        if (overfills_gpu(plan, &plan->models[i]))
+            return footprint_level_names[FITS_NEEDS_MEMORY];
+    return footprint_level_names[footprint_level(&plan->total, plan->room)];
+}
+
 static bool find_warnings(const struct host_plan *plan, struct model_plan *m, struct error *err)
 {
     const struct footprint *f = &m->footprint;
@@ -96,6 +120,12 @@ static bool find_warnings(const struct host_plan *plan, struct model_plan *m, st
 
     m->warnings = json_array();
     footprint_describe_shortage(&text, f, m->options.precision, plan->room);
+    if (!warn(m, &text, err))
+        return false;
+    if (overfills_gpu(plan, m))
+        buffer_printf(&text, "with it the models take %s on %s, which has %s",
+                      size_text(gpu_bytes_with(plan, m)).text, m->options.gpu->name,
+                      size_text(m->options.gpu->memory).text);
     if (!warn(m, &text, err))
         return false;
     if (f->download > plan->room.disk)
@@ -138,7 +168,7 @@ static bool measure(struct model_plan *m, struct error *err)
         if (first > 3)
             break;
     }
-    return model &&
+    return model && model_check_intact(model, err) &&
            (!model->traits.has_experts ||
             expert_timing_measure(&m->expert_timing, model, m->footprint.experts.streamed, err));
 }
@@ -171,7 +201,8 @@ static bool make_plan(struct host_plan *plan, const struct arguments *arguments,
     for (size_t i = 0; i < s->count && !flag_given(arguments, "no-measure"); i++) {
         struct model_plan *m = &plan->models[i];
 
-        if (m->inspected && footprint_fixed(&m->footprint) <= plan->room.memory && !measure(m, err))
+        if (m->inspected && footprint_fixed(&m->footprint) <= plan->room.memory &&
+            !overfills_gpu(plan, m) && !measure(m, err))
             return false;
     }
     return true;
@@ -193,6 +224,9 @@ static void print_model(const struct model_plan *m)
     printf(": %s, %s\n", m->inspected ? m->inspected->family->name : m->found.entry->family,
            model_precision_name(&m->options));
     print_memory(&m->footprint, m->inspected);
+    if (m->options.gpu)
+        printf("  device    %s: %s of its %s\n", m->options.gpu->name,
+               size_text(m->footprint.on_gpu).text, size_text(m->options.gpu->memory).text);
     if (m->footprint.download > 0)
         printf("  download  %s\n", size_text(m->footprint.download).text);
     if (m->options.cache_dir && m->footprint.prepared > 0)
@@ -227,8 +261,7 @@ static void print_plan(const struct host_plan *plan)
     printf("In all, with the program, on %zu thread%s and the %s kernels:\n", threads,
            threads == 1 ? "" : "s", engine_kernels_name(plan->engine));
     print_memory(&plan->total, exact);
-    printf("  fit       %s; %s of memory is available\n",
-           footprint_level_names[footprint_level(&plan->total, plan->room)],
+    printf("  fit       %s; %s of memory is available\n", fit_of(plan),
            size_text(plan->room.memory).text);
 }
 
@@ -243,7 +276,8 @@ static json_t *model_json(const struct model_plan *m)
                                             "seconds", m->timings[i].seconds)) != 0)
             json_decref(TAKE(latency));
     return json_pack(
-        "{ss ss ss ss* ss? sI sI sI sI so sO so}", "name", m->spec->name, "family",
+        "{ss ss sI ss ss ss* ss? sI sI sI sI so sO so}", "name", m->spec->name, "device",
+        device_name(m->options.gpu), "device_bytes", (json_int_t)f->on_gpu, "family",
         m->inspected ? m->inspected->family->name : m->found.entry->family, "precision",
         model_precision_name(&m->options), "chat_format",
         m->inspected ? m->inspected->traits.chat_format : NULL, "path", m->found.path,
@@ -263,8 +297,7 @@ static json_t *plan_json(const struct host_plan *plan)
     return json_pack("{so sI sI sI ss sI ss}", "models", models, "memory_bytes",
                      (json_int_t)footprint_usual(&plan->total), "most_memory_bytes",
                      (json_int_t)footprint_most(&plan->total), "available_memory_bytes",
-                     (json_int_t)plan->room.memory, "fit",
-                     footprint_level_names[footprint_level(&plan->total, plan->room)], "threads",
+                     (json_int_t)plan->room.memory, "fit", fit_of(plan), "threads",
                      (json_int_t)engine_threads(plan->engine), "kernels",
                      engine_kernels_name(plan->engine));
 }

@@ -93,9 +93,9 @@ static json_t *flags_as_settings(const struct arguments *arguments, struct error
 /* What `umpire learn` needs to load the same models, and to read texts as they are read here. */
 static const char **learner_flags(const struct arguments *arguments, struct error *err)
 {
-    static const char *const passed[] = {"--config",     "--long-state", "--text-format",
-                                         "--precision",  "--kernels",    "--no-cache",
-                                         "--models-dir", "--offline",    "--expert-cache-mb"};
+    static const char *const passed[] = {
+        "--config",   "--long-state", "--text-format", "--precision", "--kernels",
+        "--no-cache", "--models-dir", "--offline",     "--device",    "--expert-cache-mb"};
     const char **words =
         mem_alloc(arguments->word_count + COUNT_OF(passed) + 1, 2 * sizeof *words, err);
     size_t count = 0;

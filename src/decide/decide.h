@@ -37,6 +37,9 @@ enum { DECIDE_MANY_STATES = 256 };
 
 struct engine *decider_engine(const struct decider *decider);
 
+/* Fails once the GPU of any of its models has. */
+bool decider_check_devices(const struct decider *decider, struct error *err);
+
 struct queue_stats decider_queue_stats(const struct decider *decider);
 
 /* The reply lives in the arena, and borrows from the request and the decider. */

@@ -69,6 +69,14 @@ struct engine *decider_engine(const struct decider *d)
     return scheduler_engine(d->scheduler);
 }
 
+bool decider_check_devices(const struct decider *d, struct error *err)
+{
+    for (const struct member *m = d->roster->members; m; m = m->next)
+        if (m->model && !pass_check(m->model->pass, err))
+            return false;
+    return true;
+}
+
 struct queue_stats decider_queue_stats(const struct decider *d)
 {
     return scheduler_stats(d->scheduler);

@@ -93,6 +93,7 @@ struct model {
     /* Set by model_load(): */
     struct wordings wordings; /* ready before the family's load */
     enum precision precision;
+    const struct gpu *gpu; /* NULL on the CPU */
     struct digest weights_digest;
     /* Of all else that it was loaded from. Stored calibrations hold it, so a family must go on
      * reading the same files. */

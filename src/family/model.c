@@ -6,6 +6,7 @@
 #include "family/int8_drift.h"
 #include "family/model_run.h"
 #include "family/sample_pass.h"
+#include "ops/devices.h"
 #include "weights/gguf.h"
 
 /* A pass holds at least this many tokens, and always the longest sequence. */
@@ -16,7 +17,7 @@ enum { EXPERT_PASS_TOKENS = 8192 };
 
 enum { BALANCING_TOKENS = 200 };
 
-const char *const model_precision_names[] = {"f32", "int16", "int8", "auto", NULL};
+const char *const model_precision_names[] = {"f32", "int16", "int8", "f16", "auto", NULL};
 
 struct model_options model_options_for(struct engine *engine, const char *precision)
 {
@@ -25,6 +26,19 @@ struct model_options model_options_for(struct engine *engine, const char *precis
     options.is_auto = precision && strcmp(precision, "auto") == 0;
     precision_from_name(options.is_auto ? "int16" : precision, &options.precision);
     return options;
+}
+
+bool model_options_on(struct model_options *out, struct engine *engine, const char *device,
+                      const char *precision, struct error *err)
+{
+    *out = model_options_for(engine, precision);
+    if (!device_find(&out->gpu, engine, device, err))
+        return false;
+    if (out->gpu && (!precision || out->is_auto)) {
+        out->precision = PRECISION_F16;
+        out->is_auto = false;
+    }
+    return device_check_precision(out->gpu, out->precision, err);
 }
 
 const char *model_precision_name(const struct model_options *options)
@@ -95,6 +109,8 @@ static bool read_files(struct model *m, const char *path, const struct model_opt
         file_record_cleanup(&m->files);
     if (m->family)
         m->loader = loader_create(m->checkpoint, options->engine, options->precision, err);
+    if (m->loader && options->gpu)
+        loader_use_gpu(m->loader);
 
     bool ok = m->family && m->loader && load_family(m, files, err);
 
@@ -110,6 +126,7 @@ struct model *model_inspect(const char *path, const struct model_options *option
     if (!m)
         return NULL;
     m->precision = options->precision;
+    m->gpu = options->gpu;
     m->checkpoint = checkpoint_open(path, err);
     if (!m->checkpoint)
         return NULL;
@@ -122,6 +139,9 @@ struct model *model_inspect(const char *path, const struct model_options *option
     if (!loaded || !file_record_digest(&m->files, path, gguf ? gguf_metadata_bytes(gguf) : STR(""),
                                        &m->files_digest, err))
         return NULL;
+    if (m->gpu && pass_gpu_lacks(&m->limits))
+        return fail(err, ERR_MODEL, "%s: a GPU cannot run its %s; use --device cpu", path,
+                    pass_gpu_lacks(&m->limits));
     m->traits.has_experts = loader_experts(m->loader);
     m->limits.tokens =
         max_size(m->traits.has_experts ? EXPERT_PASS_TOKENS : PASS_TOKENS, m->traits.longest_path);
@@ -176,6 +196,8 @@ static bool run_sample(void *context, struct error *err)
 
 static bool prepare_weights(struct model *m, const char *cache_dir, struct error *err)
 {
+    if (m->gpu)
+        return loader_send(m->loader, m->pass, err);
     if (m->precision == PRECISION_F32 || loader_totals(m->loader).prepared_bytes == 0)
         return loader_finish(m->loader, cache_dir, &m->weights_digest, NULL, err);
 
@@ -186,6 +208,18 @@ static bool prepare_weights(struct model *m, const char *cache_dir, struct error
     return sample_pass_plan(&balancing.sample, m, BALANCING_TOKENS, &arena, err) &&
            sample_pass_digest(&balancing.sample, &pass.input, err) &&
            loader_finish(m->loader, cache_dir, &m->weights_digest, &pass, err);
+}
+
+/* What is too large for a GPU shows in any pass, and is then an error at load. */
+static bool try_short_pass(const struct model *m, struct error *err)
+{
+    CLEANUP(arena) struct arena arena = {0};
+    struct sample_pass sample;
+
+    if (!sample_pass_plan(&sample, m, 1, &arena, err))
+        return false;
+    model_run(m, sample.sequences, sample.sequence_count);
+    return true;
 }
 
 static bool load_int8(struct model *m, const char *path, const struct model_options *options,
@@ -206,8 +240,9 @@ struct model *model_load(const char *path, const struct model_options *options, 
         (m->traits.has_experts &&
          !expert_cache_open(loader_experts(m->loader), options->expert_budget, err)))
         return NULL;
-    m->pass = pass_create(options->engine, &m->limits, err);
+    m->pass = pass_create_on(options->gpu, options->engine, &m->limits, err);
     if (!m->pass || !prepare_weights(m, options->cache_dir, err) || !warm(m, err) ||
+        (m->gpu && !try_short_pass(m, err)) ||
         (options->is_auto && !m->traits.has_experts && !load_int8(m, path, options, err)) ||
         !model_check_intact(m, err))
         return NULL;
@@ -216,7 +251,7 @@ struct model *model_load(const char *path, const struct model_options *options, 
 
 bool model_check_intact(const struct model *model, struct error *err)
 {
-    return loader_check_intact(model->loader, err) &&
+    return loader_check_intact(model->loader, err) && pass_check(model->pass, err) &&
            (!model->int8 || model_check_intact(model->int8, err));
 }
 

@@ -10,6 +10,7 @@ struct model_options {
     const json_t *settings; /* the family's; may be NULL */
     bool is_auto;           /* the precision is int16, and a model without experts gets an `int8` */
     uint64_t expert_budget; /* the bytes that its experts may take; 0: no bound */
+    struct gpu *gpu;        /* NULL for the CPU */
 };
 
 /* What users may name: the precisions, then "auto", then NULL. */
@@ -17,6 +18,11 @@ extern const char *const model_precision_names[];
 
 /* With one of those names, or NULL for the engine's default. */
 struct model_options model_options_for(struct engine *engine, const char *precision);
+
+/* As that, on a device of ops/devices.h. On a GPU the default, and auto, is f16. */
+bool model_options_on(struct model_options *out, struct engine *engine, const char *device,
+                      const char *precision, struct error *err);
+
 const char *model_precision_name(const struct model_options *options);
 
 /* Those of an auto model's `int8`. */
@@ -43,5 +49,6 @@ enum { MODEL_GGUF_HEADER_BYTES = 16 << 20 };
 bool model_is_unchanged(const struct model *model, const char *cache_dir);
 
 /* Fails, from then on, if a mapped weights or prepared file was truncated or overwritten where it
- * lies; the last pass's results are then worthless. Costs an fstat() for each file. */
+ * lies, or its GPU has failed; the last pass's results are then worthless. Costs an fstat() for
+ * each file. */
 bool model_check_intact(const struct model *model, struct error *err);

@@ -36,7 +36,6 @@ struct pass_limits decoder_limits(const struct decoder *net)
             3 * c->width + mixed_width(c) + widest_output(net) + ATTENTION_KINDS * c->head_size,
         .head_size = c->head_size,
         .delta_key_size = c->delta.key_size,
-        .cpu_only = c->delta.heads ? "the delta rule" : NULL,
     };
 
     if (net->experts)

@@ -6,6 +6,7 @@
 
 struct convolution;
 struct delta_rule;
+struct gpu;
 
 struct backend {
     /* y = f(W x + b), or y += that. */
@@ -38,7 +39,12 @@ struct backend {
     void (*gated_linear)(struct pass *p, struct mat y, struct mat x, const struct linear *w,
                          enum activation f);
 
-    /* Optional; see pass.h. */
-    void (*wait)(struct pass *p);
+    /* Only a GPU has these; see pass.h. A pass is closed whether or not it opened. */
+    bool (*open)(struct pass *p, struct gpu *gpu, struct error *err);
+    void (*close)(struct pass *p);
+    bool (*send_weights)(struct pass *p, struct linear *const *linears, size_t count,
+                         struct error *err);
     void (*keep)(struct pass *p, struct mat constant);
+    void (*wait)(struct pass *p);
+    bool (*check)(const struct pass *p, struct error *err);
 };

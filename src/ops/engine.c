@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/host.h"
+#include "ops/gpu.h"
 #include "ops/internal.h"
 
 static const struct kernels *choose_kernels(const char *name, struct error *err)
@@ -37,8 +38,13 @@ struct engine *engine_create(const struct engine_options *options, struct error 
 
 void engine_destroy(struct engine *engine)
 {
-    if (engine)
-        pool_destroy(engine->pool);
+    if (!engine)
+        return;
+    for (struct gpu *gpu = engine->gpus, *next; gpu; gpu = next) {
+        next = gpu->next;
+        gpu->close(gpu);
+    }
+    pool_destroy(engine->pool);
     mem_free(engine);
 }
 

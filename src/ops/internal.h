@@ -17,6 +17,7 @@ struct engine {
     const struct kernels *kernels;
     struct pool *pool;
     size_t threads;
+    struct gpu *gpus; /* those that it has opened */
 };
 
 struct pass {
@@ -35,6 +36,9 @@ struct pass {
     float *steps;   /* and what a unit of each row is worth */
     char *scratch;  /* one part for each thread */
     size_t scratch_size;
+
+    struct recorder *recorder; /* on a GPU */
+    size_t widest_stride;      /* of the mats so far that may have a row for each token */
 };
 
 static inline void *thread_scratch(const struct pass *p, size_t thread)

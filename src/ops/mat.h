@@ -29,6 +29,12 @@ static inline struct mat mat_cols(struct mat m, size_t first, size_t count)
     return (struct mat){m.data + first, m.rows, count, m.stride};
 }
 
+/* The floats from its first to its last. */
+static inline size_t mat_extent(struct mat m)
+{
+    return m.rows > 0 ? (m.rows - 1) * m.stride + m.cols : 0;
+}
+
 /* For rows in the host's memory; a pass's go through ops_mean_rows(). */
 static inline void mat_mean_rows(float *out, struct mat x)
 {

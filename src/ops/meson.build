@@ -5,7 +5,8 @@ sources += files(
   'pool.c', 'precision.c', 'routing.c', 'rows.c', 'scaling.c')
 
 # The back ends.
-sources += files('cpu.c', 'dispatch.c')
+sources += files('cpu.c', 'devices.c', 'dispatch.c', 'gpu_check.c')
+subdir('vulkan')
 
 # Each instruction set is compiled with its own flags; kernels.c chooses among them at run time.
 instruction_sets = {

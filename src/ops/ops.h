@@ -35,6 +35,8 @@ struct linear {
     /* See balance.h. Without a balance, an int8 linear computes in int16. */
     const void *balance;
     struct input_stats *input_stats; /* counts its inputs in a rehearsal; or NULL */
+
+    const struct gpu_linear *on_gpu; /* in place of panels, from pass_send_weights() */
 };
 
 /* y = W x + b; y = f(W x + b); y += W x + b. y and x must not overlap. */

@@ -2,6 +2,7 @@
 
 #include "base/host.h"
 #include "base/numbers.h"
+#include "ops/gpu.h"
 #include "ops/narrow.h"
 #include "ops/panels.h"
 
@@ -32,11 +33,11 @@ static size_t scratch_size(const struct kernels *k, const struct pass_limits *li
     return round_up(max_size(streaming_scratch_size(k, limits->widest_input), mixing), LINE);
 }
 
-/* No mat has more rows than a pass or values. */
+/* No mat has more rows than a pass. */
 static size_t mats_size(const struct pass_limits *limits)
 {
     size_t values = limits->tokens * limits->floats_per_token + limits->other_floats;
-    size_t padding = (PASS_MATS * (limits->tokens + 1) + limits->other_floats) * MAT_PADDING;
+    size_t padding = PASS_MATS * (limits->tokens + 1) * MAT_PADDING;
 
     return round_up((values + padding) * sizeof(float), LINE);
 }
@@ -45,6 +46,18 @@ size_t pass_size(const struct engine *engine, const struct pass_limits *limits)
 {
     return STEPS_SIZE + narrowed_size(limits) +
            engine->threads * scratch_size(engine->kernels, limits) + mats_size(limits);
+}
+
+const char *pass_gpu_lacks(const struct pass_limits *limits)
+{
+    return limits->delta_key_size > GPU_LONGEST_DELTA_KEY
+               ? "delta rule, whose keys are longer than 256"
+               : limits->cpu_only;
+}
+
+size_t pass_gpu_size(const struct pass_limits *limits)
+{
+    return mats_size(limits) + GPU_SCRATCH_SIZE + gpu_inbox_size(limits);
 }
 
 struct pass *pass_create(struct engine *engine, const struct pass_limits *limits, struct error *err)
@@ -68,8 +81,33 @@ struct pass *pass_create(struct engine *engine, const struct pass_limits *limits
     return TAKE(p);
 }
 
+struct pass *pass_create_on(struct gpu *gpu, struct engine *engine,
+                            const struct pass_limits *limits, struct error *err)
+{
+    CLEANUP(pass) struct pass *p = pass_create(engine, limits, err);
+
+    if (!p || !gpu)
+        return TAKE(p);
+    assert(!pass_gpu_lacks(limits) && !limits->training);
+    p->backend = gpu->backend;
+    return p->backend->open(p, gpu, err) ? TAKE(p) : NULL;
+}
+
+bool pass_send_weights(struct pass *p, struct linear *const *linears, size_t count,
+                       struct error *err)
+{
+    return p->backend->send_weights(p, linears, count, err);
+}
+
+bool pass_check(const struct pass *p, struct error *err)
+{
+    return !p->backend->check || p->backend->check(p, err);
+}
+
 void pass_destroy(struct pass *p)
 {
+    if (p && p->backend->close)
+        p->backend->close(p);
     if (p)
         host_pages_free(p->pages, p->size);
     mem_free(p);
@@ -110,6 +148,8 @@ struct mat pass_mat(struct pass *p, size_t rows, size_t cols)
 {
     size_t stride = padded_stride(cols);
 
+    if (cols <= p->limits.floats_per_token)
+        p->widest_stride = max_size(p->widest_stride, stride);
     return (struct mat){pass_alloc(p, rows * stride, sizeof(float)), rows, cols, stride};
 }
 

@@ -1,4 +1,4 @@
-/* A model's working memory. It is reserved once, so a pass allocates nothing and cannot fail. */
+/* A model's working memory. It is reserved once, so a pass allocates nothing. */
 #pragma once
 
 #include "ops/engine.h"
@@ -7,11 +7,30 @@
 
 struct pass *pass_create(struct engine *engine, const struct pass_limits *limits,
                          struct error *err);
+
+/* As that, but its operations run on the GPU, unless that is NULL. Linears are then used only after
+ * pass_send_weights(), which is called once. */
+struct gpu;
+struct pass *pass_create_on(struct gpu *gpu, struct engine *engine,
+                            const struct pass_limits *limits, struct error *err);
+bool pass_send_weights(struct pass *p, struct linear *const *linears, size_t count,
+                       struct error *err);
+
+/* Fails, from then on, once its GPU has failed; the last results are then worthless. Safe beside
+ * a pass. */
+bool pass_check(const struct pass *p, struct error *err);
+
 void pass_destroy(struct pass *p);
 DEFINE_CLEANUP(pass)
 
 /* The bytes that one takes if it touches all its pages. */
 size_t pass_size(const struct engine *engine, const struct pass_limits *limits);
+
+/* And those that it takes on a GPU, without weights. */
+size_t pass_gpu_size(const struct pass_limits *limits);
+
+/* What the net has that a GPU cannot run, or NULL. */
+const char *pass_gpu_lacks(const struct pass_limits *limits);
 
 /* Takes back all that was handed out. */
 void pass_begin(struct pass *p);

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum precision { PRECISION_F32, PRECISION_INT16, PRECISION_INT8 };
-enum { PRECISION_COUNT = PRECISION_INT8 + 1 };
+enum precision { PRECISION_F32, PRECISION_INT16, PRECISION_INT8, PRECISION_F16 };
+enum { PRECISION_COUNT = PRECISION_INT8 + 1 }; /* of the CPU's; f16 is for GPUs */
 
 struct precision_traits {
     size_t weight_bytes;
@@ -14,6 +14,6 @@ struct precision_traits {
 };
 
 extern const char *const precision_names[]; /* ends in NULL */
-extern const struct precision_traits precisions[PRECISION_COUNT];
+extern const struct precision_traits precisions[];
 
 bool precision_from_name(const char *name, enum precision *out);

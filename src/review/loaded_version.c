@@ -20,6 +20,7 @@ static bool load_tuned(struct loaded_version *v, struct db *db, struct str files
     struct roster_options options = {.models = (const char *const *)&model,
                                      .model_count = 1,
                                      .precision = models->precision,
+                                     .device = models->device,
                                      .engine = models->engine,
                                      .hub = models->hub,
                                      .no_cache = true,

@@ -3,6 +3,7 @@
 #include "api/jev.h"
 #include "base/file.h"
 #include "family/model.h"
+#include "ops/devices.h"
 
 #include <time.h>
 
@@ -131,10 +132,13 @@ static bool read_model(struct config *config, struct model_spec *spec, struct fi
     if (field_get(f, "url"))
         return f->ok && read_remote(config, spec, f->object, f->err);
 
-    fields_allow(f, NAMES("source", "url", "description", "settings", "precision", "languages",
-                          "temperatures"));
+    fields_allow(f, NAMES("source", "url", "description", "settings", "precision", "device",
+                          "languages", "temperatures"));
     spec->settings = field_object(f, "settings");
     spec->precision = field_precision(f);
+    spec->device = field_string_or(f, "device", NULL);
+    if (spec->device && !device_name_is_valid(spec->device))
+        field_reject(f, "device", "must be " DEVICE_NAMES);
     spec->source = source_path(config, field_string_or(f, "source", spec->name), f->err);
     return f->ok && spec->source;
 }
@@ -397,13 +401,15 @@ const struct profile_spec *config_profile(const struct config *config, const cha
 }
 
 struct model_spec config_resolve_model(const struct config *config, const char *name,
-                                       const char *forced_precision)
+                                       const struct roster_options *forced)
 {
     const struct model_spec *listed = config_model(config, name);
     struct model_spec spec = listed ? *listed : (struct model_spec){.name = name, .source = name};
 
-    if (forced_precision || !spec.precision)
-        spec.precision = forced_precision ? forced_precision : config->options.precision;
+    if (forced->precision || !spec.precision)
+        spec.precision = forced->precision ? forced->precision : config->options.precision;
+    if (forced->device)
+        spec.device = forced->device;
     return spec;
 }
 

@@ -21,9 +21,10 @@ struct policy {
 
 struct model_spec {
     const char *name, *description;
-    const char *source;      /* for hub_locate(); NULL for a remote */
-    const json_t *settings;  /* the family's or the remote's; or NULL */
-    const char *precision;   /* or NULL */
+    const char *source;     /* for hub_locate(); NULL for a remote */
+    const json_t *settings; /* the family's or the remote's; or NULL */
+    const char *precision;  /* or NULL, as the next */
+    const char *device;
     const json_t *languages; /* or NULL, as the next: the catalogue's */
     const json_t *temperatures;
 };
@@ -80,10 +81,11 @@ const char *config_path(const struct config *config, const char *path, struct ar
 const struct model_spec *config_model(const struct config *config, const char *name);
 const struct profile_spec *config_profile(const struct config *config, const char *name);
 
-/* The file's model of that name, else one with the name as its source; with its precision settled.
+/* The file's model of that name, else one with the name as its source; with its precision and its
+ * device settled.
  */
 struct model_spec config_resolve_model(const struct config *config, const char *name,
-                                       const char *forced_precision);
+                                       const struct roster_options *forced);
 
 /* The command line's options over the file's. */
 struct roster_options config_merge_options(const struct config *config,

@@ -6,6 +6,7 @@
 #include "base/size_text.h"
 #include "hub/inventory.h"
 #include "hub/places.h"
+#include "ops/gpu.h"
 
 #include <stdio.h>
 
@@ -114,6 +115,10 @@ struct model *footprint_inspect(struct footprint *out, const char *path,
         .short_pass = pass_bytes(&model->limits, SHORT_PASS_TOKENS),
         .longest_pass = pass_bytes(&model->limits, model->limits.tokens),
     };
+    if (options->gpu) {
+        out->on_gpu = totals.gpu_bytes + filled + pass_gpu_size(&model->limits);
+        out->short_pass = out->longest_pass = gpu_inbox_size(&model->limits) + GPU_RESULTS_SIZE;
+    }
     if (options->cache_dir && out->prepared > 0 && !find_prepared(out, path, options, err))
         return NULL;
     if (out->prepared > 0 && !out->is_prepared)
@@ -139,6 +144,10 @@ struct footprint footprint_guess(const struct catalogue_entry *entry,
         .download = is_here ? 0 : entry->bytes,
     };
 
+    if (options->gpu) {
+        f.on_gpu = f.prepared + f.longest_pass;
+        f.prepared = f.longest_pass = 0;
+    }
     if (entry->expert_parameters > 0)
         guess_experts(&f, entry->bytes - 2 * dense, options->expert_budget);
     return f;

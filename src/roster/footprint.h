@@ -16,6 +16,7 @@ struct footprint {
     uint64_t short_pass;   /* working memory for SHORT_PASS_TOKENS */
     uint64_t longest_pass; /* and for the most that a pass holds */
     uint64_t download;     /* still to come */
+    uint64_t on_gpu;       /* all of it taken at load */
     bool is_prepared;      /* an earlier start left `prepared` on disk, so it can be paged too */
 
     /* Of one model. Their memory counts in `streamed` if they all stay, and else in `other`. */

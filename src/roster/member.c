@@ -59,7 +59,7 @@ static struct shared_model *find_loaded(const struct member *list, const char *p
         struct shared_model *shared = list->shared;
 
         if (shared && strcmp(shared->path, path) == 0 &&
-            shared->model->precision == options->precision &&
+            shared->model->precision == options->precision && shared->model->gpu == options->gpu &&
             (shared->model->traits.has_experts
                  ? shared->expert_budget == options->expert_budget
                  : (shared->model->int8 != NULL) == options->is_auto) &&
@@ -172,8 +172,10 @@ static bool load_local(struct member *m, const struct model_spec *spec,
 
     CLEANUP(json)
     json_t *settings = member_settings(spec, found.entry, err);
-    struct model_options options = model_options_for(engine, spec->precision);
+    struct model_options options;
 
+    if (!model_options_on(&options, engine, spec->device, spec->precision, err))
+        return false;
     options.settings = settings;
     /* Tuned weights tell of the user's rows, and others may be able to read the cache. */
     if (!settings || (!given->no_cache && !tuned_is_folder(found.path) &&

@@ -25,7 +25,7 @@ struct roster_options {
     const char *const *renamed_labels; /* each "OLD=NEW", for the calibrations */
     size_t renamed_label_count;
     bool ignores_own_calibrations; /* those in tuned models' folders */
-    const char *precision;
+    const char *precision, *device;
     struct engine_options engine;
     struct hub_options hub;
     bool no_cache;          /* of prepared weights */

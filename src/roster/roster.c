@@ -67,8 +67,7 @@ static bool load_own_calibration(struct loading *l, struct member *m)
 static const struct member *load_member(struct loading *l, const char *name, const char *source)
 {
     struct roster *roster = l->roster;
-    struct model_spec spec =
-        config_resolve_model(roster->config, source, roster->options.precision);
+    struct model_spec spec = config_resolve_model(roster->config, source, &roster->options);
     struct member *m = arena_alloc(l->arena, 1, sizeof *m, l->err), **end = &roster->members;
 
     if (!m)

@@ -4,7 +4,7 @@
 
 static bool add_model(struct selection *s, const char *name, struct error *err)
 {
-    struct model_spec spec = config_resolve_model(s->config, name, s->options.precision);
+    struct model_spec spec = config_resolve_model(s->config, name, &s->options);
 
     for (size_t i = 0; i < s->count; i++)
         if (strcmp(s->models[i].name, spec.name) == 0)

@@ -37,6 +37,8 @@ static struct refusal refusal_for(const struct fault *fault, enum error_kind kin
         return (struct refusal){STATUS_CLIENT_GONE, "client_gone"};
     case ERR_REMOTE:
         return (struct refusal){STATUS_BAD_GATEWAY, "remote_error"};
+    case ERR_DEVICE:
+        return (struct refusal){STATUS_UNAVAILABLE, "device_failed"};
     case ERR_MEMORY:
         return (struct refusal){STATUS_UNAVAILABLE, "out_of_memory"};
     default:
@@ -98,9 +100,9 @@ static void write_failure(struct buffer *out, const struct fault *fault, const s
 }
 
 /* Other errors' messages may quote the request, which is not for the log. */
-static bool is_logged(enum http_status status)
+static bool is_logged(enum http_status status, enum error_kind kind)
 {
-    return status == STATUS_INTERNAL || status == STATUS_BAD_GATEWAY;
+    return status == STATUS_INTERNAL || status == STATUS_BAD_GATEWAY || kind == ERR_DEVICE;
 }
 
 void exchange_fail_state(struct http_exchange *x, size_t index, const struct fault *fault,
@@ -108,7 +110,7 @@ void exchange_fail_state(struct http_exchange *x, size_t index, const struct fau
 {
     struct refusal refusal = refusal_for(fault, err->kind);
 
-    if (is_logged(refusal.status))
+    if (is_logged(refusal.status, err->kind))
         log_error("%s: states[%zu]: %s", x->id, index, err->message);
     if (refusal.status >= STATUS_INTERNAL)
         x->error_type = refusal.type;
@@ -120,7 +122,7 @@ bool exchange_fail(struct http_exchange *x, const struct fault *fault, const str
 {
     struct refusal refusal = refusal_for(fault, err->kind);
 
-    if (is_logged(refusal.status))
+    if (is_logged(refusal.status, err->kind))
         log_error("%s: %s", x->id, err->message);
     buffer_cleanup(&x->reply);
     write_failure(&x->reply, fault, err);

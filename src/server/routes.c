@@ -16,6 +16,16 @@ static bool check_loaded(struct http_exchange *x)
            exchange_refuse(x, STATUS_UNAVAILABLE, "not_ready", "The models are still loading.");
 }
 
+/* The cause goes only to the log and to requests, since this route needs no key. */
+static bool check_devices(struct http_exchange *x)
+{
+    struct error cause;
+
+    return decider_check_devices(x->service->decider, &cause) ||
+           exchange_refuse(x, STATUS_UNAVAILABLE, "not_ready",
+                           "A GPU has failed. Reload or restart the server.");
+}
+
 static bool check_store(struct http_exchange *x)
 {
     return x->server->store ||
@@ -33,7 +43,7 @@ static void answer_ready(struct http_exchange *x)
 {
     if (x->server->draining) {
         exchange_refuse(x, STATUS_UNAVAILABLE, "not_ready", "The server is shutting down.");
-    } else if (check_loaded(x)) {
+    } else if (check_loaded(x) && check_devices(x)) {
         buffer_add(&x->reply, STR("{\"status\":\"ready\"}"));
         exchange_reply(x, STATUS_OK, "application/json");
     }

@@ -115,7 +115,7 @@ static bool find_encoder(struct base_model *base, const struct model *model, con
 bool base_model_find(struct base_model *out, const char *name, const struct roster_options *options,
                      struct engine *engine, struct arena *arena, struct error *err)
 {
-    struct model_spec spec = config_resolve_model(options->config, name, NULL);
+    struct model_spec spec = config_resolve_model(options->config, name, options);
     struct hub_options hub = options->hub;
     struct name_parts parts;
     struct located found;

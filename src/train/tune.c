@@ -113,7 +113,8 @@ static bool open_body(struct tuning *t, struct error *err)
                                    .dropout = DROPOUT,
                                    .config = t->base.config,
                                    .prefix = t->base.prefix};
-    if (t->plain.precision)
+    if (t->plain.precision &&
+        strcmp(t->plain.precision, "f16") != 0) /* which is for a teacher's GPU */
         precision_from_name(t->plain.precision, &t->training.precision);
     if (!trainable_memory(t->base.folder, t->engine, &t->training, &bytes, err))
         return false;
@@ -360,6 +361,7 @@ static bool calibrate_tuned(struct tuning *t, struct error *err)
     judge.word_rows = words.topics;
     judge.is_model_labelled = t->out->teacher;
     judge.options.no_cache = true;
+    judge.options.device = "cpu"; /* where it was trained, and where int8 runs */
     judge.options.long_state = t->rows.long_state;
     judge.options.precision = precision_names[t->training.precision];
     t->out->tuned = judge_run(&judge, &exact, &t->out->arena, err);

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/numbers.h"
+#include "ops/gpu.h"
 #include "ops/panels.h"
 #include "weights/source.h"
 
@@ -13,6 +14,7 @@ struct loader {
     const struct checkpoint *checkpoint;
     struct engine *engine;
     enum precision precision;
+    bool uses_gpu;
     char scope[NAME_SIZE];
     struct error problem; /* the first */
 
@@ -32,6 +34,11 @@ struct loader *loader_create(const struct checkpoint *checkpoint, struct engine 
     if (l)
         *l = (struct loader){checkpoint, engine, precision};
     return l;
+}
+
+void loader_use_gpu(struct loader *l)
+{
+    l->uses_gpu = true;
 }
 
 void loader_destroy(struct loader *l)
@@ -232,13 +239,16 @@ static void add_linear(struct loader *l, struct linear *w, const struct source *
     if (failed(l))
         return;
     loader_count_linear(l, w->outputs, w->inputs);
-    l->totals.streamed_bytes += w->streamed ? source_size(source) : 0;
-    if (linear_size(l->engine, w) > 0 &&
-        mem_reserve(&l->linears, &l->linear_capacity, l->linear_count + 1, sizeof *l->linears,
-                    &l->problem)) {
-        l->linears[l->linear_count++] = w;
+    if (l->uses_gpu) {
+        l->totals.gpu_bytes += gpu_linear_size(w);
+    } else {
+        l->totals.streamed_bytes += w->streamed ? source_size(source) : 0;
         l->totals.prepared_bytes += linear_size(l->engine, w);
     }
+    if ((l->uses_gpu || linear_size(l->engine, w) > 0) &&
+        mem_reserve(&l->linears, &l->linear_capacity, l->linear_count + 1, sizeof *l->linears,
+                    &l->problem))
+        l->linears[l->linear_count++] = w;
 }
 
 /* A part without a bias gets zeros, if another has one. */
@@ -337,6 +347,11 @@ bool loader_finish(struct loader *l, const char *cache_dir, const struct digest 
                               cache_dir, identity,   balancing,       l->checkpoint};
 
     return loader_check(l, err) && (job.count == 0 || prepared_open(&l->prepared, &job, err));
+}
+
+bool loader_send(struct loader *l, struct pass *p, struct error *err)
+{
+    return loader_check(l, err) && pass_send_weights(p, l->linears, l->linear_count, err);
 }
 
 bool loader_check_intact(const struct loader *l, struct error *err)

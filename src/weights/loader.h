@@ -16,6 +16,10 @@
 
 struct loader *loader_create(const struct checkpoint *checkpoint, struct engine *engine,
                              enum precision precision, struct error *err);
+
+/* Before any linear is listed: they are for loader_send(), in place of loader_finish(). */
+void loader_use_gpu(struct loader *l);
+
 void loader_destroy(struct loader *l);
 DEFINE_CLEANUP(loader)
 
@@ -107,6 +111,9 @@ struct expert_cache *loader_experts(const struct loader *l);
 bool loader_finish(struct loader *l, const char *cache_dir, const struct digest *identity,
                    const struct balancing_pass *balancing, struct error *err);
 
+/* Puts the linears on the pass's GPU. */
+bool loader_send(struct loader *l, struct pass *p, struct error *err);
+
 /* Fails if the checkpoint or the prepared file was truncated or overwritten where it lies, or an
  * expert could not be read. */
 bool loader_check_intact(const struct loader *l, struct error *err);
@@ -114,6 +121,7 @@ bool loader_check_intact(const struct loader *l, struct error *err);
 struct loader_totals {
     size_t prepared_bytes; /* held in memory or mapped from the cache */
     size_t streamed_bytes; /* of the checkpoint, read in every pass; without any experts */
+    size_t gpu_bytes;
     size_t other_bytes;
     size_t linear_values; /* a token costs about twice this many operations */
     size_t widest_input;

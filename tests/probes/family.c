@@ -4,7 +4,7 @@
  * sequences of one plan, the operations and allocations of its passes, and each question's room and
  * reading. A state that is too long is cut, and a question without room is left out of the plan.
  * The line "state" prints instead what the model says of its files. Prepared weights go to
- * $PROBE_CACHE, if that is set.
+ * $PROBE_CACHE, if that is set. With $PROBE_DEVICE it runs on that GPU, in f16.
  *
  * family MODEL SETTINGS supported
  *
@@ -202,12 +202,16 @@ int main(int argc, char **argv)
     CLEANUP(engine)
     struct engine *engine =
         settings ? engine_create(&(struct engine_options){.threads = 1}, &err) : NULL;
-    struct model_options options = {engine, PRECISION_F32, getenv("PROBE_CACHE"), settings};
-    const char *budget = getenv("PROBE_EXPERT_BYTES");
+    const char *budget = getenv("PROBE_EXPERT_BYTES"), *device = getenv("PROBE_DEVICE");
+    struct model_options options;
+    bool is_found =
+        engine && model_options_on(&options, engine, device, device ? "f16" : "f32", &err);
 
+    options.cache_dir = getenv("PROBE_CACHE");
+    options.settings = settings;
     options.expert_budget = budget ? strtoull(budget, NULL, 10) : 0;
 
-    CLEANUP(model) struct model *model = engine ? model_load(argv[1], &options, &err) : NULL;
+    CLEANUP(model) struct model *model = is_found ? model_load(argv[1], &options, &err) : NULL;
     bool ok = model && report_lines(model, &err);
 
     if (!ok)
