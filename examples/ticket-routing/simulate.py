@@ -25,6 +25,7 @@ def as_mail(text: str, number: int) -> str:
     mail.set_content(text + THREAD * (number % 3 == 0), cte="quoted-printable")
     if number % 3 == 1:
         mail.add_alternative(f"<div>{html.escape(text)}</div>", subtype="html", cte="base64")
+        mail.set_boundary("parts")  # a random one would make each run's folds differ
     return mail.as_string()
 
 
