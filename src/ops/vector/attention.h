@@ -102,6 +102,7 @@ static void rows_to_int16(struct mat y, float *steps, struct mat x)
             for (size_t c = 0; c < x.cols; c += LANES) {
                 floats v = load_some(mat_row(x, first + r) + c, x.cols - c, 0);
 
+                __builtin_prefetch(mat_row(x, min_size(first + r + ROWS_AHEAD, x.rows - 1)) + c);
                 sums = fused(v, v, sums);
             }
             squares = choose(lane_numbers() == (int32_t)r, splat(lane_sum(sums)), squares);

@@ -6,9 +6,6 @@
 #include "ops/vector/rows.h"
 #include "ops/vector/tile.h"
 
-/* A panel's columns are one cache line in each of many rows, which the CPU does not foresee. */
-enum { ROWS_AHEAD = 24 };
-
 static void copy_columns(float *panel, struct mat x, struct extent *extents)
 {
     floats peaks[TILE_VECTORS] = {0}, squares[TILE_VECTORS] = {0};
