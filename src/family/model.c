@@ -52,6 +52,7 @@ struct model_options model_options_int8(const struct model_options *options)
 
     int8.precision = PRECISION_INT8;
     int8.is_auto = false;
+    int8.allows_drift = true;
     return int8;
 }
 
@@ -109,6 +110,8 @@ static bool read_files(struct model *m, const char *path, const struct model_opt
         file_record_cleanup(&m->files);
     if (m->family)
         m->loader = loader_create(m->checkpoint, options->engine, options->precision, err);
+    if (m->loader && options->allows_drift)
+        loader_allow_drift(m->loader);
     if (m->loader && options->gpu)
         loader_use_gpu(m->loader);
 

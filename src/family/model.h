@@ -9,6 +9,7 @@ struct model_options {
     const char *cache_dir;  /* for prepared weights; NULL for none */
     const json_t *settings; /* the family's; may be NULL */
     bool is_auto;           /* the precision is int16, and a model without experts gets an `int8` */
+    bool allows_drift;      /* it is that `int8`, so it need not keep int8's promise */
     uint64_t expert_budget; /* the bytes that its experts may take; 0: no bound */
     struct gpu *gpu;        /* NULL for the CPU */
 };

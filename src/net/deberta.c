@@ -188,13 +188,8 @@ static const uint16_t *bucket_table(struct loader *l, long span, long reach)
 /* The terms are listed, or joined by "|". */
 static bool has_term(const json_t *terms, const char *term)
 {
-    size_t i;
-    const json_t *listed;
-
-    json_array_foreach (terms, i, listed)
-        if (str_is(json_str(listed), term))
-            return true;
-    return json_is_string(terms) && strstr(json_string_value(terms), term);
+    return json_has_string(terms, str_of(term)) ||
+           (json_is_string(terms) && strstr(json_string_value(terms), term));
 }
 
 /* Every published v3 checkpoint has these settings. */

@@ -172,14 +172,12 @@ static void add_output(struct pass *p, const struct work *s, struct mat input,
 /* x += FFN(y) */
 static void feed_forward(struct pass *p, const struct decoder_layer *w, const struct work *s)
 {
-    size_t wide = w->down.inputs;
-    bool gated = w->up.outputs > wide;
-    struct mat up = mat_cols(mat_rows(s->wide, 0, s->x.rows), 0, w->up.outputs);
-    struct mat hidden = mat_cols(up, 0, wide);
+    struct mat hidden = mat_cols(mat_rows(s->wide, 0, s->x.rows), 0, w->up.outputs);
 
-    ops_linear_act(p, up, s->y, &w->up, gated ? ACT_NONE : s->c->activation);
-    if (gated)
-        ops_gate(p, hidden, hidden, mat_cols(up, wide, wide), s->c->activation);
+    if (w->up.outputs > w->down.inputs)
+        hidden = ops_linear_gated(p, hidden, s->y, &w->up, s->c->activation);
+    else
+        ops_linear_act(p, hidden, s->y, &w->up, s->c->activation);
     add_output(p, s, hidden, &w->down, &w->post_feed_norm);
 }
 

@@ -74,12 +74,24 @@ static const uint32_t *list_rows(const struct module_finder *s, struct part part
     return rows;
 }
 
+/* In int8 throughout, a decoder moves a score's probabilities by 0.03 on average, where 0.02 is
+ * promised. Each product errs by about 1%, and no one token or layer is to blame. These matter
+ * least for their size. */
+static bool drifts_little(const struct module_finder *s, enum role role)
+{
+    return (role == ROLE_GATE || role == ROLE_UP) && s->layer < s->c->depth / 2;
+}
+
 /* A bias is loaded wherever there is one. */
 static void read_linear(const struct module_finder *s, struct linear *w, size_t inputs,
                         const struct part parts[4])
 {
     struct module modules[4];
-    struct linear_spec spec = {.inputs = inputs, .transposed = STORED(s->c, transposed)};
+    struct linear_spec spec = {
+        .inputs = inputs,
+        .transposed = STORED(s->c, transposed),
+        .drifts = !drifts_little(s, parts[0].role),
+    };
 
     for (size_t i = 0; i < COUNT_OF(modules) && parts[i].role; i++) {
         modules[i] = decoder_find(s, parts[i].role);
@@ -230,7 +242,7 @@ static void read_layer_norms(const struct module_finder *s, struct decoder_layer
     }
 }
 
-static void read_layer(const struct module_finder *s, struct decoder *net, size_t layer)
+static void read_layer(struct module_finder *s, struct decoder *net, size_t layer)
 {
     struct decoder_layer *w = &net->layers[layer];
 
@@ -297,6 +309,7 @@ static void read_output(const struct module_finder *s, struct decoder *net, cons
         .inputs = c->width,
         .parts = {{c->untied || m.tensor ? m.weight : tied, c->has.output_bias ? m.bias : NULL,
                    net->vocabulary}},
+        .drifts = true,
         .exact = c->architecture == GPT2 || c->architecture == GPT_NEOX,
     };
 

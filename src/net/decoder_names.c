@@ -101,8 +101,9 @@ struct module_finder decoder_finder(struct loader *l, const struct decoder_confi
     return s;
 }
 
-void decoder_enter_layer(const struct module_finder *s, size_t layer)
+void decoder_enter_layer(struct module_finder *s, size_t layer)
 {
+    s->layer = layer;
     loader_scope(s->l, "%s%s.%zu.", s->prefix, s->layers, layer);
 }
 

@@ -48,6 +48,7 @@ struct module_finder {
     const struct decoder_config *c;
     const char *prefix; /* of all but the output matrix */
     const char *layers; /* what follows it in a layer's names */
+    size_t layer;       /* the one entered last */
 };
 
 struct module {
@@ -60,7 +61,7 @@ struct module {
 struct module_finder decoder_finder(struct loader *l, const struct decoder_config *c);
 
 /* Sets the loader's scope. */
-void decoder_enter_layer(const struct module_finder *s, size_t layer);
+void decoder_enter_layer(struct module_finder *s, size_t layer);
 
 /* Within the loader's scope. One that is missing has its most common name, for the error. */
 struct module decoder_find(const struct module_finder *s, enum role role);

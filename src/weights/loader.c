@@ -14,6 +14,7 @@ struct loader {
     const struct checkpoint *checkpoint;
     struct engine *engine;
     enum precision precision;
+    bool allows_drift;
     bool uses_gpu;
     char scope[NAME_SIZE];
     struct error problem; /* the first */
@@ -276,11 +277,18 @@ static const float *load_biases(struct loader *l, const struct linear_spec *spec
     return biases;
 }
 
+void loader_allow_drift(struct loader *l)
+{
+    l->allows_drift = true;
+}
+
 static enum precision precision_for(const struct loader *l, const struct linear_spec *spec)
 {
+    bool needs_int16 = spec->sensitive || (spec->drifts && !l->allows_drift);
+
     if (spec->exact)
         return PRECISION_F32;
-    return spec->sensitive && l->precision == PRECISION_INT8 ? PRECISION_INT16 : l->precision;
+    return needs_int16 && l->precision == PRECISION_INT8 ? PRECISION_INT16 : l->precision;
 }
 
 void loader_linear(struct loader *l, struct linear *w, const struct linear_spec *spec)

@@ -23,6 +23,9 @@ void loader_use_gpu(struct loader *l);
 void loader_destroy(struct loader *l);
 DEFINE_CLEANUP(loader)
 
+/* For an int8 model whose answers are checked against its measured drift. */
+void loader_allow_drift(struct loader *l);
+
 /* False, with the first problem in `err`, if there was one. */
 bool loader_check(const struct loader *l, struct error *err);
 
@@ -70,6 +73,7 @@ struct linear_spec {
     struct linear_part parts[4]; /* stacked into one matrix, such as q, k and v */
     bool transposed;             /* stored as [inputs, outputs], as GPT-2's are */
     bool sensitive;              /* never coarser than int16: for a small head */
+    bool drifts;                 /* likewise, unless loader_allow_drift() was called */
     bool exact;                  /* always f32 */
 };
 

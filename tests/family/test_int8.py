@@ -42,18 +42,18 @@ def laya_base():
     return folder
 
 
-# With the mean change of a probability that docs/speed.md promises, for every type of question.
+# The mean change of a probability that docs/speed.md promises, for every type of question.
+PROMISED = 0.02
 MODELS = {
-    "laya-base": (laya_base, 0.02),
-    "flan-t5-base": (lambda: hub_folder("google/flan-t5-base"), 0.02),
-    "smollm2": (lambda: hub_folder(SMOLLM2), 0.06),
+    "laya-base": laya_base,
+    "flan-t5-base": lambda: hub_folder("google/flan-t5-base"),
+    "smollm2": lambda: hub_folder(SMOLLM2),
 }
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_probabilities_move_no_further_than_promised(record_property, name):
-    make_folder, promised = MODELS[name]
-    folder = make_folder()
+    folder = MODELS[name]()
     exact, rounded = (served(folder, REQUESTS, precision) for precision in ("f32", "int8"))
     pairs = list(zip(exact, rounded, strict=True))
     moved = {
@@ -62,4 +62,4 @@ def test_probabilities_move_no_further_than_promised(record_property, name):
     }
     print(moved)
     record_property("int8", float(max(moved.values())))
-    assert all(0 < mean <= promised for mean in moved.values()), moved
+    assert all(0 < mean <= PROMISED for mean in moved.values()), moved
