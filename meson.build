@@ -34,14 +34,9 @@ endforeach
 
 system_deps += dependency('libcurl', version: '>= 7.85')
 foreach name : ['jansson', 'libcrypto', 'libmicrohttpd', 'libpcre2-8', 'libutf8proc',
-                'libxxhash', 'libzstd', 'sentencepiece', 'zlib']
+                'libxxhash', 'libzstd', 'zlib']
   system_deps += dependency(name)
 endforeach
-
-# From 0.2.2 on, SentencePiece's header uses Abseil, which its library does not bring along.
-if dependency('sentencepiece').version().version_compare('>= 0.2.2')
-  system_deps += dependency('absl_status', required: false)
-endif
 
 # Set up by tests/fuzz/run.
 fuzzing = get_option('c_args').contains('-fsanitize=fuzzer-no-link')

@@ -1,86 +1,110 @@
+/* As the `tokenizers` package does it. A run such as ---- has splits that tie, and only sums in
+ * double keep them tied, for the longest last piece to win. */
 #include "text/unigram.h"
 
-#include "text/sentencepiece.h"
+#include "base/numbers.h"
+#include "text/unicode.h"
 
-/* The library is given only the pieces that plain text may become, so its ids are not ours. */
+#include <math.h>
+
+enum { UNKNOWN_PENALTY = 10 }; /* below the lowest score */
+
 struct unigram {
-    struct sentencepiece_model *processor;
-    int32_t ids[];
+    const struct vocabulary *vocabulary;
+    int32_t unknown;
+    double unknown_score;
+    size_t longest; /* piece, in characters */
 };
-
-/* Of sentencepiece_model.proto: a field's number and wire type, and the kinds of piece. */
-enum { TAG_PIECE = 1 << 3 | 2, TAG_TEXT = 1 << 3 | 2, TAG_SCORE = 2 << 3 | 5, TAG_KIND = 3 << 3 };
-enum { KIND_NORMAL = 1, KIND_UNKNOWN = 2 };
-
-/* A normalizer_spec with add_dummy_prefix, remove_extra_whitespaces and escape_whitespaces off. */
-#define NO_NORMALIZER "\x1a\x06\x18\x00\x20\x00\x28\x00"
-
-static void add_piece(struct buffer *model, struct str text, float score, uint8_t kind)
-{
-    size_t size = text.length + 10; /* both lengths are written as varints of two bytes */
-    uint32_t bits;
-
-    memcpy(&bits, &score, sizeof bits);
-
-    const uint8_t head[] = {TAG_PIECE, (uint8_t)(size | 0x80),        (uint8_t)(size >> 7),
-                            TAG_TEXT,  (uint8_t)(text.length | 0x80), (uint8_t)(text.length >> 7)};
-    const uint8_t tail[] = {TAG_SCORE,
-                            (uint8_t)bits,
-                            (uint8_t)(bits >> 8),
-                            (uint8_t)(bits >> 16),
-                            (uint8_t)(bits >> 24),
-                            TAG_KIND,
-                            kind};
-
-    buffer_add(model, (struct str){(const char *)head, sizeof head});
-    buffer_add(model, text);
-    buffer_add(model, (struct str){(const char *)tail, sizeof tail});
-}
 
 struct unigram *unigram_create(const struct vocabulary *vocabulary, int32_t unknown,
                                struct error *err)
 {
-    CLEANUP(unigram)
-    struct unigram *u = mem_alloc(1, sizeof *u + (vocabulary->count + 1) * sizeof *u->ids, err);
-    CLEANUP(buffer) struct buffer model = {0};
-    size_t count = 0;
+    struct unigram *u = mem_alloc(1, sizeof *u, err);
 
     if (!u)
         return NULL;
-    add_piece(&model, STR("\xff"), 0, KIND_UNKNOWN); /* a name that no text can spell */
-    u->ids[count++] = unknown;
+    *u = (struct unigram){vocabulary, unknown, INFINITY, .longest = 1};
     for (int32_t id = 0; (size_t)id < vocabulary->count; id++) {
+        const struct piece *piece = &vocabulary->pieces[id];
         struct str text = vocabulary_spelling(vocabulary, id);
+        size_t characters = 0;
 
-        if (id == unknown || vocabulary_find_plain(vocabulary, text) != id ||
-            memchr(text.data, '\0', text.length)) /* the library's trie cannot hold a NUL */
-            continue;
-        add_piece(&model, text, vocabulary->pieces[id].score, KIND_NORMAL);
-        u->ids[count++] = id;
+        for (size_t i = 0; i < text.length; i++)
+            characters += !utf8_continues(text.data[i]);
+        if (!piece->extra) {
+            u->longest = max_size(u->longest, characters);
+            u->unknown_score = fmin(u->unknown_score, (double)piece->score - UNKNOWN_PENALTY);
+        }
     }
-    buffer_add(&model, STR(NO_NORMALIZER));
-    if (buffer_check(&model, err))
-        u->processor = sentencepiece_create(model.data, model.length, err);
-    return u->processor ? TAKE(u) : NULL;
+    return u;
 }
 
 void unigram_destroy(struct unigram *unigram)
 {
-    if (unigram)
-        sentencepiece_destroy(unigram->processor);
     mem_free(unigram);
 }
 
-bool unigram_encode(const struct unigram *unigram, struct str word, struct tokens *out,
-                    struct error *err)
+static size_t character_before(struct str word, size_t end)
 {
-    size_t count;
+    while (--end > 0 && utf8_continues(word.data[end]))
+        ;
+    return end;
+}
 
-    if (!mem_reserve(&out->ids, &out->capacity, out->count + word.length, sizeof *out->ids, err) ||
-        !sentencepiece_encode(unigram->processor, word.data, word.length, out->ids + out->count,
-                              &count, err))
+/* The last piece of the best split of word[0, end). `sums` is a ring of the best splits' scores. */
+static int32_t choose_last(const struct unigram *u, struct str word, size_t end,
+                           double sums[MAX_PIECE_BYTES])
+{
+    int32_t best = u->unknown;
+    double most = -INFINITY;
+
+    for (size_t start = end, characters = 1; start > 0 && characters <= u->longest; characters++) {
+        start = character_before(word, start);
+
+        int32_t id = vocabulary_find_plain(u->vocabulary, text_between(word, start, end));
+        bool is_known = id >= 0 && id != u->unknown;
+
+        if (!is_known && characters > 1)
+            continue;
+
+        double sum = sums[start % MAX_PIECE_BYTES] +
+                     (is_known ? u->vocabulary->pieces[id].score : u->unknown_score);
+
+        if (sum >= most) {
+            best = is_known ? id : u->unknown;
+            most = sum;
+        }
+    }
+    sums[end % MAX_PIECE_BYTES] = most;
+    return best;
+}
+
+bool unigram_encode(const struct unigram *u, struct str word, struct tokens *out, struct error *err)
+{
+    if (word.length == 0)
+        return true;
+    if (!mem_reserve(&out->ids, &out->capacity, out->count + word.length, sizeof *out->ids, err))
         return false;
-    for (; count > 0; count--, out->count++)
-        out->ids[out->count] = unigram->ids[out->ids[out->count]];
+
+    int32_t *ids = out->ids + out->count; /* at first, of the last piece up to each byte */
+    size_t first = word.length;
+    double sums[MAX_PIECE_BYTES];
+
+    sums[0] = 0;
+    for (size_t end = 1; end <= word.length; end++)
+        if (end == word.length || !utf8_continues(word.data[end]))
+            ids[end - 1] = choose_last(u, word, end, sums);
+
+    /* Backwards, over what is no longer needed. A run of unknown characters is one token. */
+    for (size_t end = word.length; end > 0;) {
+        int32_t id = ids[end - 1];
+
+        if (id != u->unknown || first == word.length || ids[first] != id)
+            ids[--first] = id;
+        end =
+            id == u->unknown ? character_before(word, end) : end - u->vocabulary->pieces[id].length;
+    }
+    memmove(ids, ids + first, (word.length - first) * sizeof *ids);
+    out->count += word.length - first;
     return true;
 }

@@ -4,10 +4,10 @@
 #include "text/tokens.h"
 #include "text/vocabulary.h"
 
+/* The vocabulary must outlive the result. */
 struct unigram *unigram_create(const struct vocabulary *vocabulary, int32_t unknown,
                                struct error *err);
 void unigram_destroy(struct unigram *unigram);
-DEFINE_CLEANUP(unigram)
 
-bool unigram_encode(const struct unigram *unigram, struct str word, struct tokens *out,
+bool unigram_encode(const struct unigram *u, struct str word, struct tokens *out,
                     struct error *err);

@@ -1,7 +1,9 @@
 """tokenizer.json, against the `tokenizers` library."""
 
+import array
 import functools
 import json
+import random
 import unicodedata
 
 import pytest
@@ -37,7 +39,7 @@ def load(name):
 
 
 def assert_same(tokenizer, folder, texts, mode="markup"):
-    """Unigram may order the same pieces differently: it sums in f32, and the library in f64."""
+    """Unigram may order pieces that tie differently, since its scores are f32, as published."""
     key = sorted if isinstance(tokenizer.model, models.Unigram) else list
     expected = [e.ids for e in tokenizer.encode_batch(texts, add_special_tokens=False)]
     found = encode(folder, texts, mode)
@@ -54,6 +56,16 @@ def added(tokenizer):
 def test_ids_equal_the_library(name):
     tokenizer, folder = load(name)
     assert_same(tokenizer, folder, generated_texts(300, 1, added(tokenizer)))
+
+
+def test_unigram_breaks_ties_as_the_library_does():
+    draw = random.Random(0)
+    pieces = ["<unk>", *"-the\0é", "--", "---", "-----", "the", "het", "eth", "x你", "é" * 512]
+    scores = array.array("f", (draw.uniform(-14, -9) for _ in pieces))
+    tokenizer = Tokenizer(models.Unigram(list(zip(pieces, scores, strict=True)), unk_id=0))
+    texts = [unit * count for unit in ["-", "the", "é" * 100] for count in range(1, 30)]
+    texts += ["".join(draw.choices([*pieces[1:-1], *"x你😀"], k=12)) for _ in range(200)]
+    assert encode(save(tokenizer), texts) == [e.ids for e in tokenizer.encode_batch(texts)]
 
 
 @pytest.mark.parametrize("name", PIPELINES)
