@@ -178,15 +178,24 @@ static bool read_settings(struct model *model, struct fields *settings)
     return settings->ok;
 }
 
+static struct str model_type(const struct model_files *files)
+{
+    return json_str(json_object_get(files->config, "model_type"));
+}
+
+bool decision_model_is_qwen3_5(const struct model_files *files)
+{
+    return str_is(model_type(files), "qwen3_5") || str_is(model_type(files), "qwen3_5_text");
+}
+
 bool decision_model_load(struct model *model, const struct model_files *files,
                          struct fields *settings, struct error *err)
 {
     struct decision_model *self = model->self = loader_alloc(model->loader, 1, sizeof *self);
-    struct str type = json_str(json_object_get(files->config, "model_type"));
 
-    if (!str_is(type, "qwen3_5") && !str_is(type, "qwen3_5_text"))
+    if (!decision_model_is_qwen3_5(files))
         return fail(err, ERR_MODEL, "%s: umpire runs %s models only on Qwen3.5, not on \"%.*s\"",
-                    files->path, model->family->name, STR_BRIEF(type));
+                    files->path, model->family->name, STR_BRIEF(model_type(files)));
     if (!loader_check(model->loader, err) ||
         !decoder_load_trunk(&self->net, files->checkpoint, files->config, model->loader, err))
         return false;

@@ -48,6 +48,8 @@ struct decision_layout {
     bool lists_yes_first;
 };
 
+bool decision_model_is_qwen3_5(const struct model_files *files);
+
 /* Sets model->self, all but its layout, codes and rows. It reads the settings `max_tokens` and
  * `max_options`, and the caller rejects unknown ones. */
 bool decision_model_load(struct model *model, const struct model_files *files,

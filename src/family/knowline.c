@@ -6,7 +6,13 @@
 #include "family/decision_model.h"
 #include "family/knowline_text.h"
 
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+#define SERVER_FILE "knowline_server.py"
+#define LAYOUT_FILE "knowline_layout.py"
+#define TEMPERATURES_FILE "temperatures.json"
 
 enum { LETTERS = 26 };
 
@@ -117,7 +123,7 @@ static bool find_codes(struct model *model, const char *folder, struct error *er
 static bool read_temperatures(struct decision_model *self, const char *folder, struct error *err)
 {
     CLEANUP(config_file)
-    struct config_file file = config_file_read(folder, "temperatures.json", FILE_OPTIONAL, err);
+    struct config_file file = config_file_read(folder, TEMPERATURES_FILE, FILE_OPTIONAL, err);
 
     for (size_t type = 0; type < QUESTION_TYPES; type++)
         self->temperatures[type] =
@@ -125,12 +131,23 @@ static bool read_temperatures(struct decision_model *self, const char *folder, s
     return file.fields.ok;
 }
 
+static bool has_its_code(const char *folder)
+{
+    return config_file_exists(folder, SERVER_FILE) || config_file_exists(folder, LAYOUT_FILE);
+}
+
 static bool knowline_load(struct model *model, const struct model_files *files, struct error *err)
 {
     struct fields settings = fields_of(files->settings, "KnowLine's settings", ERR_INPUT, err);
     CLEANUP(buffer) struct buffer layout = {0};
 
-    if (!config_file_read_text(files->path, "knowline_layout.py", &layout, err))
+    if (!has_its_code(files->path))
+        return fail(err, ERR_MODEL,
+                    "%s: its name or its " TEMPERATURES_FILE " shows a decision model, not a chat "
+                    "model. If it is KnowLine, copy " SERVER_FILE " from its repository, with "
+                    "any " LAYOUT_FILE " and " TEMPERATURES_FILE,
+                    files->path);
+    if (!config_file_read_text(files->path, LAYOUT_FILE, &layout, err))
         return false;
 
     bool read_twice = field_bool_or(&settings, "read_twice", layout.length > 0);
@@ -148,9 +165,21 @@ static bool knowline_load(struct model *model, const struct model_files *files, 
     return read_temperatures(self, files->path, err) && find_codes(model, files->path, err);
 }
 
+/* By its own folder, or its repository's in the hub's cache. */
+static bool is_named_knowline(const char *path)
+{
+    char whole[PATH_MAX];
+
+    return realpath(path, whole) &&
+           (strcasestr(strrchr(whole, '/'), "knowline") || strcasestr(whole, "--knowline"));
+}
+
+/* Its config is Qwen3.5's own, so a copy without the code would pass for that chat model. */
 static bool knowline_recognises(const struct model_files *files)
 {
-    return config_file_exists(files->path, "knowline_server.py");
+    return has_its_code(files->path) ||
+           (decision_model_is_qwen3_5(files) &&
+            (is_named_knowline(files->path) || config_file_exists(files->path, TEMPERATURES_FILE)));
 }
 
 const struct family family_knowline = {

@@ -28,6 +28,7 @@ from support.families import (
     unsupported,
 )
 from support.oracles.decision_models import D3, KnowLine, d3_prompt, knowline_prompt
+from support.program import run
 from support.samples import QUESTIONS, STATES, choice_of, prose, request_about
 
 TOKENIZER = qwen_tokenizer()
@@ -178,6 +179,27 @@ def test_another_architecture_is_refused_without_its_weights(checkpoint):
 def test_a_decision_models_gguf_is_not_taken_for_a_chat_model(fact, tmp_path):
     file = write_gguf(tiny_chat(), tmp_path / "m.gguf", edit=lambda out: out.add_string(*fact))
     assert "is a decision model" in unsupported(file)
+
+
+@pytest.mark.parametrize(
+    ("name", "lost"),
+    [
+        ("copy", ["*.py"]),
+        ("KnowLine-4B", ["*.py", "temperatures.json"]),
+        ("models--PelaAI--KnowLine-4B/snapshots/0a", ["*.py", "temperatures.json"]),
+    ],
+)
+def test_a_copy_of_knowline_without_its_code_is_not_taken_for_a_chat_model(name, lost, tmp_path):
+    shutil.copytree(tiny_knowline(), tmp_path / name, ignore=shutil.ignore_patterns(*lost))
+    done = run("ask", "-m", f"{tmp_path / name}/", "Hello", "--noul", "Polite?", check=False)
+    assert done.returncode == 1 and "copy knowline_server.py" in done.stderr
+
+
+def test_knowlines_layout_is_enough_to_know_it_by(tmp_path):
+    copy = shutil.copytree(tiny_knowline(), tmp_path / "copy")
+    (copy / "knowline_server.py").unlink()
+    request = request_about("hi", "leaving")
+    assert report(copy, request)["questions"] == report(tiny_knowline(), request)["questions"]
 
 
 def test_a_bad_readout_or_list_of_codes_is_refused(tmp_path):
