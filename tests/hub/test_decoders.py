@@ -6,6 +6,7 @@ import pytest
 from support.checkpoints.chat import ARCHITECTURES, tiny_chat
 from support.checkpoints.chat_gguf import write_gguf
 from support.families import edited
+from support.host import CATALOGUE
 from support.mock_hub import files_of
 from support.program import run
 
@@ -51,7 +52,7 @@ def test_qwen3_5_runs_by_its_name_with_its_weights_in_one_shard(hub):
     files[shard] = files.pop("model.safetensors")
     index = {"weight_map": {"model.language_model.norm.weight": shard}}
     files["model.safetensors.index.json"] = json.dumps(index).encode()
-    hub.publish("Qwen/Qwen3.5-0.8B", files)
+    hub.publish("Qwen/Qwen3.5-0.8B", files, commit=CATALOGUE["models"]["qwen3.5-0.8b"]["revision"])
     run("pull", "qwen3.5-0.8b")
     reply = json.loads(run("ask", "-m", "qwen3.5-0.8b", "help", "--noul", "Urgent?").stdout)
     assert 0 < reply["answers"]["q1"]["noul"] < 1
