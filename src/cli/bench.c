@@ -168,7 +168,7 @@ static struct model *load(const struct arguments *arguments, struct engine *engi
     }
 
     options.expert_budget = given->expert_cache_mb * MEGABYTE;
-    if (!footprint_settle(&options, arguments->words[0], found.path, false, err))
+    if (!footprint_settle(&options, arguments->words[0], found.path, 0, false, err))
         return NULL;
 
     double start = clock_seconds();

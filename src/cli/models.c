@@ -62,7 +62,7 @@ static bool add_entry(struct model_list *list, const struct catalogue_entry *ent
         !set_problem(list, row, &problem, err))
         return false;
     row->found.entry = entry;
-    set_footprint(list, row, footprint_guess(entry, &options, row->found.path));
+    set_footprint(list, row, footprint_guess(entry, &options, 0, row->found.path));
     return true;
 }
 
@@ -86,7 +86,7 @@ static bool add_found(struct model_list *list, const char *name, struct error *e
 
     struct model_options options = model_options_for(list->engine, NULL);
     CLEANUP(model)
-    struct model *model = footprint_inspect(&footprint, row->found.path, &options, &problem);
+    struct model *model = footprint_inspect(&footprint, row->found.path, &options, 0, &problem);
     if (!model)
         return set_problem(list, row, &problem, err);
     row->family = model->family->name;

@@ -37,6 +37,7 @@ struct host_plan {
     struct headroom room;
     struct model_plan *models;
     struct footprint total;
+    uint64_t program; /* its own memory, within the total */
 };
 
 static void host_plan_cleanup(struct host_plan *plan)
@@ -58,6 +59,7 @@ static bool size_up(struct host_plan *plan, struct model_plan *m, struct error *
         return false;
 
     const struct catalogue_entry *entry = m->found.entry;
+    uint64_t promised = footprint_usual(&plan->total) - plan->program;
 
     m->settings = member_settings(m->spec, entry, err);
     if (!m->settings ||
@@ -67,7 +69,7 @@ static bool size_up(struct host_plan *plan, struct model_plan *m, struct error *
     m->options.settings = m->settings;
     m->options.expert_budget = s->options.expert_cache_mb * MEGABYTE;
     if (m->found.path) {
-        m->inspected = footprint_inspect(&m->footprint, m->found.path, &m->options, err);
+        m->inspected = footprint_inspect(&m->footprint, m->found.path, &m->options, promised, err);
         m->options.expert_budget = m->footprint.expert_budget;
         return m->inspected;
     }
@@ -75,7 +77,7 @@ static bool size_up(struct host_plan *plan, struct model_plan *m, struct error *
         return fail(err, ERR_MODEL,
                     "%s is not here, and its size is not known; run `umpire pull %s` first",
                     m->spec->name, m->spec->source);
-    m->footprint = footprint_guess(entry, &m->options, false);
+    m->footprint = footprint_guess(entry, &m->options, promised, false);
     return true;
 }
 
@@ -189,7 +191,7 @@ static bool make_plan(struct host_plan *plan, const struct arguments *arguments,
     if (s->options.no_cache)
         plan->cache_dir = NULL;
     plan->room = footprint_headroom(models_dir);
-    plan->total.other = host_resident() + DAEMON_BYTES;
+    plan->total.other = plan->program = host_resident() + DAEMON_BYTES;
 
     /* All are sized before any is loaded, whose freed memory would hide what the next one takes. */
     for (size_t i = 0; i < s->count; i++) {

@@ -23,10 +23,11 @@ static uint64_t pass_bytes(const struct pass_limits *limits, size_t tokens)
 
 /* Experts that all fit stay in the mapped file, which the system can page. A cache cannot be paged,
  * so it leaves half of the memory to others. */
-static uint64_t default_expert_budget(const struct footprint *rest, struct expert_plan experts)
+static uint64_t default_expert_budget(const struct footprint *rest, struct expert_plan experts,
+                                      uint64_t promised)
 {
     uint64_t room = footprint_headroom(NULL).memory / 10 * 9;
-    uint64_t left = room - min_size(footprint_most(rest), room);
+    uint64_t left = room - min_size(promised + footprint_most(rest), room);
 
     return experts.total <= left ? experts.total : max_size(left / 2, experts.least_budget);
 }
@@ -37,17 +38,19 @@ static void count_experts(struct footprint *f)
     f->other += f->experts.memory;
 }
 
-static void add_experts(struct footprint *f, const struct expert_cache *cache, uint64_t budget)
+static void add_experts(struct footprint *f, const struct expert_cache *cache, uint64_t budget,
+                        uint64_t promised)
 {
-    f->expert_budget = budget ? budget : default_expert_budget(f, expert_cache_plan(cache, 0));
+    f->expert_budget =
+        budget ? budget : default_expert_budget(f, expert_cache_plan(cache, 0), promised);
     f->experts = expert_cache_plan(cache, f->expert_budget);
     count_experts(f);
 }
 
-static void guess_experts(struct footprint *f, uint64_t total, uint64_t budget)
+static void guess_experts(struct footprint *f, uint64_t total, uint64_t budget, uint64_t promised)
 {
     f->experts = (struct expert_plan){.total = total};
-    f->expert_budget = budget ? budget : default_expert_budget(f, f->experts);
+    f->expert_budget = budget ? budget : default_expert_budget(f, f->experts, promised);
     if (f->expert_budget < total) {
         f->experts.memory = f->expert_budget;
         f->experts.streamed = total - f->expert_budget;
@@ -77,7 +80,7 @@ static bool add_int8(struct footprint *f, const char *path, const struct model_o
 {
     struct model_options as_int8 = model_options_int8(options);
     struct footprint int8;
-    CLEANUP(model) struct model *model = footprint_inspect(&int8, path, &as_int8, err);
+    CLEANUP(model) struct model *model = footprint_inspect(&int8, path, &as_int8, 0, err);
 
     if (!model)
         return false;
@@ -89,7 +92,8 @@ static bool add_int8(struct footprint *f, const char *path, const struct model_o
 }
 
 struct model *footprint_inspect(struct footprint *out, const char *path,
-                                const struct model_options *options, struct error *err)
+                                const struct model_options *options, uint64_t promised,
+                                struct error *err)
 {
     host_heap_keep_little(); /* as the daemon does */
 
@@ -124,14 +128,15 @@ struct model *footprint_inspect(struct footprint *out, const char *path,
     if (out->prepared > 0 && !out->is_prepared)
         out->streamed += PREPARING_BYTES;
     if (model->traits.has_experts)
-        add_experts(out, loader_experts(model->loader), options->expert_budget);
+        add_experts(out, loader_experts(model->loader), options->expert_budget, promised);
     else if (options->is_auto && !add_int8(out, path, options, err))
         return NULL;
     return TAKE(model);
 }
 
 struct footprint footprint_guess(const struct catalogue_entry *entry,
-                                 const struct model_options *options, bool is_here)
+                                 const struct model_options *options, uint64_t promised,
+                                 bool is_here)
 {
     uint64_t dense = entry->parameters - entry->expert_parameters;
     bool has_int8 = options->is_auto && entry->expert_parameters == 0;
@@ -149,7 +154,7 @@ struct footprint footprint_guess(const struct catalogue_entry *entry,
         f.prepared = f.longest_pass = 0;
     }
     if (entry->expert_parameters > 0)
-        guess_experts(&f, entry->bytes - 2 * dense, options->expert_budget);
+        guess_experts(&f, entry->bytes - 2 * dense, options->expert_budget, promised);
     return f;
 }
 
@@ -222,25 +227,27 @@ void footprint_describe_shortage(struct buffer *out, const struct footprint *f,
 }
 
 /* So that most starts do not read the tokenizer twice. Preparing at most doubles a file. */
-static bool plainly_fits(const char *path, struct headroom room)
+static bool plainly_fits(const char *path, uint64_t promised, struct headroom room)
 {
     struct error reported_later;
     CLEANUP(checkpoint) struct checkpoint *checkpoint = checkpoint_open(path, &reported_later);
 
-    return !checkpoint || 4 * (uint64_t)checkpoint_size(checkpoint) + (1 << 30) < room.memory;
+    return !checkpoint ||
+           promised + 4 * (uint64_t)checkpoint_size(checkpoint) + (1 << 30) < room.memory;
 }
 
 bool footprint_settle(struct model_options *options, const char *name, const char *path,
-                      bool checks, struct error *err)
+                      uint64_t promised, bool checks, struct error *err)
 {
     CLEANUP(buffer) struct buffer shortage = {0};
     struct headroom room = footprint_headroom(NULL);
     struct footprint footprint;
 
-    if (plainly_fits(path, room))
+    if (plainly_fits(path, promised, room))
         return true;
 
-    CLEANUP(model) struct model *model = footprint_inspect(&footprint, path, options, err);
+    CLEANUP(model)
+    struct model *model = footprint_inspect(&footprint, path, options, promised, err);
     if (!model)
         return false;
     if (!checks && !model->traits.has_experts)

@@ -27,13 +27,16 @@ struct footprint {
 enum { SHORT_PASS_TOKENS = 256 };
 
 /* Reads a model's headers and tokenizer, but not its weights. The caller destroys the result,
- * which cannot be run. */
+ * which cannot be run. Here and below, `promised` is the memory that earlier models will take and
+ * that the system still counts as available; this one's experts leave it to them. */
 struct model *footprint_inspect(struct footprint *out, const char *path,
-                                const struct model_options *options, struct error *err);
+                                const struct model_options *options, uint64_t promised,
+                                struct error *err);
 
 /* A rough one from the catalogue alone. */
 struct footprint footprint_guess(const struct catalogue_entry *entry,
-                                 const struct model_options *options, bool is_here);
+                                 const struct model_options *options, uint64_t promised,
+                                 bool is_here);
 
 void footprint_add(struct footprint *total, const struct footprint *part);
 
@@ -64,4 +67,4 @@ void footprint_describe_shortage(struct buffer *out, const struct footprint *f,
  * options have one. With `checks`, and for any model with experts, refuses one that would
  * run out of memory, and warns of one that will be paged from disk or may not fit under load. */
 bool footprint_settle(struct model_options *options, const char *name, const char *path,
-                      bool checks, struct error *err);
+                      uint64_t promised, bool checks, struct error *err);

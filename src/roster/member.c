@@ -26,7 +26,8 @@ struct shared_model {
     struct model *model;
     char *path;
     json_t *settings;
-    uint64_t expert_budget; /* as the user gave it */
+    uint64_t expert_budget;  /* as the user gave it */
+    uint64_t mapped_experts; /* their bytes, if all stay in the mapped file */
 };
 
 static void shared_model_destroy(struct shared_model *shared)
@@ -72,6 +73,21 @@ static struct shared_model *find_loaded(const struct member *list, const char *p
     return NULL;
 }
 
+/* The system counts mapped experts as available, and they are not resident until they are used. */
+static uint64_t mapped_experts(const struct member *list)
+{
+    uint64_t bytes = 0;
+
+    for (; list; list = list->next) {
+        const struct member *twin = list->next;
+
+        while (twin && twin->shared != list->shared)
+            twin = twin->next;
+        bytes += list->shared && !twin ? list->shared->mapped_experts : 0;
+    }
+    return bytes;
+}
+
 static struct shared_model *load_model(const char *name, const char *path,
                                        const struct model_options *options,
                                        const struct member_context *context, struct error *err)
@@ -88,9 +104,17 @@ static struct shared_model *load_model(const char *name, const char *path,
     if (!shared->path)
         return NULL;
 
-    if (footprint_settle(&settled, name, path, context->options->check_memory, err))
-        shared->model = model_load(path, &settled, err);
-    return shared->model ? TAKE(shared) : NULL;
+    if (!footprint_settle(&settled, name, path, mapped_experts(context->loaded[0]),
+                          context->options->check_memory, err) ||
+        !(shared->model = model_load(path, &settled, err)))
+        return NULL;
+    if (shared->model->traits.has_experts) {
+        struct expert_plan plan =
+            expert_cache_plan(loader_experts(shared->model->loader), settled.expert_budget);
+
+        shared->mapped_experts = plan.streamed > 0 ? 0 : plan.total;
+    }
+    return TAKE(shared);
 }
 
 /* From the model's shape and not from a clock, so that replicas refuse the same requests. */

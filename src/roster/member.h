@@ -33,7 +33,7 @@ struct member {
 struct member_context {
     const struct roster_options *options;
     struct engine *engine;
-    const struct member *loaded[2]; /* lists whose models are shared, not loaded again */
+    const struct member *loaded[2]; /* this roster's and the last one's, to share their models */
     struct arena *arena;
 };
 

@@ -123,6 +123,15 @@ def test_by_default_experts_that_do_not_fit_get_under_half_of_the_memory():
     assert experts["memory_bytes"] + experts["streamed_bytes"] == experts["bytes"] > 60e9
 
 
+def test_the_plan_gives_a_second_model_only_the_memory_that_the_first_leaves():
+    done = run("plan", "--json", "qwen3-30b-a3b", "gpt-oss-120b", program=confined(16 * 10**9))
+    plan = json.loads(done.stdout)
+    first, second = plan["models"]
+    assert 0 < first["experts"]["memory_bytes"]
+    left = plan["available_memory_bytes"] - first["memory_bytes"]
+    assert second["experts"]["memory_bytes"] < left / 4  # its other weights take 4 GB of that
+
+
 def test_a_model_streams_by_itself_where_memory_is_short():
     command = ["ask", "-m", model(), "--request", "-", "--threads", 1]
     free = run(*command, stdin=json.dumps(REQUEST))
