@@ -127,7 +127,7 @@ def test_the_plan_gives_a_second_model_only_the_memory_that_the_first_leaves():
     done = run("plan", "--json", "qwen3-30b-a3b", "gpt-oss-120b", program=confined(16 * 10**9))
     plan = json.loads(done.stdout)
     first, second = plan["models"]
-    assert 0 < first["experts"]["memory_bytes"]
+    assert first["experts"]["memory_bytes"] > 0
     left = plan["available_memory_bytes"] - first["memory_bytes"]
     assert second["experts"]["memory_bytes"] < left / 4  # its other weights take 4 GB of that
 
