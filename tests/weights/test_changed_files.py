@@ -142,7 +142,7 @@ def test_a_supported_model_passes_without_its_weights(tmp_path, make):
     [
         ({"model_type": "mpnet", "architectures": ["MPNetModel"]}, "mpnet"),
         ({"model_type": "mixtral"}, "mixtral"),
-        ({"rope_scaling": {"rope_type": "yarn"}}, "yarn"),
+        ({"rope_scaling": {"rope_type": "dynamic"}}, "dynamic"),
     ],
 )
 def test_an_unsupported_one_is_refused_without_them(changes, named):
