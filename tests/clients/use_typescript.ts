@@ -38,6 +38,10 @@ const rated = await listening.ask({ state: "fine", questions: { stars: withSetti
 const rating: "5" | "4" | "10" = rated.answers.stars.choice;
 assert(rating in stars.criteria);
 assert.match(replied, /"probabilities":\{"5":[\d.]+,"4":[\d.]+,"10":/);
+const many = { states: ["help ".repeat(3000), "fine"], questions: { stars } };
+replied = "";
+await listening.batch({ ...many, long_state: "refuse" }).next();
+assert.match(replied, /"probabilities":\{"5":[\d.]+,"4":[\d.]+,"10":/);
 
 // The long state makes its request big enough for the SDK to compress.
 const states = ["card lost", { text: "refund" }, "help ".repeat(3000), "thanks", "pay"];

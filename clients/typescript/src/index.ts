@@ -38,9 +38,18 @@ function redirecting(send: Fetch): Fetch {
     headers.delete(PATH_MARK);
     headers.delete(BODY_MARK);
     if (body) headers.set("Content-Type", "application/json");
+    if (body) headers.delete("Content-Encoding");
     const posted = body ? { method: "POST", body: decodeURI(body) } : {};
     return send(new URL(path, url).href, { ...init, headers, ...posted });
   };
+}
+
+/** The SDK parses a body and writes it again, which undoes inOrder(). Such a body goes around it. */
+function markedFor(path: string, body: object, options: RequestOptions = {}): RequestOptions {
+  const json = JSON.stringify(body);
+  const survives = json === JSON.stringify(JSON.parse(json));
+  const marks = { [PATH_MARK]: path, [BODY_MARK]: survives ? "" : encodeURI(json) };
+  return { ...options, headers: { ...options.headers, ...marks } };
 }
 
 function variable(name: string): string | undefined {
@@ -80,9 +89,9 @@ export class Umpire extends TypeSafeClient {
     request: AskRequest<Q>,
     options?: RequestOptions,
   ): Promise<Reply<Q>> {
-    const { state, questions, model, ...x_umpire } = request;
+    const { state, questions, model = this.defaultModel, ...x_umpire } = request;
     const body = { state, questions, model, x_umpire };
-    return withVerdicts(await this.systemOne(body, options));
+    return withVerdicts(await this.systemOne(body, markedFor("systemone", body, options)));
   }
 
   /** One result for each state, in order. */
@@ -91,17 +100,19 @@ export class Umpire extends TypeSafeClient {
     options: RequestOptions = {},
   ): AsyncGenerator<BatchResult<Q>> {
     const { states, size = BATCH_SIZE, questions, model, ...x_umpire } = request;
-    const marked = {
-      timeout: BATCH_TIMEOUT_MS,
-      ...options,
-      headers: { ...options.headers, [PATH_MARK]: "batch" },
-    };
 
     if (typeof states === "string")
       throw new TypeSafeError("states is a single string; pass an array of them.");
     if (!(size >= 1)) throw new TypeSafeError("size must be at least 1.");
     for await (const part of inParts(states, size)) {
-      const body = { state: "", states: part, questions, model, x_umpire };
+      const body = {
+        state: "",
+        states: part,
+        questions,
+        model: model ?? this.defaultModel,
+        x_umpire,
+      };
+      const marked = markedFor("batch", body, { timeout: BATCH_TIMEOUT_MS, ...options });
       const { data, response } = await this.systemOne(body, marked).withResponse();
       const { results } = data as unknown as { results: { error?: { code: number } }[] };
 
@@ -155,7 +166,7 @@ export function withSettings<T extends Question>(
   return { ...question, x_umpire: { ...question.x_umpire, ...settings } };
 }
 
-/** An object whose keys are sent in this order. A plain one would sort keys such as "5" and "4". */
+/** An object whose keys ask() and batch() send in this order. A plain one sorts "5" after "4". */
 export function inOrder<const K extends string, const V>(
   entries: Iterable<readonly [K, V]>,
 ): Readonly<Record<K, V>> {
