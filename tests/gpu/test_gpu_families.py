@@ -18,10 +18,12 @@ from support.checkpoints.laya import tiny_laya
 from support.checkpoints.t5 import tiny_t5
 from support.daemon import serve
 from support.families import TOLERANCES, drift, report, reported_probabilities
+from support.labelled import QUESTIONS, make_rows
 from support.program import probabilities, probe, run
 from support.samples import STATES, prose, request_about
-from support.sources import scratch
-from support.vulkan import DEVICE, validated
+from support.sources import hub_folder, scratch
+from support.tuning import QUICK, tune_command
+from support.vulkan import DEVICE, environment, validated
 
 pytestmark = pytest.mark.full
 
@@ -36,6 +38,7 @@ FAMILIES = {
     "mpnet": lambda: write_embed(scratch("mpnet"), "mpnet", "cls"),
     "nli": tiny_nli,
     "nli-bert": lambda: tiny_nli("bert"),
+    "nli-modernbert": lambda: tiny_nli("modernbert"),
     "t5": tiny_t5,
     "d3": tiny_d3,
     "knowline": tiny_knowline,
@@ -107,3 +110,24 @@ def test_f32_is_the_cpus_whatever_shares_the_pass(checkpoint):
             together = list(map(answers_of, pool.map(daemon.ask, requests)))
     assert together[0] == alone
     assert drift(together, theirs) <= 2e-4  # replies are rounded to 1e-4
+
+
+def drift_from_cpu(model, request):
+    def answers(*flags, env=None):
+        done = run("ask", "-m", model, "--request", "-", *flags, stdin=json.dumps(request), env=env)
+        return [answers_of(json.loads(done.stdout))]
+
+    ours = answers("--device", DEVICE, env=environment(cooperative=True))
+    return drift(ours, answers("--precision", "f32"))
+
+
+def test_published_weights():
+    folder = hub_folder("sentence-transformers/all-MiniLM-L6-v2")
+    assert drift_from_cpu(folder, request_about(STATES[1], "desk")) <= TOLERANCE
+
+
+def test_a_model_is_tuned_on_the_cpu_and_runs_on_both(tmp_path):
+    flags = [*QUICK, "--device", DEVICE, "--precision", "f16"]
+    run(*tune_command(tmp_path, make_rows(120), *flags), env=environment())
+    request = {"state": STATES[0], "questions": QUESTIONS}
+    assert drift_from_cpu(tmp_path / "tuned", request) <= TOLERANCE

@@ -6,7 +6,8 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 // The product on cooperative matrices. Weights, and the inputs from narrow.comp, are f16; sums are
-// f32. Each of four whole subgroups has a quarter of the tile.
+// f32. Each of four whole subgroups has a quarter of the tile. If a driver makes its subgroups
+// smaller for this kernel, the others only help to load.
 
 #include "product.glsl"
 
@@ -36,6 +37,7 @@ void main()
 
     uvec2 corner = tile_corner();
     uint top = gl_SubgroupID / 2 * QUARTER, left = gl_SubgroupID % 2 * QUARTER;
+    bool multiplies = gl_SubgroupID < 4;
     SUMS sums[DOWN * ACROSS];
 
     [[unroll]] for (uint i = 0; i < DOWN * ACROSS; i++)
@@ -48,7 +50,7 @@ void main()
             w_tile[line * STRIDE + part] = w[AT(W, min(corner.y + line, outputs - 1), word % places[W].y) / 4];
         }
         barrier();
-        for (uint k = 0; k < 32; k += K)
+        for (uint k = 0; multiplies && k < 32; k += K)
             for (uint i = 0; i < DOWN; i++) {
                 INPUTS a;
 
@@ -64,7 +66,7 @@ void main()
             }
         barrier();
     }
-    for (uint i = 0; i < DOWN * ACROSS; i++)
+    for (uint i = 0; multiplies && i < DOWN * ACROSS; i++)
         coopMatStore(sums[i], y_tile, (top + i / ACROSS * M) * Y_STRIDE + left + i % ACROSS * N,
                      Y_STRIDE, gl_CooperativeMatrixLayoutRowMajor);
     barrier();
