@@ -281,9 +281,16 @@ bool tensor_measure(struct tensor *tensor)
            !__builtin_mul_overflow(tensor->count / block.values, block.bytes, &tensor->size);
 }
 
+/* Rows are mostly decoded in order, and the CPU foresees nothing beyond the end of a page. */
+enum { BYTES_AHEAD = 4096, CACHE_LINE = 64 };
+
 void tensor_decode_blocks(enum tensor_type type, const void *bytes, size_t count, float *out)
 {
-    types[type].decode(out, bytes, count / types[type].block.values);
+    size_t blocks = count / types[type].block.values;
+
+    for (size_t i = 0; i < blocks * types[type].block.bytes; i += CACHE_LINE)
+        __builtin_prefetch((const char *)bytes + BYTES_AHEAD + i, 0, 2);
+    types[type].decode(out, bytes, blocks);
 }
 
 void tensor_decode(const struct tensor *tensor, size_t first, size_t count, float *out)
@@ -292,9 +299,9 @@ void tensor_decode(const struct tensor *tensor, size_t first, size_t count, floa
 
     assert(tensor->type != TENSOR_OTHER && first % block.values == 0 && count % block.values == 0);
     assert(first <= tensor->count && count <= tensor->count - first);
-    types[tensor->type].decode(out,
-                               (const uint8_t *)tensor->data + first / block.values * block.bytes,
-                               count / block.values);
+    tensor_decode_blocks(tensor->type,
+                         (const uint8_t *)tensor->data + first / block.values * block.bytes, count,
+                         out);
 }
 
 void tensor_fetch(const struct tensor *tensor, size_t first, size_t count, float *out)
