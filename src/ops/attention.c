@@ -5,6 +5,10 @@
 /* Wider heads stay in f32, which spares their passes the room for int16. */
 enum { WIDEST_INT16_HEAD = 128 };
 
+/* In int16, a weight below 1/64,000 of the largest is lost. Beyond so many keys that adds up, and
+ * the values are summed in f32. */
+enum { MOST_INT16_WEIGHTS = 1024 };
+
 /* Takes whole cache lines. */
 static void *take(char **from, size_t words)
 {
@@ -240,7 +244,7 @@ static void attend_block(const struct attention_head *h, size_t first, size_t co
     struct mat sums =
         mat_of(h->room.turned, h->y.cols, b.scores.cols); /* the queries have served */
 
-    if (h->job->int16)
+    if (h->paired_values.steps)
         sum_paired_values(h, sums, &b, totals);
     else
         sum_values(h, sums, &b, h->span);
@@ -270,10 +274,11 @@ static void take_factors(struct attention_head *h)
 {
     const struct span *span = h->span;
     size_t queries = h->end_query - h->first_query, size = h->a->head_size;
+    size_t seen = h->a->window ? min_size(span->length, 2 * h->a->window) : span->length;
 
     h->own_queries = factor_of(h, mat_rows(h->queries, h->first_query, queries));
     h->own_keys = factor_of(h, mat_rows(h->keys, span->first, span->length));
-    if (!h->job->int16)
+    if (!h->job->int16 || seen > MOST_INT16_WEIGHTS)
         return;
     h->paired_values = take_factor(h, divide_up(span->length, 2), size, size);
     h->k->columns_to_pairs(h->paired_values.x, h->paired_values.steps,

@@ -73,7 +73,7 @@ static struct mat table_floats(const struct attention *a, enum table table, size
 static struct factor table_factor(const struct attention_job *job, enum table table, size_t head)
 {
     struct mat x = table_floats(job->a, table, head);
-    size_t stride = round_up(x.cols, 32) / 2;
+    size_t stride = factor_stride(x.cols);
 
     if (!job->int16)
         return (struct factor){x};
@@ -87,13 +87,13 @@ static void narrow_table(void *context, size_t item, size_t thread)
 {
     const struct attention_job *job = context;
     enum table table = item % TABLE_COUNT;
-    size_t head = item / TABLE_COUNT, last = 0;
+    size_t head = item / TABLE_COUNT, longest = 1;
 
     (void)thread;
     for (size_t i = 0; i < job->batch->span_count; i++)
-        last = max_size(last + 1, job->batch->spans[i].length) - 1;
+        longest = max_size(longest, job->batch->spans[i].length);
 
-    struct bucket_range range = buckets_between(job->a->relative, 0, last, 0, last);
+    struct bucket_range range = buckets_between(job->a->relative, 0, longest - 1, 0, longest - 1);
     struct factor to = factor_rows(table_factor(job, table, head), range.low, range.count);
     job->p->kernels->rows_to_int16(
         to.x, to.steps, mat_rows(table_floats(job->a, table, head), range.low, range.count));
@@ -168,6 +168,7 @@ static void add_biases(const struct attention_head *h, const struct query_block 
 {
     const float *biases = h->room.biases + distance_index(h, b->positions[0], b->first_key);
 
+    assert(!h->a->query_rows);
     for (size_t row = 0; row < b->scores.rows; row++)
         h->k->add(mat_row(b->scores, row), biases - row, b->scores.cols);
 }

@@ -29,10 +29,16 @@ static inline struct factor factor_rows(struct factor f, size_t first, size_t co
     return (struct factor){mat_rows(f.x, first, count), f.steps ? f.steps + first : NULL};
 }
 
-/* Of an int16 factor, with room for the whole vectors that a kernel writes. */
+/* The words of an int16 factor's row, and of it all with its steps. Both leave room for the whole
+ * vectors that a kernel writes. */
+static inline size_t factor_stride(size_t cols)
+{
+    return round_up(cols, 32) / 2;
+}
+
 static inline size_t factor_words(size_t rows, size_t cols)
 {
-    return rows * (round_up(cols, 32) / 2 + 1) + 2 * MAX_PANEL_WIDTH;
+    return rows * (factor_stride(cols) + 1) + 2 * MAX_PANEL_WIDTH;
 }
 
 /* A thread's scratch, whose places follow from the pass's limits. */
@@ -58,7 +64,7 @@ struct attention_head {
     struct attention_room room;
 
     struct factor own_queries, own_keys; /* the span's */
-    struct factor paired_values;         /* in int16: two keys to a word, and a step to a column */
+    struct factor paired_values;         /* two keys to a word, and a step to a column; or none */
     bool skips_buckets;                  /* between two distances in a row */
 };
 

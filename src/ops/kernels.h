@@ -22,8 +22,8 @@ enum int8_form {
 };
 enum { INT8_OFFSET = 128, RUN_WORDS = 8 };
 
-/* What becomes of y and a result. */
-enum combine { COMBINE_REPLACE, COMBINE_ADD, COMBINE_MULTIPLY };
+/* y = a result, y += it, or y *= it. */
+enum update { UPDATE_REPLACE, UPDATE_ADD, UPDATE_MULTIPLY };
 
 /* The result is f(x . panel + bias). */
 struct product {
@@ -36,7 +36,7 @@ struct product {
     const void *next_panel; /* to prefetch; or NULL */
     const float *bias;      /* or NULL */
     enum activation f;
-    enum combine combine;
+    enum update update;
 };
 
 static inline size_t panel_bytes(size_t words, size_t width)

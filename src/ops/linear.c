@@ -9,7 +9,7 @@ struct outputs {
     struct mat y;
     size_t first;
     enum activation f;
-    enum combine combine;
+    enum update update;
 };
 
 struct linear_job {
@@ -62,7 +62,7 @@ static void multiply_panel(void *context, size_t item, size_t thread)
     product.skipped = first % width;
     product.bias = bias ? bias + first : NULL;
     product.f = out->f;
-    product.combine = out->combine;
+    product.update = out->update;
     if (w->panels) {
         product.panel = (const char *)w->panels + panel * size;
         product.next_panel = (const char *)product.panel + size;
@@ -104,13 +104,13 @@ static void apply(struct pass *p, struct mat x, const struct linear *w, const st
 void cpu_linear(struct pass *p, struct mat y, struct mat x, const struct linear *w,
                 enum activation f, bool accumulate)
 {
-    apply(p, x, w, &(struct outputs){y, 0, f, accumulate ? COMBINE_ADD : COMBINE_REPLACE}, 1);
+    apply(p, x, w, &(struct outputs){y, 0, f, accumulate ? UPDATE_ADD : UPDATE_REPLACE}, 1);
 }
 
 void cpu_gated_linear(struct pass *p, struct mat y, struct mat x, const struct linear *w,
                       enum activation f)
 {
-    const struct outputs halves[] = {{y, 0, f}, {y, y.cols, ACT_NONE, COMBINE_MULTIPLY}};
+    const struct outputs halves[] = {{y, 0, f}, {y, y.cols, ACT_NONE, UPDATE_MULTIPLY}};
 
     apply(p, x, w, halves, COUNT_OF(halves));
 }

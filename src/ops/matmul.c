@@ -76,7 +76,7 @@ static void multiply_part(struct pass *p, struct mat y, struct matmul m)
         .x_stride = narrowed_stride(m.precision, m.b.rows),
         .words = narrowed_words(m.precision, m.b.rows),
         .x_steps = m.precision == PRECISION_F32 ? NULL : p->steps,
-        .combine = m.accumulate ? COMBINE_ADD : COMBINE_REPLACE,
+        .update = m.accumulate ? UPDATE_ADD : UPDATE_REPLACE,
     };
     if (m.transpose_a)
         run_operation(p, OPERATION_NARROWING, divide_up(y.rows, width), narrow_transposed, &job);

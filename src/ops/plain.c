@@ -30,9 +30,9 @@ static void finish_row(const struct product *p, size_t row, const float *sums)
     for (size_t c = 0; c < p->y.cols; c++) {
         float value = activate(sums[p->skipped + c] + (p->bias ? p->bias[c] : 0), p->f);
 
-        y[c] = p->combine == COMBINE_ADD        ? y[c] + value
-               : p->combine == COMBINE_MULTIPLY ? y[c] * value
-                                                : value;
+        y[c] = p->update == UPDATE_ADD        ? y[c] + value
+               : p->update == UPDATE_MULTIPLY ? y[c] * value
+                                              : value;
     }
 }
 

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_SPANS = 4, LONGEST = 120, WIDEST = 40, BUCKETS = 48, REACH = 30 };
+enum { MOST_SPANS = 4, LONGEST = 120, WIDEST = 136, BUCKETS = 48, REACH = 30 };
 
 static double score(const struct attention *a, size_t head, const float *q, const float *k,
                     ptrdiff_t distance)
@@ -115,11 +115,17 @@ static struct pass *pass_for(struct trial *t, const struct batch *batch, size_t 
                                                .position_heads = 4});
 }
 
+/* Mostly small. The others lie around the widest that is taken in int16. */
+static size_t any_head_size(struct trial *t)
+{
+    return any_size(t, 0, 9) ? any_size(t, 1, 40) : any_size(t, 120, WIDEST);
+}
+
 static void check_attention(struct trial *t, enum precision precision, double tolerance)
 {
     bool causal = any_size(t, 0, 1);
     struct batch batch = any_batch(t, causal && precision == PRECISION_F32);
-    size_t size = any_size(t, 1, WIDEST), kv_heads = any_size(t, 1, 2);
+    size_t size = any_head_size(t), kv_heads = any_size(t, 1, 2);
     size_t heads = kv_heads * any_size(t, 1, 2), tokens = batch.token_count;
     CLEANUP(pass) struct pass *p = pass_for(t, &batch, size);
     struct attention a = {
@@ -161,7 +167,7 @@ static void check_largest_sums(struct trial *t)
 {
     struct span span = {.length = any_size(t, 1, 600)};
     struct batch batch = {.token_count = span.length, .spans = &span, .span_count = 1};
-    size_t size = any_size(t, 1, WIDEST);
+    size_t size = any_size(t, 1, 40);
     struct mat x = any_mat(t, span.length, size, 0), y = copy_mat(t, x);
     CLEANUP(pass) struct pass *p = pass_for(t, &batch, size);
 
@@ -172,9 +178,47 @@ static void check_largest_sums(struct trial *t)
     expect_mats_near(t, "an output", y, x, 2e-3);
 }
 
+/* One query. The first key leads by 11.5, and each of the others weighs too little for int16. */
+static void check_many_small_weights(struct trial *t)
+{
+    struct span span = {.length = any_size(t, 1025, 8192)};
+    struct batch batch = {.token_count = span.length, .spans = &span, .span_count = 1};
+    struct mat keys = any_mat(t, span.length, 1, 0), values = copy_mat(t, keys);
+    float query = 1, y;
+    struct attention a = {mat_of(&query, 1, 1), keys, values, 1, 1, .precision = PRECISION_INT16};
+    CLEANUP(pass) struct pass *p = pass_for(t, &batch, 1);
+    double others = (double)(span.length - 1) * exp(-11.5);
+
+    keys.data[0] = 11.5f;
+    for (size_t r = 1; r < values.rows; r++)
+        *mat_row(values, r) = 1;
+    a.query_rows = (const uint32_t[]){0};
+    ops_attend(p, mat_of(&y, 1, 1), &batch, &a);
+    expect_near(t, "the output", y, others / (1 + others), 1e-3);
+}
+
+static void check_nan_shows(struct trial *t)
+{
+    struct span span = {.length = any_size(t, 1, 60)};
+    struct batch batch = {.token_count = span.length, .spans = &span, .span_count = 1};
+    size_t size = any_size(t, 1, 40), row = any_size(t, 0, span.length - 1);
+    struct mat qkv = any_mat(t, span.length, 3 * size, 1), y = any_mat(t, span.length, size, 0);
+    size_t column = any_size(t, 0, qkv.cols - 1);
+    CLEANUP(pass) struct pass *p = pass_for(t, &batch, size);
+
+    mat_row(qkv, row)[column] = NAN;
+    ops_attend(p, y, &batch,
+               &(struct attention){mat_cols(qkv, 0, size), mat_cols(qkv, size, size),
+                                   mat_cols(qkv, 2 * size, size), size, 1,
+                                   .precision = PRECISION_INT16});
+    expect_near(t, "isnan() of an output", isnan(mat_row(y, row)[column % size]) != 0, 1, 0);
+}
+
 const struct check attention_checks[] = {
     {"attention in f32", check_f32_attention},
     {"attention in int16", check_int16_attention},
     {"attention's largest sums", check_largest_sums},
+    {"attention's many small weights", check_many_small_weights},
+    {"NaN through attention", check_nan_shows},
     {0},
 };

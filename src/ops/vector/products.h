@@ -60,9 +60,9 @@ INLINE void finish_columns(tile sums, struct product p, size_t row, size_t rows)
             if (p.x_steps)
                 value = __builtin_convertvector((ints)value, floats) * (steps * p.x_steps[row + r]);
             value = activate(value + bias, p.f);
-            if (p.combine == COMBINE_ADD)
+            if (p.update == UPDATE_ADD)
                 value += load_some(y, left, 0);
-            if (p.combine == COMBINE_MULTIPLY)
+            if (p.update == UPDATE_MULTIPLY)
                 value *= load_some(y, left, 0);
             store_some(y, value, left);
         }

@@ -5,8 +5,7 @@
 
 enum { PANEL_WIDTH = TILE_VECTORS * LANES, CACHE_LINE = 64 };
 
-/* A few columns of a wide mat are a cache line or two in each row, which the CPU does not foresee.
- */
+/* The CPU does not foresee reads of a few columns in each row of a wide mat. */
 enum { ROWS_AHEAD = 24 };
 
 _Static_assert(TILE_ROWS == 6 && TILE_VECTORS <= 4, "the switches in products.h list the sizes");
