@@ -14,11 +14,14 @@ struct view {
     size_t feature_count;
     double temperature; /* the default one, which the logits were divided by */
     bool mute;          /* the model has no opinion without a fitted head */
-    bool took_rounds;   /* its options were not all read at once */
     unsigned reasons;
     size_t windows, tokens_dropped;
     /* [windows, feature_count], where it is mute and so could not take the highest; else NULL. */
     const float *window_features;
+
+    /* For decide/auto_precision.h, and not kept: */
+    bool can_jump;          /* it hangs on which option won a round, or on which window was taken */
+    double off_format_odds; /* the highest of its readings' */
 };
 
 struct evidence {

@@ -5,13 +5,24 @@
 #include "decide/verdict.h"
 #include "family/int8_drift.h"
 
+#include <math.h>
+
 /* How far a view is moved, in root mean squares of the measured drift. */
 #define DEVIATIONS 3.0
 
-/* One way in which a view can drift: some options gain on all the others. */
+/* The ways in which a question's views can drift. Each is tried in both directions. */
+enum way {
+    WAY_ANSWER,      /* the answer gains on all other options, in every view */
+    WAY_OWN_ANSWERS, /* each view's own answer does, which can spare a cascade its second model */
+    WAY_LEVELS,      /* a score's views, which must agree on the level, are drawn apart */
+    WAY_FAMILIARITY, /* the features approach those that a calibration was fitted on */
+    WAY_COUNT,
+};
+
 struct move {
-    bool favours[MAX_OPTIONS];
-    double deviations; /* if negative, they lose, and the state also looks less familiar */
+    enum way way;
+    double deviations;         /* negative for the other direction */
+    bool favours[MAX_OPTIONS]; /* the options that gain */
 };
 
 static bool is_int8(const struct resolved_question *q, const struct evidence *evidence, size_t v)
@@ -49,14 +60,21 @@ static const float *shifted(const float *rows, size_t row_count, const float *sh
     return copy;
 }
 
+static bool measures_distance(const struct resolved_question *q, size_t v)
+{
+    const struct fit *fit = q->views[v].match.fit;
+
+    return fit && fit->familiarity.set && fit->familiarity.centre &&
+           fit->familiarity.view == (q->joint ? v : 0);
+}
+
 static bool move_features(struct view *view, const struct resolved_question *q, size_t v,
                           const double *p, const struct move *move, struct arena *arena,
                           struct error *err)
 {
-    const struct model *model = q->profile->members[v]->model;
     const struct fit_match *match = &q->views[v].match;
-    size_t in_fit = q->joint ? v : 0, count = view->feature_count;
-    const struct familiarity *familiarity = &match->fit->familiarity;
+    const struct view_fit *head = &match->fit->views[q->joint ? v : 0];
+    size_t count = view->feature_count;
     float *shift = arena_alloc(arena, 2 * count, sizeof *shift, err);
 
     if (!shift)
@@ -64,29 +82,30 @@ static bool move_features(struct view *view, const struct resolved_question *q, 
 
     float *direction = shift + count;
 
-    if (match->fit->views[in_fit].feature_weights) {
-        head_direction(direction, match, &match->fit->views[in_fit], p, move->favours);
-        int8_drift_move(shift, model, q->question->type, direction, move->deviations);
-    }
+    if (move->way != WAY_FAMILIARITY && head->feature_weights)
+        head_direction(direction, match, head, p, move->favours);
+    for (size_t i = 0; move->way == WAY_FAMILIARITY && measures_distance(q, v) && i < count; i++)
+        direction[i] = match->fit->familiarity.centre[i] - view->features[i];
+    int8_drift_move(shift, q->profile->members[v]->model, q->question->type, direction,
+                    move->deviations);
     view->features = shifted(view->features, 1, shift, count, arena, err);
-    if (view->features && familiarity->set && familiarity->centre && familiarity->view == in_fit) {
-        for (size_t i = 0; i < count; i++)
-            direction[i] = familiarity->centre[i] - view->features[i];
-        int8_drift_move((float *)view->features, model, q->question->type, direction,
-                        move->deviations);
-    }
     return view->features && (!view->window_features ||
                               (view->window_features = shifted(view->window_features, view->windows,
                                                                shift, count, arena, err)));
+}
+
+/* In logits, before any temperature. */
+static double lead_drift(const struct resolved_question *q, size_t v)
+{
+    return q->profile->members[v]->model->int8_drift->lead[q->question->type];
 }
 
 static bool move_view(struct view *view, const struct resolved_question *q, size_t v,
                       const double *p, const struct move *move, struct arena *arena,
                       struct error *err)
 {
-    const struct int8_drift *drift = q->profile->members[v]->model->int8_drift;
     size_t options = q->question->option_count;
-    float gain = (float)(move->deviations * drift->lead[q->question->type] / view->temperature);
+    float gain = (float)(move->deviations * lead_drift(q, v) / view->temperature);
     float *logits = arena_copy(arena, view->logits, options, sizeof *logits, err);
 
     for (size_t k = 0; logits && !view->mute && k < options; k++)
@@ -114,41 +133,59 @@ static struct decision decision_of(struct pooled *pooled, const struct resolved_
                              (reasons & q->profile->policy.refused_reasons) != 0};
 }
 
-/* The answer loses in both views, or gains in both. A score's views must also agree on the level,
- * so they are drawn apart and together as well. */
-enum { ANSWER_MOVES = 2, LEVEL_MOVES = 2 };
-
-static struct move move_of(size_t index, size_t v, size_t answer, const double *p, size_t options)
+static bool way_matters(enum way way, const struct resolved_question *q,
+                        const struct evidence *evidence)
 {
-    struct move move = {.deviations = index % 2 ? DEVIATIONS : -DEVIATIONS};
-    double level = answer_expected_level(p, options);
+    switch (way) {
+    case WAY_OWN_ANSWERS:
+        return evidence->views[0].status == VIEW_PRESENT &&
+               evidence->views[1].status == VIEW_PRESENT;
+    case WAY_LEVELS:
+        return q->question->type == QUESTION_SCORE;
+    case WAY_FAMILIARITY:
+        return measures_distance(q, 0) || measures_distance(q, 1);
+    default:
+        return true;
+    }
+}
 
-    for (size_t k = 0; k < options; k++)
-        move.favours[k] = index < ANSWER_MOVES ? k == answer : ((double)k > level) == (v == 0);
-    return move;
+static void choose_favoured(struct move *move, size_t v, const struct pooled *pooled,
+                            size_t options)
+{
+    const double *own = pooled->views[v];
+    size_t answer = answer_top_option(move->way == WAY_ANSWER ? pooled->p : own, options);
+    double level = answer_expected_level(own, options);
+
+    for (size_t k = 0; move->way != WAY_FAMILIARITY && k < options; k++)
+        move->favours[k] = move->way == WAY_LEVELS ? ((double)k > level) == (v == 0) : k == answer;
+}
+
+/* Whether drift could change the view in a way that no move imitates. */
+static bool is_unsteady(const struct resolved_question *q, const struct view *view, size_t v)
+{
+    return view->can_jump || view->off_format_odds * exp(DEVIATIONS * lead_drift(q, v)) > 1;
 }
 
 static bool find_doubt(bool *in_doubt, const struct resolved_question *q,
                        const struct evidence *evidence, struct error *err)
 {
     CLEANUP(arena) struct arena arena = {0};
-    size_t moves = ANSWER_MOVES + (q->question->type == QUESTION_SCORE ? LEVEL_MOVES : 0);
     struct pooled pooled, unused;
     struct decision found = decision_of(&pooled, q, *evidence);
 
-    /* Neither of these follows from the logits alone. */
     for (size_t v = 0; v < MAX_VIEWS; v++)
-        *in_doubt |=
-            is_int8(q, evidence, v) && (evidence->views[v].took_rounds ||
-                                        evidence->views[v].reasons & REASON_BIT(REASON_OFF_FORMAT));
-    for (size_t i = 0; i < moves && !*in_doubt; i++) {
+        *in_doubt |= is_int8(q, evidence, v) && is_unsteady(q, &evidence->views[v], v);
+    for (size_t i = 0; i < 2 * (size_t)WAY_COUNT && !*in_doubt; i++) {
+        struct move move = {(enum way)(i / 2), i % 2 ? DEVIATIONS : -DEVIATIONS};
         struct evidence moved = *evidence;
 
+        if (!way_matters(move.way, q, evidence))
+            continue;
         for (size_t v = 0; v < MAX_VIEWS; v++) {
-            const double *p = pooled.views[v];
-            struct move move = move_of(i, v, found.option, p, q->question->option_count);
-
-            if (is_int8(q, evidence, v) && !move_view(&moved.views[v], q, v, p, &move, &arena, err))
+            if (!is_int8(q, evidence, v))
+                continue;
+            choose_favoured(&move, v, &pooled, q->question->option_count);
+            if (!move_view(&moved.views[v], q, v, pooled.views[v], &move, &arena, err))
                 return false;
         }
 

@@ -201,12 +201,14 @@ static enum text_format choose_text_format(const struct resolved_question *q,
     return named;
 }
 
-/* The least drift can change a shortlist or a round's winner, and all that is read after it. */
+/* The least drift can change a shortlist or a round's winner, and all that is read after it. And
+ * the drift is known only for the model's default readout. */
 static bool suits_int8(const struct resolved *r, const struct resolved_question *q, size_t v)
 {
     const struct member *member = q->profile->members[v];
 
-    if (!member->model || !member->model->int8 || (v > 0 && q->shortlist))
+    if (!member->model || !member->model->int8 || (v > 0 && q->shortlist) ||
+        q->views[v].readout != member->identity.default_readout)
         return false;
     for (size_t i = 0; member->model->traits.joins_questions && i < r->question_count; i++)
         if (r->questions[i].question->option_count > member->max_options)

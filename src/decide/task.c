@@ -139,6 +139,7 @@ bool task_add_reading(const struct task *task, struct task_part *part,
                     "%s computed a value that is not finite; are its weights sound?",
                     task->member->name);
     view->reasons |= reading->reasons;
+    view->off_format_odds = fmax(view->off_format_odds, reading->off_format_odds);
     if (part->window_features)
         memcpy(part->window_features + part->combiner.added * part->combiner.feature_count,
                reading->features, part->combiner.feature_count * sizeof(float));
@@ -158,6 +159,7 @@ static void finish_part(const struct task *task, const struct task_part *part)
         view->window_features = part->window_features;
         view->feature_count = part->combiner.feature_count;
     }
+    view->can_jump |= combiner_can_jump(&part->combiner);
     view->windows = max_size(view->windows, part->windows.count);
     view->tokens_dropped =
         max_size(view->tokens_dropped, task->tokens.count - part->windows.length);
@@ -189,7 +191,7 @@ static bool finish_round(const struct task *task, struct task_question *q)
     for (size_t i = 0; i < q->question.option_count; i++)
         logits[q->order ? q->order[i] : i] = r->logits[i];
     q->view->logits = logits;
-    q->view->took_rounds = task->round > 0;
+    q->view->can_jump |= task->round > 0;
     return true;
 }
 

@@ -112,13 +112,23 @@ static void merge(struct combiner *combiner, const double *p, const float *featu
         combiner->logits[i] = distribution_logit(combiner->p[i]);
 }
 
+static bool takes_extreme(const struct combiner *combiner)
+{
+    return combiner->question->type != QUESTION_CHOICE && combiner->rule != COMBINE_MEAN;
+}
+
+bool combiner_can_jump(const struct combiner *combiner)
+{
+    return combiner->windows > 1 && takes_extreme(combiner) &&
+           (combiner->feature_count > 0 || combiner->question->option_count > 2);
+}
+
 void combiner_add(struct combiner *combiner, const float *logits, const float *features)
 {
-    bool on_scale = combiner->question->type != QUESTION_CHOICE && combiner->rule != COMBINE_MEAN;
     double p[MAX_OPTIONS];
 
     distribution_softmax(p, logits, combiner->question->option_count);
-    if (on_scale || combiner->windows == 1)
+    if (takes_extreme(combiner) || combiner->windows == 1)
         keep_extreme(combiner, p, logits, features);
     else
         merge(combiner, p, features);

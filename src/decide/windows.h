@@ -35,3 +35,6 @@ struct combiner {
 bool combiner_begin(struct combiner *combiner, const struct question *question, size_t windows,
                     size_t feature_count, float *logits, struct arena *arena, struct error *err);
 void combiner_add(struct combiner *combiner, const float *logits, const float *features);
+
+/* Whether it takes one window, and another that is nearly as high could give a distant result. */
+bool combiner_can_jump(const struct combiner *combiner);

@@ -385,7 +385,8 @@ static void chat_read(const struct model *model, const struct plan *plan, size_t
         chat_prompt_read(prompt, TAKE(asked->prior_branches), asked->prior);
         vector_cache_store(&self->priors, &asked->key, asked->prior, 0);
     }
-    if (!chat_prompt_read(prompt, first, out->logits))
+    out->off_format_odds = 1 / chat_prompt_read(prompt, first, out->logits) - 1;
+    if (out->off_format_odds > 1)
         out->reasons |= REASON_BIT(REASON_OFF_FORMAT);
     for (size_t i = 0; i < prompt->option_count; i++)
         out->logits[i] -= asked->prior[i];

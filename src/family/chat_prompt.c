@@ -269,13 +269,13 @@ static void read_names(const struct chat_prompt *prompt, const struct sequence *
     }
 }
 
-bool chat_prompt_read(const struct chat_prompt *prompt, const struct sequence *sequences,
-                      float *log_probabilities)
+double chat_prompt_read(const struct chat_prompt *prompt, const struct sequence *sequences,
+                        float *log_probabilities)
 {
     if (prompt->readout == READOUT_LETTERS)
-        return read_letters(prompt, sequences, log_probabilities) >= 0.5;
+        return read_letters(prompt, sequences, log_probabilities);
     read_names(prompt, sequences, log_probabilities);
-    return true; /* the model was not shown the names, so it cannot stray from them */
+    return 1; /* the model was not shown the names, so it cannot stray from them */
 }
 
 /* The word alone, and after a space as byte-level and SentencePiece vocabularies write one. */

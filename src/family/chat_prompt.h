@@ -65,6 +65,6 @@ bool chat_prompt_init(struct chat_prompt *prompt, const struct chat_style *style
                       size_t limit, struct arena *arena, struct error *err);
 
 /* `sequences` has one for each branch that is not empty. Fills in a log-probability for each
- * option, and says whether the model kept to the format: most of its reply is among the answers. */
-bool chat_prompt_read(const struct chat_prompt *prompt, const struct sequence *sequences,
-                      float *log_probabilities);
+ * option, and gives the share of the model's reply that is among the answers. */
+double chat_prompt_read(const struct chat_prompt *prompt, const struct sequence *sequences,
+                        float *log_probabilities);

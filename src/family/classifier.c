@@ -119,17 +119,23 @@ static double logit_of(const struct classifier *self, const float *logits, const
     return top;
 }
 
-/* Whether the model's own answer is that none of the options applies. */
-static bool fits_no_option(const struct classifier *self, const float *logits,
-                           const struct reading *reading, size_t options)
+/* The odds that the model's own answer is that none of the options applies. */
+static double odds_of_no_option(const struct classifier *self, const float *logits,
+                                const bool *chosen, const struct reading *reading, size_t options)
 {
+    size_t labels = self->net.label_count;
     double best = -INFINITY, bar = self->multi_label ? 0 : -INFINITY;
 
     for (size_t i = 0; i < options; i++)
         best = fmax(best, reading->logits[i]);
-    for (size_t i = 0; !self->multi_label && i < self->net.label_count; i++)
-        bar = fmax(bar, logits[i]);
-    return best < bar;
+    for (size_t label = 0; !self->multi_label && label < labels; label++) {
+        bool is_offered = false;
+
+        for (size_t i = 0; i < options; i++)
+            is_offered |= chosen[i * labels + label];
+        bar = is_offered ? bar : fmax(bar, logits[label]);
+    }
+    return exp(bar - best);
 }
 
 static void classifier_read(const struct model *model, const struct plan *plan, size_t index,
@@ -153,7 +159,8 @@ static void classifier_read(const struct model *model, const struct plan *plan, 
     }
     for (size_t i = 0; i < question->option_count; i++)
         out->logits[i] = (float)logit_of(self, logits, chosen + i * labels);
-    if (fits_no_option(self, logits, out, question->option_count))
+    out->off_format_odds = odds_of_no_option(self, logits, chosen, out, question->option_count);
+    if (out->off_format_odds > 1)
         out->reasons |= REASON_BIT(REASON_OFF_FORMAT);
 }
 

@@ -60,9 +60,10 @@ struct plan {
 };
 
 struct reading {
-    float *logits;    /* [options], before any temperature; the caller provides the room */
-    float *features;  /* [traits.feature_count], likewise; NULL if they are not wanted */
-    unsigned reasons; /* such as REASON_OFF_FORMAT */
+    float *logits;          /* [options], before any temperature; the caller provides the room */
+    float *features;        /* [traits.feature_count], likewise; NULL if they are not wanted */
+    unsigned reasons;       /* such as REASON_OFF_FORMAT */
+    double off_format_odds; /* above 1 it has that reason; 0 if it never could */
 };
 
 struct traits {

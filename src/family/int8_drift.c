@@ -53,8 +53,7 @@ static const struct question questions[QUESTION_TYPES] = {
     {TEXT("wrong"), QUESTION_NOUL, {.text = TEXT("Is something wrong?")}, sides, COUNT_OF(sides)},
 };
 
-/* A model with fixed outputs reads no question. A sample one, which has no id, gets them in turn.
- */
+/* A model with fixed outputs gives them in turn to a sample question, which has no id. */
 static struct question question_for(const struct model *model, enum question_type type)
 {
     struct question question = questions[type];
@@ -136,7 +135,11 @@ static bool compare(const struct model *model, const char *text, const struct qu
         leads[k] = model->traits.fixed_outputs > 0
                        ? sqrtf(2) * (rough[k] - exact[k])
                        : (rough[top] - rough[k]) - (exact[top] - exact[k]);
-    return true;
+    return isfinite(dot(leads, leads, question->option_count) + dot(features, features, count)) ||
+           fail(err, ERR_MODEL,
+                "%s computed a value that is not finite while int8's drift was measured; are its "
+                "weights sound?",
+                checkpoint_path(model->checkpoint));
 }
 
 static size_t features_at(const struct model *model, enum question_type type, size_t text)
@@ -166,21 +169,23 @@ static bool measure_type(struct int8_drift *drift, const struct model *model,
     return true;
 }
 
-/* The name holds a hash of the first comparison, so whatever changes either model's arithmetic,
- * such as other kernels or a new release, gives another file. */
+/* The name holds a hash of each type's first comparison, so whatever changes either model's
+ * arithmetic or questions, such as other kernels or a new release, gives another file. */
 static char *cache_path(struct int8_drift *scratch, const struct model *model,
                         const char *cache_dir, struct error *err)
 {
-    struct question question = question_for(model, QUESTION_CHOICE);
-    float leads[MAX_OPTIONS];
+    uint64_t key = XXH3_64bits(model->traits.variant, strlen(model->traits.variant));
 
-    if (!compare(model, texts[0], &question, leads, scratch->features, err))
-        return NULL;
+    for (enum question_type type = QUESTION_CHOICE; type <= QUESTION_NOUL; type++) {
+        struct question question = question_for(model, type);
+        float leads[MAX_OPTIONS];
 
-    uint64_t key = XXH3_64bits(leads, question.option_count * sizeof *leads);
-
-    key = XXH3_64bits_withSeed(scratch->features, model->traits.feature_count * sizeof(float), key);
-    key = XXH3_64bits_withSeed(model->traits.variant, strlen(model->traits.variant), key);
+        if (!compare(model, texts[0], &question, leads, scratch->features, err))
+            return NULL;
+        key = XXH3_64bits_withSeed(leads, question.option_count * sizeof *leads, key);
+        key = XXH3_64bits_withSeed(scratch->features, model->traits.feature_count * sizeof(float),
+                                   key);
+    }
     for (size_t t = 0; t < DRIFT_TEXTS; t++)
         key = XXH3_64bits_withSeed(texts[t], strlen(texts[t]), key);
     return mem_printf(err, "%s/%s-%016llx.drift", cache_dir, model->weights_digest.hex,

@@ -1,11 +1,13 @@
 """--precision auto. A threshold is put between int8's confidence and int16's, where int8 alone
 always gives the wrong verdict."""
 
+import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.asking import answer_of, write_config
+from safetensors.numpy import load_file, save_file
+from support.asking import answer_of, with_terms, write_config
 from support.checkpoints.chat import tiny_chat
 from support.checkpoints.classifiers import tiny_nli, write_classifier
 from support.checkpoints.decision_models import tiny_d3, tiny_knowline
@@ -56,20 +58,37 @@ def check_thresholds_between(daemons, model, question):
         assert decision(auto) == decision(exact)
 
 
+def classifier_with(change):
+    """`change` is given the weights and the biases of the three labels."""
+    folder = write_classifier(scratch("classifier"), "bert", ["rude", "kind", "dull"])
+    tensors = load_file(folder / "model.safetensors")
+    change(tensors["classifier.weight"], tensors["classifier.bias"])
+    save_file(tensors, folder / "model.safetensors")
+    return folder
+
+
+def dull_just_below_rude(weights, biases):
+    weights[2] = weights[0]
+    biases[:] = [0, -6, -0.001]
+
+
 @pytest.fixture(scope="module")
 def daemons(remote):
     classifier = write_classifier(scratch("classifier"), "bert", ["rude", "kind", "dull"])
+    two_labels = {"questions": {"q": {"rude": "rude", "kind": "kind"}}}
     sources = {"laya": tiny_laya(), "gliner": tiny_gliner(), "embed": tiny_embed()}
     sources |= {"t5": tiny_t5(), "chat": tiny_chat(), "nli": tiny_nli()}
     models = {name: {"source": source} for name, source in sources.items()} | {
         "classifier": {"source": classifier, "settings": {"questions": {"q": "rude"}}},
+        "tied": {"source": classifier_with(dull_just_below_rude), "settings": two_labels},
         "joint": {"source": tiny_gliner(), "settings": {"joint": True}},
         "a": remote.model("a"),
     }
-    profiles = {f"{name}-alone": {"models": [name]} for name in [*sources, "classifier", "joint"]}
+    profiles = {f"{name}-alone": {"models": [name]} for name in models if name != "a"}
     profiles |= {
         "pair": {"models": ["laya", "t5"]},
         "cascade": {"models": ["laya", "t5"], "mode": "cascade"},
+        "overruled": {"models": ["laya", "t5"], "mode": "cascade", "weight": 0.01},
         "checked": {"models": ["laya", "a"]},
         "short": {
             "models": ["laya"],
@@ -108,6 +127,16 @@ def test_so_it_is_for_decision_models(checkpoint):
     exact, auto = both(config, "p", "--threads", 1)
     with exact as first, auto as second:
         check_thresholds_between((first, second), "p", QUESTIONS["mood"])
+
+
+def test_so_it_is_where_a_cascades_second_model_would_overrule_the_first(daemons):
+    for state, question in itertools.product(STATES, map(choice_of, (6, 8))):
+        least = answer_of(daemons[0], "laya-alone", state, question)["confidence"] - 1e-5
+        exact, auto = (
+            answer_of(d, "overruled", state, question, min_confidence=least) for d in daemons
+        )
+        assert exact["verdict"] == "confident"
+        assert decision(auto) == decision(exact)
 
 
 def near_threshold(daemons, model, state):
@@ -157,6 +186,25 @@ def test_what_drift_could_send_another_way_is_read_in_int16(daemons):
     assert auto["models"][1] == exact["models"][1]
 
 
+def test_an_answer_that_is_nearly_off_format_is_repeated(daemons):
+    question = {"type": "choice", "criteria": {"rude": None, "kind": None}}
+    for state in STATES:
+        exact, auto = (answer_of(daemon, "tied-alone", state, question) for daemon in daemons)
+        assert auto == exact
+
+
+def test_a_score_that_is_taken_from_one_window_is_repeated(daemons):
+    def same(combine):
+        question = with_terms(QUESTIONS["mood"], combine=combine)
+        states = (" ".join([state] * 80) for state in STATES[:2])
+        found = [[answer_of(d, "laya-alone", state, question) for d in daemons] for state in states]
+        assert all(exact["windows"] > 1 for exact, _ in found)
+        return [exact == auto for exact, auto in found]
+
+    assert all(same("any"))
+    assert not all(same("mean"))
+
+
 def test_an_answer_does_not_depend_on_its_neighbours(daemons):
     requests = [near_threshold(daemons, "pair", state) for state in STATES]
     alone = [daemons[1].ask(request) for request in requests]
@@ -182,6 +230,27 @@ def test_a_calibration_is_fitted_in_int16_and_its_head_is_allowed_for(tmp_path):
     exact, auto = both(config, "p", "--threads", 1)
     with exact as first, auto as second:
         check_thresholds_between((first, second), "p", QUESTIONS["urgent"])
+
+
+def test_a_readout_whose_drift_was_not_measured_is_read_in_int16(tmp_path):
+    model = {"source": tiny_chat(), "settings": {"readout": "letters"}}
+    flags = ["--config", write_config(models={"m": model}), "--threads", 1]
+    desk = Desk(tmp_path, "m", only("desk"))
+    desk.calibrate(make_rows(40), *flags, "--force")
+    fitted = json.loads(desk.file.read_text())
+    fitted["questions"][0]["views"][0] |= {"readout": "likelihood", "scale": 1}
+    desk.file.write_text(json.dumps(fitted))
+
+    flags += ["--calibration", desk.file, "--precision"]
+    exact, auto = (desk.batch(make_rows(6, seed=1), *flags, p) for p in ("int16", "auto"))
+    assert [row["answers"] for row in auto] == [row["answers"] for row in exact]
+
+
+def test_a_drift_that_is_not_finite_is_refused():
+    folder = classifier_with(lambda _, biases: biases.fill(float("nan")))
+    done = run("bench", folder, "--precision", "auto", "--threads", 1, check=False)
+    assert done.returncode != 0
+    assert "not finite" in done.stderr
 
 
 @pytest.mark.full
