@@ -31,8 +31,8 @@ static const struct {
     {FLAGS_ENGINE, {"device", 0, "D", "cpu (default), gpu, or gpu:N for one of several"}},
     {FLAGS_ENGINE,
      {"precision", 0, "P",
-      "f32, int16, int8 or auto (default: int16 where it is faster); on a GPU, f32 or f16 "
-      "(default)"}},
+      "f32, int16 (the default where it is faster), int8, or auto: int8, and int16 again where "
+      "the verdict could differ; on a GPU, f32 or f16 (default)"}},
     {FLAGS_ENGINE, {"threads", 0, "N", "threads that compute (default: one for each usable CPU)"}},
     {FLAGS_ENGINE,
      {"kernels", 0, "NAME", "such as c or avx2 (default: the best that the CPU has)"}},

@@ -84,6 +84,9 @@ static bool evaluate_all(const struct arguments *arguments, struct error *err)
         return false;
 
     warn_of_picked_rows(&files.dataset);
+    if (arguments->decider.precision && strcmp(arguments->decider.precision, "auto") == 0)
+        log_warning("eval reads every row in int16, whose answers auto follows; to check auto "
+                    "itself or its speed, use `umpire batch`");
 
     CLEANUP(decider) struct decider *decider = labelled_decider(arguments, err);
     if (!decider)

@@ -246,6 +246,11 @@ def test_a_readout_whose_drift_was_not_measured_is_read_in_int16(tmp_path):
     assert [row["answers"] for row in auto] == [row["answers"] for row in exact]
 
 
+def test_eval_says_that_it_reads_in_int16(tmp_path):
+    desk = Desk(tmp_path, tiny_embed(), only("desk"))
+    assert "every row in int16" in desk.run("eval", make_rows(9), "--precision", "auto").stderr
+
+
 def test_a_drift_that_is_not_finite_is_refused():
     folder = classifier_with(lambda _, biases: biases.fill(float("nan")))
     done = run("bench", folder, "--precision", "auto", "--threads", 1, check=False)
