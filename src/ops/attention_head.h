@@ -89,8 +89,8 @@ size_t attention_position(const struct attention_head *h, size_t query);
 /* The size of the block that begins with the first of `left` rows. */
 size_t attention_block_size(const struct attention_head *h, size_t left);
 
-/* Puts each row of x in a lane of room.turned. Spare lanes are zero. */
-struct factor attention_turn(const struct attention_head *h, struct factor x);
+/* Puts each row in a lane of room.turned. Spare lanes are zero. */
+struct factor attention_turn(const struct attention_head *h, struct factor f);
 
 /* y[r] = x[r] . each lane of `turned` */
 void attention_dot(const struct attention_head *h, struct mat y, struct factor x,

@@ -32,7 +32,7 @@ static void attend_slowly(float *y, const struct attention *a, const struct span
 {
     size_t size = a->head_size, shared = head / (a->q.cols / a->k.cols) * size;
     size_t position = own->position + (a->query_rows ? a->query_rows[query] : query) - own->first;
-    double sums[WIDEST] = {0}, total = a->sinks ? exp(a->sinks[head]) : 0;
+    double sums[WIDEST] = {0}, total = a->sinks ? exp((double)a->sinks[head]) : 0;
 
     for (const struct span *span = own; span; span = span->parent)
         for (size_t i = 0; i < span->length; i++) {

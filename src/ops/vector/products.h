@@ -69,21 +69,26 @@ INLINE void finish_columns(tile sums, struct product p, size_t row, size_t rows)
     }
 }
 
-/* The calls are alike, but the compiler makes the usual cases free of branches. */
+INLINE void finish_whole_tile(tile sums, struct product p, size_t row, size_t rows,
+                              enum activation f)
+{
+    p.y.cols = PANEL_WIDTH;
+    p.skipped = 0;
+    p.f = f;
+    finish_columns(sums, p, row, rows);
+}
+
+/* The usual cases are given as constants, so that their loops have no branches. */
 static void finish_tile(tile sums, const struct product *p, size_t row, size_t rows)
 {
-    struct product whole = *p;
-
-    whole.y.cols = PANEL_WIDTH;
-    whole.skipped = 0;
     if (p->y.cols < PANEL_WIDTH)
         finish_columns(sums, *p, row, rows);
     else if (p->f == ACT_NONE)
-        finish_columns(sums, whole, row, rows);
+        finish_whole_tile(sums, *p, row, rows, ACT_NONE);
     else if (p->f == ACT_GELU)
-        finish_columns(sums, whole, row, rows);
+        finish_whole_tile(sums, *p, row, rows, ACT_GELU);
     else
-        finish_columns(sums, whole, row, rows);
+        finish_whole_tile(sums, *p, row, rows, p->f);
 }
 
 /* Another core often had these lines last. */
