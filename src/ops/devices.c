@@ -1,5 +1,6 @@
 #include "ops/devices.h"
 
+#include "base/log.h"
 #include "ops/gpu_check.h"
 #include "ops/internal.h"
 
@@ -16,19 +17,41 @@ bool device_name_is_valid(const char *name)
     return digits >= 1 && digits <= 3 && !name[4 + digits];
 }
 
+static bool is_meant(const struct gpu *gpu, int index)
+{
+    return !gpu->is_lost && (index == GPU_BEST ? gpu->is_best : gpu->index == index);
+}
+
+/* Cooperative matrices are what drivers most often get wrong, and a GPU can do without them. */
+static bool check(struct gpu *gpu, struct engine *engine, struct error *err)
+{
+    if (gpu_check_at_load(gpu, engine, err))
+        return true;
+    if (!gpu->has_cooperative_matrices || err->kind != ERR_DEVICE || gpu->is_lost)
+        return false;
+
+    struct error first = *err;
+
+    gpu->has_cooperative_matrices = false;
+    if (!gpu_check_at_load(gpu, engine, err))
+        return false;
+    log_warning("%s; it is right without cooperative matrices, so they are not used",
+                first.message);
+    return true;
+}
+
 static struct gpu *find_or_open(struct engine *engine, int index, struct error *err)
 {
     struct gpu *gpu = engine->gpus;
 
-    while (gpu && (gpu->asked_as != index || gpu->is_lost))
+    while (gpu && !is_meant(gpu, index))
         gpu = gpu->next;
     if (gpu || !(gpu = gpu_open(index, err)))
         return gpu;
-    if (!gpu_check(gpu, engine, &gpu_check_at_load, err)) {
+    if (!check(gpu, engine, err)) {
         gpu->close(gpu);
         return NULL;
     }
-    gpu->asked_as = index;
     gpu->next = engine->gpus;
     return engine->gpus = gpu;
 }

@@ -10,13 +10,15 @@
 struct gpu {
     const struct backend *backend;
     void (*close)(struct gpu *gpu);
+    int index;
+    bool is_best;    /* what GPU_BEST stands for */
     char name[288];  /* such as "gpu:0 (AMD Radeon RX 7600)" */
     uint64_t memory; /* its own, in bytes */
     bool has_cooperative_matrices;
     atomic_bool is_lost;
+    double most_work; /* the operations that it is given at once */
 
-    int asked_as; /* these two are the engine's */
-    struct gpu *next;
+    struct gpu *next; /* of the engine's */
 };
 
 /* The first discrete GPU, or else an integrated one, but never a driver that runs on the CPU. */

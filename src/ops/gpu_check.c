@@ -9,8 +9,6 @@
 #include <assert.h>
 #include <math.h>
 
-const struct check_shape gpu_check_at_load = {{35, 3, 9, 22}, 75, 70, 1, 2, 38, 11, 1};
-
 enum { REACH = 20, BUCKETS = 14, TAPS = 3, MOST_HEADS = 6 };
 
 /* What both back ends are given. */
@@ -61,6 +59,7 @@ static struct mat product(struct pass *p, const struct operands *o, const struct
 {
     struct mat x = filled(p, o, w->inputs, 1), y = filled(p, o, w->outputs, 2);
 
+    ops_scale(p, x, 0.9f); /* with more digits than one f16 holds */
     if (variant > ACT_SIGMOID + 1)
         ops_scale(p, mat_rows(x, 0, 1), 0x1p20f);
     if (variant > ACT_SIGMOID)
@@ -213,7 +212,7 @@ static const struct check {
 } checks[] = {
     {"elementwise operations", elementwise, 2},
     {"products in f16", product_f16, ACT_SIGMOID + 3},
-    {"products in f32", product_f32, 1},
+    {"products in f32", product_f32, ACT_SIGMOID + 3},
     {"norms", norms, 3},
     {"gathered rows", gathering, 2},
     {"means", means, 2},
@@ -255,7 +254,7 @@ static bool make_operands(struct operands *o, struct arena *arena, struct error 
     if (!o->values.data || !o->marks || !o->reversed)
         return false;
 
-    /* f16 holds these exactly, so one tight tolerance serves every check. */
+    /* f16 holds these exactly, and a product's inputs take two, so one tolerance serves all. */
     for (size_t i = 0; i < rows * cols; i++)
         o->values.data[i] = ((float)random_below(&seed, 129) - 64) / 64;
     for (size_t i = 0; i < o->tokens; i++) {
@@ -284,7 +283,7 @@ static struct mat result_of(struct pass *p, const struct operands *o, const stru
     return y;
 }
 
-static bool agree(struct mat got, struct mat want, struct error *err)
+bool gpu_results_agree(struct mat got, struct mat want, struct error *err)
 {
     for (size_t r = 0; r < want.rows; r++) {
         const float *ours = mat_row(got, r), *theirs = mat_row(want, r);
@@ -329,9 +328,17 @@ bool gpu_check(struct gpu *gpu, struct engine *engine, const struct check_shape 
 
             if (!pass_check(on_gpu, err))
                 return false;
-            if (!agree(got, result_of(on_cpu, &for_cpu, check, variant), err))
-                return fail_within(err, "%s cannot be used, since its driver gets %s wrong",
-                                   gpu->name, check->name);
+            if (!gpu_results_agree(got, result_of(on_cpu, &for_cpu, check, variant), err))
+                return fail_within(err, "the driver of %s gets %s wrong", gpu->name, check->name);
         }
     return true;
+}
+
+/* Between them, these cross the edge of every kernel's tile, and fill no last one. */
+bool gpu_check_at_load(struct gpu *gpu, struct engine *engine, struct error *err)
+{
+    static const struct check_shape long_spans = {{35, 3, 9, 22}, 75, 70, 2, 2, 18, 11, 1};
+    static const struct check_shape wide_head = {{3, 2, 1, 2}, 5, 3, 1, 1, 134, 2, 2};
+
+    return gpu_check(gpu, engine, &long_spans, err) && gpu_check(gpu, engine, &wide_head, err);
 }

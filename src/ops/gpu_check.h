@@ -13,8 +13,9 @@ struct check_shape {
     uint64_t seed;
 };
 
-/* It crosses the edge of every kernel's tile, and fills no last one. */
-extern const struct check_shape gpu_check_at_load;
-
 bool gpu_check(struct gpu *gpu, struct engine *engine, const struct check_shape *shape,
                struct error *err);
+bool gpu_check_at_load(struct gpu *gpu, struct engine *engine, struct error *err);
+
+/* Within the check's tolerance: 1e-4 of each row's peak, or of 1. */
+bool gpu_results_agree(struct mat got, struct mat want, struct error *err);

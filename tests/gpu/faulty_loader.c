@@ -4,23 +4,28 @@
  *     small-memory      the device has 110 MB
  *     no-memory         the device refuses allocations while the file $GPU_FAULT_FILE exists
  *     lost              the device is lost while that file exists
- *     wrong-attention   the fifth kernel does nothing
+ *     lost-silently     likewise, but it says that the commands ran
+ *     watchdog          it is lost if one submission has over 100 workgroups of attention
+ *     dirty-memory      new memory is full of NaNs
+ *     wrong-attention   that kernel does nothing
+ *     wrong-matrices    nor does the cooperative product
  *     no-barriers       commands do not wait for each other
  *
  * With any of them or none, the device is said to be a discrete GPU. */
-#define VK_NO_PROTOTYPES
+#include "ops/vulkan/device.h"
+
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <vulkan/vulkan.h>
 
-enum { FEW_GROUPS = 5, SMALL_RANGE = 1 << 19 };
+enum { FEW_GROUPS = 25, SMALL_RANGE = 1 << 19, WATCHED_GROUPS = 100 };
 
 static PFN_vkGetInstanceProcAddr find;
 static VkInstance instance;
-static VkPipeline attention, bound;
+static VkPipeline pipelines[KERNEL_COUNT], bound; /* of the first device */
+static size_t attention_groups;
 
 #define REAL(name) ((PFN_##name)find(instance, #name))
 
@@ -56,16 +61,27 @@ static void get_memory(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties
 static VkResult allocate(VkDevice device, const VkMemoryAllocateInfo *info,
                          const VkAllocationCallbacks *callbacks, VkDeviceMemory *out)
 {
-    return has_fault("no-memory") ? VK_ERROR_OUT_OF_DEVICE_MEMORY
-                                  : REAL(vkAllocateMemory)(device, info, callbacks, out);
+    VkResult result = has_fault("no-memory") ? VK_ERROR_OUT_OF_DEVICE_MEMORY
+                                             : REAL(vkAllocateMemory)(device, info, callbacks, out);
+    void *bytes;
+
+    if (result == VK_SUCCESS && has_fault("dirty-memory")) {
+        if (REAL(vkMapMemory)(device, *out, 0, VK_WHOLE_SIZE, 0, &bytes) != VK_SUCCESS)
+            abort();
+        memset(bytes, 0xff, info->allocationSize);
+        REAL(vkUnmapMemory)(device, *out);
+    }
+    return result;
 }
 
 static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *info, VkFence fence)
 {
     if (has_fault("no-memory"))
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    return has_fault("lost") ? VK_ERROR_DEVICE_LOST
-                             : REAL(vkQueueSubmit)(queue, count, info, fence);
+    if (has_fault("lost") || (has_fault("watchdog") && attention_groups > WATCHED_GROUPS))
+        return VK_ERROR_DEVICE_LOST;
+    attention_groups = 0;
+    return REAL(vkQueueSubmit)(queue, has_fault("lost-silently") ? 0 : count, info, fence);
 }
 
 static VkResult create_pipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
@@ -75,7 +91,8 @@ static VkResult create_pipelines(VkDevice device, VkPipelineCache cache, uint32_
     static int made;
     VkResult result = REAL(vkCreateComputePipelines)(device, cache, count, info, callbacks, out);
 
-    attention = ++made == 5 ? *out : attention;
+    if (made < KERNEL_COUNT)
+        pipelines[made++] = *out;
     return result;
 }
 
@@ -99,7 +116,9 @@ static void dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t 
 {
     if (x > FEW_GROUPS && has_fault("small-limits"))
         abort();
-    if (bound != attention || !has_fault("wrong-attention"))
+    attention_groups += bound == pipelines[KERNEL_ATTENTION] ? x : 0;
+    if (!(bound == pipelines[KERNEL_ATTENTION] && has_fault("wrong-attention")) &&
+        !(bound == pipelines[KERNEL_COOPERATIVE_PRODUCT] && has_fault("wrong-matrices")))
         REAL(vkCmdDispatch)(commands, x, y, z);
 }
 

@@ -243,6 +243,32 @@ static bool many_transfers(struct trial *t)
            same_bytes(t, firsts, mat_cols(table, 0, 1));
 }
 
+/* One operation of 128 workgroups is too much work at once. Its inputs outlast its parts, though
+ * the next operation sends its own before the last part has run. */
+static bool long_operation(struct trial *t)
+{
+    enum { TOKENS = 40, HEADS = 64, SIZE = 2, WIDTH = HEADS * SIZE };
+    struct mat x = any_mat(t, TOKENS, WIDTH), added = any_mat(t, TOKENS, WIDTH), y[2];
+    struct pass_limits limits = {TOKENS, WIDTH, .head_size = SIZE};
+    CLEANUP(pass) struct pass *on_gpu = pass_with(t, limits, NULL);
+    CLEANUP(pass) struct pass *on_cpu = on_gpu ? pass_create(t->engine, &limits, &t->err) : NULL;
+    double usual = t->gpu->most_work;
+    bool ok = on_cpu;
+
+    t->gpu->most_work = TOKENS * TOKENS * WIDTH;
+    for (size_t i = 0; ok && i < COUNT_OF(y); i++) {
+        struct pass *p = i ? on_cpu : on_gpu;
+
+        y[i] = pass_mat(p, TOKENS, WIDTH);
+        ops_attend(p, y[i], &(struct batch){NULL, TOKENS, &(struct span){0, TOKENS}, 1},
+                   &(struct attention){x, x, x, SIZE, 1});
+        ops_add(p, y[i], added);
+        ok = fetch(t, p, y[i]);
+    }
+    t->gpu->most_work = usual;
+    return ok && gpu_results_agree(y[0], y[1], &t->err);
+}
+
 /* Fails each allocation in turn while a GPU is opened and checked. */
 static bool starved(struct trial *t)
 {
@@ -252,7 +278,7 @@ static bool starved(struct trial *t)
     for (long allowed = 0; !ok; allowed++) {
         mem_fail_after(allowed, false);
 
-        struct gpu *gpu = gpu_open(t->gpu->asked_as, &t->err);
+        struct gpu *gpu = gpu_open(t->gpu->index, &t->err);
 
         ok = gpu && gpu_check(gpu, t->engine, &smallest, &t->err);
         mem_fail_after(-1, false);
@@ -271,7 +297,7 @@ static const struct {
     {"random-shapes", random_shapes},   {"beyond-f16", beyond_f16},
     {"large-matrix", large_matrix},     {"neighbours", neighbours},
     {"many-transfers", many_transfers}, {"starved", starved},
-    {"fine-inputs", fine_inputs},
+    {"fine-inputs", fine_inputs},       {"long-operation", long_operation},
 };
 
 static bool run_check(struct trial *t, const char *name)

@@ -2,5 +2,6 @@ test_programs += executable('gpu_kernels', 'gpu_kernels.c', dependencies: umpire
   build_by_default: false)
 if has_vulkan
   test_programs += shared_library('vulkan', 'faulty_loader.c', soversion: '1',
-    dependencies: vulkan_headers, build_by_default: false)
+    dependencies: [vulkan_headers, umpire_dep.partial_dependency(compile_args: true, includes: true)],
+    build_by_default: false)
 endif

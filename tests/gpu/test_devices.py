@@ -83,7 +83,7 @@ def test_what_a_gpu_cannot_run_is_refused_by_name():
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ("wrong-attention", "its driver gets attention wrong"),
+        ("wrong-attention", "gets attention wrong"),
         ("small-memory", "has too little memory"),
         ("no-memory", "the device is out of memory"),
         ("small-limits", "of one operand, and the model needs"),
@@ -96,7 +96,8 @@ def test_a_fault_at_load(fault, message):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    ("fault", "message"), [("lost", "the device was lost"), ("no-memory", "out of memory")]
+    ("fault", "message"),
+    [("lost", "was lost"), ("lost-silently", "was lost"), ("no-memory", "out of memory")],
 )
 def test_a_fault_while_serving_lasts_until_a_reload(tmp_path, config, fault, message):
     source, trigger = str(tiny_embed()), tmp_path / "fault"
@@ -123,6 +124,19 @@ def test_a_fault_while_serving_lasts_until_a_reload(tmp_path, config, fault, mes
         assert daemon.reload()
         assert daemon.get("/ready").status == 200
         assert daemon.ask(REQUEST)["answers"] == before
+
+
+@pytest.mark.full
+def test_two_names_of_one_device_share_its_memory(config):
+    path = config(
+        a={"source": str(tiny_embed()), "device": "gpu"},
+        b={"source": str(tiny_t5()), "device": DEVICE},
+    )
+    done = run(
+        "plan", "a", "b", "--config", path, "--no-measure", "--json", env=with_fault("small-memory")
+    )
+    a, b = json.loads(done.stdout)["models"]
+    assert f"take {round((a['device_bytes'] + b['device_bytes']) / 1e6)} MB" in b["warnings"][0]
 
 
 @pytest.mark.full

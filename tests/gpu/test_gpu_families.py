@@ -23,7 +23,7 @@ from support.program import probabilities, probe, run
 from support.samples import STATES, prose, request_about
 from support.sources import hub_folder, scratch
 from support.tuning import QUICK, tune_command
-from support.vulkan import DEVICE, environment, validated
+from support.vulkan import CAN_COOPERATE, DEVICE, environment, validated
 
 pytestmark = pytest.mark.full
 
@@ -58,7 +58,10 @@ def on_cpu(name):
 
 @pytest.mark.parametrize(
     ("name", "cooperative"),
-    [(name, True) for name in FAMILIES] + [(name, False) for name in ("laya", "embed", "gguf")],
+    sorted(
+        {(name, CAN_COOPERATE) for name in FAMILIES}
+        | {(name, False) for name in ("laya", "embed", "gguf")}
+    ),
 )
 def test_each_family(name, cooperative, record_property):
     folder, theirs = on_cpu(name)
@@ -82,17 +85,15 @@ def test_each_decoder(tmp_path, record_property):
     (tmp_path / "umpire.json").write_text(json.dumps({"models": models}))
     request = request_about(prose(15), "desk")
 
-    def ask_all(*flags, env=None):
-        found = {}
-        for first in range(0, len(models), 7):  # lavapipe has 2 GB
-            names = list(models)[first : first + 7]
-            with serve(*names, "--config", tmp_path / "umpire.json", *flags, env=env) as daemon:
-                found |= {n: answers_of(daemon.ask(request | {"model": n})) for n in names}
-        return found
+    def ask_all(names, *flags, env=None):
+        with serve(*names, "--config", tmp_path / "umpire.json", *flags, env=env) as daemon:
+            return {n: answers_of(daemon.ask(request | {"model": n})) for n in names}
 
-    theirs = ask_all("--precision", "f32")
-    with validated(cooperative=True) as env:
-        ours = ask_all("--device", DEVICE, "--timeout", 600, env=env)
+    theirs, ours = ask_all(models, "--precision", "f32"), {}
+    for first in range(0, len(models), 7):  # lavapipe has 2 GB
+        names = list(models)[first : first + 7]
+        with validated(CAN_COOPERATE) as env:
+            ours |= ask_all(names, "--device", DEVICE, "--timeout", 600, env=env)
     found = {name: float(drift([ours[name]], [theirs[name]])) for name in models}
     record_property("drift", found)
     assert max(found.values()) <= TOLERANCE, found
@@ -117,7 +118,7 @@ def drift_from_cpu(model, request):
         done = run("ask", "-m", model, "--request", "-", *flags, stdin=json.dumps(request), env=env)
         return [answers_of(json.loads(done.stdout))]
 
-    ours = answers("--device", DEVICE, env=environment(cooperative=True))
+    ours = answers("--device", DEVICE, env=environment(CAN_COOPERATE))
     return drift(ours, answers("--precision", "f32"))
 
 

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import platform
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,11 @@ from support.sources import scratch
 
 DEVICE = "gpu:0"
 DRIVER = f"share/vulkan/icd.d/lvp_icd.{platform.machine()}.json"
+
+# For tests that prefer cooperative matrices, but should not be skipped for want of them.
+CAN_COOPERATE = (BUILD / "src/ops/vulkan/product_cooperative.spv").exists() and bool(
+    shutil.which("micromamba")
+)
 
 # Debian's layer knows the first way to ask for synchronisation checks, and a new one the second.
 OLD_SYNC = {"enables": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"}
@@ -48,9 +54,9 @@ def environment(cooperative=False):
     }
 
 
-def with_fault(name, while_exists=None):
+def with_fault(name, while_exists=None, cooperative=False):
     """An environment with the loader of tests/gpu/faulty_loader.c."""
-    return environment() | {
+    return environment(cooperative) | {
         "LD_LIBRARY_PATH": str(BUILD / "tests/gpu"),
         "REAL_LOADER": _real_loader(),
         "GPU_FAULT": name,
@@ -77,7 +83,8 @@ def with_layers(env, log, cooperative=False):
 
 @contextlib.contextmanager
 def validated(cooperative=False, env=None):
-    """An environment for one process, of which the validation layers must have no complaint."""
+    """An environment of which the validation layers must have no complaint. It serves one opening
+    of a device, since each empties the log."""
     log = scratch("validation") / "log"
     yield with_layers(environment(cooperative) | (env or {}), log, cooperative)
     assert log.read_text() == ""  # the layers make the file, so they ran

@@ -27,30 +27,34 @@ static bool choose(struct device *d, int index, struct error *err)
 {
     CLEANUP(buffer) struct buffer names = {0};
     VkPhysicalDevice all[MAX_DEVICES];
+    VkPhysicalDeviceProperties about;
     uint32_t count = MAX_DEVICES;
-    int best = 0;
+    int best = GPU_BEST, best_rank = 0;
 
     if (d->vk.EnumeratePhysicalDevices(d->vk.instance, &count, all) < 0 || count == 0)
         return fail(err, ERR_DEVICE, "Vulkan's drivers find no GPU that this user may open");
     for (int i = 0; i < (int)count; i++) {
-        VkPhysicalDeviceProperties about;
-        char name[sizeof d->gpu.name];
-
         d->vk.GetPhysicalDeviceProperties(all[i], &about);
-        snprintf(name, sizeof name, "gpu:%d (%s)", i, about.deviceName);
-        buffer_printf(&names, "%s%s%s", i ? ", " : "", name,
+        buffer_printf(&names, "%sgpu:%d (%s)%s", i ? ", " : "", i, about.deviceName,
                       rank_of(about.deviceType) ? "" : ", which runs on the CPU");
-        if (i == index || (index == GPU_BEST && rank_of(about.deviceType) > best)) {
-            best = rank_of(about.deviceType);
-            d->physical = all[i];
-            memcpy(d->gpu.name, name, sizeof name);
+        if (rank_of(about.deviceType) > best_rank) {
+            best = i;
+            best_rank = rank_of(about.deviceType);
         }
     }
-    if (!d->physical && index == GPU_BEST)
+    index = index == GPU_BEST ? best : index;
+    if (index == GPU_BEST)
         return fail(err, ERR_DEVICE, "there is no GPU; Vulkan has only %s",
                     buffer_str(&names).data);
-    return d->physical || fail(err, ERR_DEVICE, "there is no gpu:%d; Vulkan has %s", index,
-                               buffer_str(&names).data);
+    if (index >= (int)count)
+        return fail(err, ERR_DEVICE, "there is no gpu:%d; Vulkan has %s", index,
+                    buffer_str(&names).data);
+    d->physical = all[index];
+    d->gpu.index = index;
+    d->gpu.is_best = index == best;
+    d->vk.GetPhysicalDeviceProperties(d->physical, &about);
+    snprintf(d->gpu.name, sizeof d->gpu.name, "gpu:%d (%s)", index, about.deviceName);
+    return true;
 }
 
 /* One for compute alone is preferred, since it does not wait for the display's work. */

@@ -26,9 +26,10 @@ struct push_constants {
     struct {
         uint32_t first, stride;
     } places[KERNEL_OPERANDS];
-    uint32_t groups;
+    uint32_t first_group;
     uint32_t arguments[KERNEL_ARGUMENTS];
 };
+_Static_assert(sizeof(struct push_constants) <= 128, "more than every device has");
 
 struct device {
     struct gpu gpu; /* first, so that one pointer is both */

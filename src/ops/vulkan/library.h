@@ -11,13 +11,13 @@
 /* clang-format off */
 #define VULKAN_FUNCTIONS(F)                                                                        \
     F(AllocateCommandBuffers) F(AllocateMemory) F(BeginCommandBuffer) F(BindBufferMemory)          \
-    F(CmdBindPipeline) F(CmdCopyBuffer) F(CmdDispatch) F(CmdPipelineBarrier) F(CmdPushConstants)   \
-    F(CmdPushDescriptorSetKHR) F(CmdResetQueryPool) F(CmdWriteTimestamp) F(CreateBuffer)           \
-    F(CreateCommandPool) F(CreateComputePipelines) F(CreateDescriptorSetLayout) F(CreateDevice)    \
-    F(CreateFence) F(CreatePipelineLayout) F(CreateQueryPool) F(CreateShaderModule)                \
-    F(DestroyBuffer) F(DestroyCommandPool) F(DestroyDescriptorSetLayout) F(DestroyDevice)          \
-    F(DestroyFence) F(DestroyInstance) F(DestroyPipeline) F(DestroyPipelineLayout)                 \
-    F(DestroyQueryPool) F(DestroyShaderModule) F(EndCommandBuffer)                                 \
+    F(CmdBindPipeline) F(CmdCopyBuffer) F(CmdDispatch) F(CmdFillBuffer) F(CmdPipelineBarrier)      \
+    F(CmdPushConstants) F(CmdPushDescriptorSetKHR) F(CmdResetQueryPool) F(CmdWriteTimestamp)       \
+    F(CreateBuffer) F(CreateCommandPool) F(CreateComputePipelines) F(CreateDescriptorSetLayout)    \
+    F(CreateDevice) F(CreateFence) F(CreatePipelineLayout) F(CreateQueryPool)                      \
+    F(CreateShaderModule) F(DestroyBuffer) F(DestroyCommandPool) F(DestroyDescriptorSetLayout)     \
+    F(DestroyDevice) F(DestroyFence) F(DestroyInstance) F(DestroyPipeline)                         \
+    F(DestroyPipelineLayout) F(DestroyQueryPool) F(DestroyShaderModule) F(EndCommandBuffer)        \
     F(EnumerateDeviceExtensionProperties) F(EnumeratePhysicalDevices) F(FreeMemory)                \
     F(GetBufferMemoryRequirements) F(GetDeviceQueue)                                               \
     F(GetPhysicalDeviceCooperativeMatrixPropertiesKHR) F(GetPhysicalDeviceFeatures2)               \

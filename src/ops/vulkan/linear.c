@@ -60,7 +60,7 @@ static void multiply_rows(struct pass *p, struct mat y, struct mat x, const stru
                     rows_of(weights->rows, first, count), rows_of(weights->terms, first, count),
                     narrowed.steps},
                    {y.rows, count, w->inputs, f, accumulate, w->precision == PRECISION_F32},
-                   2.0 * (double)(y.rows * count * w->inputs)});
+                   2.0 * (double)(round_up(y.rows, TILE) * count * w->inputs)});
     }
 }
 

@@ -10,7 +10,7 @@ endif
 
 has_vulkan = true
 sources += files('attention.c', 'backend.c', 'delta_rule.c', 'device.c', 'library.c', 'linear.c',
-  'memory.c', 'open.c', 'recorder.c', 'weights.c')
+  'memory.c', 'open.c', 'operands.c', 'recorder.c', 'weights.c')
 vulkan_headers = [vulkan.partial_dependency(compile_args: true, includes: true),
                   cc.find_library('dl', required: false)]
 system_deps += vulkan_headers

@@ -16,6 +16,10 @@ static const char *const shader_names[KERNEL_COUNT] = {
     [KERNEL_COOPERATIVE_PRODUCT] = "product_cooperative.spv", /* only from glslang 13 on */
 };
 
+/* Drivers take commands that run for two seconds as hung, and an integrated GPU may do no more
+ * than this in one. */
+#define MOST_WORK 1e11
+
 static const char compiling[] = "compiling its kernels";
 
 static bool create_layout(struct device *d, struct error *err)
@@ -105,6 +109,7 @@ struct gpu *gpu_open(int index, struct error *err)
         return NULL;
     d->gpu.backend = &vulkan_backend;
     d->gpu.close = close_device;
+    d->gpu.most_work = MOST_WORK;
 
     bool ok = device_init(d, index, may_cooperate, err) && create_layout(d, err);
     int count = d->gpu.has_cooperative_matrices ? KERNEL_COUNT : KERNEL_NARROW;

@@ -2,9 +2,6 @@
 
 #include "base/size_text.h"
 
-/* A driver takes commands that run for seconds as hung. A weak GPU does this much in about one. */
-#define MOST_WORK 5e11
-
 static bool create_commands(struct recorder *r, struct error *err)
 {
     struct device *d = r->device;
@@ -44,6 +41,7 @@ bool recorder_open(struct pass *p, struct gpu *gpu, struct error *err)
            memory_allocate(&r->inbox, d, inbox, ON_DEVICE, err) &&
            memory_allocate(&r->staging, d, inbox, ON_HOST, err) &&
            memory_allocate(&r->results, d, GPU_RESULTS_SIZE, ON_HOST, err) &&
+           memory_allocate(&r->finished, d, sizeof(uint32_t), ON_HOST, err) &&
            create_commands(r, err);
 }
 
@@ -55,7 +53,8 @@ void recorder_close(struct pass *p)
         return;
 
     struct device *d = r->device;
-    struct memory *all[] = {&r->mats, &r->scratch, &r->inbox, &r->staging, &r->results};
+    struct memory *all[] = {&r->mats,    &r->scratch, &r->inbox,
+                            &r->staging, &r->results, &r->finished};
 
     d->vk.DestroyCommandPool(d->handle, r->pool, NULL);
     d->vk.DestroyFence(d->handle, r->fence, NULL);
@@ -99,7 +98,7 @@ static bool succeeded(struct pass *p, VkResult result)
     return result >= 0;
 }
 
-static bool fits(struct pass *p, size_t size, size_t room, const char *what)
+bool recorder_fits(struct pass *p, size_t size, size_t room, const char *what)
 {
     struct error problem;
 
@@ -109,73 +108,6 @@ static bool fits(struct pass *p, size_t size, size_t room, const char *what)
               p->recorder->device->gpu.name, size_text(room).text, what, size_text(size).text);
     recorder_fail(p, &problem);
     return false;
-}
-
-void *recorder_stage(struct pass *p, struct operand *out, size_t rows, size_t words)
-{
-    struct recorder *r = p->recorder;
-    size_t size = rows * words * 4;
-
-    *out = (struct operand){r->inbox.buffer, r->staged, size, words};
-    if (r->has_failed || !fits(p, size, r->inbox.size - r->staged, "one operation's inputs"))
-        return NULL;
-    r->staged = min_size(r->inbox.size, round_up(r->staged + size, GPU_ALIGNMENT));
-    return r->staging.mapped + out->offset;
-}
-
-struct operand recorder_scratch(struct pass *p, size_t rows, size_t words)
-{
-    fits(p, rows * words * 4, GPU_SCRATCH_SIZE, "scratch");
-    return (struct operand){p->recorder->scratch.buffer, 0, rows * words * 4, words};
-}
-
-static bool lies_within(const float *data, const void *start, size_t size)
-{
-    return (uintptr_t)data - (uintptr_t)start < size;
-}
-
-bool recorder_holds(const struct pass *p, const float *data)
-{
-    return lies_within(data, p->mats, p->mats_size);
-}
-
-static struct operand view(const struct memory *copy, const void *original, struct mat m)
-{
-    return (struct operand){copy->buffer, (uintptr_t)m.data - (uintptr_t)original,
-                            mat_extent(m) * sizeof(float), m.stride};
-}
-
-struct operand recorder_operand(struct pass *p, struct mat m)
-{
-    struct operand staged = {0};
-
-    if (!m.data || m.rows == 0)
-        return staged;
-    if (recorder_holds(p, m.data))
-        return view(&p->recorder->mats, p->mats, m);
-    for (const struct constants *c = p->recorder->constants; c; c = c->next)
-        if (lies_within(m.data, c->kept.data, mat_extent(c->kept) * sizeof(float)))
-            return view(&c->memory, c->kept.data, m);
-
-    float *room = recorder_stage(p, &staged, m.rows, m.cols);
-
-    if (room)
-        cpu_fetch(p, mat_of(room, m.rows, m.cols), m);
-    return staged;
-}
-
-struct operand recorder_result(struct pass *p, struct mat to)
-{
-    struct recorder *r = p->recorder;
-    struct operand result = {r->results.buffer, r->results_used, to.rows * to.cols * sizeof(float),
-                             to.cols};
-
-    if (fits(p, result.size, GPU_RESULTS_SIZE - r->results_used, "one operation's results")) {
-        r->fetches[r->fetch_count].to = to;
-        r->fetches[r->fetch_count++].from = (const float *)(r->results.mapped + result.offset);
-        r->results_used = round_up(r->results_used + result.size, GPU_ALIGNMENT);
-    }
-    return result;
 }
 
 /* Makes all that follows in these stages wait for all before, and see what it wrote. */
@@ -236,6 +168,7 @@ static bool submit(struct pass *p)
     struct device *d = r->device;
     VkSubmitInfo both = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 2,
                          .pCommandBuffers = (VkCommandBuffer[]){r->sending, r->commands}};
+    uint32_t *finished = (uint32_t *)r->finished.mapped;
 
     if (!begin_buffer(p, r->sending))
         return false;
@@ -243,6 +176,9 @@ static bool submit(struct pass *p)
     if (r->staged > 0)
         d->vk.CmdCopyBuffer(r->sending, r->staging.buffer, r->inbox.buffer, 1,
                             &(VkBufferCopy){.size = r->staged});
+    *finished = false;
+    add_transfer_barrier(r, r->commands);
+    d->vk.CmdFillBuffer(r->commands, r->finished.buffer, 0, sizeof *finished, true);
     add_barrier(r, r->commands, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
     if (!succeeded(p, d->vk.EndCommandBuffer(r->sending)) ||
         !succeeded(p, d->vk.EndCommandBuffer(r->commands)))
@@ -254,6 +190,7 @@ static bool submit(struct pass *p)
     pthread_mutex_unlock(&d->queue_lock);
     return succeeded(p, result) &&
            succeeded(p, d->vk.WaitForFences(d->handle, 1, &r->fence, VK_TRUE, UINT64_MAX)) &&
+           succeeded(p, *finished ? VK_SUCCESS : VK_ERROR_DEVICE_LOST) &&
            succeeded(p, d->vk.ResetFences(d->handle, 1, &r->fence));
 }
 
@@ -272,6 +209,7 @@ static void add_times(struct pass *p)
             (double)((ticks[i + 1] - ticks[i]) & mask) * d->limits.timestampPeriod * 1e-9;
 }
 
+/* What was staged stays, since an operation may be only partly recorded. */
 static void run_commands(struct pass *p)
 {
     struct recorder *r = p->recorder;
@@ -287,32 +225,35 @@ static void run_commands(struct pass *p)
         succeeded(p, r->device->vk.ResetCommandPool(r->device->handle, r->pool, 0));
     }
     r->is_recording = r->only_fetched_since_barrier = false;
-    r->staged = r->results_used = r->fetch_count = r->timed_count = 0;
+    r->results_used = r->fetch_count = r->timed_count = 0;
     r->work = 0;
 }
 
 /* The limit is tried on the largest pass, so that a model fails at load and not on a long text. */
 void recorder_wait(struct pass *p)
 {
-    fits(p, p->limits.tokens * p->widest_stride * sizeof(float),
-         device_largest_operand(p->recorder->device), "one operand");
+    recorder_fits(p, p->limits.tokens * p->widest_stride * sizeof(float),
+                  device_largest_operand(p->recorder->device), "one operand");
     run_commands(p);
+    p->recorder->staged = 0;
 }
 
 static void make_room(struct pass *p)
 {
-    const struct recorder *r = p->recorder;
+    struct recorder *r = p->recorder;
 
     if (r->staged > r->inbox.size / 2 || r->results_used > GPU_RESULTS_SIZE / 2 ||
-        r->fetch_count == MAX_FETCHES || r->timed_count == MAX_TIMED || r->work > MOST_WORK)
+        r->fetch_count == MAX_FETCHES || r->timed_count > MAX_TIMED / 2) {
         run_commands(p);
+        r->staged = 0;
+    }
 }
 
 /* Each operand is bound by itself, from the aligned place before it. */
-static void bind(const struct recorder *r, const struct dispatch *dispatch)
+static void bind(const struct recorder *r, const struct dispatch *dispatch, size_t first_group)
 {
     const struct device *d = r->device;
-    struct push_constants constants = {.groups = (uint32_t)dispatch->groups};
+    struct push_constants constants = {.first_group = (uint32_t)first_group};
     VkDescriptorBufferInfo ranges[KERNEL_OPERANDS];
     VkWriteDescriptorSet writes[KERNEL_OPERANDS];
 
@@ -338,30 +279,45 @@ static void bind(const struct recorder *r, const struct dispatch *dispatch)
                            &constants);
 }
 
+static void record_groups(struct pass *p, const struct dispatch *dispatch, size_t first,
+                          size_t count)
+{
+    struct recorder *r = p->recorder;
+    bool fetches = dispatch->operands[0].buffer == r->results.buffer;
+
+    /* Nearly all but a fetch reads the last result. */
+    if (!fetches || !r->only_fetched_since_barrier || first > 0)
+        add_barrier(r, r->commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+                    VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT);
+    r->only_fetched_since_barrier = fetches;
+    bind(r, dispatch, first);
+    r->device->vk.CmdDispatch(r->commands, (uint32_t)count, 1, 1);
+    if (is_timed(p) && r->timed_count < MAX_TIMED) {
+        r->timed[r->timed_count++] = dispatch->operation;
+        add_timestamp(r);
+    }
+}
+
+/* In parts, if it has more workgroups than the device can count, or more work than it may take. */
 void recorder_dispatch(struct pass *p, const struct dispatch *dispatch)
 {
     struct recorder *r = p->recorder;
     const struct device *d = r->device;
+    size_t groups = dispatch->groups, parts = (size_t)(dispatch->work / d->gpu.most_work) + 1;
+    size_t at_once = min_size(divide_up(groups, parts), d->limits.maxComputeWorkGroupCount[0]);
 
+    assert(dispatch->operands[0].buffer != r->inbox.buffer); /* an output on the host */
     for (size_t i = 0; i < KERNEL_OPERANDS; i++)
-        fits(p, dispatch->operands[i].size, device_largest_operand(d), "one operand");
-    if (dispatch->groups > 0 && begin(p)) {
-        size_t down = divide_up(dispatch->groups, d->limits.maxComputeWorkGroupCount[0]);
-        bool fetches = dispatch->operands[0].buffer == r->results.buffer;
+        recorder_fits(p, dispatch->operands[i].size, device_largest_operand(d), "one operand");
+    for (size_t first = 0; first < groups; first += at_once) {
+        size_t count = min_size(at_once, groups - first);
+        double work = dispatch->work * (double)count / (double)groups;
 
-        assert(dispatch->operands[0].buffer != r->inbox.buffer); /* an output on the host */
-        if (!fetches || !r->only_fetched_since_barrier) /* nearly all else reads the last result */
-            add_barrier(r, r->commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
-                        VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT);
-        r->only_fetched_since_barrier = fetches;
-        bind(r, dispatch);
-        d->vk.CmdDispatch(r->commands, (uint32_t)divide_up(dispatch->groups, down), (uint32_t)down,
-                          1);
-        r->work += dispatch->work;
-        if (is_timed(p)) {
-            r->timed[r->timed_count++] = dispatch->operation;
-            add_timestamp(r);
-        }
+        if (work > 0 && r->work + work > d->gpu.most_work)
+            run_commands(p);
+        if (begin(p))
+            record_groups(p, dispatch, first, count);
+        r->work += work;
     }
     make_room(p);
 }

@@ -24,7 +24,7 @@ struct dispatch {
     size_t groups;
     struct operand operands[KERNEL_OPERANDS]; /* by binding; the first is written */
     uint32_t arguments[KERNEL_ARGUMENTS];
-    double work; /* in operations, if they are many */
+    double work; /* in operations, if they are many; 0 for one that writes results */
 };
 
 static inline uint32_t float_bits(float value)
@@ -48,6 +48,7 @@ enum { MAX_FETCHES = 4096, MAX_TIMED = 2048 };
 struct recorder {
     struct device *device;
     struct memory mats, scratch, staging, inbox, results;
+    struct memory finished; /* set by the last command: a wait may succeed on a lost device */
     struct constants *constants;
     struct gpu_linear *linears;
 
@@ -80,14 +81,16 @@ bool recorder_check(const struct pass *p, struct error *err);
 
 void recorder_fail(struct pass *p, const struct error *problem);
 
+/* Fails the pass unless it does. `what` is such as "scratch". */
+bool recorder_fits(struct pass *p, size_t size, size_t room, const char *what);
+
 /* The three that follow give operands for the next dispatch or copy only. Together they may take
  * half of the inbox, and of the results. */
 
 /* Room for the caller to fill, or NULL after a failure. */
 void *recorder_stage(struct pass *p, struct operand *out, size_t rows, size_t words);
 
-/* A mat of the pass, one that is kept, or else a copy of one on the host. Absent if its data is
- * NULL.
+/* A mat of the pass, one that is kept, or else a copy of one on the host. Absent if it has no data.
  */
 struct operand recorder_operand(struct pass *p, struct mat m);
 

@@ -184,8 +184,6 @@ void main()
 {
     uint group = group_index(), parts = divide_up(head_size, SLABS * SLAB);
 
-    if (group >= groups)
-        return;
     across = gl_LocalInvocationID.x;
     down = gl_LocalInvocationID.y;
     head = group / parts % heads;

@@ -3,7 +3,7 @@
 
 layout(push_constant) uniform Arguments {
     uvec2 places[12]; // of each binding's operand: its first word, and the words from row to row
-    uint groups;
+    uint first_group;
     ARGUMENTS
 };
 
@@ -12,11 +12,10 @@ const uint NONE = 0xffffffffu;
 #define AT(binding, row, column) (places[binding].x + (row) * places[binding].y + (column))
 #define HAS(binding) (places[binding].x != NONE)
 
-// Workgroups are counted in one line, which the host folds to stay within the device's limits. The
-// fold can leave a few past `groups`.
+// Workgroups are counted in one line, which the host may dispatch in parts.
 uint group_index()
 {
-    return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+    return first_group + gl_WorkGroupID.x;
 }
 
 uint divide_up(uint count, uint step)

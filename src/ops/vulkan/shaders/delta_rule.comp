@@ -39,9 +39,6 @@ float softplus(float x)
 
 void main()
 {
-    if (group_index() >= groups)
-        return;
-
     uint strips = divide_up(value_size, COLUMNS), head = group_index() / strips;
     uint across = gl_LocalInvocationID.x, lane = gl_LocalInvocationID.y, turn = 0;
     uint value = group_index() % strips * COLUMNS + across, column = head * value_size + value;

@@ -27,8 +27,6 @@ void main()
     uint row = group_index(), thread = gl_LocalInvocationIndex;
     float peak = 0;
 
-    if (row >= groups)
-        return;
     for (uint i = thread; i < columns; i += THREADS)
         peak = max(peak, abs(x[AT(X, row, i)]));
 

@@ -16,10 +16,6 @@ layout(binding = BIAS) readonly buffer Biases { float bias[]; };
 void main()
 {
     uint group = group_index(), thread = gl_LocalInvocationIndex;
-
-    if (group >= groups)
-        return;
-
     uint row = group / runs, first = group % runs * size, from = AT(X, row, first);
     float sum = 0, squares = 0;
 

@@ -34,9 +34,6 @@ vec4 load_weights(uint row, uint first)
 
 void main()
 {
-    if (group_index() >= groups)
-        return;
-
     uvec2 corner = tile_corner();
     uint thread = gl_LocalInvocationIndex, line = thread / 4, part = thread % 4;
     uint top = thread / 16 * 4, left = thread % 16;

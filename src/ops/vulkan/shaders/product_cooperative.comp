@@ -32,9 +32,6 @@ shared float y_tile[TILE * Y_STRIDE];
 
 void main()
 {
-    if (group_index() >= groups)
-        return;
-
     uvec2 corner = tile_corner();
     uint top = gl_SubgroupID / 2 * QUARTER, left = gl_SubgroupID % 2 * QUARTER;
     bool multiplies = gl_SubgroupID < 4;
