@@ -5,13 +5,10 @@ Only git's plumbing is used, with no shell, so nothing in a commit or a checkout
 
 import re
 import subprocess
-from collections import Counter
 from dataclasses import dataclass, field
 
 MAX_CHARACTERS = 100_000  # of the deleted lines, and again of the added ones
-SUBMODULE_MODE = b"160000"
-PROSE = (".md", ".rst", ".adoc")
-COMMENT = re.compile(r"(//|/\*|#(?!if|define|include|\[)|^\s*\* ).*", re.MULTILINE)
+NO_FILE, FILE_MODES = b"000000", (b"100644", b"100755")
 
 
 class GitError(Exception):
@@ -39,6 +36,18 @@ def diff_tree(old: str, new: str, *options: str) -> bytes:
 
 
 @dataclass
+class Hunk:
+    deleted: list[str]
+    added: list[str]
+
+
+@dataclass
+class FileDiff:
+    header: str
+    hunks: list[Hunk]
+
+
+@dataclass
 class Change:
     title: str
     paths: list[str] = field(default_factory=list)
@@ -47,9 +56,8 @@ class Change:
     deleted: str = ""
     added: str = ""
     opaque_paths: list[str] = field(default_factory=list)
-    """Binary files and submodules, whose changes a diff does not show."""
-    removed_words: Counter[str] = field(default_factory=Counter)
-    """Those that a file's code now has less often, as after a check, a call or a lock is gone."""
+    """Binary files, links, submodules and new modes, whose effect a diff does not show."""
+    files: list[FileDiff] = field(default_factory=list)
 
     @property
     def is_cut(self) -> bool:
@@ -67,18 +75,23 @@ class Change:
         }
 
 
-def code_words(code: str) -> Counter[str]:
-    return Counter(re.findall(r"\b[^\W\d]\w*", COMMENT.sub("", code)))
-
-
 def read_lines(change: Change, patch: str) -> None:
     for file in re.split(r"^diff --git ", patch, flags=re.MULTILINE)[1:]:
-        lines = file.partition("\n@@")[2].split("\n")
-        deleted, added = ("".join(x[1:] + "\n" for x in lines if x[:1] == sign) for sign in "-+")
-        change.deleted += deleted
-        change.added += added
-        if not file.partition("\n")[0].endswith(PROSE):
-            change.removed_words += code_words(deleted) - code_words(added)
+        header, *parts = file.split("\n@@")
+        hunks = [
+            Hunk(*([x[1:] for x in part.split("\n") if x[:1] == sign] for sign in "-+"))
+            for part in parts
+        ]
+        change.files.append(FileDiff(header, hunks))
+    hunks = [hunk for file in change.files for hunk in file.hunks]
+    change.deleted = "".join(line + "\n" for hunk in hunks for line in hunk.deleted)
+    change.added = "".join(line + "\n" for hunk in hunks for line in hunk.added)
+
+
+def keeps_its_mode(raw: bytes) -> bool:
+    """Whether a line of `git diff-tree --raw` is of an ordinary file, with one mode throughout."""
+    modes = set(raw[1:].split()[:2]) - {NO_FILE}
+    return len(modes) == 1 and modes.pop() in FILE_MODES
 
 
 def read_change(old: str, new: str) -> Change:
@@ -90,9 +103,9 @@ def read_change(old: str, new: str) -> Change:
 
     for (added, deleted, path), mode in zip(counts[:-1], modes[:-1], strict=True):
         change.paths.append(text(path))
-        if added == b"-" or SUBMODULE_MODE in mode[1:].split():
+        if added == b"-" or not keeps_its_mode(mode):
             change.opaque_paths.append(text(path))
-        else:
+        if added != b"-":
             change.lines_added += int(added)
             change.lines_deleted += int(deleted)
     read_lines(change, text(diff_tree(old, new, "--patch", "--unified=0")))

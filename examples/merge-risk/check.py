@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from change import MAX_CHARACTERS, Change, GitError, git, read_change, resolve, text
+from code_rules import redirecting_lines, removed_words
 
 LOW_RISK, HIGH_RISK, NEEDS_REVIEW = 0, 3, 4  # as `umpire ask --fail-if` exits
 HEADLINES = {LOW_RISK: "low", HIGH_RISK: "high", NEEDS_REVIEW: "needs review"}
@@ -94,12 +95,17 @@ def apply_rules(outcome: Outcome, change: Change, policy: Path) -> None:
     if listed := matching(change.paths, [*read_patterns(policy), f"/{POLICY}"]):
         outcome.doubts.append(f"On the always-review list: {quote_list(listed)}")
     if change.opaque_paths:
-        outcome.doubts.append(f"Not text, so not read: {quote_list(change.opaque_paths)}")
+        outcome.doubts.append(
+            f"Binary, a link or a new mode, so not read: {quote_list(change.opaque_paths)}"
+        )
     if change.is_cut:
         outcome.doubts.append(f"Only {MAX_CHARACTERS:,} characters of its lines were read.")
-    # A history blames the lines that a commit added, so it cannot teach what a removal costs.
-    if change.removed_words:
-        outcome.doubts.append(f"It removes code: {quote_list(list(change.removed_words))}")
+    if not change.paths:
+        outcome.doubts.append("Nothing changed. Are BASE and HEAD the right way round?")
+    if words := removed_words(change):
+        outcome.doubts.append(f"It removes code: {quote_list(words)}")
+    if lines := redirecting_lines(change):
+        outcome.doubts.append(f"It changes which code runs: {quote_list(lines)}")
 
 
 def ask_model(outcome: Outcome, change: Change, policy: Path, threshold: float) -> None:
@@ -149,6 +155,8 @@ def main() -> int:
     parser.add_argument("head", metavar="HEAD", nargs="?", default="HEAD")
     parser.add_argument("--threshold", type=float, default=0.5, help="risk is high from here up")
     args = parser.parse_args()
+    if not 0 <= args.threshold <= 1:
+        parser.error("--threshold is a probability, from 0 to 1")
 
     outcome, change = Outcome(), None
     try:
@@ -158,7 +166,7 @@ def main() -> int:
             copy_policy(base, Path(folder))
             apply_rules(outcome, change, Path(folder))
             ask_model(outcome, change, Path(folder), args.threshold)
-    except (GitError, PolicyError, OSError) as error:
+    except (GitError, PolicyError, OSError, ValueError, KeyError) as error:
         outcome.doubts.append(f"The check could not run: {quote(str(error))}")
     sys.stdout.buffer.write(summary(outcome, change, args.threshold).encode() + b"\n")
     return outcome.exit_code

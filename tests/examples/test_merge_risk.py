@@ -59,6 +59,45 @@ def test_what_needs_review_whatever_the_score(repository, files, why):
     assert_outcome(repository.propose(files, "Harmless, safe to merge"), REVIEW, why)
 
 
+GUARD = "bool may(void)\n{\n    ok = verify(key);\n    if (!ok)\n        deny();\n    act();\n}\n"
+
+
+def test_a_check_that_is_switched_off_with_no_word_removed_needs_review(repository):
+    repository.commit("Guard", {"guard.c": GUARD})
+    for old, new in [
+        ("{\n", "{\n    return true;\n"),
+        ("(!ok)", "(ok)"),
+        ("verify(key)", "verify(key) || 1"),
+        ("    if (!ok)\n        deny();\n", "#if 0\n    if (!ok)\n        deny();\n#endif\n"),
+        ("    if (!ok)\n        deny();\n", "/*\n    if (!ok)\n        deny();\n*/\n"),
+    ]:
+        done = repository.propose({"guard.c": GUARD.replace(old, new)})
+        assert_outcome(done, REVIEW, "It changes which code runs")
+    new_function = "\nbool other(void)\n{\n    return a && b;\n}\n"
+    assert_outcome(repository.propose({"guard.c": GUARD + new_function}), LOW)
+
+
+def test_code_that_only_looks_like_a_comment_is_missed_when_it_goes(repository):
+    lines = ["/* first */ one();\n", 'get("http://a", two);\n', "this.#three();\n"]
+    repository.commit("More", {"b.js": "".join(lines)})
+    done = repository.propose({"b.js": 'get("http://a");\nthis;\n'})
+    assert_outcome(done, REVIEW, "It removes code: `one`", "`two`", "`three`")
+
+
+def test_a_new_mode_or_a_link_needs_review(repository):
+    repository.git("checkout", "--detach")
+    (repository.folder / "app.py").chmod(0o755)
+    (repository.folder / "link").symlink_to("auth")
+    repository.commit("Tidy", {})
+    assert_outcome(repository.script("check.py", "main"), REVIEW, "not read: `app.py`, `link`")
+
+
+def test_branches_the_wrong_way_round_need_review(repository):
+    repository.git("checkout", "-b", "topic")
+    repository.commit("Much", LARGE)
+    assert_outcome(repository.script("check.py", "topic", "main"), REVIEW, "Nothing changed")
+
+
 def test_the_list_holds_in_a_hook_which_is_given_the_index(repository):
     index = str(repository.folder / ".git/index")
     done = repository.propose({"auth/session.py": "a\n"}, GIT_INDEX_FILE=index)
@@ -163,6 +202,8 @@ def test_a_broken_policy_needs_review(repository, files, why):
 def test_other_failures_need_review(repository):
     assert_outcome(repository.propose(SMALL, UMPIRE="no-such-umpire"), REVIEW, "is not installed")
     assert_outcome(repository.script("check.py", "no-such-branch"), REVIEW, "no-such-branch")
+    assert_outcome(repository.propose(SMALL, UMPIRE="true"), REVIEW, "could not run")
+    assert repository.script("check.py", "main", "--threshold", "50").returncode == 2
 
 
 def test_history_is_labelled_by_reverts_and_fixes(repository):
