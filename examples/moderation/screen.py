@@ -1,6 +1,6 @@
 """Pre-screens posts, one to a line on standard input, and prints a decision for each as JSON.
 
-usage: screen.py QUESTIONS
+usage: screen.py [QUESTIONS]        the default is questions.json, beside this file
 
 A post is allowed only if it was all read and is a confident no in every category, by thresholds
 that were measured. Any doubt or failure gives review.
@@ -13,7 +13,8 @@ from typing import Literal
 
 from umpire_client import NoulAnswer, TypeSafeError, Umpire
 
-QUESTIONS = json.loads(Path(sys.argv[1]).read_bytes())
+QUESTIONS_FILE = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).with_name("questions.json")
+QUESTIONS = json.loads(QUESTIONS_FILE.read_bytes())
 
 
 def doubts(answer: NoulAnswer) -> list[str]:

@@ -4,7 +4,9 @@ Whatever umpire is not confident of is left to a person. So is everything, if it
 """
 
 import argparse
+import email
 import json
+from email.encoders import encode_base64
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -16,6 +18,32 @@ PRIORITIES = ["normal", "urgent"]  # one for each level of the urgency question
 MAX_BODY_BYTES = 25 << 20
 
 umpire = Umpire()
+
+
+def read_mail(body: bytes) -> str:
+    """The body is a raw mail, or {"message": "..."} from a help desk that has decoded it."""
+    try:
+        text = body.decode()
+    except UnicodeDecodeError:
+        return in_seven_bits(body)
+    try:
+        match json.loads(text):
+            case {"message": str(message)}:
+                return message
+    except (ValueError, RecursionError):
+        pass
+    return text
+
+
+def in_seven_bits(raw: bytes) -> str:
+    """JSON cannot carry 8-bit text in another charset than UTF-8, so such parts become base64."""
+    mail = email.message_from_bytes(raw)
+    for part in mail.walk():
+        if not part.is_multipart():
+            part.set_payload(part.get_payload(decode=True))
+            del part["Content-Transfer-Encoding"]
+            encode_base64(part)
+    return mail.as_bytes().decode(errors="replace")
 
 
 def route(mail: str) -> dict[str, object]:
@@ -39,7 +67,7 @@ class Webhook(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         length = self.headers.get("Content-Length", "")
         if length.isdecimal() and 0 < int(length) <= MAX_BODY_BYTES:
-            self.reply(HTTPStatus.OK, route(self.rfile.read(int(length)).decode(errors="replace")))
+            self.reply(HTTPStatus.OK, route(read_mail(self.rfile.read(int(length)))))
         else:
             self.reply(HTTPStatus.BAD_REQUEST, {"error": f"send 1 to {MAX_BODY_BYTES} bytes"})
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import runpy
 import subprocess
 import sys
 from urllib.error import HTTPError
@@ -12,6 +13,7 @@ from urllib.request import urlopen
 import pytest
 from support.checkpoints.embed import tiny_embed
 from support.checkpoints.t5 import tiny_t5
+from support.cleaning import clean
 from support.daemon import serve
 from support.labelled import DESKS, FILLER, Desk
 from support.program import ROOT, run
@@ -108,6 +110,14 @@ def test_the_webhook_leaves_doubts_and_failures_to_a_person():
         daemon.process.wait()
         route = post(ticket)
     assert (route["queue"], list(route["review"])) == ("triage", ["no_answer"])
+
+
+def test_the_webhook_loses_no_letter_of_a_mail_and_still_takes_json(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "clients/python/src")
+    read_mail = runpy.run_path(EXAMPLES / "ticket-routing/webhook.py")["read_mail"]
+    raw = "From: customer@example.com\nContent-Type: text/plain; charset=koi8-r\n\nПосылка"
+    assert clean(read_mail(raw.encode("koi8-r")), "email")["state"] == "Посылка"
+    assert read_mail(b'{"message": "card lost"}') == "card lost"
 
 
 def test_a_recording_replays(tmp_path):
