@@ -138,16 +138,29 @@ static bool check_made(struct cleaning *c, bool made)
     return made || fail(c->err, ERR_MEMORY, "out of memory");
 }
 
+static bool read_mail_body(struct cleaning *c, struct cleaning_text *d, struct mime_message *mail,
+                           struct str raw, bool prefers_plain)
+{
+    if (!mime_read(mail, raw, prefers_plain, c->err))
+        return false;
+    d->text = buffer_str(&mail->body);
+    d->is_blank_page = false;
+    return !mail->is_html || render(c, d);
+}
+
 static bool read_raw_mail(struct cleaning *c, struct cleaning_text *d, struct mime_message *mail,
                           struct str raw)
 {
-    if (!mime_read(mail, raw, c->err))
+    if (!read_mail_body(c, d, mail, raw, false))
         return false;
-    d->text = buffer_str(&mail->body);
+    if (d->is_blank_page) { /* the HTML is a picture, say, whose words the plain text may have */
+        mime_message_cleanup(mail);
+        *mail = (struct mime_message){0};
+        if (!read_mail_body(c, d, mail, raw, true))
+            return false;
+    }
     note(c, SET_ASIDE_MAIL_HEADERS, true);
     note(c, SET_ASIDE_ATTACHMENTS, mail->has_attachments);
-    if (mail->is_html && !render(c, d))
-        return false;
     d->text = d->is_blank_page ? STR("") : d->text;
     return drop_invisible(c, d);
 }

@@ -13,6 +13,7 @@ struct part {
 };
 
 struct walk {
+    bool prefers_plain;
     size_t parts;
     struct error *err;
 };
@@ -29,7 +30,7 @@ static bool take_header(struct str *rest, struct str *name, struct str *value)
     *name = (struct str){rest->data, length};
     *value = ascii_from(*rest, length + 1);
     do
-        ascii_take_until(rest, '\n');
+        mime_take_line(rest);
     while (ascii_is_among(ascii_at(*rest, 0), " \t"));
     value->length -= rest->length;
     *value = ascii_trim(*value);
@@ -44,15 +45,15 @@ static struct part split_part(struct str text)
     while (take_header(&text, &name, &value)) {
         if (ascii_is(name, "subject"))
             part.subject = value;
-        else if (ascii_is(name, "content-type"))
+        else if (ascii_is(name, "content-type") && ascii_has_any(value, "/"))
             part.type = value;
         else if (ascii_is(name, "content-transfer-encoding"))
             part.transfer = ascii_take_word(&value);
         else if (ascii_is(name, "content-disposition"))
             part.disposition = value;
         part.has_sender |= ascii_is(name, "from");
-        part.has_mail_header |=
-            ascii_is(name, "mime-version|content-type|message-id|received|date");
+        /* Not Date: a contact form has that beside From, and its other fields are the message. */
+        part.has_mail_header |= ascii_is(name, "mime-version|content-type|message-id|received");
     }
     part.body = text;
     return part;
@@ -63,7 +64,7 @@ static struct part split_message(struct str text)
 {
     text = ascii_trim(str_without_bom(text));
     if (str_starts_with(text, STR("From ")))
-        ascii_take_until(&text, '\n');
+        mime_take_line(&text);
     return split_part(text);
 }
 
@@ -94,7 +95,7 @@ static struct str take_to_boundary(struct str *rest, struct str boundary)
 
     while (rest->length > 0) {
         size_t before = rest->length;
-        struct str line = ascii_trim_end(ascii_take_until(rest, '\n'));
+        struct str line = ascii_trim_end(mime_take_line(rest));
 
         if (str_starts_with(line, STR("--")) && str_starts_with(ascii_from(line, 2), boundary)) {
             struct str after = ascii_from(line, 2 + boundary.length);
@@ -111,7 +112,26 @@ static struct str take_to_boundary(struct str *rest, struct str boundary)
 
 static bool read_part(struct mime_message *out, struct part part, size_t depth, struct walk *walk);
 
-/* A mail's text may come in pieces, around pictures. One of another kind counts as attached. */
+static void add_as_html(struct buffer *out, struct str text)
+{
+    buffer_add(out, STR("<pre>"));
+    for (size_t i = 0; i < text.length; i++)
+        buffer_add(out, text.data[i] == '<'   ? STR("&lt;")
+                        : text.data[i] == '&' ? STR("&amp;")
+                                              : (struct str){text.data + i, 1});
+    buffer_add(out, STR("</pre>"));
+}
+
+static void turn_into_html(struct mime_message *message)
+{
+    CLEANUP(buffer) struct buffer plain = message->body;
+
+    message->body = (struct buffer){.failed = plain.failed};
+    message->is_html = true;
+    add_as_html(&message->body, buffer_str(&plain));
+}
+
+/* A mail's text may come in pieces, around pictures. If one is HTML, they all become so. */
 static void add_piece(struct mime_message *out, struct mime_message *piece, bool is_alternative)
 {
     struct str text = ascii_trim(buffer_str(&piece->body));
@@ -121,13 +141,15 @@ static void add_piece(struct mime_message *out, struct mime_message *piece, bool
         return;
     if (is_alternative) /* the last is the one that is shown */
         buffer_clear(&out->body);
-    if (out->body.length > 0 && out->is_html != piece->is_html) {
-        out->has_attachments = true;
-        return;
-    }
+    if (out->body.length == 0)
+        out->is_html = piece->is_html;
+    else if (piece->is_html && !out->is_html)
+        turn_into_html(out);
     buffer_add(&out->body, out->body.length > 0 ? STR("\n\n") : STR(""));
-    buffer_add(&out->body, text);
-    out->is_html = piece->is_html;
+    if (out->is_html && !piece->is_html)
+        add_as_html(&out->body, text);
+    else
+        buffer_add(&out->body, text);
 }
 
 static bool read_parts(struct mime_message *out, struct part whole, struct str rest, size_t depth,
@@ -141,7 +163,8 @@ static bool read_parts(struct mime_message *out, struct part whole, struct str r
 
         if (!read_part(&piece, split_part(take_to_boundary(&rest, boundary)), depth + 1, walk))
             return false;
-        add_piece(out, &piece, are_alternatives);
+        if (!(are_alternatives && piece.is_html && walk->prefers_plain && out->body.length > 0))
+            add_piece(out, &piece, are_alternatives);
     }
     return buffer_check(&out->body, walk->err);
 }
@@ -149,28 +172,30 @@ static bool read_parts(struct mime_message *out, struct part whole, struct str r
 static bool read_part(struct mime_message *out, struct part part, size_t depth, struct walk *walk)
 {
     bool is_multipart = ascii_starts_with(part.type, "multipart/");
-    struct str rest = part.body;
+    bool is_attached = ascii_starts_with(part.disposition, "attachment");
+    struct str rest = part.body, boundary = parameter(part.type, "boundary");
 
     if (++walk->parts > MOST_PARTS || depth > MOST_DEPTH)
         return fail(walk->err, ERR_TOO_LONG,
                     "the mail has more than %d parts, or nests them more than %d deep", MOST_PARTS,
                     MOST_DEPTH);
-    if (is_multipart) {
-        take_to_boundary(&rest, parameter(part.type, "boundary"));
+    if (!is_attached && ascii_starts_with(part.type, "message/rfc822"))
+        return read_part(out, split_message(part.body), depth + 1, walk);
+    if (is_multipart && boundary.length > 0) {
+        take_to_boundary(&rest, boundary);
         if (rest.length > 0) /* else its boundary is missing, and it is read as it is */
             return read_parts(out, part, rest, depth, walk);
     }
     out->is_html = ascii_starts_with(part.type, "text/html");
-    out->has_attachments =
-        ascii_starts_with(part.disposition, "attachment") ||
-        !(is_multipart || out->is_html || ascii_starts_with(part.type, "text/plain"));
+    out->has_attachments = is_attached || !(is_multipart || out->is_html ||
+                                            ascii_starts_with(part.type, "text/plain"));
     if (!out->has_attachments)
         mime_decode_body(&out->body, ascii_trim(part.body), part.transfer,
                          parameter(part.type, "charset"));
     return buffer_check(&out->body, walk->err);
 }
 
-bool mime_read(struct mime_message *out, struct str raw, struct error *err)
+bool mime_read(struct mime_message *out, struct str raw, bool prefers_plain, struct error *err)
 {
     struct part message = split_message(raw);
 
@@ -179,7 +204,7 @@ bool mime_read(struct mime_message *out, struct str raw, struct error *err)
                     MOST_SUBJECT_BYTES);
     mime_decode_header(&out->subject, message.subject);
     return buffer_check(&out->subject, err) &&
-           read_part(out, message, 0, &(struct walk){.err = err});
+           read_part(out, message, 0, &(struct walk){prefers_plain, .err = err});
 }
 
 void mime_message_cleanup(struct mime_message *message)

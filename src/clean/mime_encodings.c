@@ -12,6 +12,20 @@
 
 enum { CHARSET_BYTES = 32 };
 
+struct str mime_take_line(struct str *rest)
+{
+    struct str line = {rest->data, 0};
+
+    while (line.length < rest->length && !ascii_is_among(line.data[line.length], "\r\n"))
+        line.length++;
+    *rest = ascii_from(*rest, line.length);
+    if (rest->length > 0)
+        *rest = ascii_from(*rest, str_starts_with(*rest, STR("\r\r\n")) ? 3
+                                  : str_starts_with(*rest, STR("\r\n")) ? 2
+                                                                        : 1);
+    return line;
+}
+
 static int digit_value(char c, const char *digits)
 {
     return ascii_is_among(c, digits) ? (int)(strchr(digits, c) - digits) : -1;
@@ -38,7 +52,7 @@ static void decode_base64(struct buffer *out, struct str text)
 static void decode_quoted_printable(struct buffer *out, struct str text, bool is_header)
 {
     while (text.length > 0) {
-        struct str line = ascii_take_until(&text, '\n');
+        struct str line = mime_take_line(&text);
 
         line = text.length > 0 ? ascii_trim_end(line) : line;
 
@@ -84,8 +98,7 @@ static void add_character(struct buffer *out, uint32_t code)
     uint8_t bytes[4];
     ssize_t length = utf8proc_encode_char((int32_t)code, bytes);
 
-    if (code != '\r')
-        buffer_add(out, (struct str){(const char *)bytes, (size_t)length});
+    buffer_add(out, (struct str){(const char *)bytes, (size_t)length});
 }
 
 static bool is_open(iconv_t converter)
@@ -135,6 +148,7 @@ static bool is_ascii(struct str text)
 void mime_decode_body(struct buffer *out, struct str body, struct str transfer, struct str charset)
 {
     CLEANUP(buffer) struct buffer bytes = {0};
+    CLEANUP(buffer) struct buffer text = {0};
 
     if (ascii_is(transfer, "base64"))
         decode_base64(&bytes, body);
@@ -142,9 +156,13 @@ void mime_decode_body(struct buffer *out, struct str body, struct str transfer, 
         decode_quoted_printable(&bytes, body, false);
     else
         buffer_add(&bytes, body);
-    out->failed |= bytes.failed;
     /* Whoever put 8-bit text into a JSON string has converted it. */
-    convert(out, buffer_str(&bytes), is_ascii(body) ? charset : STR(""));
+    convert(&text, buffer_str(&bytes), is_ascii(body) ? charset : STR(""));
+    out->failed |= bytes.failed || text.failed;
+    for (struct str rest = buffer_str(&text); rest.length > 0;) {
+        buffer_add(out, mime_take_line(&rest));
+        buffer_add_char(out, '\n');
+    }
 }
 
 /* Takes one off the start of `rest`, and appends its bytes. */

@@ -10,6 +10,8 @@ from support.cleaning import clean, clean_all
 
 HEADERS = "From: customer@example.com\nMIME-Version: 1.0\n"
 QUOTED = "Content-Transfer-Encoding: quoted-printable\n"
+HTML = "Content-Type: text/html\n\n"
+FORM = "From: customer@example.com\nDate: Monday\nProblem: charged twice\n\nPlease call."
 TEXTS = {
     "utf-8": "Der Schirm ist zerrissen 😞 = kaputt_",
     "windows-1252": "It’s 5 € too dear, café",
@@ -77,6 +79,16 @@ def parts(*bodies, kind="mixed", end="--b--\n"):
         (f"{HEADERS}{QUOTED}\n=FF 1=2", "\ufffd 1=2"),
         (f"{HEADERS}Subject: =?utf-8?Q?caf=C3?=\n =?utf-8?Q?=A9?= =?x\n\n", "café =?x"),
         (f"{HEADERS}Subject: =?utf-8?B?w6k=?= =?latin1?Q?=E9?=\n\n", "éé"),
+        (parts("\nOne", f"{QUOTED}\nT=\nwo\nlines").replace("\n", "\r"), "One\n\nTwo\nlines"),
+        (parts("\nOne", "\nTwo\nlines").replace("\n", "\r\r\n"), "One\n\nTwo\nlines"),
+        (f"{HEADERS}Content-Transfer-Encoding: base64\n\nb25lDXR3bw==", "one\ntwo"),
+        (f"{HEADERS}Content-Type: multipart/mixed\n\nIt is torn.\n-- \nA name", "It is torn."),
+        (f"{HEADERS}Content-Type: text\n\nHalf a type", "Half a type"),
+        (parts("\n<1> &amp;", f"{HTML}<p>Two</p>", "\nThree"), "<1> &amp;\n\nTwo\n\nThree"),
+        (parts(*[f"{HTML}<html><body><p>{n}</p></body></html>" for n in "12"]), "1\n\n2"),
+        (parts("\nPlain", f"{HTML}<img src=cid:a>", kind="alternative"), "Plain"),
+        (parts("\nSee", f"Content-Type: message/rfc822\n\n{HEADERS}\nThis"), "See\n\nThis"),
+        (FORM, FORM),
         ("Subject: no sender\nDate: today\n\nText", "Subject: no sender\nDate: today\n\nText"),
     ],
 )

@@ -1,7 +1,9 @@
 import contextlib
+import html
 import json
 import sqlite3
 from datetime import datetime, timedelta
+from email.message import EmailMessage
 
 import pytest
 from support.browser import assert_contrast, button, texts, wait_for
@@ -311,3 +313,19 @@ def test_text_question_and_undo_are_on_the_screen_and_readable(start, visit, wid
         assert_contrast(page, scheme)
         page.locator(".option").nth(step % 2 * 40).tap()
     wait_for(page, "#counts", "0 left · 2 done")
+
+
+def test_a_raw_mail_is_shown_decoded_and_stays_text(start, visit):
+    mail = EmailMessage()
+    mail["From"], mail["Subject"] = "customer@example.com", "Café <b>"
+    mail.set_content(f"<p>{html.escape(MARKUP)}</p><img src=x>", subtype="html", cte="base64")
+    daemon = start("--text-format", "email")
+    decide_all(daemon, [mail.as_string()], {"desk": DESK})
+    page = visit(daemon, "/review")
+
+    on_show(page)
+    assert texts(page, "#state dt") == ["subject", "body"]
+    assert texts(page, "#state .text") == ["Café <b>", MARKUP]
+    assert page.locator("main img, main script, #state b").count() == 0
+    press(page, "1")
+    wait_for_labels(daemon, {mail.as_string(): ["billing"]})
