@@ -5,22 +5,37 @@
 #include "base/sha256.h"
 #include "calibration/alike.h"
 #include "calibration/calibration.h"
+#include "clean/mime.h"
 #include "rows/pick.h"
 #include "rows/questions_file.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
-enum { BAD_ROWS_SHOWN = 10 };
+enum { FAULTS_SHOWN = 20 };
+
+static void add_plainly(struct buffer *out, struct str text)
+{
+    for (size_t i = 0; i < text.length; i++)
+        if (!isspace((unsigned char)text.data[i]))
+            buffer_add_char(out, (char)tolower((unsigned char)text.data[i]));
+}
 
 bool dataset_state_mark(uint64_t *mark, struct str state, struct error *err)
 {
     CLEANUP(buffer) struct buffer plain = {0};
+    CLEANUP(mime_message) struct mime_message mail = {0};
+    struct error problem = {0};
     struct digest digest;
 
-    for (size_t i = 0; i < state.length; i++)
-        if (!isspace((unsigned char)state.data[i]))
-            buffer_add_char(&plain, (char)tolower((unsigned char)state.data[i]));
+    /* A mail that comes again has new headers. */
+    if (mime_is_message(state) && mime_read(&mail, state, false, &problem)) {
+        add_plainly(&plain, buffer_str(&mail.subject));
+        state = buffer_str(&mail.body);
+    }
+    if (problem.kind == ERR_MEMORY)
+        return fail(err, ERR_MEMORY, "out of memory");
+    add_plainly(&plain, state);
     if (!buffer_check(&plain, err))
         return false;
 
@@ -93,18 +108,22 @@ static bool add_example(struct dataset *dataset, const struct request *request,
     return true;
 }
 
-/* Goes on past a bad row, so that one run shows what there is to mend. */
+/* Goes on past a bad row, so that one run shows what there is to mend. Rows that were read and have
+ * the same fault, such as a label that is no option, are named once. */
 static bool read_all(struct dataset *dataset, struct rows *rows,
                      bool (*take)(struct dataset *, const struct row *, void *, struct error *),
                      void *context, struct error *err)
 {
     CLEANUP(row) struct row row = {0};
-    size_t bad = 0;
+    CLEANUP(json) json_t *named = json_object();
+    size_t bad = 0, shown = 0;
 
+    if (!named)
+        return fail(err, ERR_MEMORY, "out of memory");
     dataset->name = arena_str(&dataset->arena, str_of(rows_name(rows)), err);
     if (!dataset->name)
         return false;
-    while (bad < BAD_ROWS_SHOWN) {
+    while (shown < FAULTS_SHOWN) {
         struct error problem = {0};
         enum read_status status = rows_next(rows, &row, &problem);
 
@@ -116,18 +135,25 @@ static bool read_all(struct dataset *dataset, struct rows *rows,
             *err = problem;
             return false;
         }
-        row_locate(&row, &problem);
         /* The daemon would refuse these too, and the file is sound. */
         if (row.half_character || (dataset->replayed && problem.kind == ERR_REQUEST)) {
+            row_locate(&row, &problem);
             log_warning("%s, %s; the row is left out", dataset->name, problem.message);
-        } else {
-            log_error("%s, %s", dataset->name, problem.message);
-            bad++;
+            continue;
         }
+        bad++;
+        if (status == READ_OK && json_object_get(named, problem.message))
+            continue;
+        if (json_object_set_new_nocheck(named, problem.message, json_null()) != 0)
+            return fail(err, ERR_MEMORY, "out of memory");
+        row_locate(&row, &problem);
+        log_error("%s, %s", dataset->name, problem.message);
+        shown++;
     }
     if (bad > 0)
-        return fail(err, ERR_INPUT, "%s has %s%zu bad row%s, so nothing was done", dataset->name,
-                    bad == BAD_ROWS_SHOWN ? "at least " : "", bad, bad == 1 ? "" : "s");
+        return fail(err, ERR_INPUT, "%s has %s%zu bad row%s%s, so nothing was done", dataset->name,
+                    shown == FAULTS_SHOWN ? "at least " : "", bad, bad == 1 ? "" : "s",
+                    bad > shown ? " (each fault is named once)" : "");
     return true;
 }
 
