@@ -141,7 +141,8 @@ static void print_shortfall(const struct question_fit *result, enum side side,
     else
         printf("    The nearest passes %zu rows, with %zu wrong.\n", search->passed, search->wrong);
     if (result->more_labels[side] > 0)
-        printf("    If new rows do as well as these, about %zu more would give one.\n",
+        printf("    If new rows do as well as these, about %zu more would give one.\n"
+               "    Until then a looser target may, or a person reviews all these answers.\n",
                result->more_labels[side]);
     else
         puts("    Nothing here shows that more rows would give one; another model or a looser "

@@ -14,7 +14,8 @@ static const char HEAD[] =
 static const char TERMS[] =
     "<p class=terms>A model answers <b>on its own</b> when its verdict is <i>confident</i>: it is "
     "sure enough, and found no warning sign. Any other answer goes <b>to a person</b>, with the "
-    "verdict <i>review</i>. A range says where the true figure lies, 19 times in 20.</p>\n";
+    "verdict <i>review</i>. A range says where the true figure lies, 19 times in 20. <i>Ready</i> "
+    "asks only that an error is not too high, so its range may end just above the limit.</p>\n";
 
 static enum readiness judge(const struct question_figures *figures)
 {

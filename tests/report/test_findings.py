@@ -20,8 +20,9 @@ def figures(output, model=0):
 @pytest.mark.parametrize(
     ("groups", "result", "why", "warnings"),
     [
-        ([(20, True, YES), (20, False, NO)], "ready", "0 of those 40 wrong", []),
-        ([(5, True, YES), (5, False, NO), (10, True, UNSURE)], "not_proven", "about 80 ", []),
+        ([(15, True, YES), (14, False, NO)], "ready", "0 of those 29 wrong", []),  # as calibrate
+        ([(14, True, YES), (14, False, NO)], "not_proven", "may be luck", []),
+        ([(5, True, YES), (5, False, NO), (10, True, UNSURE)], "not_proven", "about 60 ", []),
         ([(4, True, YES), (4, False, NO), (1, False, YES)], "not_proven", "may be chance", []),
         ([(9, True, YES), (6, False, NO), (6, False, YES)], "not_ready", "limit of 10%.", []),
         ([(40, False, NO)], "not_proven", "the same label", ["no_better_than_guessing"]),
