@@ -106,6 +106,15 @@ static bool keep_answer(struct stored_answer *out, const struct answer *answer, 
     return out->calibration && out->option.data && out->probabilities.data;
 }
 
+/* What a teacher says in a doubtful answer's place is also its label. Held against that, it would
+ * make the model that learns look always right, so that model's own answer is the one to keep. */
+static struct answer learners_answer(struct answer answer, const struct opinion *teachers)
+{
+    if (teachers && answer.reasons)
+        answer.probabilities = answer.opinions[0].probabilities;
+    return answer;
+}
+
 static bool keep_taught(struct stored_answer *out, const struct question *q,
                         const struct opinion *teachers, struct arena *arena, struct error *err)
 {
@@ -162,8 +171,9 @@ struct stored_decision *decision_batch_add(struct decision_batch *b, const json_
     bool is_like_audit = !has_audit && has_review && unit(draws.blind) < BLIND_SHARE;
     for (size_t i = 0; i < b->question_count; i++) {
         struct stored_answer *a = &d->answers[i];
+        struct answer own = learners_answer(reply->answers[i], plans[i].teachers);
 
-        if (!keep_answer(a, &reply->answers[i], &b->arena, err) ||
+        if (!keep_answer(a, &own, &b->arena, err) ||
             (plans[i].teachers &&
              !keep_taught(a, reply->answers[i].question, plans[i].teachers, &b->arena, err)))
             return NULL;

@@ -1,10 +1,12 @@
 """`umpire serve --max-error`: it refits, notices drift and falls back by itself."""
 
+import contextlib
 import fcntl
 import json
 import os
 import random
 import signal
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -173,6 +175,10 @@ def test_it_takes_over_from_a_teacher(tmp_path):
             wait_until(lambda: desk.quality()["labels"]["all"] == 100, "the teacher")
             assert sum(r["state"] in states for r in remote.requests) == 100  # once each
             remote.models_asked()
+            views = [a["x_umpire"]["models"][0]["probabilities"] for a in passed_on]
+            with contextlib.closing(sqlite3.connect(tmp_path / "store.db")) as db:
+                kept = db.execute("SELECT answer FROM answers WHERE reasons <> 0").fetchall()
+            assert sorted(kept) == sorted((max(view, key=view.get),) for view in views)
             wait_until(lambda: desk.quality()["version"], "a version")
             assert desk.quality()["version"]["model"] == "small"
 
