@@ -11,7 +11,7 @@ from change import Change, FileDiff, Hunk
 
 PROSE = (".md", ".rst", ".adoc")
 
-# Deleted text counts as code unless it is surely a comment, and added text only if it surely is none.
+# In doubt, deleted text counts as code and added text as a comment.
 SURELY_COMMENT = re.compile(r"(^\s*|\s\s)(#|//) [^\r]*|/\*.*?\*/|^\s*/?\*+( [^\r]*|/|$)")
 MAYBE_COMMENT = re.compile(r"(//|/\*|<!--|#(?!if|define|include|\[)|^\s*(\* |--|;|%)).*")
 WORD = re.compile(r"\b[^\W\d]\w*")
