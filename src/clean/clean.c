@@ -335,6 +335,22 @@ bool clean_show_mail(struct buffer *out, struct str raw, struct error *err)
     return buffer_check(out, err);
 }
 
+void clean_show_text(struct buffer *out, struct str text)
+{
+    CLEANUP(mime_message) struct mime_message mail = {0};
+    CLEANUP(cleaning_text) struct cleaning_text d = {0};
+    struct error err = {0};
+
+    if (mime_is_message(text) &&
+        read_raw_mail(&(struct cleaning){TEXT_FORMAT_EMAIL, .err = &err}, &d, &mail, text)) {
+        buffer_add(out, buffer_str(&mail.subject));
+        buffer_add(out, mail.subject.length > 0 ? STR("\n") : STR(""));
+        text = ascii_trim(d.text);
+    }
+    out->failed |= err.kind == ERR_MEMORY;
+    buffer_add(out, text);
+}
+
 void cleaned_cleanup(struct cleaned *cleaned)
 {
     json_decref(cleaned->owned[0]);

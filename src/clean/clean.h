@@ -25,4 +25,7 @@ bool clean_state(struct cleaned *out, struct content state, enum text_format for
 /* For a reviewer: appends a raw mail's `subject` and `body`, history included, as a JSON object. */
 bool clean_show_mail(struct buffer *out, struct str raw, struct error *err);
 
+/* For a report: appends those two if `text` is a raw mail that can be read, and else the text. */
+void clean_show_text(struct buffer *out, struct str text);
+
 void cleaned_cleanup(struct cleaned *cleaned);

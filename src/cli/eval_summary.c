@@ -1,6 +1,7 @@
 #include "cli/eval_summary.h"
 
 #include "base/numbers.h"
+#include "clean/clean.h"
 #include "cli/terminal.h"
 
 #include <math.h>
@@ -103,6 +104,14 @@ static void print_mix_up(const struct question *question, size_t label, size_t a
     print_brief(labels_option_title(question, answer), NAME_COLUMNS);
 }
 
+static void print_state(struct str state)
+{
+    CLEANUP(buffer) struct buffer shown = {0};
+
+    clean_show_text(&shown, state);
+    print_brief(shown.failed ? state : buffer_str(&shown), STATE_COLUMNS);
+}
+
 static void print_mistakes(const struct question_figures *figures, const struct dataset *dataset)
 {
     const struct metrics *m = &figures->metrics;
@@ -127,7 +136,7 @@ static void print_mistakes(const struct question_figures *figures, const struct 
         printf(" at %.2f\n", mistakes[i].probability);
         heading("");
         fputs("  ", stdout);
-        print_brief(mistakes[i].example->request.state.text, STATE_COLUMNS);
+        print_state(mistakes[i].example->request.state.text);
         putchar('\n');
     }
 }

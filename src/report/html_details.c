@@ -1,6 +1,7 @@
 /* The section on one model's answers to one question. */
 #include "api/dumps.h"
 #include "base/numbers.h"
+#include "clean/clean.h"
 #include "report/html.h"
 
 #include <math.h>
@@ -119,14 +120,14 @@ static void add_readable(struct buffer *out, struct content state)
     json_t *value;
 
     if (!json_is_object(state.json))
-        buffer_add(out, state.text);
+        clean_show_text(out, state.text);
     json_object_keylen_foreach ((json_t *)state.json, key.data, key.length, value) {
         if (out->length > 0)
             buffer_add_char(out, '\n');
         buffer_add(out, key);
         buffer_add(out, STR(": "));
         if (json_is_string(value))
-            buffer_add(out, json_str(value));
+            clean_show_text(out, json_str(value));
         else
             dumps_value(out, value);
     }

@@ -115,3 +115,13 @@ def test_a_calibration_is_held_to_its_own_targets_on_rows_that_it_has_not_seen(t
     assert (own["result"], own["warnings"]) == ("not_proven", ["fitted_rows"])
     assert (new["result"], new["warnings"]) == ("ready", [])
     assert "limit of 20%" in new["why"] and "limit of 25%" in new["why"]
+
+
+def test_a_mistake_on_a_raw_mail_is_shown_decoded(tmp_path):
+    raw = "From: a@example.com\nSubject: Box\nContent-Type: text/html\n"
+    raw += "Content-Transfer-Encoding: base64\n\nPHA+bGF0ZTwvcD4="
+    rows = [{"text": raw, "desk": label} for label in ("billing", "shipping")]
+    desk, page = Desk(tmp_path, tiny_embed(), only("desk")), tmp_path / "report.html"
+    printed = desk.run("eval", rows, "--text-format", "email", "--html", page).stdout
+    assert "Box late" in printed and "Box\nlate" in page.read_text()
+    assert "example.com" not in printed + page.read_text()
