@@ -1,7 +1,7 @@
 """Sends made-up reviews, and prints how many answers umpire gave alone, and how many of those the
 stand-in for Jev would have given too. In real use only the audits, at /v1/quality, show that.
 
-usage: traffic.py JEV_URL
+usage: send_reviews.py JEV_URL
 """
 
 import itertools
