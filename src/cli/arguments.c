@@ -28,11 +28,11 @@ static const struct {
      {"max-request-tokens", 0, "N",
       "the most that one request may cost, or `jev` for hosted Jev's limits (default: what the "
       "model computes well within 10 s; for a file of rows, 262144)"}},
-    {FLAGS_ENGINE, {"device", 0, "D", "cpu (default), gpu, or gpu:N for one of several"}},
+    {FLAGS_ENGINE, {"device", 0, "D", "cpu (default) or gpu (gpu:N for one of several)"}},
     {FLAGS_ENGINE,
      {"precision", 0, "P",
-      "f32, int16 (the default where it is faster), int8, or auto: int8, and int16 again where "
-      "the verdict could differ; on a GPU, f32 or f16 (default)"}},
+      "f32, int16 (the default where it is faster), int8, auto (int8, and int16 again where the "
+      "verdict could differ) or f16 (a GPU's default)"}},
     {FLAGS_ENGINE, {"threads", 0, "N", "threads that compute (default: one for each usable CPU)"}},
     {FLAGS_ENGINE,
      {"kernels", 0, "NAME", "such as c or avx2 (default: the best that the CPU has)"}},

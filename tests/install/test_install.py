@@ -80,7 +80,8 @@ COMPLETIONS = {
     "serve --api-key-f": "--api-key-file",
     "ask -m flan-t5-ba": "flan-t5-base",
     "pull minilm-mu": "minilm-multilingual",
-    "plan --precision f": "f32",
+    "plan --precision f3": "f32",
+    "serve --device g": "gpu",
     "eval --questions some-f": "some-file.json",
 }
 SHELLS = {
