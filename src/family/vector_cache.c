@@ -20,8 +20,9 @@ void vector_cache_init(struct vector_cache *vector_cache, struct loader *l, size
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .set_count = set_count,
         .floats = floats,
-        .entries = loader_alloc(l, set_count * SET_SIZE, sizeof *vector_cache->entries),
-        .values = loader_alloc(l, set_count * SET_SIZE * floats, sizeof *vector_cache->values),
+        .entries = loader_alloc_cache(l, set_count * SET_SIZE, sizeof *vector_cache->entries),
+        .values =
+            loader_alloc_cache(l, set_count * SET_SIZE * floats, sizeof *vector_cache->values),
     };
 }
 

@@ -109,7 +109,7 @@ struct model *footprint_inspect(struct footprint *out, const char *path,
 
     /* What a family sets aside is filled as it warms up, or else as requests come. */
     struct loader_totals totals = loader_totals(model->loader);
-    uint64_t filled = model->family->warm ? totals.other_bytes : 0;
+    uint64_t filled = model->family->warm ? totals.other_bytes - totals.cache_bytes : 0;
 
     *out = (struct footprint){
         .prepared = totals.prepared_bytes,

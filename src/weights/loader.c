@@ -90,6 +90,12 @@ void *loader_alloc(struct loader *l, size_t count, size_t size)
     return arena_alloc(&l->arena, count, size, &l->problem);
 }
 
+void *loader_alloc_cache(struct loader *l, size_t count, size_t size)
+{
+    l->totals.cache_bytes += count * size;
+    return loader_alloc(l, count, size);
+}
+
 static const struct tensor *need_tensor(struct loader *l, const char *name, bool is_bytes)
 {
     const char *path = checkpoint_path(l->checkpoint);

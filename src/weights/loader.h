@@ -37,6 +37,7 @@ const struct tensor *loader_find(const struct loader *l, const char *name);
 
 /* Zeroed room that lasts as long as the weights. */
 void *loader_alloc(struct loader *l, size_t count, size_t size);
+void *loader_alloc_cache(struct loader *l, size_t count, size_t size);
 
 /* Any tensor of `count` values, as f32 that the caller may change. */
 float *loader_floats(struct loader *l, const char *name, size_t count);
@@ -127,6 +128,7 @@ struct loader_totals {
     size_t streamed_bytes; /* of the checkpoint, read in every pass; without any experts */
     size_t gpu_bytes;
     size_t other_bytes;
+    size_t cache_bytes;   /* of those, the ones that only requests fill */
     size_t linear_values; /* a token costs about twice this many operations */
     size_t widest_input;
 };
