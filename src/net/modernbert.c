@@ -63,7 +63,8 @@ static void attention_block(struct pass *p, const struct modernbert *net,
     ops_rotate(p, mat_cols(a->qkv, 0, 2 * a->x.cols), head_size, angles);
     if (output == MARKED_ROWS)
         activations_keep_marked(p, a, batch);
-    activations_attend(p, a, batch, attention_of(net, w, head_size), w->qkv.precision);
+    activations_attend(p, a, batch, attention_of(net, w, head_size),
+                       w->qkv.in_runs ? PRECISION_F32 : w->qkv.precision);
     ops_linear_add(p, a->x, a->heads, &w->out);
 }
 
@@ -300,6 +301,9 @@ static void load(struct encoder *body, struct fields *config, struct pass_limits
     net->layers = loader_alloc(list->loader, shape->layers, sizeof *net->layers);
     for (size_t i = 0; net->layers && i < shape->layers; i++) {
         net->layers[i].reach = read_reach(config, i);
+        /* Later layers magnify the first ones' rounding, most where options look alike. So those
+         * sum in runs, and attend in f32. */
+        loader_sum_in_runs(list->loader, i < shape->layers / 3);
         load_layer(list, &net->layers[i], i, shape, norm);
     }
     parameters_scope(list, "");

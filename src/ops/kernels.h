@@ -22,6 +22,11 @@ enum int8_form {
 };
 enum { INT8_OFFSET = 128, RUN_WORDS = 8 };
 
+/* An int16 row may be cut into runs, each followed by its own starting sum. Only a run's sum must
+ * then fit in 32 bits, so values are rounded more finely. Each sum loses INT16_RUN_SHIFT bits as it
+ * joins the total, which is far less than rounding lost. */
+enum { INT16_RUN_WORDS = 64, INT16_RUN_SHIFT = 10 };
+
 /* y = a result, y += it, or y *= it. */
 enum update { UPDATE_REPLACE, UPDATE_ADD, UPDATE_MULTIPLY };
 
@@ -31,6 +36,7 @@ struct product {
     size_t skipped; /* the panel's rows before that of y's first column */
     const void *x;
     size_t x_stride, words; /* both in words */
+    bool in_runs;           /* int16's; `words` then counts the starting sums between them */
     const float *x_steps;   /* what one unit of each row is worth; NULL for f32 */
     const void *panel;
     const void *next_panel; /* to prefetch; or NULL */

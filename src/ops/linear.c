@@ -34,7 +34,8 @@ static void narrow_input(struct linear_job *job)
 {
     const struct linear *w = job->w;
 
-    job->product.words = narrowed_words(w->precision, w->inputs);
+    job->product.words = linear_words(w);
+    job->product.in_runs = w->in_runs;
     if (w->precision == PRECISION_F32) {
         job->product.x = job->x.data;
         job->product.x_stride = job->x.stride;

@@ -34,11 +34,18 @@ size_t narrowed_words(enum precision precision, size_t inputs)
     }
 }
 
+size_t linear_words(const struct linear *w)
+{
+    size_t words = narrowed_words(w->precision, w->inputs);
+
+    return words + (w->in_runs ? (words - 1) / INT16_RUN_WORDS : 0);
+}
+
 size_t narrowed_stride(enum precision precision, size_t inputs)
 {
     size_t words = narrowed_words(precision, round_up(inputs, MIN_ROTATION));
 
-    words += precision == PRECISION_INT8 ? words / RUN_WORDS : 1;
+    words += divide_up(words, precision == PRECISION_INT8 ? RUN_WORDS : INT16_RUN_WORDS);
     return (divide_up(words, LINE_WORDS) | 1) * LINE_WORDS; /* odd, as in pass.c */
 }
 
@@ -60,17 +67,36 @@ static float int16_step(const struct kernels *k, enum operand side, struct exten
     return larger_step(sqrtf(extent.squares) / INT16_NORM, extent.peak / peak);
 }
 
-static float narrow_int16(const struct kernels *k, enum operand side, int16_t *out, const float *x,
-                          size_t n)
+static void write_int16(const struct kernels *k, int16_t *out, const float *x, size_t n, float step)
 {
-    float step = int16_step(k, side, k->measure(x, n));
-
     k->to_int16(out, x, n, scale_for(step));
     while (n % MIN_ROTATION != 0)
         out[n++] = 0;
     if (k->cross_sum)
         memcpy(out + n, &(uint32_t){-k->cross_sum(out, n)}, sizeof(uint32_t));
+}
+
+static float narrow_int16(const struct kernels *k, enum operand side, int16_t *out, const float *x,
+                          size_t n)
+{
+    float step = int16_step(k, side, k->measure(x, n));
+
+    write_int16(k, out, x, n, step);
     return step;
+}
+
+/* The activations' step makes up for the bits that the sums lose. */
+static float narrow_int16_runs(const struct kernels *k, enum operand side, int16_t *out,
+                               const float *x, size_t n)
+{
+    enum { RUN = 2 * INT16_RUN_WORDS };
+    float step = 0;
+
+    for (size_t i = 0; i < n && !isnan(step); i += RUN)
+        step = larger_step(int16_step(k, side, k->measure(x + i, min_size(RUN, n - i))), step);
+    for (size_t i = 0; i < n; i += RUN, out += RUN + 2)
+        write_int16(k, out, x + i, min_size(RUN, n - i), step);
+    return side == OPERAND_ACTIVATIONS ? step * (1 << INT16_RUN_SHIFT) : step;
 }
 
 /* Writes the row, padded, as balance.h describes it. The two sides' product stays as it was. */
@@ -153,7 +179,7 @@ float narrow(const struct kernels *k, const struct linear *w, enum operand side,
     }
     switch (w->precision) {
     case PRECISION_INT16:
-        return narrow_int16(k, side, out, x, n);
+        return (w->in_runs ? narrow_int16_runs : narrow_int16)(k, side, out, x, n);
     case PRECISION_INT8:
         return narrow_int8(k, side, out, x, n);
     default:

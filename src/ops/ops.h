@@ -28,6 +28,7 @@ struct linear {
     size_t outputs, inputs;
     enum precision precision;
     const float *bias;        /* [outputs], or NULL */
+    bool in_runs;             /* only in int16: finer, and a little slower (kernels.h) */
     bool streamed;            /* W is too large to keep a second time */
     const void *panels;       /* W in the kernels' layout; NULL to prepare it on each use */
     struct row_source source; /* W as stored */

@@ -6,7 +6,7 @@
 
 static size_t one_panel_size(const struct kernels *k, const struct linear *w)
 {
-    return panel_bytes(narrowed_words(w->precision, w->inputs), k->panel_width);
+    return panel_bytes(linear_words(w), k->panel_width);
 }
 
 /* Rotating costs little beside a product, but much beside the decoding of a streamed panel. */
@@ -47,7 +47,7 @@ static size_t scratch_size(const struct kernels *k, size_t inputs)
 static void prepare_panel(const struct kernels *k, const struct linear *w, size_t panel, void *out,
                           float *scratch)
 {
-    size_t width = k->panel_width, words = narrowed_words(w->precision, w->inputs);
+    size_t width = k->panel_width, words = linear_words(w);
     size_t stride = narrowed_stride(w->precision, w->inputs);
     float *decoded = scratch, *rows = scratch + narrowed_stride(PRECISION_F32, w->inputs);
     float *steps = (float *)panel_steps(out, words, width);

@@ -65,16 +65,23 @@ static void multiply_f32(const struct product *p)
 static void multiply_int16(const struct product *p)
 {
     const int16_t *w = p->panel;
+    size_t run = p->in_runs ? INT16_RUN_WORDS : p->words;
 
     for (size_t row = 0; row < p->y.rows; row++) {
         const int16_t *x = (const int16_t *)p->x + row * p->x_stride * 2;
-        uint32_t sums[WIDTH] = {0};
+        uint32_t totals[WIDTH] = {0};
 
-        for (size_t k = 0; k < p->words; k++)
+        for (size_t first = 0; first < p->words; first += run + 1) {
+            uint32_t sums[WIDTH] = {0};
+
+            for (size_t k = first; k < first + run && k < p->words; k++)
+                for (size_t c = 0; c < WIDTH; c++)
+                    for (size_t i = 0; i < 2; i++)
+                        sums[c] += (uint32_t)(x[k * 2 + i] * w[(k * WIDTH + c) * 2 + i]);
             for (size_t c = 0; c < WIDTH; c++)
-                for (size_t i = 0; i < 2; i++)
-                    sums[c] += (uint32_t)(x[k * 2 + i] * w[(k * WIDTH + c) * 2 + i]);
-        finish_integer_row(p, row, sums);
+                totals[c] += (uint32_t)((int32_t)sums[c] >> (p->in_runs ? INT16_RUN_SHIFT : 0));
+        }
+        finish_integer_row(p, row, totals);
     }
 }
 

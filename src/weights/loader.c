@@ -14,7 +14,7 @@ struct loader {
     const struct checkpoint *checkpoint;
     struct engine *engine;
     enum precision precision;
-    bool allows_drift;
+    bool allows_drift, in_runs;
     bool uses_gpu;
     char scope[NAME_SIZE];
     struct error problem; /* the first */
@@ -238,6 +238,7 @@ static void add_linear(struct loader *l, struct linear *w, const struct source *
     *w = (struct linear){
         .inputs = source->cols,
         .precision = precision,
+        .in_runs = l->in_runs && precision == PRECISION_INT16,
         .streamed = checkpoint_gguf(l->checkpoint),
         .source = keep_source(l, source),
     };
@@ -286,6 +287,11 @@ static const float *load_biases(struct loader *l, const struct linear_spec *spec
 void loader_allow_drift(struct loader *l)
 {
     l->allows_drift = true;
+}
+
+void loader_sum_in_runs(struct loader *l, bool in_runs)
+{
+    l->in_runs = in_runs;
 }
 
 static enum precision precision_for(const struct loader *l, const struct linear_spec *spec)

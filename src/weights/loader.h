@@ -26,6 +26,9 @@ DEFINE_CLEANUP(loader)
 /* For an int8 model whose answers are checked against its measured drift. */
 void loader_allow_drift(struct loader *l);
 
+/* Sets `in_runs` for the int16 linears that follow. */
+void loader_sum_in_runs(struct loader *l, bool in_runs);
+
 /* False, with the first problem in `err`, if there was one. */
 bool loader_check(const struct loader *l, struct error *err);
 

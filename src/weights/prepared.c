@@ -28,7 +28,7 @@ struct block_work {
 static void describe_linear(struct sha256 *hash, const struct linear *w)
 {
     const struct source *source = w->source.context;
-    size_t shape[] = {w->outputs, w->inputs, w->precision, w->streamed};
+    size_t shape[] = {w->outputs, w->inputs, w->precision, w->in_runs, w->streamed};
 
     sha256_add(hash, shape, sizeof shape);
     for (size_t i = 0; i < SOURCE_PARTS && source->parts[i].tensor; i++) {

@@ -84,6 +84,7 @@ static void check_linear(struct trial *t, enum precision precision)
 
     w.bias = any_size(t, 0, 1) ? any_floats(t, w.outputs, 1) : NULL;
     w.streamed = any_size(t, 0, 3) == 0;
+    w.in_runs = precision == PRECISION_INT16 && any_size(t, 0, 1);
     w = prepared(t, w);
     mat_row(x, 0)[any_size(t, 0, inputs - 1)] = 300;
     ops_linear_act(p, y, x, &w, ACT_RELU);
@@ -146,6 +147,7 @@ static void check_no_overflow(struct trial *t)
         struct linear w = unprepared(&x, precision);
 
         w.streamed = t->seed % 2; /* which leaves int16 unrotated */
+        w.in_runs = precision == PRECISION_INT16 && t->seed / 2 % 2;
         w = prepared(t, w);
         ops_linear(p, y, x, &w);
         for (size_t r = 0; r < x.rows; r++) {
@@ -204,16 +206,32 @@ static void check_balance(struct trial *t)
                 squared_error(p, y, unseen, &w) / squared_error(p, y, unseen, &blind), 0, 0.25);
 }
 
+/* Eight runs leave an eighth of the squared error, or a little more where peaks limit the scale. */
+static void check_runs(struct trial *t)
+{
+    CLEANUP(pass) struct pass *p = any_pass(t);
+    struct mat x = any_mat(t, 12, 1024, 1), weights = any_mat(t, 16, x.cols, 1);
+    struct mat y = any_mat(t, x.rows, weights.rows, 0);
+    struct linear w = unprepared(&weights, PRECISION_INT16), whole = prepared(t, w);
+
+    w.in_runs = true;
+    w = prepared(t, w);
+    expect_near(t, "the share of the error that is left",
+                squared_error(p, y, x, &w) / squared_error(p, y, x, &whole), 0, 0.4);
+}
+
 static void check_zero_and_nan(struct trial *t)
 {
     CLEANUP(pass) struct pass *p = any_pass(t);
-    struct mat weights = any_mat(t, 1, any_size(t, 1, 99), 1), x = any_mat(t, 2, weights.cols, 0);
+    struct mat weights = any_mat(t, 1, any_size(t, 1, 299), 1), x = any_mat(t, 2, weights.cols, 0);
     struct mat y = any_mat(t, 2, 1, 1);
 
     mat_row(x, 1)[any_size(t, 0, x.cols - 1)] = NAN;
     for (enum precision precision = 0; precision <= PRECISION_INT8; precision++) {
-        struct linear w = prepared(t, unprepared(&weights, precision));
+        struct linear w = unprepared(&weights, precision);
 
+        w.in_runs = precision == PRECISION_INT16 && t->seed % 2;
+        w = prepared(t, w);
         ops_linear(p, y, x, &w);
         expect_near(t, "the product of zeros", y.data[0], 0, 0);
         expect_near(t, "whether NaN shows", isnan(mat_row(y, 1)[0]) != 0, 1, 0);
@@ -241,6 +259,7 @@ const struct check operation_checks[] = {
     {"no overflow", check_no_overflow},
     {"crossed peaks", check_crossed_peaks},
     {"balance", check_balance},
+    {"int16 in runs", check_runs},
     {"zero and NaN", check_zero_and_nan},
     {"pool", check_pool},
     {0},

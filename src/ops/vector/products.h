@@ -13,8 +13,8 @@
 #include "ops/vector/crossed.h"
 #endif
 
-INLINE void sum_tile(tile out, const struct product *p, size_t row, struct ahead ahead, size_t rows,
-                     enum precision precision)
+INLINE void sum_words(tile out, const struct product *p, size_t row, struct ahead ahead,
+                      size_t rows, enum precision precision)
 {
     const float *x = (const float *)p->x + row * p->x_stride, *w = p->panel;
     const float *end = x + p->words;
@@ -43,6 +43,35 @@ INLINE void sum_tile(tile out, const struct product *p, size_t row, struct ahead
     }
     FOR_EACH_SUM (rows, TILE_VECTORS)
         out[r][v] = sums[r][v];
+}
+
+/* Each run is a product of its own. */
+INLINE void sum_int16_runs(tile out, const struct product *p, size_t row, struct ahead ahead,
+                           size_t rows)
+{
+    struct product run = *p;
+    tile sums;
+
+    FOR_EACH_SUM (rows, TILE_VECTORS)
+        out[r][v] = splat(0);
+    for (size_t first = 0; first < p->words; first += INT16_RUN_WORDS + 1) {
+        run.x = (const float *)p->x + first;
+        run.panel = (const float *)p->panel + first * PANEL_WIDTH;
+        run.words = min_size(INT16_RUN_WORDS, p->words - first);
+        sum_words(sums, &run, row, (struct ahead){ahead.next + first * ahead.step, ahead.step},
+                  rows, PRECISION_INT16);
+        FOR_EACH_SUM (rows, TILE_VECTORS)
+            out[r][v] = (floats)((words)out[r][v] + (words)((ints)sums[r][v] >> INT16_RUN_SHIFT));
+    }
+}
+
+INLINE void sum_tile(tile out, const struct product *p, size_t row, struct ahead ahead, size_t rows,
+                     enum precision precision)
+{
+    if (precision == PRECISION_INT16 && p->in_runs)
+        sum_int16_runs(out, p, row, ahead, rows);
+    else
+        sum_words(out, p, row, ahead, rows, precision);
 }
 
 /* Scales, bias, activation and residual, while the sums are still in the nearest cache. */
