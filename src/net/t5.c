@@ -189,6 +189,7 @@ static void load_feed_forward(struct parameters *list, const struct t5 *net, str
     parameters_dense(list, &w->down, "DenseReluDense.wo", net->width, net->wide, NO_BIAS);
 }
 
+/* With attention in int8 too, AVX2 moves a score's probabilities by more than the promised 0.02. */
 static void load_encoder_layer(struct parameters *list, const struct t5 *net, size_t index)
 {
     struct t5_encoder_layer *w = &net->encoder[index];
@@ -198,12 +199,18 @@ static void load_encoder_layer(struct parameters *list, const struct t5 *net, si
         .parts = {{.weight = "SelfAttention.q.weight", .outputs = inner},
                   {.weight = "SelfAttention.k.weight", .outputs = inner},
                   {.weight = "SelfAttention.v.weight", .outputs = inner}},
+        .drifts = true,
+    };
+    struct linear_spec out = {
+        .inputs = inner,
+        .parts = {{.weight = "SelfAttention.o.weight", .outputs = net->width}},
+        .drifts = true,
     };
 
     parameters_scope(list, "encoder.block.%zu.layer.0.", index);
     load_rms(list, net, &w->norm, "layer_norm");
     parameters_linear(list, &w->qkv, &qkv);
-    parameters_dense(list, &w->out, "SelfAttention.o", net->width, inner, NO_BIAS);
+    parameters_linear(list, &w->out, &out);
     parameters_scope(list, "encoder.block.%zu.layer.1.", index);
     load_feed_forward(list, net, &w->feed_forward);
 }
