@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/numbers.h"
 #include "base/sha256.h"
+#include "ops/panels.h"
 
 struct gathering {
     struct evidence_table *table;
@@ -25,6 +26,7 @@ static bool name_source(struct digest *name, const struct evidence_source *sourc
     struct sha256 hash = sha256_begin();
 
     sha256_add_field(&hash, STR(UMPIRE_VERSION));
+    sha256_add(&hash, &(int){LAYOUT_VERSION}, sizeof(int)); /* which rises when rounding changes */
     sha256_add_field(&hash, settings);
     for (size_t reason = 0; reason < REASON_COUNT; reason++) /* they are kept by number */
         sha256_add_field(&hash, str_of(reason_names[reason]));

@@ -24,7 +24,7 @@ enum { INT8_OFFSET = 128, RUN_WORDS = 8 };
 
 /* An int16 row may be cut into runs, each followed by its own starting sum. Only a run's sum must
  * then fit in 32 bits, so values are rounded more finely. Each sum loses INT16_RUN_SHIFT bits as it
- * joins the total, which is far less than rounding lost. */
+ * joins the total, which is less than rounding lost, and leaves room for 1,024 runs. */
 enum { INT16_RUN_WORDS = 64, INT16_RUN_SHIFT = 10 };
 
 /* y = a result, y += it, or y *= it. */

@@ -8,7 +8,7 @@ enum operand { OPERAND_ACTIVATIONS, OPERAND_WEIGHTS };
 
 size_t narrowed_words(enum precision precision, size_t inputs);
 
-/* Of a linear's row, up to its last starting sum. */
+/* Words in a linear's row, with the starting sums between runs but not the last. */
 size_t linear_words(const struct linear *w);
 
 /* Words from one narrowed row to the next, with room for its starting sums. */

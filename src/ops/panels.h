@@ -3,7 +3,7 @@
 
 #include "ops/ops.h"
 
-/* Raise it with any change to what linear_prepare() writes, so that cached weights are not used. */
+/* Raise it with any change to what linear_prepare() writes, so that caches are not used. */
 enum { LAYOUT_VERSION = 6 };
 
 /* The bytes that a linear keeps, a multiple of 64: its balance, and its panels unless streamed. */

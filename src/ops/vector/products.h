@@ -31,7 +31,7 @@ INLINE void sum_words(tile out, const struct product *p, size_t row, struct ahea
 #endif
 #ifdef SHORT_INT8_SUMS
     if (precision == PRECISION_INT8) {
-        sum_tile_in_runs(out, p, row, ahead, rows);
+        sum_tile_short(out, p, row, ahead, rows);
         return;
     }
 #endif

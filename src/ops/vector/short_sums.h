@@ -10,8 +10,8 @@
 #endif
 
 /* The registers hold one run's short sums, and `out` the totals. */
-INLINE void sum_tile_in_runs(tile out, const struct product *p, size_t row, struct ahead ahead,
-                             size_t rows)
+INLINE void sum_tile_short(tile out, const struct product *p, size_t row, struct ahead ahead,
+                           size_t rows)
 {
     const float *x = (const float *)p->x + row * p->x_stride, *w = p->panel;
     const float *end = x + p->words, *starts = end;
