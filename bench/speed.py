@@ -300,7 +300,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=ROOT / ".cache/speed")
     for name in ("laya", "gliner", "gguf"):
         parser.add_argument(f"--{name}", type=Path, help="a checkpoint to use instead")
-    parser.add_argument("--chart", type=Path, help="write the README's chart here")
+    parser.add_argument("--chart", type=Path, help="write docs/speed.md's chart here")
     parser.add_argument("--samples", type=Path, help="write every timing here, as JSON")
     args = parser.parse_args()
 
