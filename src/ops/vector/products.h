@@ -13,36 +13,29 @@
 #include "ops/vector/crossed.h"
 #endif
 
-INLINE void sum_words(tile out, const struct product *p, size_t row, struct ahead ahead,
-                      size_t rows, enum precision precision)
+/* Apart from the other precisions, because GCC spills integer sums that are typed as floats. */
+INLINE void sum_tile_int16(tile out, const struct product *p, size_t row, struct ahead ahead,
+                           size_t rows)
 {
-    const float *x = (const float *)p->x + row * p->x_stride, *w = p->panel;
-    const float *end = x + p->words;
-    const enum int8_form form = INT8_FORM;
-    bool has_start = precision == PRECISION_INT8 && form == INT8_LONG_SUMS;
-    size_t stride = p->x_stride;
-    tile sums;
-
 #ifdef CROSSED_INT16
-    if (precision == PRECISION_INT16) {
-        sum_tile_crossed(out, p, row, ahead, rows);
-        return;
-    }
-#endif
-#ifdef SHORT_INT8_SUMS
-    if (precision == PRECISION_INT8) {
-        sum_tile_short(out, p, row, ahead, rows);
-        return;
-    }
-#endif
+    sum_tile_crossed(out, p, row, ahead, rows);
+#else
+    const float *x = (const float *)p->x + row * p->x_stride, *w = p->panel;
+    size_t stride = p->x_stride;
+    words sums[TILE_ROWS][TILE_VECTORS];
+
     FOR_EACH_SUM (rows, TILE_VECTORS)
-        sums[r][v] = has_start ? broadcast_word(end + r * stride) : splat(0);
-    for (; x < end; x++, w += PANEL_WIDTH, ahead.next += ahead.step) {
+        sums[r][v] = (words){0};
+    for (const float *end = x + p->words; x < end;
+         x++, w += PANEL_WIDTH, ahead.next += ahead.step) {
         __builtin_prefetch(ahead.next, 0, 2);
-        add_word(sums, x, stride, w, rows, precision);
+        FOR_EACH_SUM (rows, TILE_VECTORS)
+            sums[r][v] = dot_int16(sums[r][v], (words)broadcast_word(x + r * stride),
+                                   (words)load(w + v * LANES));
     }
     FOR_EACH_SUM (rows, TILE_VECTORS)
-        out[r][v] = sums[r][v];
+        out[r][v] = (floats)sums[r][v];
+#endif
 }
 
 /* Each run is a product of its own. */
@@ -58,8 +51,8 @@ INLINE void sum_int16_runs(tile out, const struct product *p, size_t row, struct
         run.x = (const float *)p->x + first;
         run.panel = (const float *)p->panel + first * PANEL_WIDTH;
         run.words = min_size(INT16_RUN_WORDS, p->words - first);
-        sum_words(sums, &run, row, (struct ahead){ahead.next + first * ahead.step, ahead.step},
-                  rows, PRECISION_INT16);
+        sum_tile_int16(sums, &run, row, (struct ahead){ahead.next + first * ahead.step, ahead.step},
+                       rows);
         FOR_EACH_SUM (rows, TILE_VECTORS)
             out[r][v] = (floats)((words)out[r][v] + (words)((ints)sums[r][v] >> INT16_RUN_SHIFT));
     }
@@ -68,10 +61,34 @@ INLINE void sum_int16_runs(tile out, const struct product *p, size_t row, struct
 INLINE void sum_tile(tile out, const struct product *p, size_t row, struct ahead ahead, size_t rows,
                      enum precision precision)
 {
-    if (precision == PRECISION_INT16 && p->in_runs)
-        sum_int16_runs(out, p, row, ahead, rows);
-    else
-        sum_words(out, p, row, ahead, rows, precision);
+    const float *x = (const float *)p->x + row * p->x_stride, *w = p->panel;
+    const float *end = x + p->words;
+    const enum int8_form form = INT8_FORM;
+    bool has_start = precision == PRECISION_INT8 && form == INT8_LONG_SUMS;
+    size_t stride = p->x_stride;
+    tile sums;
+
+    if (precision == PRECISION_INT16) {
+        if (p->in_runs)
+            sum_int16_runs(out, p, row, ahead, rows);
+        else
+            sum_tile_int16(out, p, row, ahead, rows);
+        return;
+    }
+#ifdef SHORT_INT8_SUMS
+    if (precision == PRECISION_INT8) {
+        sum_tile_short(out, p, row, ahead, rows);
+        return;
+    }
+#endif
+    FOR_EACH_SUM (rows, TILE_VECTORS)
+        sums[r][v] = has_start ? broadcast_word(end + r * stride) : splat(0);
+    for (; x < end; x++, w += PANEL_WIDTH, ahead.next += ahead.step) {
+        __builtin_prefetch(ahead.next, 0, 2);
+        add_word(sums, x, stride, w, rows, precision);
+    }
+    FOR_EACH_SUM (rows, TILE_VECTORS)
+        out[r][v] = sums[r][v];
 }
 
 /* Scales, bias, activation and residual, while the sums are still in the nearest cache. */

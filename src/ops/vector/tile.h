@@ -12,14 +12,9 @@ _Static_assert(TILE_ROWS == 6 && TILE_VECTORS <= 4, "the switches in products.h 
 
 INLINE floats multiply_add(floats sum, floats x, floats w, enum precision precision)
 {
-    switch (precision) {
-    case PRECISION_INT16:
-        return (floats)dot_int16((words)sum, (words)x, (words)w);
-    case PRECISION_INT8:
+    if (precision == PRECISION_INT8)
         return (floats)dot_int8((words)sum, (words)x, (words)w);
-    default:
-        return fused(x, w, sum);
-    }
+    return fused(x, w, sum);
 }
 
 INLINE floats broadcast_word(const void *from)
