@@ -6,7 +6,7 @@
 
 /* Without it, compilers reorder the sums, and spill. */
 #ifndef IN_REGISTER
-#define IN_REGISTER(vector) __asm__("" : "+v"(vector))
+#define IN_REGISTER(vector) __asm__ volatile("" : "+v"(vector))
 #endif
 
 /* The registers hold one run's short sums, and `out` the totals. */
@@ -16,21 +16,23 @@ INLINE void sum_tile_short(tile out, const struct product *p, size_t row, struct
     const float *x = (const float *)p->x + row * p->x_stride, *w = p->panel;
     const float *end = x + p->words, *starts = end;
     size_t stride = p->x_stride;
-    tile sums;
+    words sums[TILE_ROWS][TILE_VECTORS];
 
     FOR_EACH_SUM (rows, TILE_VECTORS)
         out[r][v] = splat(0);
     for (; x < end; starts++) {
         FOR_EACH_SUM (rows, TILE_VECTORS)
-            sums[r][v] = broadcast_word(starts + r * stride);
+            sums[r][v] = (words)broadcast_word(starts + r * stride);
         UNROLLED_FOR (size_t i = 0; i < RUN_WORDS;
                       i++, x++, w += PANEL_WIDTH, ahead.next += ahead.step) {
             __builtin_prefetch(ahead.next, 0, 2);
-            add_word(sums, x, stride, w, rows, PRECISION_INT8);
-            FOR_EACH_SUM (rows, TILE_VECTORS)
+            FOR_EACH_SUM (rows, TILE_VECTORS) {
+                sums[r][v] = dot_int8(sums[r][v], (words)broadcast_word(x + r * stride),
+                                      (words)load(w + v * LANES));
                 IN_REGISTER(sums[r][v]);
+            }
         }
         FOR_EACH_SUM (rows, TILE_VECTORS)
-            out[r][v] = (floats)((words)out[r][v] + widen((words)sums[r][v]));
+            out[r][v] = (floats)((words)out[r][v] + widen(sums[r][v]));
     }
 }
