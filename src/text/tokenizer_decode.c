@@ -43,12 +43,12 @@ bool tokenizer_decode(const struct tokenizer *tokenizer, const int32_t *ids, siz
 
     for (int byte = 0; byte <= UINT8_MAX; byte++)
         byte_of[pretokenizer_byte_spelling((uint8_t)byte)] = (char)byte;
-    for (const int32_t *id = ids; id < ids + count; id++) {
-        struct str spelling = vocabulary_spelling(&tokenizer->vocabulary, *id);
+    for (size_t i = 0; i < count; i++) {
+        struct str spelling = vocabulary_spelling(&tokenizer->vocabulary, ids[i]);
 
-        if (*id == tokenizer->unknown)
+        if (ids[i] == tokenizer->unknown)
             utf8_add(&bytes, NO_PIECE_HAS);
-        else if (tokenizer->vocabulary.pieces[*id].added)
+        else if (tokenizer->vocabulary.pieces[ids[i]].added)
             buffer_add(&bytes, spelling);
         else if (spells_bytes)
             add_bytes(&bytes, byte_of, spelling);
