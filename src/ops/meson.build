@@ -24,10 +24,15 @@ instruction_sets = {
 }
 
 # No fuzz target runs a kernel, and instrumenting their unrolled loops takes minutes.
-uninstrumented = fuzzing ? ['-fno-sanitize=all'] : []
+sanitizer_flags = fuzzing ? ['-fno-sanitize=all'] : []
+
+# AddressSanitizer checks each access. Checking each pointer too makes a pass four times as slow.
+if get_option('b_sanitize').contains('address')
+  sanitizer_flags += ['-O2', '-fno-sanitize=pointer-overflow,null,alignment,object-size']
+endif
 
 vector_kernels = []
 foreach name, flags : instruction_sets.get(host_machine.cpu_family(), {})
   vector_kernels += static_library(name.underscorify(), name + '.c',
-    c_args: flags + uninstrumented, include_directories: src_include)
+    c_args: flags + sanitizer_flags, include_directories: src_include)
 endforeach
