@@ -76,27 +76,18 @@ static void write_int16(const struct kernels *k, int16_t *out, const float *x, s
         memcpy(out + n, &(uint32_t){-k->cross_sum(out, n)}, sizeof(uint32_t));
 }
 
+/* With runs, the activations' step makes up for the bits that the sums lose. */
 static float narrow_int16(const struct kernels *k, enum operand side, int16_t *out, const float *x,
-                          size_t n)
+                          size_t n, bool in_runs)
 {
-    float step = int16_step(k, side, k->measure(x, n));
-
-    write_int16(k, out, x, n, step);
-    return step;
-}
-
-/* The activations' step makes up for the bits that the sums lose. */
-static float narrow_int16_runs(const struct kernels *k, enum operand side, int16_t *out,
-                               const float *x, size_t n)
-{
-    enum { RUN = 2 * INT16_RUN_WORDS };
+    size_t run = in_runs ? (size_t)2 * INT16_RUN_WORDS : n;
     float step = 0;
 
-    for (size_t i = 0; i < n && !isnan(step); i += RUN)
-        step = larger_step(int16_step(k, side, k->measure(x + i, min_size(RUN, n - i))), step);
-    for (size_t i = 0; i < n; i += RUN, out += RUN + 2)
-        write_int16(k, out, x + i, min_size(RUN, n - i), step);
-    return side == OPERAND_ACTIVATIONS ? step * (1 << INT16_RUN_SHIFT) : step;
+    for (size_t i = 0; i < n && !isnan(step); i += run)
+        step = larger_step(int16_step(k, side, k->measure(x + i, min_size(run, n - i))), step);
+    for (size_t i = 0; i < n; i += run, out += run + 2)
+        write_int16(k, out, x + i, min_size(run, n - i), step);
+    return in_runs && side == OPERAND_ACTIVATIONS ? step * (1 << INT16_RUN_SHIFT) : step;
 }
 
 /* Writes the row, padded, as balance.h describes it. The two sides' product stays as it was. */
@@ -179,7 +170,7 @@ float narrow(const struct kernels *k, const struct linear *w, enum operand side,
     }
     switch (w->precision) {
     case PRECISION_INT16:
-        return (w->in_runs ? narrow_int16_runs : narrow_int16)(k, side, out, x, n);
+        return narrow_int16(k, side, out, x, n, w->in_runs);
     case PRECISION_INT8:
         return narrow_int8(k, side, out, x, n);
     default:
