@@ -19,7 +19,7 @@ static const struct encoder_place {
     const char *config_key; /* if its config is within another */
     bool json_as_lines, lower_case;
 } places[] = {
-    {"embed", "config.json", "."},
+    {"embed", "config.json", ".", .json_as_lines = true},
     {"tuned", "config.json", "."},
     {"nli", "config.json", ".", .json_as_lines = true},
     {"classifier", "config.json", ".", .json_as_lines = true},

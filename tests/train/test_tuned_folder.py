@@ -54,6 +54,14 @@ def test_it_is_calibrated_in_every_precision(folder):
         assert (answer["choice"], answer["x_umpire"]["verdict"]) == ("shipping", "confident")
 
 
+def test_the_line_breaks_in_a_field_are_not_read_as_escapes(folder):
+    def tokens(body):
+        reply = ask(folder, {"state": {"body": body}, "questions": QUESTIONS})
+        return reply["usage"]["input_tokens"]
+
+    assert tokens(STATE.replace(" ", "\r\n")) == tokens(STATE)
+
+
 def test_a_question_goes_by_its_wording(folder):
     desk = QUESTIONS["desk"]
     usual = answers(folder, STATE)["desk"]
