@@ -4,6 +4,7 @@
 DATA is a folder of labelled sets, each a folder with questions.json and dev.jsonl.
 
     bench/tuning.py DATA accuracy [SET[=MODEL] ...]   on the rows that `tune` sets aside
+    bench/tuning.py DATA folds [SET[=MODEL] ...]      on every row, by five runs
     bench/tuning.py DATA teacher                      minilm taught by starter, beside starter
     bench/tuning.py DATA torch [SET]                  minilm tuned by umpire, and by torch
 
@@ -19,14 +20,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from statistics import mean, stdev
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 UMPIRE = Path(os.environ.get("UMPIRE_BUILD", ROOT / "build")) / "umpire"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
+FOLDS = 5
 BASES = {
     "banking77-large": "minilm",
     "review-stars": "nli-base",
@@ -70,15 +75,35 @@ def write_rows(path: Path, rows: list[Any]) -> Path:
     return path
 
 
-def accuracy(data: Path, names: list[str], scratch: Path) -> None:
-    for given in names or BASES:
-        name, _, model = given.partition("=")
-        model = model or BASES[name]
-        run = umpire("tune", model, data / name, data / name / "dev.jsonl", "-o", scratch / "tuned")
-        print(f"{name}, {model}: {run.cost()}")
-        for question, figures in json.loads(run.output)["questions"].items():
-            for side in ("calibrate", "tuned"):
-                print(f"  {question}, {side}: {json.dumps(figures[side])}", flush=True)
+def accuracy(folder: Path, model: str, flags: list[str], scratch: Path) -> None:
+    run = umpire("tune", model, folder, folder / "dev.jsonl", *flags, "-o", scratch / "tuned")
+    print(f"{folder.name}, {model}: {run.cost()}")
+    for question, figures in json.loads(run.output)["questions"].items():
+        for side in ("calibrate", "tuned"):
+            print(f"  {question}, {side}: {json.dumps(figures[side])}", flush=True)
+
+
+def judge_fold(folder: Path, model: str, flags: list[str], scratch: Path, fold: int) -> Any:
+    """The fold takes the place of most rows that `tune` would judge on, so about as many train."""
+    rows, tuned = read_rows(folder), scratch / f"tuned-{fold}"
+    random.Random(0).shuffle(rows)
+    unseen = write_rows(scratch / f"unseen-{fold}.jsonl", rows[fold::FOLDS])
+    del rows[fold::FOLDS]
+    others = write_rows(scratch / f"others-{fold}.jsonl", rows)
+    umpire("tune", model, folder, others, "--holdout", 0.05, *flags, "-o", tuned)
+    return json.loads(umpire("eval", tuned, folder, unseen).output)["models"][0]["questions"]
+
+
+def folds(folder: Path, model: str, flags: list[str], scratch: Path) -> None:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        judged = list(pool.map(partial(judge_fold, folder, model, flags, scratch), range(FOLDS)))
+    print(f"{folder.name}, {model}")
+    for question in judged[0]:
+        for figure in ("accuracy", "auroc"):
+            each = [fold[question].get(figure) for fold in judged]
+            if None not in each:
+                spread = f"standard error {stdev(each) / FOLDS**0.5:.3f}"
+                print(f"  {question}, {figure}: {mean(each):.3f}, {spread}, of {each}", flush=True)
 
 
 def teacher(data: Path, scratch: Path) -> None:
@@ -199,15 +224,19 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path)
-    parser.add_argument("what", choices=["accuracy", "teacher", "torch"])
+    parser.add_argument("what", choices=["accuracy", "folds", "teacher", "torch"])
     parser.add_argument("sets", nargs="*")
+    parser.add_argument("--epochs", help="for accuracy and folds, in place of the default")
     parser.add_argument("--plan", type=json.loads, help=argparse.SUPPRESS)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if args.plan:
             train_with_torch(args.data / args.sets[0], args.plan)
-        elif args.what == "accuracy":
-            accuracy(args.data, args.sets, Path(folder))
+        elif args.what in ("accuracy", "folds"):
+            judge = accuracy if args.what == "accuracy" else folds
+            flags = ["--epochs", args.epochs] if args.epochs else []
+            for name, _, model in (given.partition("=") for given in args.sets or BASES):
+                judge(args.data / name, model or BASES[name], flags, Path(folder))
         elif args.what == "teacher":
             teacher(args.data, Path(folder))
         else:
