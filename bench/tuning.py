@@ -27,11 +27,11 @@ from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
+from accuracy import FOLDS, ROOT
+
 UMPIRE = Path(os.environ.get("UMPIRE_BUILD", ROOT / "build")) / "umpire"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
-FOLDS = 5
 BASES = {
     "banking77-large": "minilm",
     "review-stars": "nli-base",
