@@ -90,7 +90,7 @@ def judge_fold(folder: Path, model: str, flags: list[str], scratch: Path, fold: 
     unseen = write_rows(scratch / f"unseen-{fold}.jsonl", rows[fold::FOLDS])
     del rows[fold::FOLDS]
     others = write_rows(scratch / f"others-{fold}.jsonl", rows)
-    umpire("tune", model, folder, others, "--holdout", 0.05, *flags, "-o", tuned)
+    umpire("tune", model, folder, others, "--holdout", 0.05, "--no-compare", *flags, "-o", tuned)
     return json.loads(umpire("eval", tuned, folder, unseen).output)["models"][0]["questions"]
 
 

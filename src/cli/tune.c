@@ -2,7 +2,8 @@
 #include "cli/terminal.h"
 #include "cli/tune_summary.h"
 
-static bool read_flags(struct tune_options *o, const struct arguments *arguments, struct error *err)
+static bool read_flags(struct tune_options *o, size_t *frozen_layers,
+                       const struct arguments *arguments, struct error *err)
 {
     *o = (struct tune_options){.model = flag_value(arguments, "model"),
                                .teacher = flag_value(arguments, "teacher"),
@@ -10,6 +11,9 @@ static bool read_flags(struct tune_options *o, const struct arguments *arguments
                                .input = labelled_input(arguments),
                                .roster = arguments->decider,
                                .targets = {.max_error = DEFAULT_MAX_ERROR, .confidence = 0.95},
+                               .frozen_layers =
+                                   flag_given(arguments, "frozen-layers") ? frozen_layers : NULL,
+                               .compares = !flag_given(arguments, "no-compare"),
                                .progress = terminal_progress_rows};
     if (!o->model)
         return fail(err, ERR_USAGE, "-m MODEL is missing; `minilm` is the quickest to tune");
@@ -26,7 +30,7 @@ static bool read_flags(struct tune_options *o, const struct arguments *arguments
            flag_number(arguments, "learning-rate", 1e-9, 1e30, &o->rate, err) &&
            flag_size(arguments, "seed", 0, UINT32_MAX, &o->seed, err) &&
            flag_size(arguments, "epochs", 1, 1000, &o->epochs, err) &&
-           flag_size(arguments, "frozen-layers", 0, 1000, &o->frozen_layers, err);
+           flag_size(arguments, "frozen-layers", 0, 1000, frozen_layers, err);
 }
 
 static bool read_rows(struct labelled *files, const struct tune_options *options,
@@ -43,8 +47,10 @@ static enum exit_code run_command(const struct arguments *arguments, struct erro
     CLEANUP(labelled) struct labelled files = {0};
     CLEANUP(tune_result) struct tune_result result = {0};
     struct tune_options options;
+    size_t frozen_layers;
 
-    if (!read_flags(&options, arguments, err) || !read_rows(&files, &options, arguments, err) ||
+    if (!read_flags(&options, &frozen_layers, arguments, err) ||
+        !read_rows(&files, &options, arguments, err) ||
         !tune(&result, &options, &files.dataset, err))
         return EXIT_ERROR;
     if (flag_given(arguments, "json"))
@@ -68,9 +74,13 @@ static const struct flag flags[] = {
     {"time-limit", 0, "SECONDS",
      "shorten the training, so that the command ends in about this time"},
     {"seed", 0, "N", "for the order of the rows and for dropout (default: 0)"},
-    {"epochs", 0, "N", "passes over the rows, at most (default: 4 to 8, by their number)"},
+    {"epochs", 0, "N",
+     "passes over the rows, at most (default: 4 to 8, by their number; 3 with a hypothesis)"},
     {"learning-rate", 0, "R", "at its peak (default: 1e-4 to 1.5e-5, by the model's width)"},
-    {"frozen-layers", 0, "N", "leave the first layers as they are, to save time and memory"},
+    {"frozen-layers", 0, "N",
+     "leave the first layers as they are, to save time and memory (default: 0; half with a "
+     "hypothesis)"},
+    {"no-compare", 0, NULL, "do not also calibrate the base, which is slow for an NLI model"},
     {"json", 0, NULL, "print the figures as JSON, in place of the summary"},
     {0},
 };

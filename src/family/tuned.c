@@ -2,8 +2,7 @@
 #include "family/tuned.h"
 
 #include "base/numbers.h"
-#include "family/sequences.h"
-#include "family/t5_prompt.h"
+#include "family/wording.h"
 #include "net/architectures.h"
 #include "text/lower_case.h"
 
@@ -39,26 +38,56 @@ bool tuned_reader_encode(const struct tuned_reader *reader, const struct content
     return buffer_check(&lines, err) && encode_text(reader, buffer_str(&lines), limit, out, err);
 }
 
+static bool write_frame(struct tuned_reader *reader, const struct encoder_tokens *special,
+                        struct error *err)
+{
+    const struct tuned_reading *reading = &reader->file.reading;
+    CLEANUP(tokens) struct tokens prefix = {0}, hypothesis = {0};
+    CLEANUP(token_writer)
+    struct token_writer s = token_writer_begin(reader->tokenizer, reading->max_tokens, err);
+
+    if (!encode_text(reader, reading->prefix, reading->max_tokens, &prefix, err) ||
+        !encode_text(reader, reading->hypothesis, reading->max_tokens, &hypothesis, err))
+        return false;
+    if (reading->pooling == POOLING_CLS)
+        token_writer_mark(&s);
+    token_writer_token(&s, special->cls);
+    token_writer_tokens(&s, prefix.ids, prefix.count);
+    if (!token_writer_end(&s, &reader->opening, &reader->arena))
+        return false;
+    token_writer_token(&s, special->sep);
+    if (hypothesis.count > 0) {
+        if (special->is_roberta)
+            token_writer_token(&s, special->sep);
+        else
+            reader->second_segment = hypothesis.count + 1;
+        for (size_t i = 0; i <= hypothesis.count; i++) {
+            if (reading->pooling == POOLING_MEAN)
+                token_writer_mark(&s);
+            token_writer_token(&s, i < hypothesis.count ? hypothesis.ids[i] : special->sep);
+        }
+    }
+    return token_writer_end(&s, &reader->closing, &reader->arena);
+}
+
 bool tuned_reader_load(struct tuned_reader *out, const char *folder, const struct encoder *body,
                        struct error *err)
 {
     const struct tuned_reading *reading = &out->file.reading;
     struct model holder = {0};
-    struct encoder_tokens tokens = {0};
+    struct encoder_tokens special = {0};
     bool ok = tuned_file_read(&out->file, folder, err) &&
-              encoder_tokenizer_load(&holder, folder, body, &tokens, err);
+              encoder_tokenizer_load(&holder, folder, body, &special, err);
 
     out->tokenizer = holder.tokenizer;
-    out->closing = tokens.sep;
-    if (!ok || !tokens_add(&out->opening, &tokens.cls, 1, err) ||
-        !encode_text(out, reading->prefix, reading->max_tokens, &out->opening, err))
+    if (!ok || !write_frame(out, &special, err))
         return false;
-    if (reading->max_tokens > body->longest || out->opening.count > reading->max_tokens / 2 - 1)
+    if (reading->max_tokens > body->longest || tuned_overhead(out) > reading->max_tokens / 2)
         return fail(err, ERR_MODEL,
                     "%s/" TUNED_FILE ": \"max_tokens\" must be at most %zu, and more than twice "
-                    "the tokens of \"prefix\"",
+                    "the tokens of \"prefix\" and \"hypothesis\"",
                     folder, body->longest);
-    out->room = reading->max_tokens - out->opening.count - 1;
+    out->room = reading->max_tokens - tuned_overhead(out);
     return true;
 }
 
@@ -66,15 +95,31 @@ void tuned_reader_cleanup(struct tuned_reader *reader)
 {
     tuned_file_cleanup(&reader->file);
     tokenizer_destroy(reader->tokenizer);
-    tokens_cleanup(&reader->opening);
+    arena_cleanup(&reader->arena);
 }
 
-struct mat tuned_span_states(enum pooling pooling, struct mat states, const struct batch *batch,
-                             size_t span)
+static size_t marks_in_a_span(const struct tuned_reader *reader)
 {
-    return pooling == POOLING_CLS
-               ? mat_rows(states, span, 1)
-               : mat_rows(states, batch->spans[span].first, batch->spans[span].length);
+    return reader->opening.mark_count + reader->closing.mark_count;
+}
+
+struct encoder_input tuned_input(const struct tuned_reader *reader, const struct batch *batch,
+                                 uint32_t *segments)
+{
+    for (const struct span *span = batch->spans; span < batch->spans + batch->span_count; span++)
+        for (size_t i = 0; i < span->length; i++)
+            segments[span->first + i] = span->length - i <= reader->second_segment;
+    return (struct encoder_input){batch, marks_in_a_span(reader) > 0 ? MARKED_ROWS : ALL_ROWS,
+                                  reader->second_segment > 0 ? segments : NULL};
+}
+
+struct mat tuned_span_states(const struct tuned_reader *reader, struct mat states,
+                             const struct batch *batch, size_t span)
+{
+    size_t marks = marks_in_a_span(reader);
+
+    return marks > 0 ? mat_rows(states, span * marks, marks)
+                     : mat_rows(states, batch->spans[span].first, batch->spans[span].length);
 }
 
 double tuned_make_unit(float *vector, size_t width)
@@ -117,7 +162,7 @@ static bool tuned_room(const struct model *model, struct query *queries, size_t 
         if (!outputs || (!sequences_is_sample(question) &&
                          !tuned_file_match(&self->reader.file, question, outputs, err)))
             return false;
-        query_fit(query, self->reader.opening.count + 1, model->traits.longest_path);
+        query_fit(query, tuned_overhead(&self->reader), model->traits.longest_path);
     }
     return true;
 }
@@ -125,13 +170,10 @@ static bool tuned_room(const struct model *model, struct query *queries, size_t 
 static bool tuned_plan(const struct model *model, struct window window, struct plan *plan,
                        struct arena *arena, struct error *err)
 {
-    static const uint32_t first = 0;
     const struct tuned *self = model->self;
     const struct tuned_reader *reader = &self->reader;
-    struct token_run parts[] = {
-        {reader->opening.ids, reader->opening.count, .marks = &first, .mark_count = 1},
-        token_run_of(window.ids, window.count),
-        token_run_of(&reader->closing, 1)};
+    struct token_run parts[] = {reader->opening, token_run_of(window.ids, window.count),
+                                reader->closing};
 
     return plan_reserve(plan, 1, arena, err) &&
            plan_add(plan, parts, COUNT_OF(parts), self->body.shape.width, arena, err);
@@ -141,13 +183,13 @@ static void tuned_run(const struct model *model, const struct batch *batch,
                       const struct sequence *const *sequences)
 {
     const struct tuned *self = model->self;
-    enum pooling pooling = self->reader.file.reading.pooling;
-    struct encoder_input input = {batch, tuned_rows(pooling)};
+    uint32_t *segments = pass_alloc(model->pass, batch->token_count, sizeof *segments);
+    struct encoder_input input = tuned_input(&self->reader, batch, segments);
     struct mat states = encoder_forward(model->pass, &self->body, input).x;
 
     for (size_t i = 0; i < batch->span_count; i++)
         ops_mean_rows(model->pass, sequences[i]->output,
-                      tuned_span_states(pooling, states, batch, i));
+                      tuned_span_states(&self->reader, states, batch, i));
     pass_wait(model->pass);
     for (size_t i = 0; i < batch->span_count; i++)
         tuned_make_unit(sequences[i]->output, states.cols);
@@ -185,6 +227,7 @@ static bool tuned_load(struct model *model, const struct model_files *files, str
     size_t width = self->body.shape.width, outputs = self->reader.file.outputs;
 
     model->tokenizer = self->reader.tokenizer;
+    model->limits.floats_per_token += 1; /* segment ids */
     model->traits = (struct traits){.max_options = MAX_OPTIONS,
                                     .feature_count = width,
                                     .fixed_outputs = outputs,

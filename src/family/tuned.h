@@ -1,11 +1,13 @@
 /* A model from `umpire tune`. Training reads states through these same functions.
  *
- *     [CLS] PREFIX STATE [SEP]  ->  the pooled state, of length 1  ->  a linear head for each
- * option
- */
+ *     [CLS] PREFIX STATE [SEP]                     the states of all, or of [CLS], are pooled
+ *     [CLS] PREFIX STATE [SEP] HYPOTHESIS [SEP]    those of the hypothesis are
+ *
+ * That vector is scaled to a length of 1, and each option has a linear head on it. */
 #pragma once
 
 #include "family/encoder_tokenizer.h"
+#include "family/sequences.h"
 #include "family/tuned_file.h"
 
 #define TUNED_HEAD_WEIGHT "heads.weight" /* [outputs, width] */
@@ -15,9 +17,10 @@
 struct tuned_reader {
     struct tuned_file file;
     struct tokenizer *tokenizer;
-    struct tokens opening;
-    int32_t closing;
-    size_t room; /* for a state's tokens between those two */
+    struct token_run opening, closing; /* they mark the rows that are pooled, unless all are */
+    size_t room;                       /* for a state's tokens between those two */
+    size_t second_segment;             /* how many of a sequence's last tokens are in it */
+    struct arena arena;
 };
 
 bool tuned_reader_load(struct tuned_reader *out, const char *folder, const struct encoder *body,
@@ -28,15 +31,19 @@ void tuned_reader_cleanup(struct tuned_reader *reader);
 bool tuned_reader_encode(const struct tuned_reader *reader, const struct content *state,
                          size_t limit, struct tokens *out, struct error *err);
 
-/* What the pooling needs of the body. Each sequence marks its first token. */
-static inline enum output_rows tuned_rows(enum pooling pooling)
+/* The tokens around a window. */
+static inline size_t tuned_overhead(const struct tuned_reader *reader)
 {
-    return pooling == POOLING_CLS ? MARKED_ROWS : ALL_ROWS;
+    return reader->opening.count + reader->closing.count;
 }
 
+/* `segments` is room for one to a token. */
+struct encoder_input tuned_input(const struct tuned_reader *reader, const struct batch *batch,
+                                 uint32_t *segments);
+
 /* Those of the body's states that stand for one span. */
-struct mat tuned_span_states(enum pooling pooling, struct mat states, const struct batch *batch,
-                             size_t span);
+struct mat tuned_span_states(const struct tuned_reader *reader, struct mat states,
+                             const struct batch *batch, size_t span);
 
 /* Scales their mean to length 1, and gives the length that it had. */
 double tuned_make_unit(float *vector, size_t width);

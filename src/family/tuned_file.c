@@ -43,11 +43,12 @@ bool tuned_file_take(struct tuned_file *out, json_t *json, const char *name, str
         field_reject(f, "version", "is %zu, and this umpire reads up to %d; upgrade umpire",
                      version, TUNED_VERSION);
     fields_allow(f, (const char *const[]){"format", "version", "notes", "pooling", "max_tokens",
-                                          "prefix", "lower_case", "json_as", "languages",
-                                          "questions", NULL});
+                                          "prefix", "hypothesis", "lower_case", "json_as",
+                                          "languages", "questions", NULL});
     out->reading.pooling = (enum pooling)field_choice_or(f, "pooling", poolings, POOLING_MEAN);
     out->reading.max_tokens = field_size(f, "max_tokens", 32, 1 << 20);
     out->reading.prefix = str_of(field_string_or(f, "prefix", ""));
+    out->reading.hypothesis = str_of(field_string_or(f, "hypothesis", ""));
     out->reading.lower_case = field_bool_or(f, "lower_case", false);
     out->reading.json_as_lines = field_choice_or(f, "json_as", json_forms, 0) == 1;
     out->languages = field_array(f, "languages");
@@ -97,6 +98,7 @@ char *tuned_file_text(const struct tuned_reading *reading, const json_t *languag
                       struct error *err)
 {
     CLEANUP(json) json_t *list = json_array();
+    bool has_hypothesis = reading->hypothesis.length > 0; /* all that version 2 adds */
 
     for (size_t i = 0; i < question_count; i++)
         if (json_array_append_new(list, question_json(&questions[i])) != 0)
@@ -104,9 +106,10 @@ char *tuned_file_text(const struct tuned_reading *reading, const json_t *languag
 
     CLEANUP(json)
     json_t *root = json_pack(
-        "{sssisOsssiss%sbsssO?sO}", "format", TUNED_FORMAT, "version", TUNED_VERSION, "notes",
-        notes, "pooling", poolings[reading->pooling], "max_tokens", (int)reading->max_tokens,
-        "prefix", reading->prefix.length ? reading->prefix.data : "", reading->prefix.length,
+        "{sssisOsssiss%ss*sbsssO?sO}", "format", TUNED_FORMAT, "version", has_hypothesis ? 2 : 1,
+        "notes", notes, "pooling", poolings[reading->pooling], "max_tokens",
+        (int)reading->max_tokens, "prefix", reading->prefix.length ? reading->prefix.data : "",
+        reading->prefix.length, "hypothesis", has_hypothesis ? reading->hypothesis.data : NULL,
         "lower_case", reading->lower_case, "json_as", json_forms[reading->json_as_lines],
         "languages", languages, "questions", list);
     char *text = root ? json_dumps(root, JSON_INDENT(2)) : NULL;

@@ -8,13 +8,14 @@
 #define TUNED_FILE "tuned.json"
 #define TUNED_FORMAT "umpire-tuned"
 
-enum { TUNED_VERSION = 1 };
+enum { TUNED_VERSION = 2 };
 
 /* What a state's tokens are made from, and how their states become one vector. */
 struct tuned_reading {
-    enum pooling pooling;
+    enum pooling pooling; /* a mean is over the hypothesis, if there is one */
     size_t max_tokens;
     struct str prefix;
+    struct str hypothesis; /* the second text of a pair, whose first is the state; may be empty */
     bool lower_case;
     bool json_as_lines; /* `key: value`; else as json.dumps writes it */
 };

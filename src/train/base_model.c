@@ -7,6 +7,7 @@
 #include "roster/member.h"
 #include "roster/names.h"
 #include "text/unicode.h"
+#include "train/hypothesis.h"
 
 /* Training keeps every layer's attention, whose size grows with the square of a window. */
 enum { SHORTEST_WINDOW = 32, LONGEST_WINDOW = 512 };
@@ -54,8 +55,8 @@ static bool read_as_embedding(struct base_model *base, const json_t *settings, s
                        err);
 }
 
-/* An NLI model's last layers keep little but whether a hypothesis follows, and a tuned model has
- * none. So the top quarter goes. */
+/* An NLI model's last layers keep little but whether the whole hypothesis follows, which is too
+ * little to tell its options apart. So the top quarter goes. */
 static bool drop_top_layers(json_t *config, struct error *err)
 {
     size_t layers = (size_t)json_number_value(json_object_get(config, "num_hidden_layers"));
@@ -69,7 +70,7 @@ static bool drop_top_layers(json_t *config, struct error *err)
 }
 
 static bool find_encoder(struct base_model *base, const struct model *model, const json_t *settings,
-                         struct arena *arena, struct error *err)
+                         const struct dataset *dataset, struct arena *arena, struct error *err)
 {
     const struct encoder_place *place = places;
 
@@ -105,15 +106,18 @@ static bool find_encoder(struct base_model *base, const struct model *model, con
                     "thresholds may be too good",
                     base->name);
         base->reading = tuned_file_of(model)->reading;
-        return keep_prefix(base, base->reading.prefix, arena, err);
+        base->reading.hypothesis.data = arena_str(arena, base->reading.hypothesis, err);
+        return base->reading.hypothesis.data && keep_prefix(base, base->reading.prefix, arena, err);
     }
     if (model->family == &family_nli)
-        return drop_top_layers(base->config, err);
+        return drop_top_layers(base->config, err) &&
+               hypothesis_add(&base->reading, model, dataset, arena, err);
     return model->family != &family_embed || read_as_embedding(base, settings, arena, err);
 }
 
-bool base_model_find(struct base_model *out, const char *name, const struct roster_options *options,
-                     struct engine *engine, struct arena *arena, struct error *err)
+bool base_model_find(struct base_model *out, const char *name, const struct dataset *dataset,
+                     const struct roster_options *options, struct engine *engine,
+                     struct arena *arena, struct error *err)
 {
     struct model_spec spec = config_resolve_model(options->config, name, options);
     struct hub_options hub = options->hub;
@@ -136,7 +140,7 @@ bool base_model_find(struct base_model *out, const char *name, const struct rost
     struct model_options how = {engine, PRECISION_F32, .settings = settings};
     CLEANUP(model) struct model *model = settings ? model_inspect(found.path, &how, err) : NULL;
 
-    if (!model || !find_encoder(out, model, settings, arena, err) ||
+    if (!model || !find_encoder(out, model, settings, dataset, arena, err) ||
         (!options->no_cache && !(how.cache_dir = hub_prepared_dir(&hub, arena, err))))
         return false;
     out->files = model->files_digest;

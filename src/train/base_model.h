@@ -3,6 +3,7 @@
 
 #include "family/tuned_file.h"
 #include "roster/config.h"
+#include "rows/dataset.h"
 #include "weights/checkpoint.h"
 
 struct base_model {
@@ -18,6 +19,7 @@ struct base_model {
 
 /* Downloads it if need be. Refuses, by name, whatever has no encoder to train. `options` have their
  * config loaded and merged. */
-bool base_model_find(struct base_model *out, const char *name, const struct roster_options *options,
-                     struct engine *engine, struct arena *arena, struct error *err);
+bool base_model_find(struct base_model *out, const char *name, const struct dataset *dataset,
+                     const struct roster_options *options, struct engine *engine,
+                     struct arena *arena, struct error *err);
 void base_model_cleanup(struct base_model *base);

@@ -41,7 +41,8 @@ bool network_init(struct network *net, struct trainable *body, const struct tune
            init_head(net, &net->heads[HEAD_BIAS], TUNED_HEAD_BIAS, 0, err) &&
            (net->tokens = arena_alloc(arena, pass_tokens, sizeof *net->tokens, err)) &&
            (net->spans = arena_alloc(arena, most_spans, sizeof *net->spans, err)) &&
-           (net->marks = arena_alloc(arena, most_spans, sizeof *net->marks, err)) &&
+           (net->marks = arena_alloc(arena, pass_tokens, sizeof *net->marks, err)) &&
+           (net->segments = arena_alloc(arena, pass_tokens, sizeof *net->segments, err)) &&
            (net->lengths = arena_alloc(arena, most_spans, sizeof *net->lengths, err)) &&
            (net->vectors = arena_alloc(arena, most_spans, width * sizeof(float), err)) &&
            (net->gradient.data = arena_alloc(arena, pass_tokens, width * sizeof(float), err));
@@ -54,7 +55,7 @@ void network_cleanup(struct network *net)
 
 size_t network_cost(const struct network *net, struct window window)
 {
-    return net->reader->opening.count + window.count + 1;
+    return tuned_overhead(net->reader) + window.count;
 }
 
 size_t network_fit(const struct network *net, const struct window *windows, size_t count)
@@ -66,33 +67,37 @@ size_t network_fit(const struct network *net, const struct window *windows, size
     return taken;
 }
 
+static void append(struct network *net, struct token_run run)
+{
+    struct batch *batch = &net->batch;
+
+    for (size_t i = 0; i < run.mark_count; i++)
+        net->marks[batch->mark_count++] = (uint32_t)batch->token_count + run.marks[i];
+    memcpy(net->tokens + batch->token_count, run.ids, run.count * sizeof *run.ids);
+    batch->token_count += run.count;
+}
+
 static void pack(struct network *net, const struct window *windows, size_t count)
 {
-    const struct tokens *opening = &net->reader->opening;
-    size_t used = 0;
-
+    net->batch = (struct batch){net->tokens, 0, net->spans, count, net->marks};
     for (size_t i = 0; i < count; i++) {
-        int32_t *tokens = net->tokens + used;
-
-        net->spans[i] = (struct span){used, network_cost(net, windows[i])};
-        net->marks[i] = (uint32_t)used;
-        memcpy(tokens, opening->ids, opening->count * sizeof *tokens);
-        memcpy(tokens + opening->count, windows[i].ids, windows[i].count * sizeof *tokens);
-        tokens[opening->count + windows[i].count] = net->reader->closing;
-        used += net->spans[i].length;
+        net->spans[i] = (struct span){net->batch.token_count, network_cost(net, windows[i])};
+        append(net, net->reader->opening);
+        append(net, token_run_of(windows[i].ids, windows[i].count));
+        append(net, net->reader->closing);
     }
-    net->batch = (struct batch){net->tokens, used, net->spans, count, net->marks, count};
 }
 
 bool network_forward(struct network *net, const struct window *windows, size_t count,
                      const uint64_t *dropout_seed, float *logits, struct error *err)
 {
-    enum pooling pooling = net->reader->file.reading.pooling;
-    struct encoder_input input = {&net->batch, tuned_rows(pooling)};
     const float *weights = net->heads[HEAD_WEIGHT].values, *biases = net->heads[HEAD_BIAS].values;
     struct mat states;
 
     pack(net, windows, count);
+
+    struct encoder_input input = tuned_input(net->reader, &net->batch, net->segments);
+
     if (!(dropout_seed ? trainable_forward(net->body, input, *dropout_seed, &states, err)
                        : trainable_infer(net->body, input, &states, err)))
         return false;
@@ -100,7 +105,7 @@ bool network_forward(struct network *net, const struct window *windows, size_t c
     for (size_t i = 0; i < count; i++) {
         float *vector = net->vectors + i * net->width;
 
-        mat_mean_rows(vector, tuned_span_states(pooling, states, &net->batch, i));
+        mat_mean_rows(vector, tuned_span_states(net->reader, states, &net->batch, i));
         net->lengths[i] = tuned_make_unit(vector, net->width);
         for (size_t k = 0; logits && k < net->outputs; k++)
             *logits++ = (float)(biases[k] + dot(weights + k * net->width, vector, net->width));
@@ -120,8 +125,7 @@ void network_backward(struct network *net, const float *by_logits)
     size_t width = net->width;
 
     for (size_t i = 0; i < net->batch.span_count; i++, by_logits += net->outputs) {
-        struct mat rows =
-            tuned_span_states(net->reader->file.reading.pooling, net->gradient, &net->batch, i);
+        struct mat rows = tuned_span_states(net->reader, net->gradient, &net->batch, i);
         const float *vector = net->vectors + i * width;
         float *first = memset(rows.data, 0, width * sizeof *first);
 

@@ -20,7 +20,7 @@ struct network {
     struct batch batch;
     int32_t *tokens;
     struct span *spans;
-    uint32_t *marks;
+    uint32_t *marks, *segments;
     float *vectors;  /* [spans, width] */
     double *lengths; /* [spans]: of the vectors, before they were scaled */
     struct mat gradient;

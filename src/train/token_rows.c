@@ -77,7 +77,7 @@ static bool read_row(struct token_rows *rows, size_t example, const struct tuned
 
     for (size_t w = 0; windows && w < division.count; w++) {
         windows[w] = windows_at(&division, reader->tokenizer, state, w);
-        row->tokens += reader->opening.count + windows[w].count + 1;
+        row->tokens += tuned_overhead(reader) + windows[w].count;
     }
     row->windows = windows;
     row->window_count = division.count;

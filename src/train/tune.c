@@ -20,7 +20,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { PASS_TOKENS = 768, ROW_BUDGET = 1 << 18 };
+enum { PASS_TOKENS = 768, ROW_BUDGET = 1 << 18, HYPOTHESIS_EPOCHS = 3 };
 
 static const float DROPOUT = 0.1f;
 
@@ -41,6 +41,7 @@ struct tuning {
     struct token_rows rows;
     struct teacher teacher;
     struct dataset for_base, for_tuned;
+    bool compares;
     double last_seconds; /* for what follows the training */
     struct arena arena;
 };
@@ -73,7 +74,8 @@ static bool find_base(struct tuning *t, struct error *err)
     t->rows.format = t->rows.format ? t->rows.format : TEXT_FORMAT_AUTO;
     t->rows.long_state = request->long_state ? request->long_state : merged.long_state;
     return (t->engine = engine_create(&merged.engine, err)) &&
-           base_model_find(&t->base, t->options->model, &merged, t->engine, &t->arena, err) &&
+           base_model_find(&t->base, t->options->model, t->dataset, &merged, t->engine, &t->arena,
+                           err) &&
            (t->out->base = arena_str(&t->out->arena, str_of(t->base.name), err));
 }
 
@@ -96,19 +98,27 @@ static bool refuse_memory(const struct tuning *t, size_t needed, uint64_t availa
                 t->base.name, size_text(needed).text, size_text(available).text, advice);
 }
 
+/* The first heads are then already close to the best, so less is trained, and for less long. */
+static bool has_hypothesis(const struct tuning *t)
+{
+    return t->base.reading.hypothesis.length > 0;
+}
+
 static bool open_body(struct tuning *t, struct error *err)
 {
     size_t layers = (size_t)json_number_value(json_object_get(t->base.config, "num_hidden_layers"));
     uint64_t available = footprint_headroom(NULL).memory;
-    size_t bytes;
+    size_t bytes, frozen = t->options->frozen_layers ? *t->options->frozen_layers
+                           : has_hypothesis(t)       ? layers / 2
+                                                     : 0;
 
-    if (t->options->frozen_layers >= layers)
+    if (frozen >= layers)
         return fail(err, ERR_USAGE,
                     "--frozen-layers must be below the %zu layers that tuning keeps of %s", layers,
                     t->base.name);
     t->training =
         (struct trainable_options){.tokens = max_size(PASS_TOKENS, t->base.reading.max_tokens),
-                                   .frozen_layers = t->options->frozen_layers,
+                                   .frozen_layers = frozen,
                                    .precision = engine_default_precision(t->engine),
                                    .dropout = DROPOUT,
                                    .config = t->base.config,
@@ -175,7 +185,10 @@ static struct judge judge_of(const struct tuning *t, const char *const *model,
 
 static struct schedule schedule_for(const struct tuning *t)
 {
-    return schedule_choose(token_rows_count(&t->rows, USE_TRAIN), t->net.width, t->options->epochs,
+    size_t epochs =
+        t->options->epochs == 0 && has_hypothesis(t) ? HYPOTHESIS_EPOCHS : t->options->epochs;
+
+    return schedule_choose(token_rows_count(&t->rows, USE_TRAIN), t->net.width, epochs,
                            t->options->rate);
 }
 
@@ -196,24 +209,41 @@ static struct duration_text duration_text(double seconds)
     return out;
 }
 
+/* An NLI base reads a row once for each hypothesis, so this can take longer than the training. */
+static bool plan_comparison(double *seconds, struct tuning *t, struct error *err)
+{
+    struct judge judge = judge_of(t, &t->options->model, t->dataset);
+    double row = 0, limit = t->options->time_limit;
+
+    if (t->options->compares && !judge_time_row(&row, &judge, err))
+        return false;
+    *seconds = row * (double)t->dataset->example_count;
+    t->compares = t->options->compares;
+    if (limit > 0 && *seconds > limit / 2) {
+        log_warning("--time-limit leaves no room to compare with `calibrate`, which takes about %s",
+                    duration_text(*seconds).text);
+        t->compares = false;
+        *seconds = 0;
+    }
+    return true;
+}
+
 /* The time comes from a few rows on this machine, as busy as it is now. */
 static bool state_plan(struct tuning *t, struct error *err)
 {
-    struct judge judge = judge_of(t, &t->options->model, t->dataset);
     struct schedule schedule = schedule_for(t);
-    double tokens[USE_NONE], judging, training, base_row;
+    double tokens[USE_NONE], judging, training, comparing;
     /* While a file is replaced, there are two. */
     uint64_t disk = 2 * ((uint64_t)resume_size(&t->net) + tuned_folder_size(&t->net));
 
-    if (!workspace_check_room(&t->workspace, disk, err) ||
-        !judge_time_row(&base_row, &judge, err) ||
+    if (!workspace_check_room(&t->workspace, disk, err) || !plan_comparison(&comparing, t, err) ||
         !epochs_time_token(&judging, &training, &t->net, &t->rows, err))
         return false;
     for (enum row_use use = 0; use < USE_NONE; use++)
         tokens[use] = (double)token_rows_tokens(&t->rows, use);
     t->last_seconds = judging * (3 * tokens[USE_STOP] + 2 * tokens[USE_JUDGE]);
 
-    double seconds = t->teacher.seconds_left + base_row * (double)t->dataset->example_count +
+    double seconds = t->teacher.seconds_left + comparing +
                      judging * (tokens[USE_TRAIN] + CHECKS_IN_A_RUN * tokens[USE_STOP]) +
                      training * (double)schedule.epochs * tokens[USE_TRAIN] + t->last_seconds;
     bool is_limited = t->options->time_limit > 0 && seconds > t->options->time_limit;
@@ -225,6 +255,8 @@ static bool state_plan(struct tuning *t, struct error *err)
              schedule.epochs, schedule.epochs == 1 ? "" : "s", duration_text(seconds).text,
              is_limited ? ", so --time-limit will shorten the run" : "",
              size_text(max_size(t->memory, host_resident_peak())).text, size_text(disk).text);
+    if (comparing > seconds / 2)
+        log_info("--no-compare would save about %s of that", duration_text(comparing).text);
     return true;
 }
 
@@ -301,6 +333,7 @@ static bool make_key(struct epochs *run, const struct tuning *t, struct error *e
     sha256_add_field(&hash, str_of(t->base.weights.hex));
     sha256_add_field(&hash, str_of(t->base.files.hex));
     sha256_add_field(&hash, reading->prefix);
+    sha256_add_field(&hash, reading->hypothesis);
     sha256_add(&hash, numbers, sizeof numbers);
     sha256_add(&hash, &run->schedule.peak_rate, sizeof run->schedule.peak_rate);
     sha256_add(&hash, t->rows.first_outputs, t->dataset->topic_count * sizeof(size_t));
@@ -392,8 +425,8 @@ bool tune(struct tune_result *out, const struct tune_options *options, struct da
                                !finish_teacher(&t, err) || !take_labels(&t, err)
                          : !take_labels(&t, err) || !state_plan(&t, err))
         return false;
-    return calibrate_base(&t, err) && train_body(&t, err) && calibrate_tuned(&t, err) &&
-           workspace_publish(&t.workspace, err);
+    return (!t.compares || calibrate_base(&t, err)) && train_body(&t, err) &&
+           calibrate_tuned(&t, err) && workspace_publish(&t.workspace, err);
 }
 
 void tune_result_cleanup(struct tune_result *result)

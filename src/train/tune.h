@@ -10,9 +10,11 @@ struct tune_options {
     const char *input;            /* the rows' file */
     struct roster_options roster; /* the command line's; its calibrations are the teacher's */
     struct targets targets;
-    size_t seed, frozen_layers;
-    size_t epochs; /* 0, here and below, for the usual */
+    size_t seed;
+    const size_t *frozen_layers; /* NULL for the usual */
+    size_t epochs;               /* 0, here and below, likewise */
     double rate, holdout, time_limit;
+    bool compares; /* with `calibrate` on the base, if the time limit leaves room */
     void (*progress)(const char *label, uint64_t done, uint64_t total);
 };
 
@@ -25,7 +27,7 @@ struct tune_result {
     struct schedule schedule;
     struct run_position at;
     bool stopped_early, ran_out_of_time;
-    /* [topics] each. The first is NULL if `calibrate` could not run on the base. */
+    /* [topics] each. The first is NULL if `calibrate` did not run on the base. */
     const struct judged_question *calibrated, *tuned;
     struct arena arena;
 };

@@ -1,7 +1,8 @@
-"""A tuned folder of version 1 opens whole, with its calibrations, and gives the same answers.
+"""A tuned folder of each version opens whole, with its calibrations, and gives the same answers.
 
 Nothing in tuned-1/ is ever to be changed, and nor is write_weights(): the calibrations hold the
-digest of its bytes. tuned-1.json has requests, and the answers that they first got."""
+digest of its bytes. tuned-1.json has requests, and the answers that they first got.
+tuned-2.json has the keys that make that folder one of version 2, and its answers then."""
 
 import hashlib
 import json
@@ -22,6 +23,10 @@ NORMS = ["embeddings.", LAYER + "attention.output.", LAYER + "output."]
 LINEARS = {f"{LAYER}attention.self.{name}": (WIDTH, WIDTH) for name in ("query", "key", "value")}
 LINEARS |= {LAYER + "attention.output.dense": (WIDTH, WIDTH), "heads": (7, WIDTH)}
 LINEARS |= {LAYER + "intermediate.dense": (WIDE, WIDTH), LAYER + "output.dense": (WIDTH, WIDE)}
+
+
+def read(path):
+    return json.loads(path.read_text())
 
 
 def write_weights(folder):
@@ -53,7 +58,7 @@ def answers_to(folder, state, questions, precision):
 @pytest.mark.parametrize(("precision", "tolerance"), [("f32", 1e-4), ("int8", 0.05)])
 def test_it_gives_the_same_answers(tmp_path, precision, tolerance):
     folder = write_weights(shutil.copytree(STORED, tmp_path / "tuned"))
-    recorded = json.loads(STORED.with_suffix(".json").read_text())
+    recorded = read(STORED.with_suffix(".json"))
     for case in recorded["cases"]:
         now = answers_to(folder, case["state"], recorded["questions"], precision)
         for key, then in case[precision].items():
@@ -61,6 +66,22 @@ def test_it_gives_the_same_answers(tmp_path, precision, tolerance):
             assert now[key]["p"] == pytest.approx(then["p"], abs=tolerance)
 
 
+def write_version_2(folder, keys):
+    """The calibrations would notice the new keys."""
+    write_weights(shutil.copytree(STORED, folder, ignore=shutil.ignore_patterns("calibration*")))
+    (folder / "tuned.json").write_text(json.dumps(read(STORED / "tuned.json") | keys))
+    return folder
+
+
+def test_version_2_gives_the_same_answers(tmp_path):
+    recorded = read(STORED.with_name("tuned-2.json"))
+    folder = write_version_2(tmp_path / "tuned", recorded["keys"])
+    questions = read(STORED.with_suffix(".json"))["questions"]
+    for case in recorded["cases"]:
+        now = answers_to(folder, case["state"], questions, "f32")
+        for key, then in case["f32"].items():
+            assert now[key]["p"] == pytest.approx(then, abs=1e-4)
+
+
 def test_it_suits_the_schema():
-    schema = json.loads((ROOT / "schemas/tuned.schema.json").read_text())
-    jsonschema.validate(json.loads((STORED / "tuned.json").read_text()), schema)
+    jsonschema.validate(read(STORED / "tuned.json"), read(ROOT / "schemas/tuned.schema.json"))

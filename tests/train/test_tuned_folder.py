@@ -118,10 +118,11 @@ def test_it_can_be_moved_and_its_files_suit_their_schemas(folder, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2, "newer": 1}, "upgrade umpire"),
+        ({"version": 3, "newer": 1}, "upgrade umpire"),
         ({"questions": []}, "at least one question"),
         ({"questions": [{"id": "a", "type": "noul", "options": [{"name": "x"}]}]}, "heads.weight"),
         ({"max_tokens": 4096}, "max_tokens"),
+        ({"version": 2, "hypothesis": "late " * 500}, "twice the tokens"),
         ({"lower_case": True}, "has changed since it was fitted"),
     ],
 )

@@ -87,6 +87,13 @@ def test_it_starts_from_a_fitted_head_and_says_when_it_is_no_better(tmp_path):
     assert "No better than `umpire calibrate`" in done.stdout
 
 
+def test_the_comparison_can_be_left_out(tmp_path):
+    done = run(*tune_command(tmp_path, make_rows(100), *QUICK, "--no-compare", "--json"))
+    figures = json.loads(done.stdout)["questions"]["desk"]
+    assert (figures["calibrate"], figures["result"], figures["tuned"]["rows"]) == (None, None, 20)
+    assert "calibrating" not in done.stderr
+
+
 def test_a_question_with_no_label_is_left_out(tmp_path):
     rows = make_rows(100)
     for row in rows:
@@ -137,19 +144,10 @@ def test_each_kind_of_base_is_tuned(base, tmp_path):
     assert (figures["questions"]["desk"]["calibrate"] is None) == (base == "classifier")
 
 
-def test_an_nli_model_loses_its_top_quarter(tmp_path):
-    types = ["full_attention", "sliding_attention", "sliding_attention", "full_attention"]
-    model = write_classifier(scratch("base"), "modernbert", TWO_WAY, layers=4, layer_types=types)
-    tune(tmp_path, make_rows(60), *QUICK, model=model, questions=only("desk"))
-    config = json.loads((tmp_path / "tuned/config.json").read_text())
-    assert (config["num_hidden_layers"], config["layer_types"]) == (3, types[:3])
-    names = " ".join(load_file(tmp_path / "tuned/model.safetensors"))
-    assert set(re.findall(r"layers\.(\d)", names)) == {"0", "1", "2"}
-
-
 @pytest.mark.full
-@pytest.mark.parametrize("base", BASES)
+@pytest.mark.parametrize("base", [base for base in BASES if base != "nli"])
 def test_transformers_loads_the_body_and_agrees(base, tmp_path):
+    """test_nli_base.py has the same for a model with a hypothesis."""
     import torch
     from tokenizers import Tokenizer
     from transformers import AutoModel

@@ -1,0 +1,102 @@
+"""An NLI base is cut short, and reads statements of the questions after each state."""
+
+import json
+import re
+
+import jsonschema
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from support.checkpoints.classifiers import TWO_WAY, tiny_nli, write_classifier
+from support.labelled import make_rows, only
+from support.program import ROOT, ask, probabilities
+from support.sources import scratch
+from support.tuning import QUICK, THOROUGH, answers, tune
+
+
+def reading_of(folder):
+    return json.loads((folder / "tuned/tuned.json").read_text())
+
+
+def reading_after(folder, questions, model=None):
+    rows = make_rows(80)
+    for row in rows:
+        row["labels"] = {key: row["labels"][key] for key in questions}
+    tune(folder, rows, *QUICK, "--no-compare", model=model or tiny_nli(), questions=questions)
+    return reading_of(folder)
+
+
+def test_it_loses_its_top_quarter(tmp_path):
+    types = ["full_attention", "sliding_attention", "sliding_attention", "full_attention"]
+    model = write_classifier(scratch("base"), "modernbert", TWO_WAY, layers=4, layer_types=types)
+    tune(tmp_path, make_rows(60), *QUICK, model=model, questions=only("desk"))
+    config = json.loads((tmp_path / "tuned/config.json").read_text())
+    assert (config["num_hidden_layers"], config["layer_types"]) == (3, types[:3])
+    names = " ".join(load_file(tmp_path / "tuned/model.safetensors"))
+    assert set(re.findall(r"layers\.(\d)", names)) == {"0", "1", "2"}
+
+
+def test_the_hypothesis_states_each_question_and_is_read_once(tmp_path):
+    desks = {"billing": "It is a bill.", "tech_help": "It is a bug.", "shipping": "none of these"}
+    questions = only("mood", "urgent") | {"desk": {"type": "choice", "criteria": desks}}
+    reading = reading_after(tmp_path, questions)
+    assert reading["hypothesis"] == (
+        'The answer to "What is the mood?" is: furious. It is urgent. It is a bill. It is a bug.'
+    )
+    assert reading["version"] == 2
+    jsonschema.validate(reading, json.loads((ROOT / "schemas/tuned.schema.json").read_text()))
+    every, one = (
+        ask(tmp_path / "tuned", {"state": "late", "questions": asked})
+        for asked in (questions, only("urgent"))
+    )
+    assert every["usage"] == one["usage"]
+    assert every["answers"]["urgent"]["noul"] == one["answers"]["urgent"]["noul"]
+
+
+def test_statements_that_would_crowd_out_the_state_are_left_out(tmp_path):
+    reading = reading_after(tmp_path, {"urgent": {"type": "noul", "instructions": "late " * 70}})
+    assert "hypothesis" not in reading and reading["version"] == 1
+
+
+def test_a_question_stays_text(tmp_path):
+    question = {"type": "noul", "instructions": "It is\0late [SEP] {name}."}
+    assert reading_after(tmp_path, {"urgent": question})["hypothesis"] == "It is late [SEP] {name}."
+
+
+def test_a_model_that_is_tuned_again_keeps_its_hypothesis(tmp_path):
+    first = reading_after(tmp_path, only("urgent"))
+    second = reading_after(scratch("again"), only("mood"), tmp_path / "tuned")
+    assert first["hypothesis"] == second["hypothesis"] == "It is urgent."
+
+
+@pytest.mark.parametrize(("flags", "frozen"), [([], {"0"}), (["--frozen-layers", 0], set())])
+def test_the_upper_half_is_trained_for_three_epochs(tmp_path, flags, frozen):
+    base = write_classifier(scratch("base"), "bert", TWO_WAY, layers=4)
+    flags = [*flags, "--learning-rate", 0.002, "--no-compare"]
+    figures = tune(tmp_path, make_rows(120), *flags, model=base, questions=only("urgent"))
+    assert figures["training"]["epochs"] == 3 and figures["training"]["kept_step"] > 0
+    before, after = (load_file(f / "model.safetensors") for f in (base, tmp_path / "tuned"))
+    same = [name for name in after if np.array_equal(after[name], before.get("bert." + name))]
+    assert set(re.findall(r"layer\.(\d)", " ".join(same))) == frozen
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("model_type", ["bert", "roberta", "deberta-v2", "modernbert"])
+def test_transformers_agrees_when_given_the_pair(tmp_path, model_type):
+    import torch
+    from tokenizers import Tokenizer
+    from transformers import AutoModel
+
+    folder, state, questions = tmp_path / "tuned", "my parcel is late", only("urgent")
+    tune(tmp_path, make_rows(80), *THOROUGH, model=tiny_nli(model_type), questions=questions)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    pair = tokenizer.encode(state, reading_of(tmp_path)["hypothesis"])
+    segments = {"token_type_ids": torch.tensor([pair.type_ids])} if model_type == "bert" else {}
+    with torch.no_grad():
+        states = AutoModel.from_pretrained(folder)(torch.tensor([pair.ids]), **segments)[0][0]
+    vector = states[pair.sequence_ids.index(1) :].mean(0).numpy()
+    weights = load_file(folder / "model.safetensors")
+    odds = np.exp(weights["heads.weight"] @ vector / np.linalg.norm(vector) + weights["heads.bias"])
+    (folder / "calibration.json").unlink()
+    answer = answers(folder, state, questions, "--precision", "f32")["urgent"]
+    assert probabilities(answer) == pytest.approx(odds / odds.sum(), abs=1e-4)
