@@ -75,7 +75,7 @@ static const struct flag flags[] = {
      "shorten the training, so that the command ends in about this time"},
     {"seed", 0, "N", "for the order of the rows and for dropout (default: 0)"},
     {"epochs", 0, "N",
-     "passes over the rows, at most (default: 4 to 8, by their number; 3 with a hypothesis)"},
+     "passes over the rows, at most (default: 4 to 8, by their number; 3 for an NLI model)"},
     {"learning-rate", 0, "R", "at its peak (default: 1e-4 to 1.5e-5, by the model's width)"},
     {"frozen-layers", 0, "N",
      "leave the first layers as they are, to save time and memory (default: 0; half with a "

@@ -1,7 +1,7 @@
 /* A model from `umpire tune`. Training reads states through these same functions.
  *
  *     [CLS] PREFIX STATE [SEP]                     the states of all, or of [CLS], are pooled
- *     [CLS] PREFIX STATE [SEP] HYPOTHESIS [SEP]    those of the hypothesis are
+ *     [CLS] PREFIX STATE [SEP] HYPOTHESIS [SEP]    those of the hypothesis, or of [CLS]
  *
  * That vector is scaled to a length of 1, and each option has a linear head on it. */
 #pragma once

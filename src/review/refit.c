@@ -251,6 +251,7 @@ static bool try_tuning(struct refit_run *run, struct error *err)
                                    .roster = r->options,
                                    .targets = run->targets,
                                    .holdout = has_others ? LARGE_HOLDOUT : HOLDOUT,
+                                   .compares = false, /* promote() does, with what is served */
                                    .progress = r->progress};
     options.roster.config = NULL;
     options.roster.no_cache = true; /* it would keep the rows' features and digests */

@@ -12,6 +12,9 @@
 /* Training keeps every layer's attention, whose size grows with the square of a window. */
 enum { SHORTEST_WINDOW = 32, LONGEST_WINDOW = 512 };
 
+/* NLI models are large, so their usual window is shorter. A pair has up to four special tokens. */
+enum { PAIR_WINDOW = 256, PAIR_SPECIAL_TOKENS = 4 };
+
 #define TUNABLE "an embedding model, an NLI model, a classifier, Laya, GLiNER or GLiClass"
 
 static const struct encoder_place {
@@ -70,7 +73,7 @@ static bool drop_top_layers(json_t *config, struct error *err)
 }
 
 static bool find_encoder(struct base_model *base, const struct model *model, const json_t *settings,
-                         const struct dataset *dataset, struct arena *arena, struct error *err)
+                         struct arena *arena, struct error *err)
 {
     const struct encoder_place *place = places;
 
@@ -106,13 +109,29 @@ static bool find_encoder(struct base_model *base, const struct model *model, con
                     "thresholds may be too good",
                     base->name);
         base->reading = tuned_file_of(model)->reading;
-        base->reading.hypothesis.data = arena_str(arena, base->reading.hypothesis, err);
-        return base->reading.hypothesis.data && keep_prefix(base, base->reading.prefix, arena, err);
+        return keep_prefix(base, base->reading.prefix, arena, err);
     }
     if (model->family == &family_nli)
-        return drop_top_layers(base->config, err) &&
-               hypothesis_add(&base->reading, model, dataset, arena, err);
+        return drop_top_layers(base->config, err);
     return model->family != &family_embed || read_as_embedding(base, settings, arena, err);
+}
+
+/* A tuned base that had a hypothesis gets one for these questions in its place. */
+static bool add_hypothesis(struct base_model *base, const struct model *model,
+                           const struct dataset *dataset, bool keeps_window, struct arena *arena,
+                           struct error *err)
+{
+    struct tuned_reading *reading = &base->reading;
+    size_t window = min_size(reading->max_tokens, PAIR_WINDOW);
+
+    if (model->family != &family_nli && reading->hypothesis.length == 0)
+        return true;
+    if (!hypothesis_write(&reading->hypothesis, dataset, model->tokenizer,
+                          window / 2 - PAIR_SPECIAL_TOKENS, arena, err))
+        return false;
+    if (reading->hypothesis.length > 0 && model->family == &family_nli && !keeps_window)
+        reading->max_tokens = window;
+    return true;
 }
 
 bool base_model_find(struct base_model *out, const char *name, const struct dataset *dataset,
@@ -139,8 +158,11 @@ bool base_model_find(struct base_model *out, const char *name, const struct data
     CLEANUP(json) json_t *settings = member_settings(&spec, found.entry, err);
     struct model_options how = {engine, PRECISION_F32, .settings = settings};
     CLEANUP(model) struct model *model = settings ? model_inspect(found.path, &how, err) : NULL;
+    bool keeps_window =
+        json_object_get(settings, "max_tokens") || options->long_state == LONG_STATE_REFUSE;
 
-    if (!model || !find_encoder(out, model, settings, dataset, arena, err) ||
+    if (!model || !find_encoder(out, model, settings, arena, err) ||
+        !add_hypothesis(out, model, dataset, keeps_window, arena, err) ||
         (!options->no_cache && !(how.cache_dir = hub_prepared_dir(&hub, arena, err))))
         return false;
     out->files = model->files_digest;

@@ -3,10 +3,9 @@
 #pragma once
 
 #include "family/family.h"
-#include "family/tuned_file.h"
 #include "rows/dataset.h"
 
-/* Gives the reading its hypothesis and a window to suit, or leaves it as it is if the statements
- * would fill half of that window. */
-bool hypothesis_add(struct tuned_reading *reading, const struct model *base,
-                    const struct dataset *dataset, struct arena *arena, struct error *err);
+/* Sets an empty text, and says so, if the statements have more than `most_tokens`. */
+bool hypothesis_write(struct str *out, const struct dataset *dataset,
+                      const struct tokenizer *tokenizer, size_t most_tokens, struct arena *arena,
+                      struct error *err);

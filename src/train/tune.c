@@ -108,9 +108,8 @@ static bool open_body(struct tuning *t, struct error *err)
 {
     size_t layers = (size_t)json_number_value(json_object_get(t->base.config, "num_hidden_layers"));
     uint64_t available = footprint_headroom(NULL).memory;
-    size_t bytes, frozen = t->options->frozen_layers ? *t->options->frozen_layers
-                           : has_hypothesis(t)       ? layers / 2
-                                                     : 0;
+    size_t usual = has_hypothesis(t) ? layers / 2 : 0, bytes;
+    size_t frozen = t->options->frozen_layers ? *t->options->frozen_layers : usual;
 
     if (frozen >= layers)
         return fail(err, ERR_USAGE,

@@ -22,7 +22,7 @@ from support.labelled import QUESTIONS, make_rows
 from support.program import probabilities, probe, run
 from support.samples import STATES, prose, request_about
 from support.sources import hub_folder, scratch
-from support.tuning import QUICK, tune_command
+from support.tuning import QUICK, tiny_base, tune_command
 from support.vulkan import CAN_COOPERATE, DEVICE, environment, validated
 
 pytestmark = pytest.mark.full
@@ -127,8 +127,9 @@ def test_published_weights():
     assert drift_from_cpu(folder, request_about(STATES[1], "desk")) <= TOLERANCE
 
 
-def test_a_model_is_tuned_on_the_cpu_and_runs_on_both(tmp_path):
+@pytest.mark.parametrize("base", [tiny_base, lambda: tiny_nli("bert")], ids=["embed", "nli"])
+def test_a_model_is_tuned_on_the_cpu_and_runs_on_both(tmp_path, base):
     flags = [*QUICK, "--device", DEVICE, "--precision", "f16"]
-    run(*tune_command(tmp_path, make_rows(120), *flags), env=environment())
+    run(*tune_command(tmp_path, make_rows(120), *flags, model=base()), env=environment())
     request = {"state": STATES[0], "questions": QUESTIONS}
     assert drift_from_cpu(tmp_path / "tuned", request) <= TOLERANCE

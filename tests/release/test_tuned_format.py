@@ -1,4 +1,4 @@
-"""A tuned folder of each version opens whole, with its calibrations, and gives the same answers.
+"""A tuned folder of each version opens whole, and gives the same answers.
 
 Nothing in tuned-1/ is ever to be changed, and nor is write_weights(): the calibrations hold the
 digest of its bytes. tuned-1.json has requests, and the answers that they first got.

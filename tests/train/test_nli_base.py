@@ -9,9 +9,10 @@ import pytest
 from safetensors.numpy import load_file
 from support.checkpoints.classifiers import TWO_WAY, tiny_nli, write_classifier
 from support.labelled import make_rows, only
-from support.program import ROOT, ask, probabilities
+from support.program import ROOT, ask, probabilities, run
 from support.sources import scratch
-from support.tuning import QUICK, THOROUGH, answers, tune
+from support.tuning import QUICK, THOROUGH, answers, tune, tune_command
+from tokenizers import Tokenizer
 
 
 def reading_of(folder):
@@ -53,20 +54,62 @@ def test_the_hypothesis_states_each_question_and_is_read_once(tmp_path):
     assert every["answers"]["urgent"]["noul"] == one["answers"]["urgent"]["noul"]
 
 
+@pytest.mark.parametrize(
+    ("key", "question", "hypothesis"),
+    [
+        ("urgent", {"type": "noul", "criteria": {"false": "It can wait."}}, "It can wait."),
+        (
+            "desk",
+            only("desk")["desk"],
+            "This text is about billing. This text is about tech help. "
+            "This text is about shipping.",
+        ),
+    ],
+)
+def test_a_bare_question_is_stated_too(tmp_path, key, question, hypothesis):
+    assert reading_after(tmp_path, {key: question})["hypothesis"] == hypothesis
+
+
 def test_statements_that_would_crowd_out_the_state_are_left_out(tmp_path):
-    reading = reading_after(tmp_path, {"urgent": {"type": "noul", "instructions": "late " * 70}})
-    assert "hypothesis" not in reading and reading["version"] == 1
+    questions = {"urgent": {"type": "noul", "instructions": "late " * 70}}
+    done = run(
+        *tune_command(tmp_path, make_rows(80), *QUICK, model=tiny_nli(), questions=questions)
+    )
+    reading = reading_of(tmp_path)
+    assert "hypothesis" not in reading and (reading["version"], reading["max_tokens"]) == (1, 512)
+    assert "take more than 124 tokens" in done.stderr
 
 
 def test_a_question_stays_text(tmp_path):
-    question = {"type": "noul", "instructions": "It is\0late [SEP] {name}."}
-    assert reading_after(tmp_path, {"urgent": question})["hypothesis"] == "It is late [SEP] {name}."
+    questions = {"urgent": {"type": "noul", "instructions": "It\0is {name} [SEP]."}}
+    assert reading_after(tmp_path, questions)["hypothesis"] == "It is {name} [SEP]."
+    tokenizer = Tokenizer.from_file(str(tiny_nli() / "tokenizer.json"))
+    with_control_token = len(tokenizer.encode("late", "It is {name} [SEP].").ids)
+    reply = ask(tmp_path / "tuned", {"state": "late", "questions": questions})
+    assert reply["usage"]["input_tokens"] > with_control_token + 2
 
 
-def test_a_model_that_is_tuned_again_keeps_its_hypothesis(tmp_path):
-    first = reading_after(tmp_path, only("urgent"))
-    second = reading_after(scratch("again"), only("mood"), tmp_path / "tuned")
-    assert first["hypothesis"] == second["hypothesis"] == "It is urgent."
+def test_a_model_that_is_tuned_again_reads_the_new_questions(tmp_path):
+    reading_after(tmp_path, only("mood"))
+    again = reading_after(scratch("again"), only("urgent"), tmp_path / "tuned")
+    assert again["hypothesis"] == "It is urgent."
+
+
+@pytest.mark.parametrize(("long_state", "window"), [("windows", 256), ("refuse", 512)])
+def test_the_window_is_shorter_unless_that_would_refuse_rows(tmp_path, long_state, window):
+    rows = make_rows(80)
+    rows[0]["state"], rows[1]["state"] = "", "please " * 300
+    flags = [*QUICK, "--no-compare", "--long-state", long_state]
+    figures = tune(tmp_path, rows, *flags, model=tiny_nli(), questions=only("urgent"))
+    assert (reading_of(tmp_path)["max_tokens"], sum(figures["rows"].values())) == (window, 80)
+
+
+def test_a_time_limit_drops_a_comparison_that_would_use_it_up(tmp_path):
+    desk = only("desk")["desk"]
+    many = desk | {"criteria": desk["criteria"] | {f"desk {n}": None for n in range(200)}}
+    options = {"model": tiny_nli(), "questions": {"desk": many}}
+    done = run(*tune_command(tmp_path, make_rows(200), "--time-limit", 1, **options))
+    assert "no room to compare" in done.stderr and "calibrating" not in done.stderr
 
 
 @pytest.mark.parametrize(("flags", "frozen"), [([], {"0"}), (["--frozen-layers", 0], set())])
@@ -84,7 +127,6 @@ def test_the_upper_half_is_trained_for_three_epochs(tmp_path, flags, frozen):
 @pytest.mark.parametrize("model_type", ["bert", "roberta", "deberta-v2", "modernbert"])
 def test_transformers_agrees_when_given_the_pair(tmp_path, model_type):
     import torch
-    from tokenizers import Tokenizer
     from transformers import AutoModel
 
     folder, state, questions = tmp_path / "tuned", "my parcel is late", only("urgent")
