@@ -137,8 +137,8 @@ BASES = {
 
 @pytest.mark.parametrize("base", BASES)
 def test_each_kind_of_base_is_tuned(base, tmp_path):
-    model = BASES[base](scratch("base"))
-    figures = tune(tmp_path, make_rows(120), *THOROUGH, model=model, questions=only("desk"))
+    model, flags = BASES[base](scratch("base")), [*THOROUGH, "--frozen-layers", 0]
+    figures = tune(tmp_path, make_rows(120), *flags, model=model, questions=only("desk"))
     assert figures["training"]["kept_step"] > 0
     assert figures["questions"]["desk"]["tuned"]["accuracy"] >= 0.75
     assert (figures["questions"]["desk"]["calibrate"] is None) == (base == "classifier")
