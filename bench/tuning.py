@@ -34,8 +34,8 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 BASES = {
     "banking77-large": "minilm",
-    "review-stars": "nli-base",
-    "moderation": "nli-base",
+    "review-stars": "nli-large",
+    "moderation": "nli-large",
     "issues": "minilm",
 }
 
