@@ -35,7 +35,7 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 BASES = {
     "banking77-large": "minilm",
     "review-stars": "nli-large",
-    "moderation": "nli-large",
+    "moderation": "nli-base",
     "issues": "minilm",
 }
 
