@@ -78,8 +78,8 @@ static const struct flag flags[] = {
      "passes over the rows, at most (default: 4 to 8, by their number; 3 for an NLI model)"},
     {"learning-rate", 0, "R", "at its peak (default: 1e-4 to 1.5e-5, by the model's width)"},
     {"frozen-layers", 0, "N",
-     "leave the first layers as they are, to save time and memory (default: 0; half with a "
-     "hypothesis)"},
+     "leave the first layers as they are, to save time and memory (default: 0; half for an "
+     "NLI model)"},
     {"no-compare", 0, NULL, "do not also calibrate the base, which is slow for an NLI model"},
     {"json", 0, NULL, "print the figures as JSON, in place of the summary"},
     {0},

@@ -106,11 +106,15 @@ static size_t marks_in_a_span(const struct tuned_reader *reader)
 struct encoder_input tuned_input(const struct tuned_reader *reader, const struct batch *batch,
                                  uint32_t *segments)
 {
+    struct encoder_input input = {batch, marks_in_a_span(reader) > 0 ? MARKED_ROWS : ALL_ROWS};
+
+    if (reader->second_segment == 0)
+        return input;
     for (const struct span *span = batch->spans; span < batch->spans + batch->span_count; span++)
         for (size_t i = 0; i < span->length; i++)
             segments[span->first + i] = span->length - i <= reader->second_segment;
-    return (struct encoder_input){batch, marks_in_a_span(reader) > 0 ? MARKED_ROWS : ALL_ROWS,
-                                  reader->second_segment > 0 ? segments : NULL};
+    input.segments = segments;
+    return input;
 }
 
 struct mat tuned_span_states(const struct tuned_reader *reader, struct mat states,
