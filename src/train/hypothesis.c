@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-/* The weightiest, and the later of equals, but none that repeats the question for each option. NULL
- * for an option that has none, such as a catch-all. */
+/* The weightiest, and the later of equals, but none that quotes the question. NULL for an option
+ * that has none, such as a catch-all. */
 static const char *main_template(json_t *hypotheses)
 {
     const char *template, *best = NULL;
@@ -14,29 +14,37 @@ static const char *main_template(json_t *hypotheses)
     double most = 0;
 
     json_object_foreach (hypotheses, template, weight)
-        if (fabs(json_number_value(weight)) >= most && !strstr(template, "{question}")) {
+        if (fabs(json_number_value(weight)) >= most && !strstr(template, "{question}") &&
+            !strstr(template, "{instructions}")) {
             most = fabs(json_number_value(weight));
             best = template;
         }
     return best;
 }
 
+static void write_sentence(struct buffer *out, struct wording wording, const char *template,
+                           const struct question *question, size_t option)
+{
+    if (out->length > 0)
+        buffer_add(out, strchr(".?!", out->data[out->length - 1]) ? STR(" ") : STR(". "));
+    hypotheses_write(out, wording, str_of(template), question, option);
+}
+
 /* A noul's "yes" and a score's top level stand for the whole question. Listing the other levels
- * measured worse. */
+ * measured worse. A level such as "high" means little alone, so the instructions come before it. */
 static void write_question(struct buffer *out, struct wording wording,
                            const struct question *question)
 {
     size_t first = question->type == QUESTION_CHOICE ? 0 : question->option_count - 1;
 
+    if (question->type == QUESTION_SCORE && question->instructions.text.length > 0)
+        write_sentence(out, wording, "{instructions}", question, first);
     for (size_t k = first; k < question->option_count; k++) {
         const char *template =
             main_template(hypotheses_find(wording, question, k, true).hypotheses);
 
-        if (!template)
-            continue;
-        if (out->length > 0)
-            buffer_add(out, strchr(".?!", out->data[out->length - 1]) ? STR(" ") : STR(". "));
-        hypotheses_write(out, wording, str_of(template), question, k);
+        if (template)
+            write_sentence(out, wording, template, question, k);
     }
 }
 

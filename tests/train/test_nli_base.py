@@ -42,7 +42,7 @@ def test_the_hypothesis_states_each_question_and_is_read_once(tmp_path):
     questions = only("mood", "urgent") | {"desk": {"type": "choice", "criteria": desks}}
     reading = reading_after(tmp_path, questions)
     assert reading["hypothesis"] == (
-        'The answer to "What is the mood?" is: furious. It is urgent. It is a bill. It is a bug.'
+        "What is the mood? Furious. It is urgent. It is a bill. It is a bug."
     )
     assert reading["version"] == 2
     jsonschema.validate(reading, json.loads((ROOT / "schemas/tuned.schema.json").read_text()))
