@@ -72,7 +72,8 @@ static bool find_base(struct tuning *t, struct error *err)
 
     t->rows.format = request->text_format ? request->text_format : merged.text_format;
     t->rows.format = t->rows.format ? t->rows.format : TEXT_FORMAT_AUTO;
-    t->rows.long_state = request->long_state ? request->long_state : merged.long_state;
+    merged.long_state = request->long_state ? request->long_state : merged.long_state;
+    t->rows.long_state = merged.long_state;
     return (t->engine = engine_create(&merged.engine, err)) &&
            base_model_find(&t->base, t->options->model, t->dataset, &merged, t->engine, &t->arena,
                            err) &&

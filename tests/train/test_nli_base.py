@@ -104,6 +104,14 @@ def test_the_window_is_shorter_unless_that_would_refuse_rows(tmp_path, long_stat
     assert (reading_of(tmp_path)["max_tokens"], sum(figures["rows"].values())) == (window, 80)
 
 
+def test_refuse_keeps_the_window_when_the_questions_file_asks_for_it(tmp_path):
+    rows = make_rows(80)
+    rows[0]["state"] = "please " * 300
+    request = {"questions": only("urgent"), "x_umpire": {"long_state": "refuse"}}
+    figures = tune(tmp_path, rows, *QUICK, "--no-compare", model=tiny_nli(), questions=request)
+    assert (reading_of(tmp_path)["max_tokens"], sum(figures["rows"].values())) == (512, 80)
+
+
 def test_a_time_limit_drops_a_comparison_that_would_use_it_up(tmp_path):
     desk = only("desk")["desk"]
     many = desk | {"criteria": desk["criteria"] | {f"desk {n}": None for n in range(200)}}
