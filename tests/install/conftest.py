@@ -37,6 +37,7 @@ def build(tmp_path_factory):
 
     # With the Debian package's compiler flags for every build, ccache compiles each file once.
     shared = {"CCACHE_NOHASHDIR": "1", "DEB_BUILD_MAINT_OPTIONS": "hardening=+all"}
+    shared["DEB_CFLAGS_APPEND"] = "-g0"  # which only saves time
     flags = 'eval "$(dpkg-buildflags --export=sh)"' if shutil.which("dpkg-buildflags") else ":"
 
     def build(folder, line, **values):
