@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "family/hypotheses.h"
+#include "text/unicode.h"
 
 #include <math.h>
 
@@ -25,8 +26,11 @@ static const char *main_template(json_t *hypotheses)
 static void write_sentence(struct buffer *out, struct wording wording, const char *template,
                            const struct question *question, size_t option)
 {
+    struct str before = buffer_str(out);
+
+    out->length = skip_spaces_back(before, before.length);
     if (out->length > 0)
-        buffer_add(out, strchr(".?!", out->data[out->length - 1]) ? STR(" ") : STR(". "));
+        buffer_add(out, strchr(".?!:", before.data[out->length - 1]) ? STR(" ") : STR(". "));
     hypotheses_write(out, wording, str_of(template), question, option);
 }
 
@@ -37,7 +41,7 @@ static void write_question(struct buffer *out, struct wording wording,
 {
     size_t first = question->type == QUESTION_CHOICE ? 0 : question->option_count - 1;
 
-    if (question->type == QUESTION_SCORE && question->instructions.text.length > 0)
+    if (question->type == QUESTION_SCORE)
         write_sentence(out, wording, "{instructions}", question, first);
     for (size_t k = first; k < question->option_count; k++) {
         const char *template =

@@ -70,6 +70,20 @@ def test_a_bare_question_is_stated_too(tmp_path, key, question, hypothesis):
     assert reading_after(tmp_path, {key: question})["hypothesis"] == hypothesis
 
 
+@pytest.mark.parametrize(
+    ("instructions", "hypothesis"),
+    [
+        (None, "It is urgent. This text is furious."),
+        (" \n", "It is urgent. This text is furious."),
+        ("What is the mood?\n", "It is urgent. What is the mood? Furious."),
+        ("Rate the mood:", "It is urgent. Rate the mood: Furious."),
+    ],
+)
+def test_a_score_s_instructions_join_the_statements_cleanly(tmp_path, instructions, hypothesis):
+    mood = only("mood")["mood"] | {"instructions": instructions}
+    assert reading_after(tmp_path, only("urgent") | {"mood": mood})["hypothesis"] == hypothesis
+
+
 def test_statements_that_would_crowd_out_the_state_are_left_out(tmp_path):
     questions = {"urgent": {"type": "noul", "instructions": "late " * 70}}
     done = run(
