@@ -227,6 +227,7 @@ def main() -> None:
     parser.add_argument("what", choices=["accuracy", "folds", "teacher", "torch"])
     parser.add_argument("sets", nargs="*")
     parser.add_argument("--epochs", help="for accuracy and folds, in place of the default")
+    parser.add_argument("--learning-rate", help="likewise")
     parser.add_argument("--plan", type=json.loads, help=argparse.SUPPRESS)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -235,6 +236,7 @@ def main() -> None:
         elif args.what in ("accuracy", "folds"):
             judge = accuracy if args.what == "accuracy" else folds
             flags = ["--epochs", args.epochs] if args.epochs else []
+            flags += ["--learning-rate", args.learning_rate] if args.learning_rate else []
             for name, _, model in (given.partition("=") for given in args.sets or BASES):
                 judge(args.data / name, model or BASES[name], flags, Path(folder))
         elif args.what == "teacher":
