@@ -10,6 +10,7 @@ static enum exit_code run(const struct arguments *arguments, struct error *err)
 
     if (!selection_read(&s, &arguments->decider, arguments->words, arguments->word_count, err))
         return EXIT_ERROR;
+    s.hub.allows_bare_encoder = true;
     for (size_t i = 0; i < s.count; i++) {
         struct located found;
 

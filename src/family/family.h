@@ -155,7 +155,8 @@ struct family {
 };
 
 extern const struct family family_laya, family_gliner, family_embed, family_t5, family_chat,
-    family_nli, family_classifier, family_tuned, family_gliclass, family_d3, family_knowline;
+    family_nli, family_classifier, family_tuned, family_gliclass, family_d3, family_knowline,
+    family_bare_encoder;
 
 /* The family of these files, from the list in families.c. */
 const struct family *family_recognise(const struct model_files *files, struct error *err);

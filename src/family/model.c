@@ -97,6 +97,11 @@ static bool read_files(struct model *m, const char *path, const struct model_opt
     struct model_files files = {path, m->checkpoint, config, modules, options->settings};
 
     m->family = family_recognise(&files, err);
+    if (m->family == &family_bare_encoder && !options->allows_bare_encoder)
+        return fail(err, ERR_MODEL,
+                    "%s: a bare %s encoder answers nothing until `umpire tune` trains it; an "
+                    "embedding model needs the modules.json of sentence-transformers",
+                    path, json_string_value(json_object_get(config, "model_type")));
 
     /* Only Laya is recognised by its tensors, and it takes nothing from the files above. */
     CLEANUP(mem) char *laya_config = mem_printf(err, "%s/rl_agent_config.json", path);
@@ -154,7 +159,7 @@ struct model *model_inspect(const char *path, const struct model_options *option
 }
 
 /* Loads the model without tensors. What goes wrong before one is asked for would with them too. */
-bool model_check_supported(const char *path, const json_t *settings, struct error *err)
+bool model_check_supported(const char *path, const struct model_options *options, struct error *err)
 {
     CLEANUP(model) struct model *m = mem_alloc(1, sizeof *m, err);
 
@@ -170,9 +175,7 @@ bool model_check_supported(const char *path, const json_t *settings, struct erro
         gguf ? json_integer_value(json_object_get(gguf_metadata(gguf), "split.no")) > 0
              : !folder_exists(path);
 
-    return tells_nothing ||
-           read_files(m, path, &(struct model_options){.settings = settings}, &searches, err) ||
-           searches > 0;
+    return tells_nothing || read_files(m, path, options, &searches, err) || searches > 0;
 }
 
 static bool warm(struct model *m, struct error *err)

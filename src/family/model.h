@@ -12,6 +12,7 @@ struct model_options {
     bool allows_drift;      /* it is that `int8`, so it need not keep int8's promise */
     uint64_t expert_budget; /* the bytes that its experts may take; 0: no bound */
     struct gpu *gpu;        /* NULL for the CPU */
+    bool allows_bare_encoder; /* which cannot run, so never for model_load() */
 };
 
 /* What users may name: the precisions, then "auto", then NULL. */
@@ -40,9 +41,10 @@ struct model *model_inspect(const char *path, const struct model_options *option
 
 /* Refuses, by name, a model that could not be loaded, before its weights are downloaded. `path` is
  * a folder with all of the model's small files, or a file with the first MODEL_GGUF_HEADER_BYTES of
- * a GGUF or of one of its parts. `settings` may be NULL. True is no promise: tensors can still be
+ * a GGUF or of one of its parts. `options` need no engine. True is no promise: tensors can still be
  * missing, and a header that is longer than the bytes given is not judged. */
-bool model_check_supported(const char *path, const json_t *settings, struct error *err);
+bool model_check_supported(const char *path, const struct model_options *options,
+                           struct error *err);
 enum { MODEL_GGUF_HEADER_BYTES = 16 << 20 };
 
 /* For a reload: whether loading its path again would give the same model. False too once it is no

@@ -13,6 +13,7 @@ struct hub_options {
     void (*progress)(const char *label, uint64_t done, uint64_t total);
     /* Optional: the settings that the model will be loaded with, which can make it supported. */
     const json_t *settings;
+    bool allows_bare_encoder; /* which can only be tuned */
 };
 
 char *hub_path(struct arena *arena, struct error *err, const char *format, ...) PRINTF_LIKE(3, 4);

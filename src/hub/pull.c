@@ -165,9 +165,11 @@ static bool fetch_one(const struct pull *p, const char *path)
 /* Messages about the model name its place in the cache, which tells the user nothing here. */
 static bool check_supported(const struct pull *p, const char *path)
 {
+    struct model_options how = {.settings = p->options->settings,
+                                .allows_bare_encoder = p->options->allows_bare_encoder};
     struct error why_not;
 
-    if (model_check_supported(path, p->options->settings, &why_not))
+    if (model_check_supported(path, &how, &why_not))
         return true;
 
     const char *cause = why_not.message;

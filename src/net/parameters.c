@@ -33,13 +33,18 @@ void parameters_table(struct parameters *list, struct row_source *table, const c
     add(list, name, "", (struct parameter){.table = table});
 }
 
+/* BERT's own checkpoints have TensorFlow's names, gamma and beta, which transformers reads too. */
 void parameters_norm(struct parameters *list, struct norm *w, const char *name, size_t width,
                      struct norm_spec spec)
 {
+    char gamma[256];
+
+    snprintf(gamma, sizeof gamma, "%s.gamma", name);
+    spec.has_gamma = loader_find(list->loader, gamma);
     loader_norm(list->loader, w, name, width, spec);
-    add(list, name, ".weight", (struct parameter){.values = w->gain});
+    add(list, name, spec.has_gamma ? ".gamma" : ".weight", (struct parameter){.values = w->gain});
     if (w->bias)
-        add(list, name, ".bias", (struct parameter){.values = w->bias});
+        add(list, name, spec.has_gamma ? ".beta" : ".bias", (struct parameter){.values = w->bias});
 }
 
 void parameters_linear(struct parameters *list, struct linear *w, const struct linear_spec *spec)

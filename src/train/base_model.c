@@ -12,10 +12,11 @@
 /* Training keeps every layer's attention, whose size grows with the square of a window. */
 enum { SHORTEST_WINDOW = 32, LONGEST_WINDOW = 512 };
 
-/* NLI models are large, so their usual window is shorter. A pair has up to four special tokens. */
-enum { PAIR_WINDOW = 256, PAIR_SPECIAL_TOKENS = 4 };
+/* NLI models and bare encoders are large, so their usual window is shorter. */
+enum { SHORT_WINDOW = 256, PAIR_SPECIAL_TOKENS = 4 };
 
-#define TUNABLE "an embedding model, an NLI model, a classifier, Laya, GLiNER or GLiClass"
+#define TUNABLE \
+    "an embedding model, an NLI model, a classifier, a bare encoder, Laya, GLiNER or GLiClass"
 
 static const struct encoder_place {
     const char *family, *config, *tokenizer, *prefix;
@@ -27,6 +28,7 @@ static const struct encoder_place {
     {"tuned", "config.json", "."},
     {"nli", "config.json", ".", .json_as_lines = true},
     {"classifier", "config.json", ".", .json_as_lines = true},
+    {"bare encoder", "config.json", ".", .json_as_lines = true},
     {"laya", "encoder/config.json", "tokenizer", "encoder.", "modernbert"},
     {"gliner", "encoder_config/config.json", ".", "encoder.", "deberta-v2", .lower_case = true},
     {"gliclass", "config.json", ".", "model.encoder_model.", "deberta-v2", "encoder_config",
@@ -122,7 +124,7 @@ static bool add_hypothesis(struct base_model *base, const struct model *model,
                            struct error *err)
 {
     struct tuned_reading *reading = &base->reading;
-    size_t window = min_size(reading->max_tokens, PAIR_WINDOW);
+    size_t window = min_size(reading->max_tokens, SHORT_WINDOW);
 
     if (model->family != &family_nli && reading->hypothesis.length == 0)
         return true;
@@ -150,13 +152,15 @@ bool base_model_find(struct base_model *out, const char *name, const struct data
                     "%s is not one local model, though it can be a --teacher; -m must be " TUNABLE,
                     name);
     hub.settings = spec.settings;
+    hub.allows_bare_encoder = true;
     if (!hub_locate(spec.source, &hub, &found, arena, err) ||
         !(out->name = names_for_source(name, arena, err)))
         return false;
     out->folder = found.path;
 
     CLEANUP(json) json_t *settings = member_settings(&spec, found.entry, err);
-    struct model_options how = {engine, PRECISION_F32, .settings = settings};
+    struct model_options how = {engine, PRECISION_F32, .settings = settings,
+                                .allows_bare_encoder = true};
     CLEANUP(model) struct model *model = settings ? model_inspect(found.path, &how, err) : NULL;
     bool keeps_window =
         json_object_get(settings, "max_tokens") || options->long_state == LONG_STATE_REFUSE;
@@ -166,6 +170,9 @@ bool base_model_find(struct base_model *out, const char *name, const struct data
         (!options->no_cache && !(how.cache_dir = hub_prepared_dir(&hub, arena, err))))
         return false;
     out->files = model->files_digest;
+    out->is_bare = model->family == &family_bare_encoder;
+    if (out->is_bare && !keeps_window)
+        out->reading.max_tokens = min_size(out->reading.max_tokens, SHORT_WINDOW);
     return member_languages(&out->languages, &spec, found.entry, model, err) &&
            checkpoint_digest(model->checkpoint, how.cache_dir, &out->weights, err);
 }

@@ -12,7 +12,8 @@ struct base_model {
     json_t *config;     /* the encoder's, as transformers has it, with the layers that are kept */
     const char *prefix; /* of the encoder's tensors; NULL where the config's type tells it */
     struct tuned_reading reading;
-    bool embeds; /* so an option's own text makes a first head */
+    bool embeds;  /* so an option's own text makes a first head */
+    bool is_bare; /* so it answers nothing as it is, and cannot be compared with */
     json_t *languages;
     struct digest weights, files;
 };

@@ -215,10 +215,10 @@ static bool plan_comparison(double *seconds, struct tuning *t, struct error *err
     struct judge judge = judge_of(t, &t->options->model, t->dataset);
     double row = 0, limit = t->options->time_limit;
 
-    if (t->options->compares && !judge_time_row(&row, &judge, err))
+    t->compares = t->options->compares && !t->base.is_bare;
+    if (t->compares && !judge_time_row(&row, &judge, err))
         return false;
     *seconds = row * (double)t->dataset->example_count;
-    t->compares = t->options->compares;
     if (limit > 0 && *seconds > limit / 2) {
         log_warning("--time-limit leaves no room to compare with `calibrate`, which takes about %s",
                     duration_text(*seconds).text);

@@ -217,7 +217,8 @@ static struct name suffixed(const char *stem, const char *suffix)
 void loader_norm(struct loader *l, struct norm *w, const char *name, size_t width,
                  struct norm_spec spec)
 {
-    struct name weight = suffixed(name, "weight"), bias = suffixed(name, "bias");
+    struct name weight = suffixed(name, spec.has_gamma ? "gamma" : "weight");
+    struct name bias = suffixed(name, spec.has_gamma ? "beta" : "bias");
     float *gain = loader_floats(l, weight.text, width);
 
     for (size_t i = 0; gain && i < width; i++)

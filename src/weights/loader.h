@@ -53,6 +53,7 @@ struct norm_spec {
     float epsilon;
     bool bias, rms;
     float gain_offset; /* Gemma stores gain - 1 */
+    bool has_gamma;    /* its tensors are NAME.gamma and NAME.beta */
 };
 
 /* From NAME.weight and NAME.bias. */

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from support.checkpoints.chat import tiny_chat
-from support.checkpoints.embed import tiny_embed, write_embed
+from support.checkpoints.embed import tiny_embed, with_gamma_and_beta, write_embed
 from support.checkpoints.encoders import write_json
 from support.families import edited, refusal, report, reports, serving
 from support.host import CATALOGUE
@@ -240,6 +240,12 @@ def test_the_newer_layout_reads_the_same():
 )
 def test_a_config_that_is_not_implemented_is_refused_by_name(name, changes):
     assert next(iter(changes)) in refusal(edited(tiny_embed(), name, **changes))
+
+
+def test_norms_may_be_named_gamma_and_beta(tmp_path):
+    request = request_about(prose(20), "desk")
+    usual = report(write_embed(tmp_path), request)
+    assert report(with_gamma_and_beta(tmp_path), request) == usual
 
 
 def test_a_folder_that_embeds_in_another_way_is_refused(tmp_path):

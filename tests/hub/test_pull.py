@@ -14,12 +14,13 @@ import pytest
 from support.checkpoints.chat_gguf import tiny_chat_gguf
 from support.checkpoints.classifiers import tiny_nli
 from support.checkpoints.decision_models import tiny_d3, tiny_knowline
-from support.checkpoints.embed import tiny_embed
+from support.checkpoints.embed import tiny_embed, write_bare_encoder
 from support.checkpoints.gliclass import tiny_gliclass
 from support.daemon import wait_until
 from support.host import CATALOGUE, REQUEST
 from support.mock_hub import files_of, mock_hub
 from support.program import UMPIRE, ask, run
+from support.sources import scratch
 from support.tools import self_signed
 
 WEIGHTS = random.Random(0).randbytes(4_500_001)
@@ -323,6 +324,13 @@ def test_an_unsupported_model_is_refused_before_its_weights_come(hub):
     assert hub.sent == []
     run("rm", "acme/m")
     assert not [*hub.cache.glob("models--*")]
+
+
+def test_a_bare_encoder_is_downloaded_only_where_it_could_be_tuned(hub):
+    hub.publish("acme/m", files_of(write_bare_encoder(scratch("bare"))))
+    done = run("ask", "-m", "acme/m", "hi", "--noul", "Urgent?", check=False)
+    assert "answers nothing" in done.stderr and hub.sent == []
+    assert (pull("acme/m") / "model.safetensors").exists()
 
 
 @pytest.mark.parametrize("kind, supported", [("IQ4_NL", True), ("TQ2_0", False)])

@@ -193,7 +193,8 @@ int main(int argc, char **argv)
     CLEANUP(json) json_t *settings = json_parse(str_of(argv[2]), "settings", ERR_INPUT, &err);
 
     if (settings && argc == 4) {
-        bool supported = model_check_supported(argv[1], settings, &err);
+        bool supported =
+            model_check_supported(argv[1], &(struct model_options){.settings = settings}, &err);
 
         fprintf(stderr, "%s", supported ? "" : err.message);
         return !supported;

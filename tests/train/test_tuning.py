@@ -8,7 +8,12 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 from support.checkpoints.classifiers import TWO_WAY, write_classifier
-from support.checkpoints.embed import tiny_embed, write_embed
+from support.checkpoints.embed import (
+    tiny_embed,
+    with_gamma_and_beta,
+    write_bare_encoder,
+    write_embed,
+)
 from support.checkpoints.gliclass import tiny_gliclass
 from support.checkpoints.gliner import tiny_gliner
 from support.checkpoints.laya import tiny_laya
@@ -128,6 +133,8 @@ BASES = {
     "cls": lambda at: write_embed(at, "xlm-roberta", "cls", prompts={"query": "order "}),
     "nli": lambda at: write_classifier(at, "deberta-v2", TWO_WAY, layers=4),
     "classifier": lambda at: write_classifier(at, "bert", ["a", "b"]),
+    "bare bert": lambda at: with_gamma_and_beta(write_bare_encoder(at, "bert", "bert.")),
+    "bare modernbert": lambda at: write_bare_encoder(at, "modernbert", "model."),
     "laya": lambda _: tiny_laya(),
     "gliner": lambda _: tiny_gliner(),
     "gliclass": lambda _: tiny_gliclass(),
@@ -141,7 +148,8 @@ def test_each_kind_of_base_is_tuned(base, tmp_path):
     figures = tune(tmp_path, make_rows(120), *flags, model=model, questions=only("desk"))
     assert figures["training"]["kept_step"] > 0
     assert figures["questions"]["desk"]["tuned"]["accuracy"] >= 0.75
-    assert (figures["questions"]["desk"]["calibrate"] is None) == (base == "classifier")
+    cannot_be_asked = base == "classifier" or base.startswith("bare")
+    assert (figures["questions"]["desk"]["calibrate"] is None) == cannot_be_asked
 
 
 @pytest.mark.full

@@ -2,6 +2,7 @@
 
 import functools
 
+from safetensors.numpy import load_file
 from support.checkpoints import vocabularies
 from support.checkpoints.encoders import Shape, Weights, body, write_json
 from support.sources import scratch
@@ -9,9 +10,7 @@ from support.sources import scratch
 TINY = Shape(width=64, layers=2, heads=2, wide=128)
 
 
-def write_embed(
-    folder, model_type="bert", pooling="mean", prompts=None, lower_case=False, prefix=""
-):
+def write_bare_encoder(folder, model_type="bert", prefix=""):
     w = Weights()
     write_json(folder / "config.json", body(w, TINY, model_type))
     w.rename("", prefix)
@@ -19,6 +18,22 @@ def write_embed(
     tokenizer = vocabularies.for_encoder(model_type)
     tokenizer.post_processor = None
     tokenizer.save(str(folder / "tokenizer.json"))
+    return folder
+
+
+def with_gamma_and_beta(folder):
+    """Gives the norms the names that BERT's own checkpoints have."""
+    w = Weights()
+    for name, values in load_file(folder / "model.safetensors").items():
+        w[name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")] = values
+    w.save(folder)
+    return folder
+
+
+def write_embed(
+    folder, model_type="bert", pooling="mean", prompts=None, lower_case=False, prefix=""
+):
+    write_bare_encoder(folder, model_type, prefix)
     modules = {"": "Transformer", "1_Pooling": "Pooling", "2_Normalize": "Normalize"}
     write_json(
         folder / "modules.json",
