@@ -183,10 +183,14 @@ def train_with_torch(folder: Path, plan: Any) -> None:
         for step in range(training["steps"] + 1):
             if step == 0 or step * 8 // total > (step - 1) * 8 // total:
                 logits = head(embed_all(stop)).detach()
-                loss = min(loss_of(logits * 1.25**n, targets[stop]).item() for n in range(-6, 3))
+                loss = min(loss_of(logits * 1.25**n, targets[stop]).item() for n in range(-6, 5))
                 if loss < best_loss:
                     best_loss = loss
                     torch.save([body.state_dict(), head.state_dict()], best.name)
+            if step == 0:
+                scale = min(1, 8 * len(options) ** 0.5 / head.weight.norm().item())
+                head.weight.data *= scale
+                head.bias.data *= scale
             if step == training["steps"]:
                 break
             if (place := step % per_epoch) == 0:

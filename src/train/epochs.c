@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/random.h"
+#include "train/first_heads.h"
 #include "train/tuned_folder.h"
 
 #include <inttypes.h>
@@ -16,10 +17,10 @@ enum {
     TIMED_WINDOWS = 32,
 };
 
-/* Training makes a model too sure of itself. So a check takes each question's loss at the best of
- * these multiples of the logits, and its head is written no sharper: a calibration on few rows may
- * leave a model as it is. */
-static const double SHARPNESSES[] = {1, 0.8, 0.63, 0.5, 0.4, 0.32, 0.25, 1.25, 1.6};
+/* A model is too unsure early in training, and too sure late. So a check takes each question's loss
+ * at the best of these multiples of the logits. Its head is written with that multiple if it is
+ * below 1, since a calibration on few rows may leave a model as it is. */
+static const double SHARPNESSES[] = {1, 0.8, 0.63, 0.5, 0.4, 0.32, 0.25, 1.25, 1.6, 2, 2.5};
 
 /* Rows whose windows fit in one pass, or a single row that needs several. */
 struct row_group {
@@ -358,6 +359,8 @@ bool epochs_run(struct epochs *run, struct error *err)
 
     if (!prepare(&s, err) || (at->steps == 0 && !check(&s, err)))
         return false;
+    if (at->steps == 0)
+        first_heads_shrink(run->net, run->rows);
 
     double start = clock_seconds(), earlier = at->seconds;
     double cpu_origin = cpu_seconds() - at->cpu_seconds;

@@ -3,8 +3,13 @@
 #include "base/numbers.h"
 #include "learn/train.h"
 
+#include <math.h>
+
 /* What a cosine is multiplied by, as in the embedding family. */
 static const float SIMILARITY_SCALE = 20;
+
+/* The root mean square of the lengths of a head's rows, at most, when training starts. */
+static const double LONGEST_HEAD = 8;
 
 /* Sets [examples, width]: for each training row, the mean of its windows' vectors. */
 static bool embed_rows(float *features, struct network *net, const struct token_rows *rows,
@@ -165,4 +170,20 @@ bool first_heads_fit(struct network *net, const struct token_rows *rows, bool em
             return false;
     }
     return true;
+}
+
+void first_heads_shrink(struct network *net, const struct token_rows *rows)
+{
+    for (size_t t = 0; t < rows->dataset->topic_count; t++) {
+        size_t options = rows->dataset->topics[t].question.option_count;
+        size_t first = rows->first_outputs[t], count = options * net->width;
+        float *weights = net->heads[HEAD_WEIGHT].values + first * net->width;
+        double length = sqrt(dot(weights, weights, count) / (double)options);
+        float scale = (float)(LONGEST_HEAD / fmax(length, LONGEST_HEAD));
+
+        for (size_t i = 0; i < count; i++)
+            weights[i] *= scale;
+        for (size_t k = first; k < first + options; k++)
+            net->heads[HEAD_BIAS].values[k] *= scale;
+    }
 }

@@ -10,3 +10,8 @@ bool first_heads_fit(struct network *net, const struct token_rows *rows, bool em
                      size_t threads,
                      void (*progress)(const char *label, uint64_t done, uint64_t total),
                      struct error *err);
+
+/* An untrained encoder's vectors lie close together, so a head that is fitted on them has large
+ * weights, and each step of the encoder would throw its logits about. This scales such a head down,
+ * which keeps its answers, so that training has to move the vectors apart. */
+void first_heads_shrink(struct network *net, const struct token_rows *rows);
