@@ -183,7 +183,7 @@ def train_with_torch(folder: Path, plan: Any) -> None:
         for step in range(training["steps"] + 1):
             if step == 0 or step * 8 // total > (step - 1) * 8 // total:
                 logits = head(embed_all(stop)).detach()
-                loss = min(loss_of(logits * 1.25**n, targets[stop]).item() for n in range(-6, 5))
+                loss = min(loss_of(logits * 1.25**n, targets[stop]).item() for n in range(-6, 17))
                 if loss < best_loss:
                     best_loss = loss
                     torch.save([body.state_dict(), head.state_dict()], best.name)
@@ -232,6 +232,7 @@ def main() -> None:
     parser.add_argument("sets", nargs="*")
     parser.add_argument("--epochs", help="for accuracy and folds, in place of the default")
     parser.add_argument("--learning-rate", help="likewise")
+    parser.add_argument("--no-compare", action="store_true", help="for accuracy")
     parser.add_argument("--plan", type=json.loads, help=argparse.SUPPRESS)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -241,6 +242,7 @@ def main() -> None:
             judge = accuracy if args.what == "accuracy" else folds
             flags = ["--epochs", args.epochs] if args.epochs else []
             flags += ["--learning-rate", args.learning_rate] if args.learning_rate else []
+            flags += ["--no-compare"] if args.no_compare and judge is accuracy else []
             for name, _, model in (given.partition("=") for given in args.sets or BASES):
                 judge(args.data / name, model or BASES[name], flags, Path(folder))
         elif args.what == "teacher":

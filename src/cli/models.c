@@ -169,8 +169,9 @@ static void print_table(const struct model_list *list, const json_t *profiles)
     for (size_t i = 0; i < list->count; i++) {
         if (!list->rows[i].problem)
             continue;
-        fputs(unusable++ ? "  "
-                         : "\nAlso there, but not usable (`umpire plan MODEL` says why):\n  ",
+        fputs(unusable++
+                  ? "  "
+                  : "\nAlso there, but not usable as it is (`umpire plan MODEL` says why):\n  ",
               stdout);
         terminal_print(stdout, str_of(list->rows[i].name), 0);
         putchar('\n');

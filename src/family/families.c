@@ -39,6 +39,7 @@ const struct family *family_recognise(const struct model_files *files, struct er
     return fail(err, ERR_MODEL,
                 "%s: the model type \"%s\" is not supported; umpire runs Laya, GLiNER2, "
                 "GLiClass, NLI models, classifiers, sentence-transformers, Flan-T5, d3, KnowLine "
-                "and chat models",
+                "and chat models, and tunes the encoders BERT, RoBERTa, XLM-RoBERTa, MPNet, "
+                "DeBERTa-v3 and ModernBERT",
                 files->path, type);
 }

@@ -16,7 +16,7 @@ enum { SHORTEST_WINDOW = 32, LONGEST_WINDOW = 512 };
 enum { SHORT_WINDOW = 256, PAIR_SPECIAL_TOKENS = 4 };
 
 #define TUNABLE \
-    "an embedding model, an NLI model, a classifier, a bare encoder, Laya, GLiNER or GLiClass"
+    "an embedding model, an NLI model, a classifier, Laya, GLiNER, GLiClass or a bare encoder"
 
 static const struct encoder_place {
     const char *family, *config, *tokenizer, *prefix;

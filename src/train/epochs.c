@@ -20,7 +20,11 @@ enum {
 /* A model is too unsure early in training, and too sure late. So a check takes each question's loss
  * at the best of these multiples of the logits. Its head is written with that multiple if it is
  * below 1, since a calibration on few rows may leave a model as it is. */
-static const double SHARPNESSES[] = {1, 0.8, 0.63, 0.5, 0.4, 0.32, 0.25, 1.25, 1.6, 2, 2.5};
+static const double SHARPNESSES[] = {1, 0.8, 0.63, 0.5, 0.4, 0.32, 0.25, 1.25, 1.6, 2,  2.5, 3.2,
+                                     4, 5,   6.3,  8,   10,  12.5, 16,   20,   25,  32, 40};
+
+/* The largest that is tried on the first heads. Later checks may undo their shrinking as well. */
+static const double FIRST_SHARPEST = 2.5;
 
 /* Rows whose windows fit in one pass, or a single row that needs several. */
 struct row_group {
@@ -251,7 +255,8 @@ static bool measure_loss(double *loss, struct epochs_state *s, struct error *err
         size_t best = 0;
 
         for (size_t k = 1; k < COUNT_OF(SHARPNESSES); k++)
-            best = losses[k] < losses[best] ? k : best;
+            if (SHARPNESSES[k] <= s->run->at.sharpest && losses[k] < losses[best])
+                best = k;
         for (size_t k = 0; k < rows->dataset->topics[t].question.option_count; k++)
             s->sharpnesses[rows->first_outputs[t] + k] = (float)fmin(SHARPNESSES[best], 1);
         *loss += losses[best] / (double)count_labels(rows, s->stopping, s->stopping_count);
@@ -357,10 +362,14 @@ bool epochs_run(struct epochs *run, struct error *err)
     size_t per_epoch = run->schedule.steps_per_epoch;
     uint64_t first_step = at->steps;
 
-    if (!prepare(&s, err) || (at->steps == 0 && !check(&s, err)))
+    if (!prepare(&s, err))
         return false;
-    if (at->steps == 0)
-        first_heads_shrink(run->net, run->rows);
+    if (at->steps == 0) {
+        at->sharpest = FIRST_SHARPEST;
+        if (!check(&s, err))
+            return false;
+        at->sharpest /= first_heads_shrink(run->net, run->rows);
+    }
 
     double start = clock_seconds(), earlier = at->seconds;
     double cpu_origin = cpu_seconds() - at->cpu_seconds;

@@ -172,8 +172,10 @@ bool first_heads_fit(struct network *net, const struct token_rows *rows, bool em
     return true;
 }
 
-void first_heads_shrink(struct network *net, const struct token_rows *rows)
+double first_heads_shrink(struct network *net, const struct token_rows *rows)
 {
+    double least = 1;
+
     for (size_t t = 0; t < rows->dataset->topic_count; t++) {
         size_t options = rows->dataset->topics[t].question.option_count;
         size_t first = rows->first_outputs[t], count = options * net->width;
@@ -185,5 +187,7 @@ void first_heads_shrink(struct network *net, const struct token_rows *rows)
             weights[i] *= scale;
         for (size_t k = first; k < first + options; k++)
             net->heads[HEAD_BIAS].values[k] *= scale;
+        least = fmin(least, scale);
     }
+    return least;
 }

@@ -13,5 +13,6 @@ bool first_heads_fit(struct network *net, const struct token_rows *rows, bool em
 
 /* An untrained encoder's vectors lie close together, so a head that is fitted on them has large
  * weights, and each step of the encoder would throw its logits about. This scales such a head down,
- * which keeps its answers, so that training has to move the vectors apart. */
-void first_heads_shrink(struct network *net, const struct token_rows *rows);
+ * which keeps its answers, so that training has to move the vectors apart. Gives the least scale.
+ */
+double first_heads_shrink(struct network *net, const struct token_rows *rows);

@@ -13,6 +13,7 @@ struct run_position {
     double first_loss, best_loss; /* on the rows for stopping */
     double recent_losses[3];      /* likewise, the latest first */
     double seconds, cpu_seconds;  /* in steps and checks */
+    double sharpest;              /* the largest multiple of the logits that a check tries */
 };
 
 /* `key` stands for all that decides the run's result. */

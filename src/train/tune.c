@@ -216,6 +216,10 @@ static bool plan_comparison(double *seconds, struct tuning *t, struct error *err
     double row = 0, limit = t->options->time_limit;
 
     t->compares = t->options->compares && !t->base.is_bare;
+    if (t->base.is_bare)
+        log_info("%s has no head and no modules.json, so it is tuned as a bare encoder, with "
+                 "nothing to compare with",
+                 t->base.name);
     if (t->compares && !judge_time_row(&row, &judge, err))
         return false;
     *seconds = row * (double)t->dataset->example_count;

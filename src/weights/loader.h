@@ -56,7 +56,7 @@ struct norm_spec {
     bool has_gamma;    /* its tensors are NAME.gamma and NAME.beta */
 };
 
-/* From NAME.weight and NAME.bias. */
+/* From NAME.weight and NAME.bias, unless it `has_gamma`. */
 void loader_norm(struct loader *l, struct norm *w, const char *name, size_t width,
                  struct norm_spec spec);
 

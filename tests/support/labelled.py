@@ -38,6 +38,14 @@ def make_rows(count, seed=0):
     return [{"state": state, "labels": labels} for state, labels in rows.items()]
 
 
+def make_hard_rows(count):
+    """An urgent row goes to another desk, which a head cannot learn without the encoder."""
+    rows, desks = make_rows(count), list(DESKS)
+    for labels in (row["labels"] for row in rows if row["labels"]["urgent"]):
+        labels["desk"] = desks[desks.index(labels["desk"]) - 1]
+    return rows
+
+
 def json_lines(rows):
     return "".join(json.dumps(row) + "\n" for row in rows)
 

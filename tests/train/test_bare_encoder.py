@@ -7,12 +7,18 @@ from support.checkpoints.embed import write_bare_encoder
 from support.labelled import make_rows, only
 from support.program import run
 from support.sources import scratch
-from support.tuning import QUICK, tune
+from support.tuning import QUICK, tune, tune_command
 
 
 def test_asking_it_says_to_tune_it(tmp_path):
     done = run("ask", "-m", write_bare_encoder(tmp_path), "hi", "--noul", "Urgent?", check=False)
     assert done.returncode == 1 and "until `umpire tune` trains it" in done.stderr
+
+
+def test_tuning_it_says_why_nothing_is_compared(tmp_path):
+    model = write_bare_encoder(scratch("base"))
+    log = run(*tune_command(tmp_path, make_rows(80), *QUICK, model=model)).stderr
+    assert "no modules.json" in log and "nothing to compare with" in log
 
 
 @pytest.mark.parametrize(

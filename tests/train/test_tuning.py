@@ -17,7 +17,7 @@ from support.checkpoints.embed import (
 from support.checkpoints.gliclass import tiny_gliclass
 from support.checkpoints.gliner import tiny_gliner
 from support.checkpoints.laya import tiny_laya
-from support.labelled import DESKS, FILLER, QUESTIONS, json_lines, make_rows, only
+from support.labelled import DESKS, FILLER, QUESTIONS, json_lines, make_hard_rows, make_rows, only
 from support.program import probabilities, run
 from support.sources import scratch
 from support.tuning import (
@@ -92,16 +92,6 @@ def test_it_starts_from_a_fitted_head_and_says_when_it_is_no_better(tmp_path):
     assert "No better than `umpire calibrate`" in done.stdout
 
 
-def test_a_large_first_head_is_shrunk_for_training_but_kept_whole_if_it_is_best(tmp_path):
-    """At this rate, nothing else changes between the checks."""
-    flags, model = [*QUICK, "--learning-rate", 1e-9], write_bare_encoder(scratch("base"))
-    done = run(*tune_command(tmp_path, make_rows(300), *flags, model=model, questions=only("desk")))
-    first, *later = map(float, re.findall(r"a loss of ([\d.]+)", done.stderr))
-    assert min(later) > 2 * first
-    head = load_file(tmp_path / "tuned/model.safetensors")["heads.weight"]
-    assert np.linalg.norm(head, axis=1).min() > 16
-
-
 def test_the_comparison_can_be_left_out(tmp_path):
     done = run(*tune_command(tmp_path, make_rows(100), *QUICK, "--no-compare", "--json"))
     figures = json.loads(done.stdout)["questions"]["desk"]
@@ -154,12 +144,8 @@ BASES = {
 
 @pytest.mark.parametrize("base", BASES)
 def test_each_kind_of_base_is_tuned(base, tmp_path):
-    """An urgent row goes to the next desk, which a head cannot learn without the body."""
-    rows, next_desk = make_rows(400), dict(zip(DESKS, np.roll(list(DESKS), 1), strict=True))
-    for labels in (row["labels"] for row in rows if row["labels"]["urgent"]):
-        labels["desk"] = next_desk[labels["desk"]]
     model, flags = BASES[base](scratch("base")), [*THOROUGH, "--frozen-layers", 0]
-    figures = tune(tmp_path, rows, *flags, model=model, questions=only("desk"))
+    figures = tune(tmp_path, make_hard_rows(400), *flags, model=model, questions=only("desk"))
     assert figures["training"]["kept_step"] > 0
     assert figures["questions"]["desk"]["tuned"]["accuracy"] >= 0.75
     cannot_be_asked = base == "classifier" or base.startswith("bare")
