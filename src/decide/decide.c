@@ -69,11 +69,11 @@ bool decider_accepts(const struct decider *decider, const struct request *reques
 }
 
 bool decide_evidence(const struct decider *decider, const struct request *request,
-                     const size_t *readouts, struct evidence *evidence, struct arena *arena,
-                     struct error *err)
+                     const size_t *readouts, double deadline, struct evidence *evidence,
+                     struct arena *arena, struct error *err)
 {
     struct resolved resolved;
-    struct call call = {0};
+    struct call call = {deadline};
     struct run run = run_for(decider, &resolved, &call);
     struct error problem = {0};
     struct state_texts texts = {.formats[TEXT_FORMAT_PLAIN].state = request->state};

@@ -64,10 +64,10 @@ size_t decider_identify(const struct decider *decider, struct str name, enum que
 /* For learn/: evidence for each question, with features, from every model whether or not it would
  * be skipped, and before any user's calibration. `readouts` has one per model, or is NULL.
  * Logits are in the request's order, though a question that a calibration matches runs as stored.
- */
+ * `deadline` is as in struct call. */
 bool decide_evidence(const struct decider *decider, const struct request *request,
-                     const size_t *readouts, struct evidence *evidence, struct arena *arena,
-                     struct error *err);
+                     const size_t *readouts, double deadline, struct evidence *evidence,
+                     struct arena *arena, struct error *err);
 
 /* For learn/: the answer that decide() would give on evidence from decide_evidence() if `fit` were
  * the only calibration, or with NULL if there were none. A profile's refuse_on is not applied. */

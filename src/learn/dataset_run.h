@@ -11,6 +11,7 @@ struct dataset_run {
     void (*progress)(const char *label, uint64_t done, uint64_t total); /* optional */
     const bool *wanted; /* [examples], or NULL for all */
     bool is_trial;      /* refusals are not logged */
+    double deadline;    /* for `ask` to pass on, as in struct call */
 };
 
 /* Asks about one example. `request` is the example's, with the run's model. */

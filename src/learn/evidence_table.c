@@ -119,8 +119,8 @@ static bool ask_type(const struct gathering *g, size_t example, const struct req
     }
     for (size_t v = 0; v < models->count; v++)
         readouts[v] = min_size(r, identity_readout_count(&models->each[v]) - 1);
-    if (labelled &&
-        !kept_evidence_ask(source->kept, source->run.decider, &some, readouts, seen, err))
+    if (labelled && !kept_evidence_ask(source->kept, source->run.decider, &some, readouts,
+                                       source->run.deadline, seen, err))
         return false;
     for (size_t q = 0, next = 0; q < request->question_count; q++) {
         if (is_asked_with(source, &request->questions[q], type) && places[q].labelled) {

@@ -315,7 +315,7 @@ static const struct stored_record *store(struct kept_evidence *kept, struct stor
 
 bool kept_evidence_ask(struct kept_evidence *kept, const struct decider *decider,
                        const struct request *request, const size_t readouts[MAX_VIEWS],
-                       struct evidence *evidence, struct error *err)
+                       double deadline, struct evidence *evidence, struct error *err)
 {
     CLEANUP(arena) struct arena arena = {0};
     struct stored_record head = {0};
@@ -326,7 +326,7 @@ bool kept_evidence_ask(struct kept_evidence *kept, const struct decider *decider
     const struct stored_record *record = find(kept, &head);
     if (record && decode(evidence, record, request))
         return true;
-    return decide_evidence(decider, request, readouts, evidence, &arena, err) &&
+    return decide_evidence(decider, request, readouts, deadline, evidence, &arena, err) &&
            (record = store(kept, head, request, evidence, err)) &&
            decode(evidence, record, request);
 }

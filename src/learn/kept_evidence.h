@@ -27,7 +27,7 @@ DEFINE_CLEANUP(kept_evidence)
 /* The evidence borrows from `kept` and from the request. Any thread may call it. */
 bool kept_evidence_ask(struct kept_evidence *kept, const struct decider *decider,
                        const struct request *request, const size_t readouts[MAX_VIEWS],
-                       struct evidence *evidence, struct error *err);
+                       double deadline, struct evidence *evidence, struct error *err);
 
 /* A folder that cannot be written gives a warning. */
 void kept_evidence_save(struct kept_evidence *kept);

@@ -81,7 +81,7 @@ struct judged_question *judge_run(const struct judge *judge, struct buffer *file
         return NULL;
 
     struct dataset_run run = {decider, decider_served(decider, &count)->name, dataset,
-                              judge->progress};
+                              judge->progress, .deadline = judge->deadline};
 
     if (!calibrator_run(&c, &run, err))
         return NULL;
@@ -142,7 +142,7 @@ bool judge_time_row(double *seconds, const struct judge *judge, struct error *er
 
         request.model = STR("");
         request.long_state = LONG_STATE_CUT;
-        if (!evidence || (!decide_evidence(decider, &request, NULL, evidence, &arena, err) &&
+        if (!evidence || (!decide_evidence(decider, &request, NULL, 0, evidence, &arena, err) &&
                           !dataset_run_is_refusal(err->kind)))
             return false;
         times[i] = clock_seconds() - start;

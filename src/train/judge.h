@@ -31,6 +31,7 @@ struct judge {
     const struct fitted_rows *fitted;     /* optional: the rows that its file is to stand for */
     const struct observations *word_rows; /* optional: [topics], from word_rows_list() */
     bool is_model_labelled;
+    double deadline; /* on clock_seconds(); 0: none */
     void (*progress)(const char *label, uint64_t done, uint64_t total);
 };
 

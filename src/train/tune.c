@@ -311,16 +311,24 @@ static bool finish_teacher(struct tuning *t, struct error *err)
            describe_folder(t, err);
 }
 
-/* A base may be unable to answer these questions at all, as a classifier with other labels is. */
+/* A base may be unable to answer these questions at all, as a classifier with other labels is.
+ * The plan's estimate cannot tell how much of the long rows will be read, hence the deadline. */
 static bool calibrate_base(struct tuning *t, struct error *err)
 {
     struct judge judge = judge_of(t, &t->options->model, &t->for_base);
 
+    if (t->options->time_limit > 0)
+        judge.deadline = clock_seconds() + t->options->time_limit / 2;
     log_info("calibrating %s as it is, to compare with", t->base.name);
-    t->out->calibrated = judge_run(&judge, NULL, &t->out->arena, err);
-    if (t->out->calibrated || !dataset_run_is_refusal(err->kind))
-        return t->out->calibrated;
-    log_warning("there is nothing to compare with: %s", err->message);
+    if ((t->out->calibrated = judge_run(&judge, NULL, &t->out->arena, err)))
+        return true;
+    if (err->kind == ERR_DEADLINE)
+        log_warning("--time-limit leaves no room to compare with `calibrate`, which has taken half "
+                    "of it and is stopped");
+    else if (dataset_run_is_refusal(err->kind))
+        log_warning("there is nothing to compare with: %s", err->message);
+    else
+        return false;
     *err = (struct error){0};
     return true;
 }

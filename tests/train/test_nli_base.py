@@ -134,6 +134,18 @@ def test_a_time_limit_drops_a_comparison_that_would_use_it_up(tmp_path):
     assert "no room to compare" in done.stderr and "calibrating" not in done.stderr
 
 
+def test_a_time_limit_stops_a_comparison_whose_first_rows_looked_quick(tmp_path):
+    desk = only("desk")["desk"]
+    many = desk | {"criteria": desk["criteria"] | {f"desk {n}": None for n in range(8)}}
+    rows = make_rows(80)
+    for row in rows[-10:]:
+        row["state"] += " please" * 8000
+    options = {"model": tiny_nli(), "questions": {"desk": many}}
+    done = run(*tune_command(tmp_path, rows, "--time-limit", 3, "--json", **options))
+    assert "no room to compare" in done.stderr
+    assert json.loads(done.stdout)["questions"]["desk"]["calibrate"] is None
+
+
 @pytest.mark.parametrize(("flags", "frozen"), [([], {"0"}), (["--frozen-layers", 0], set())])
 def test_the_upper_half_is_trained_for_three_epochs(tmp_path, flags, frozen):
     base = write_classifier(scratch("base"), "bert", TWO_WAY, layers=4)
