@@ -178,12 +178,13 @@ def train_with_torch(folder: Path, plan: Any) -> None:
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda at: min((at + 1) / rising, (total - at) / (total - rising + 1))
     )
-    best_loss, draw, start = float("inf"), random.Random(0), time.process_time()
+    best_loss, scale, draw, start = float("inf"), 1.0, random.Random(0), time.process_time()
     with tempfile.NamedTemporaryFile() as best:
         for step in range(training["steps"] + 1):
             if step == 0 or step * 8 // total > (step - 1) * 8 // total:
                 logits = head(embed_all(stop)).detach()
-                loss = min(loss_of(logits * 1.25**n, targets[stop]).item() for n in range(-6, 17))
+                sharpened = [logits * 1.25**n for n in range(-6, 17) if 1.25**n <= 2.5 / scale]
+                loss = min(loss_of(each, targets[stop]).item() for each in sharpened)
                 if loss < best_loss:
                     best_loss = loss
                     torch.save([body.state_dict(), head.state_dict()], best.name)

@@ -62,8 +62,7 @@ static enum exit_code run_command(const struct arguments *arguments, struct erro
 static const struct flag flags[] = {
     {"model", 'm', "MODEL",
      "what to start from: an embedding model, an NLI model, a classifier, Laya, GLiNER, GLiClass, "
-     "or "
-     "a bare encoder such as RoBERTa"},
+     "or a bare encoder such as RoBERTa"},
     ROW_FLAGS,
     {"label-column", 0, "[ID=]NAME", "the column with a question's labels (default: its id)"},
     {"output", 'o', "FOLDER",

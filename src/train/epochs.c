@@ -18,8 +18,9 @@ enum {
 };
 
 /* A model is too unsure early in training, and too sure late. So a check takes each question's loss
- * at the best of these multiples of the logits. Its head is written with that multiple if it is
- * below 1, since a calibration on few rows may leave a model as it is. */
+ * at the best of these multiples of the logits. Its head is written with that multiple only if it
+ * is below 1, since a calibration on few rows may leave a model as it is: on stopping rows that are
+ * all right the largest wins, and the model would stay too sure, with no words mixed in. */
 static const double SHARPNESSES[] = {1, 0.8, 0.63, 0.5, 0.4, 0.32, 0.25, 1.25, 1.6, 2,  2.5, 3.2,
                                      4, 5,   6.3,  8,   10,  12.5, 16,   20,   25,  32, 40};
 

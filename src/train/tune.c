@@ -316,15 +316,16 @@ static bool finish_teacher(struct tuning *t, struct error *err)
 static bool calibrate_base(struct tuning *t, struct error *err)
 {
     struct judge judge = judge_of(t, &t->options->model, &t->for_base);
+    double limit = t->options->time_limit;
 
-    if (t->options->time_limit > 0)
-        judge.deadline = clock_seconds() + t->options->time_limit / 2;
+    if (limit > 0) /* and after a slow teacher, a quarter is still left to train in */
+        judge.deadline = fmin(clock_seconds() + limit / 2, t->began + limit * 3 / 4);
     log_info("calibrating %s as it is, to compare with", t->base.name);
     if ((t->out->calibrated = judge_run(&judge, NULL, &t->out->arena, err)))
         return true;
     if (err->kind == ERR_DEADLINE)
-        log_warning("--time-limit leaves no room to compare with `calibrate`, which has taken half "
-                    "of it and is stopped");
+        log_warning(
+            "the comparison with `calibrate` has used its share of --time-limit, so it is stopped");
     else if (dataset_run_is_refusal(err->kind))
         log_warning("there is nothing to compare with: %s", err->message);
     else
