@@ -146,6 +146,7 @@ static bool try_penalty(struct trainer *t, struct candidate *out, struct regress
 
     r.rows = t->rows;
     r.penalty = (float)out->penalty;
+    r.is_ordered = out->is_ordered;
     if (!unseen || !folds_predict(unseen, &r, fits, t->err) ||
         !(out->logits = trainer_rescale(t, unseen, NULL, &out->sharpness)))
         return false;
@@ -174,6 +175,24 @@ static bool search_penalties(struct trainer *t, struct candidate *best, struct r
     return true;
 }
 
+/* A score's neighbouring levels mostly look alike, and can then learn from each other's rows. */
+static bool search_orders(struct trainer *t, struct candidate *best, struct regression r,
+                          struct fold_fits *fits)
+{
+    struct candidate ordered = *best;
+
+    ordered.is_ordered = true;
+    if (!search_penalties(t, best, r, fits))
+        return false;
+    if (t->training->question->type != QUESTION_SCORE || t->options < 3)
+        return true;
+    if (!search_penalties(t, &ordered, r, fits))
+        return false;
+    if (ordered.loss < best->loss)
+        *best = ordered;
+    return true;
+}
+
 bool trainer_tune(struct trainer *t, struct candidate *out, struct regression r)
 {
     CLEANUP(fold_fits) struct fold_fits fits = {t->fold_count, t->training->threads};
@@ -181,7 +200,7 @@ bool trainer_tune(struct trainer *t, struct candidate *out, struct regression r)
 
     t->rows = min_size(all, ROWS_FOR_PENALTY);
 
-    bool ok = search_penalties(t, out, r, &fits);
+    bool ok = search_orders(t, out, r, &fits);
     t->rows = all;
     return ok && (all <= ROWS_FOR_PENALTY || try_penalty(t, out, r, &fits));
 }

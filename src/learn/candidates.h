@@ -21,7 +21,7 @@ struct trainer {
 struct candidate {
     enum method method;
     size_t readout;
-    bool by_window;
+    bool by_window, is_ordered;
     double penalty, sharpness; /* the second multiplies the regression's logits */
     const float *parameters;   /* of one fold's fit, to start the last fit from; or NULL */
     /* With words, the logits are scales[0] * those above + scales[1] * the words' + bias. */
@@ -56,7 +56,7 @@ const float *trainer_fit(struct trainer *t, const struct regression *r, const fl
 /* Fits a scale on each of one or two sets of logits. Gives the cross-validated result. */
 const float *trainer_rescale(struct trainer *t, const float *a, const float *b, double *scales);
 
-/* Finds the best `penalty` for a regression, and sets the candidate's from it to `loss`. */
+/* Finds the best `penalty` and `is_ordered` for a regression, and sets the candidate from them. */
 bool trainer_tune(struct trainer *t, struct candidate *out, struct regression r);
 
 struct comparison comparison_from(const struct trainer *t, struct candidate start, bool mute);

@@ -182,19 +182,34 @@ static void backward(float *gradient, const struct row_block *b, const struct re
     }
 }
 
+/* What `penalty` pulls towards zero. An input's weights for the options are `step` apart. */
+static float penalised(const struct regression *r, const float *weight, size_t option, size_t step)
+{
+    if (!r->is_ordered || option >= r->options)
+        return *weight;
+
+    float below = option > 0 ? *(weight - step) : *weight;
+    float above = option + 1 < r->options ? *(weight + step) : *weight;
+    return *weight - (below + above) / 2;
+}
+
 static double penalise(float *gradient, const struct regression *r, const float *parameters)
 {
     double cost = 0;
 
     for (size_t k = 0; k < r->options; k++) {
         for (size_t j = 0, at = k * r->width; j < r->width; j++, at++) {
-            gradient[at] = (j < r->tuned_from ? r->penalties[j] : r->penalty) * parameters[at];
+            gradient[at] = j < r->tuned_from
+                               ? r->penalties[j] * parameters[at]
+                               : r->penalty * penalised(r, parameters + at, k, r->width);
             cost += gradient[at] * parameters[at] / 2;
         }
     }
-    for (size_t at = column_at(r, 0), end = column_at(r, r->sparse.columns); at < end; at++) {
-        gradient[at] = r->penalty * parameters[at];
-        cost += gradient[at] * parameters[at] / 2;
+    for (size_t column = 0; column < r->sparse.columns; column++) {
+        for (size_t k = 0, at = column_at(r, column); at < column_at(r, column + 1); k++, at++) {
+            gradient[at] = r->penalty * penalised(r, parameters + at, k, 1);
+            cost += gradient[at] * parameters[at] / 2;
+        }
     }
     for (size_t s = 0; s < r->source_count; s++)
         cost += pow(log_scale(r, parameters, s) / SCALE_SPREAD, 2) / 2;

@@ -33,6 +33,7 @@ struct regression {
     const uint8_t *folds;   /* [rows] */
     size_t tuned_from;      /* inputs from this one on, and sparse ones, have `penalty` instead */
     float penalty;
+    bool is_ordered; /* `penalty` is then on how a weight differs from the next option's */
     struct sparse_inputs sparse;
     /* For two options, or NULL. Row i then has the inputs from bags[i] to bags[i + 1], and takes
      * those that most favour the second option. */

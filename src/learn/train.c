@@ -97,6 +97,7 @@ static bool finish_view(struct trainer *t, struct fit *fit, size_t view,
 
     struct regression r = regression_for(t, logits, &inputs, chosen->method);
     r.penalty = (float)chosen->penalty;
+    r.is_ordered = chosen->is_ordered;
 
     const float *parameters = trainer_fit(t, &r, chosen->parameters);
     if (!parameters)
