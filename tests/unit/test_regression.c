@@ -70,6 +70,46 @@ static void test_it_recovers_the_scales_and_weights_that_made_the_labels(void **
             assert_float_equal(parameters[k * WIDTH + j], TRUE_WEIGHTS[k][j], 0.2);
 }
 
+/* Only the lowest and the highest of five levels have rows. */
+static void test_an_ordered_penalty_puts_a_weight_between_its_neighbours(void **state)
+{
+    enum { LEVELS = 5, COUNT = 20 };
+    static const uint8_t folds[COUNT];
+    float inputs[COUNT][LANES] = {0}, weights[COUNT];
+    struct sparse_input each[COUNT];
+    size_t labels[COUNT], starts[COUNT + 1] = {0};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT; i++) {
+        labels[i] = i % 2 ? LEVELS - 1 : 0;
+        inputs[i][0] = i % 2 ? 1 : -1;
+        each[i] = (struct sparse_input){0, inputs[i][0]};
+        starts[i + 1] = i + 1;
+        weights[i] = 1;
+    }
+
+    struct regression r = {COUNT,          LEVELS,       labels,
+                           .folds = folds, .penalty = 1, .row_weights = weights};
+    struct regression dense = r, sparse = r;
+    float plain[(LEVELS + 1) * LANES] = {0}, ordered[(LEVELS + 1) * LANES] = {0};
+    float of_sparse[3 * LANES] = {0};
+
+    dense.inputs = inputs[0];
+    dense.width = dense.stride = LANES;
+    assert_true(regression_fit(&dense, NO_FOLD, plain, &(struct error){0}));
+    assert_float_equal(plain[(size_t)3 * LANES], plain[LANES], 0.01);
+
+    sparse.sparse = (struct sparse_inputs){each, starts, 1};
+    dense.is_ordered = sparse.is_ordered = true;
+    assert_true(regression_fit(&dense, NO_FOLD, ordered, &(struct error){0}));
+    assert_true(regression_fit(&sparse, NO_FOLD, of_sparse, &(struct error){0}));
+    for (size_t k = 1; k < LEVELS; k++) {
+        assert_true(ordered[k * LANES] > ordered[(k - 1) * LANES] + 0.2);
+        assert_float_equal(regression_sparse_weight(&sparse, of_sparse, 0, k), ordered[k * LANES],
+                           0.02);
+    }
+}
+
 static void test_folds_are_even_by_label_and_keep_like_states_together(void **state)
 {
     enum { COUNT = 500 };
@@ -98,6 +138,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_it_recovers_the_scales_and_weights_that_made_the_labels),
+        cmocka_unit_test(test_an_ordered_penalty_puts_a_weight_between_its_neighbours),
         cmocka_unit_test(test_folds_are_even_by_label_and_keep_like_states_together),
     };
 
