@@ -240,7 +240,8 @@ bool train(struct trained *out, const struct training *training, struct arena *a
     if (!losses || !risks || !trainer_begin(&t, training, err) ||
         !inputs_find_fields(fit, training, arena, err) || !word_model_begin(&words, &t) ||
         !vocabulary_choose(&fit->words, &out->term_uses, &words.training, arena, err) ||
-        !word_model_tune(&words, &t, &fit->words) || !(logits = choose(&t, fit, &words, chosen)))
+        !word_model_tune(&words, &t, &fit->words, out->term_uses) ||
+        !(logits = choose(&t, fit, &words, chosen)))
         return false;
     out->folds = t.fold_count;
     for (size_t row = 0; row < t.rows; row++) {

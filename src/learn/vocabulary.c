@@ -24,7 +24,9 @@ struct field_census {
 struct term_tally {
     uint64_t hash;
     uint32_t states; /* 0 in a free slot */
-    uint32_t last_state : 31, is_pair : 1;
+    uint32_t last_state;
+    uint8_t field;
+    bool is_pair;
 };
 
 /* Open addressing. */
@@ -32,6 +34,7 @@ struct term_census {
     struct term_tally *slots;
     size_t size, count;
     uint32_t state;
+    uint8_t field;
     bool ok;
     struct error *err;
 };
@@ -141,7 +144,7 @@ static void count_term(void *context, uint64_t hash, bool is_pair)
     struct term_tally *slot = slot_for(census->slots, census->size, hash);
     census->count += slot->states == 0;
     if (slot->last_state != census->state)
-        *slot = (struct term_tally){hash, slot->states + 1, census->state, is_pair};
+        *slot = (struct term_tally){hash, slot->states + 1, census->state, census->field, is_pair};
 }
 
 static int by_hash(const void *a, const void *b)
@@ -190,8 +193,9 @@ bool vocabulary_choose(struct words *out, struct term_use **uses, const struct t
         return false;
     for (size_t row = 0; census.ok && row < training->count; row++) {
         census.state += row == 0 || training->rows[row].mark != training->rows[row - 1].mark;
-        for (size_t f = 0; f < out->field_count; f++)
-            words_scan(&out->fields[f], training_state(training, row), count_term, &census);
+        for (census.field = 0; census.field < out->field_count; census.field++)
+            words_scan(&out->fields[census.field], training_state(training, row), count_term,
+                       &census);
     }
 
     size_t most = min_size(MAX_TERMS, MOST_WEIGHTS / training->question->option_count);
@@ -209,6 +213,7 @@ bool vocabulary_choose(struct words *out, struct term_use **uses, const struct t
 
         struct term_use *use = &(*uses)[out->count - 1];
         use->states += census.slots[i].states;
+        use->field = census.slots[i].field;
         use->is_word |= !census.slots[i].is_pair;
         rarities[out->count - 1] = rarity(min_size(use->states, census.state), census.state);
     }
@@ -238,7 +243,18 @@ bool vocabulary_drop_pairs(struct words *words, struct term_use *uses, struct ar
     return true;
 }
 
+void vocabulary_even_fields(float *scales, const struct words *words, const struct term_use *uses)
+{
+    double sizes[MAX_TEXT_FIELDS] = {0}, largest = 0;
+
+    for (size_t i = 0; i < words->count; i++)
+        largest = fmax(largest, sizes[uses[i].field] += uses[i].states);
+    for (size_t i = 0; i < words->count; i++)
+        scales[i] = (float)pow(sizes[uses[i].field] / largest, 0.25);
+}
+
 struct input_list {
+    const float *scales;
     struct sparse_input *each;
     size_t count, capacity;
     bool ok;
@@ -257,13 +273,14 @@ static void add_input(void *context, size_t index, float input)
     list->ok = list->ok && mem_reserve(&list->each, &list->capacity, list->count + 1,
                                        sizeof *list->each, list->err);
     if (list->ok)
-        list->each[list->count++] = (struct sparse_input){(uint32_t)index, input};
+        list->each[list->count++] =
+            (struct sparse_input){(uint32_t)index, input * list->scales[index]};
 }
 
-bool vocabulary_read_rows(struct sparse_inputs *out, const struct words *words,
+bool vocabulary_read_rows(struct sparse_inputs *out, const struct words *words, const float *scales,
                           const struct training *training, struct arena *arena, struct error *err)
 {
-    CLEANUP(input_list) struct input_list list = {.ok = true, .err = err};
+    CLEANUP(input_list) struct input_list list = {scales, .ok = true, .err = err};
     size_t *starts = arena_alloc(arena, training->count + 1, sizeof *starts, err);
 
     if (!starts)

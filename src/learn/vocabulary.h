@@ -8,7 +8,7 @@
 enum { FEWEST_STATES_OF_TERM = 5 };
 
 struct term_use {
-    uint32_t states;
+    uint32_t states, field;
     bool is_word; /* and not only a pair */
 };
 
@@ -20,6 +20,10 @@ bool vocabulary_choose(struct words *out, struct term_use **uses, const struct t
 bool vocabulary_drop_pairs(struct words *words, struct term_use *uses, struct arena *arena,
                            struct error *err);
 
-/* Reads every row's terms. */
-bool vocabulary_read_rows(struct sparse_inputs *out, const struct words *words,
+/* Each field's inputs have a length of 1, so a title's few terms are larger than a body's many, and
+ * a fit would lean on them too much. Sets a scale for each term that takes back half of that. */
+void vocabulary_even_fields(float *scales, const struct words *words, const struct term_use *uses);
+
+/* Reads every row's terms, each times its scale. */
+bool vocabulary_read_rows(struct sparse_inputs *out, const struct words *words, const float *scales,
                           const struct training *training, struct arena *arena, struct error *err);

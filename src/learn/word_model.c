@@ -1,7 +1,6 @@
 #include "learn/word_model.h"
 
 #include "learn/inputs.h"
-#include "learn/vocabulary.h"
 
 #include <math.h>
 
@@ -44,14 +43,41 @@ static const float *own_logits(const struct word_model *model, struct trainer *t
     return logits;
 }
 
-bool word_model_tune(struct word_model *model, struct trainer *t, const struct words *words)
+/* Takes these scales if they are the first, or the best. */
+static bool try_scales(struct word_model *model, const struct words *words, const float *scales)
 {
-    model->regression = trainer_regression(&model->trainer, NULL, NULL);
-    inputs_use_constant(&model->regression);
-    return words->count == 0 || (vocabulary_read_rows(&model->regression.sparse, words,
-                                                      &model->training, &t->scratch, t->err) &&
-                                 trainer_tune(&model->trainer, &model->tuned, model->regression) &&
-                                 (model->unseen = own_logits(model, t)));
+    struct trainer *t = &model->trainer;
+    struct regression r = trainer_regression(t, NULL, NULL);
+    struct candidate tuned = {0};
+
+    inputs_use_constant(&r);
+    if (!vocabulary_read_rows(&r.sparse, words, scales, &model->training, &t->scratch, t->err) ||
+        !trainer_tune(t, &tuned, r))
+        return false;
+    if (!model->scales || tuned.loss < model->tuned.loss) {
+        model->regression = r;
+        model->tuned = tuned;
+        model->scales = scales;
+    }
+    return true;
+}
+
+bool word_model_tune(struct word_model *model, struct trainer *t, const struct words *words,
+                     const struct term_use *uses)
+{
+    if (words->count == 0)
+        return true;
+
+    float *ones = arena_alloc(&t->scratch, words->count, sizeof *ones, t->err);
+    float *even = arena_alloc(&t->scratch, words->count, sizeof *even, t->err);
+    if (!ones || !even)
+        return false;
+    for (size_t i = 0; i < words->count; i++)
+        ones[i] = 1;
+    vocabulary_even_fields(even, words, uses);
+    return try_scales(model, words, ones) &&
+           (words->field_count == 1 || try_scales(model, words, even)) &&
+           (model->unseen = own_logits(model, t));
 }
 
 /* Where `word_rows` taught both sides, the few rows that are left can neither improve their biases
@@ -103,7 +129,7 @@ bool word_model_finish(struct word_model *model, struct words *words, struct are
         model->bias[k] = (float)(sharpness * inputs_constant_bias(parameters, k));
         for (size_t i = 0; i < words->count; i++)
             weights[k * words->count + i] =
-                (float)(round(PRECISION * sharpness *
+                (float)(round(PRECISION * sharpness * model->scales[i] *
                               regression_sparse_weight(r, parameters, i, k)) /
                         PRECISION);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "learn/candidates.h"
+#include "learn/vocabulary.h"
 
 /* Starts as {0}, and must not move. */
 struct word_model {
@@ -9,6 +10,7 @@ struct word_model {
     struct trainer trainer;
     struct regression regression;
     struct candidate tuned;
+    const float *scales; /* [terms]: of the regression's inputs */
     const float *unseen; /* cross-validated logits of the question's own rows; NULL without words */
     float bias[MAX_OPTIONS];
 };
@@ -17,7 +19,8 @@ struct word_model {
 bool word_model_begin(struct word_model *out, struct trainer *t);
 void word_model_cleanup(struct word_model *model);
 
-bool word_model_tune(struct word_model *model, struct trainer *t, const struct words *words);
+bool word_model_tune(struct word_model *model, struct trainer *t, const struct words *words,
+                     const struct term_use *uses);
 
 /* Adds the words to the best candidate, if that is clearly better; with `word_rows`, unless it is
  * clearly worse. */

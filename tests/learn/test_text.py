@@ -1,6 +1,7 @@
 """What a fit learns from a state's text: its words, its length, and whether it is familiar."""
 
 import json
+import math
 import random
 
 import jsonschema
@@ -43,6 +44,40 @@ def test_words_count_by_their_field(desk):
     assert result["models"][0]["words"]
     assert words_of(desk)["fields"] == [{"path": ["title"]}, {"path": ["notes", "body"]}]
     assert desk.eval(reports(100, 1), "--calibration", desk.file)["desk"]["accuracy"] > 0.97
+
+
+def test_a_long_field_is_not_drowned_by_a_short_one(desk):
+    """A body's many words each say a little, and a title's few are noise."""
+    draw = random.Random(0)
+    words = ["".join(draw.choices(LETTERS, k=6)) for _ in range(300)]
+
+    def row(urgent):
+        body = draw.choices(words, [1 + 0.8 * (i % 2 == urgent) for i in range(300)], k=40)
+        state = {"title": " ".join(draw.choices(words[:100], k=2)), "body": " ".join(body)}
+        return {"state": state, "labels": {"urgent": urgent}}
+
+    desk.questions = YES_NO
+    desk.calibrate([row(i % 2 == 0) for i in range(300)])
+    unseen = [row(i % 2 == 0) for i in range(300)]
+    loss = desk.eval(unseen, "--calibration", desk.file)["urgent"]["log_loss"]
+    assert loss < 0.24  # 0.29 with each field's inputs as they come
+
+
+@pytest.mark.parametrize(("places", "most"), [(range(7), 1), ([3, 0, 5, 1, 6, 2, 4], 1.2)])
+def test_a_score_s_levels_learn_from_their_neighbours_only_if_they_are_alike(desk, places, most):
+    """Levels that each learn alone get a log loss of 1.09 in order, and of 1.17 jumbled."""
+    draw = random.Random(0)
+    words = ["".join(draw.choices(LETTERS, k=6)) for _ in range(70)]
+
+    def row(level):
+        near = [math.exp(-((i / 10 - 0.45 - places[level]) ** 2) / 4) for i in range(70)]
+        return {"state": " ".join(draw.choices(words, near, k=12)), "labels": {"size": level}}
+
+    levels = [f"size {n}" for n in range(7)]
+    desk.questions = {"size": {"type": "score", "instructions": "How big?", "criteria": levels}}
+    desk.calibrate([row(i % 7) for i in range(84)])
+    unseen = [row(i % 7) for i in range(280)]
+    assert desk.eval(unseen, "--calibration", desk.file)["size"]["log_loss"] < most
 
 
 def test_pairs_count_and_so_do_scripts_without_spaces(desk):
