@@ -1,7 +1,7 @@
 /* A run splits the rows, calibrates the base for comparison, and fits a head for each question
  * on the untouched encoder. It then trains the heads and the encoder's whole layers, with the
- * embeddings frozen, and keeps the step that does best on the stopping rows. Those rows also
- * calibrate the result, and the judging rows set its thresholds. */
+ * embeddings frozen, and keeps the last step that is not clearly worse on the stopping rows. Those
+ * rows also calibrate the result, and the judging rows set its thresholds. */
 #include "train/tune.h"
 
 #include "base/clock.h"
@@ -209,11 +209,20 @@ static struct duration_text duration_text(double seconds)
     return out;
 }
 
+/* The seconds that a comparison which starts then may take: half of --time-limit, but after a slow
+ * teacher only so many that a quarter is left to train in. */
+static double comparison_share(const struct tuning *t, double start)
+{
+    double limit = t->options->time_limit;
+
+    return limit > 0 ? fmin(limit / 2, t->began + limit * 3 / 4 - start) : INFINITY;
+}
+
 /* An NLI base reads a row once for each hypothesis, so this can take longer than the training. */
 static bool plan_comparison(double *seconds, struct tuning *t, struct error *err)
 {
     struct judge judge = judge_of(t, &t->options->model, t->dataset);
-    double row = 0, limit = t->options->time_limit;
+    double row = 0;
 
     t->compares = t->options->compares && !t->base.is_bare;
     if (t->base.is_bare)
@@ -223,7 +232,7 @@ static bool plan_comparison(double *seconds, struct tuning *t, struct error *err
     if (t->compares && !judge_time_row(&row, &judge, err))
         return false;
     *seconds = row * (double)t->dataset->example_count;
-    if (limit > 0 && *seconds > limit / 2) {
+    if (t->compares && *seconds > comparison_share(t, clock_seconds() + t->teacher.seconds_left)) {
         log_warning("--time-limit leaves no room to compare with `calibrate`, which takes about %s",
                     duration_text(*seconds).text);
         t->compares = false;
@@ -316,10 +325,10 @@ static bool finish_teacher(struct tuning *t, struct error *err)
 static bool calibrate_base(struct tuning *t, struct error *err)
 {
     struct judge judge = judge_of(t, &t->options->model, &t->for_base);
-    double limit = t->options->time_limit;
+    double now = clock_seconds();
 
-    if (limit > 0) /* and after a slow teacher, a quarter is still left to train in */
-        judge.deadline = fmin(clock_seconds() + limit / 2, t->began + limit * 3 / 4);
+    if (t->options->time_limit > 0)
+        judge.deadline = now + comparison_share(t, now);
     log_info("calibrating %s as it is, to compare with", t->base.name);
     if ((t->out->calibrated = judge_run(&judge, NULL, &t->out->arena, err)))
         return true;

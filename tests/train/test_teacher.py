@@ -1,6 +1,7 @@
 """--teacher: another model's answers stand in for the labels that rows lack."""
 
 import json
+import time
 
 import pytest
 from support.checkpoints.classifiers import tiny_nli
@@ -42,6 +43,19 @@ def test_a_remote_teaches_and_the_figures_are_agreement(tmp_path):
     assert notes["model_labelled_by"] == "jev"
     for desk, words in DESKS.items():
         assert answers(tmp_path / "tuned", " ".join(words), only("desk"))["desk"]["choice"] == desk
+
+
+def test_a_teacher_that_uses_up_the_time_limit_leaves_no_comparison(tmp_path):
+    waits = [2]
+
+    def slow_at_first(request):
+        time.sleep(waits.pop() if waits else 0)
+        return by_keywords(request)
+
+    with mock(slow_at_first) as server:
+        flags = ["--time-limit", 2, *remote_flags(server)]
+        figures = tune(tmp_path, unlabelled(80), *flags, questions=only("desk"))
+    assert figures["questions"]["desk"]["calibrate"] is None
 
 
 @pytest.mark.parametrize("is_pair", [False, True])
