@@ -178,15 +178,17 @@ def train_with_torch(folder: Path, plan: Any) -> None:
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda at: min((at + 1) / rising, (total - at) / (total - rising + 1))
     )
-    best_loss, scale, draw, start = float("inf"), 1.0, random.Random(0), time.process_time()
+    limit, scale, draw, start = float("inf"), 1.0, random.Random(0), time.process_time()
+    guessing = torch.distributions.Categorical(targets[stop].bincount().float()).entropy().item()
     with tempfile.NamedTemporaryFile() as best:
         for step in range(training["steps"] + 1):
             if step == 0 or step * 8 // total > (step - 1) * 8 // total:
                 logits = head(embed_all(stop)).detach()
                 sharpened = [logits * 1.25**n for n in range(-6, 17) if 1.25**n <= 2.5 / scale]
                 loss = min(loss_of(each, targets[stop]).item() for each in sharpened)
-                if loss < best_loss:
-                    best_loss = loss
+                noise = max((loss / stopping) ** 0.5, 1 / stopping)
+                limit = min(limit, loss + min(noise, max(0, guessing - loss) / 4))
+                if loss <= limit:
                     torch.save([body.state_dict(), head.state_dict()], best.name)
             if step == 0:
                 scale = min(1, 8 * len(options) ** 0.5 / head.weight.norm().item())

@@ -33,9 +33,11 @@ static void print_training(const struct tune_result *result)
            result->ran_out_of_time ? ", as --time-limit allowed"
            : result->stopped_early ? ", until it stopped improving"
                                    : "");
-    if (at->best_step > 0)
-        printf("Step %" PRIu64 " is kept: it took the loss on %zu other rows from %.3f to %.3f.\n",
-               at->best_step, result->rows[USE_STOP], at->first_loss, at->best_loss);
+    if (at->kept_step > 0)
+        printf("Step %" PRIu64
+               " is kept: it took the loss on %zu other rows from %.3f to %.3f%s.\n",
+               at->kept_step, result->rows[USE_STOP], at->first_loss, at->kept_loss,
+               at->kept_loss > at->first_loss ? ", which is within their noise" : "");
     else
         printf("No step lowered the loss on %zu other rows, so only the heads are new.\n",
                result->rows[USE_STOP]);
@@ -202,9 +204,9 @@ bool tune_summary_print_json(const struct tune_result *result, const struct data
         "{sIsIsfsIsIsIsIsososososbsb}", "epochs", (json_int_t)result->schedule.epochs,
         "rows_per_step", (json_int_t)result->schedule.rows_per_step, "learning_rate",
         result->schedule.peak_rate, "planned_steps", (json_int_t)schedule_steps(&result->schedule),
-        "steps", (json_int_t)at->steps, "kept_step", (json_int_t)at->best_step, "tokens",
+        "steps", (json_int_t)at->steps, "kept_step", (json_int_t)at->kept_step, "tokens",
         (json_int_t)at->tokens, "first_loss", figure_json(at->first_loss), "kept_loss",
-        figure_json(at->best_loss), "seconds", figure_json(at->seconds), "cpu_seconds",
+        figure_json(at->kept_loss), "seconds", figure_json(at->seconds), "cpu_seconds",
         figure_json(at->cpu_seconds), "stopped_early", result->stopped_early, "ran_out_of_time",
         result->ran_out_of_time);
 

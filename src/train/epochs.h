@@ -19,11 +19,10 @@ struct epochs {
     struct run_position at;
 };
 
-/* Leaves the weights of the best check in the staged folder, which may be those that it began with.
- */
+/* Leaves the weights that it keeps in the staged folder. They may be those that it began with. */
 bool epochs_run(struct epochs *run, struct error *err);
 
-/* Whether it ended because the checks had stopped improving. */
+/* Whether it ended because no later step was likely to be kept. */
 bool epochs_stopped_early(const struct epochs *run);
 
 /* Times a token on the first training rows, in a pass that judges and in one that trains, and

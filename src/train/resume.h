@@ -9,9 +9,10 @@
 struct run_position {
     uint64_t steps, tokens; /* so far */
     double position;        /* in the schedule */
-    uint64_t checks, checks_since_best, best_step;
-    double first_loss, best_loss; /* on the rows for stopping */
+    uint64_t checks, checks_since_kept, kept_step;
+    double first_loss, kept_loss; /* on the rows for stopping */
     double recent_losses[3];      /* likewise, the latest first */
+    double loss_limit;            /* the most that a step may have, and be kept */
     double seconds, cpu_seconds;  /* in steps and checks */
     double sharpest;              /* the largest multiple of the logits that a check tries */
 };

@@ -5,7 +5,7 @@
 
 enum row_use {
     USE_TRAIN,
-    USE_STOP,  /* they choose the best step, and then fit its probabilities */
+    USE_STOP,  /* they choose the step to keep, and then fit its probabilities */
     USE_JUDGE, /* they set the thresholds and give the figures, and nothing else */
     USE_NONE,
 };
