@@ -5,13 +5,13 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "train/first_heads.h"
+#include "train/kept_step.h"
 #include "train/tuned_folder.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 enum {
-    PATIENCE = 3,         /* checks in a row, none of them kept, that end a run */
     SAVE_SECONDS = 60,    /* the state is saved this often, and at each check */
     SAVE_COST_RATIO = 20, /* but only after this many times as long as saving takes */
     TIMED_WINDOWS = 32,
@@ -26,9 +26,6 @@ static const double SHARPNESSES[] = {1, 0.8, 0.63, 0.5, 0.4, 0.32, 0.25, 1.25, 1
 
 /* The largest that is tried on the first heads. Later checks may undo their shrinking as well. */
 static const double FIRST_SHARPEST = 2.5;
-
-/* The share of the best step's lead over guessing that a later one may lose, and still be kept. */
-static const double LEAD_AT_RISK = 0.25;
 
 /* Rows whose windows fit in one pass, or a single row that needs several. */
 struct row_group {
@@ -268,38 +265,6 @@ static bool measure_loss(double *loss, struct epochs_state *s, struct error *err
     return isfinite(*loss) || fail_diverged(s->run, err);
 }
 
-/* Of answering each stopping row by how common the labels are. */
-static double guessing_loss(const struct token_rows *rows)
-{
-    double loss = 0, labels = 0;
-
-    for (size_t t = 0; t < rows->dataset->topic_count; t++) {
-        const struct topic *topic = &rows->dataset->topics[t];
-        double counts[MAX_OPTIONS] = {0}, total = 0;
-
-        for (const struct sample *s = topic->samples; s < topic->samples + topic->count; s++) {
-            counts[s->label] += rows->uses[s->example] == USE_STOP;
-            total += rows->uses[s->example] == USE_STOP;
-        }
-        for (size_t k = 0; k < topic->question.option_count; k++)
-            loss -= counts[k] > 0 ? counts[k] * log(counts[k] / total) : 0;
-        labels += total;
-    }
-    return loss / labels;
-}
-
-/* Later steps have a lower rate and are mostly better, while the least loss on a few rows is mostly
- * luck. So a later step may be worse than this one by the noise in that many labels, unless it
- * would lose much of this one's lead over guessing. */
-static double loss_limit(const struct epochs_state *s, double loss)
-{
-    double labels = (double)count_labels(s->run->rows, s->stopping, s->stopping_count);
-    double noise = fmax(sqrt(loss / labels), 1 / labels);
-    double lead = fmax(0, guessing_loss(s->run->rows) - loss);
-
-    return loss + fmin(noise, LEAD_AT_RISK * lead);
-}
-
 /* The weights that are kept go to disk, not to a second copy in memory. */
 static bool check(struct epochs_state *s, struct error *err)
 {
@@ -309,22 +274,14 @@ static bool check(struct epochs_state *s, struct error *err)
     if (!measure_loss(&loss, s, err))
         return false;
     at->checks = schedule_checks_due(&s->run->schedule, at->position);
-    memmove(at->recent_losses + 1, at->recent_losses, sizeof at->recent_losses - sizeof loss);
-    at->recent_losses[0] = loss;
-    at->first_loss = at->steps == 0 ? loss : at->first_loss;
-    at->loss_limit = fmin(at->steps == 0 ? INFINITY : at->loss_limit, loss_limit(s, loss));
 
-    bool is_kept = loss <= at->loss_limit;
+    bool is_kept = kept_step_consider(at, loss, s->run->rows);
 
     log_info("step %" PRIu64 " of %zu: a loss of %.4f on the rows set aside%s", at->steps,
              schedule_steps(&s->run->schedule), loss,
              is_kept ? "" : ", so an earlier step is kept");
-    at->checks_since_kept = is_kept ? 0 : at->checks_since_kept + 1;
-    if (!is_kept)
-        return true;
-    at->kept_loss = loss;
-    at->kept_step = at->steps;
-    return tuned_folder_write_weights(s->run->workspace, s->run->net, s->sharpnesses, err);
+    return !is_kept ||
+           tuned_folder_write_weights(s->run->workspace, s->run->net, s->sharpnesses, err);
 }
 
 static bool save(struct epochs_state *s, struct error *err)
@@ -337,21 +294,9 @@ static bool save(struct epochs_state *s, struct error *err)
     return ok;
 }
 
-/* A high rate often does harm that a lower one mends. So the first half always runs, and the rest
- * does while the loss falls fast enough for the last step to be kept. */
-bool epochs_stopped_early(const struct epochs *run)
-{
-    const struct run_position *at = &run->at;
-    double fall = (at->recent_losses[2] - at->recent_losses[0]) / 2;
-    double last = at->recent_losses[0] - fall * (double)(CHECKS_IN_A_RUN - at->checks);
-
-    return at->checks_since_kept >= PATIENCE && last > at->loss_limit &&
-           at->checks > CHECKS_IN_A_RUN / 2 && at->checks < CHECKS_IN_A_RUN;
-}
-
 static bool is_over(const struct epochs *run)
 {
-    return run->at.checks == CHECKS_IN_A_RUN || epochs_stopped_early(run);
+    return run->at.checks == CHECKS_IN_A_RUN || kept_step_ends_early(&run->at);
 }
 
 /* Of the rows between two checks, since each check writes a line. */

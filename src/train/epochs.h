@@ -22,9 +22,6 @@ struct epochs {
 /* Leaves the weights that it keeps in the staged folder. They may be those that it began with. */
 bool epochs_run(struct epochs *run, struct error *err);
 
-/* Whether it ended because no later step was likely to be kept. */
-bool epochs_stopped_early(const struct epochs *run);
-
 /* Times a token on the first training rows, in a pass that judges and in one that trains, and
  * changes nothing. */
 bool epochs_time_token(double *judging, double *training, struct network *net,

@@ -13,6 +13,7 @@
 #include "roster/member.h"
 #include "roster/names.h"
 #include "train/first_heads.h"
+#include "train/kept_step.h"
 #include "train/teacher.h"
 #include "train/tuned_folder.h"
 #include "train/word_rows.h"
@@ -390,7 +391,7 @@ static bool train_body(struct tuning *t, struct error *err)
         return false;
     t->out->schedule = run.schedule;
     t->out->at = run.at;
-    t->out->stopped_early = epochs_stopped_early(&run);
+    t->out->stopped_early = kept_step_ends_early(&run.at);
     t->out->ran_out_of_time =
         run.at.position > (double)run.at.steps ||
         (run.at.steps < schedule_steps(&run.schedule) && !t->out->stopped_early);
