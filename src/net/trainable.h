@@ -49,7 +49,7 @@ const struct checkpoint *trainable_checkpoint(const struct trainable *t);
 
 /* What is trained, with the checkpoint's full names, shapes and layouts. Matrices decay, and
  * vectors do not. The caller may change the arrays and the settings, as to resume or to go back
- * to the best step, at any time but between a forward pass and its backward pass. */
+ * to an earlier step, at any time but between a forward pass and its backward pass. */
 struct trained_tensors trainable_tensors(const struct trainable *t);
 
 /* Gives the final states, a row for each token or for each mark, valid until the next forward pass.
