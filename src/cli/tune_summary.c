@@ -31,7 +31,7 @@ static void print_training(const struct tune_result *result)
     printf("Trained on %zu rows for %" PRIu64 " of %zu steps%s.\n", result->rows[USE_TRAIN],
            at->steps, schedule_steps(&result->schedule),
            result->ran_out_of_time ? ", as --time-limit allowed"
-           : result->stopped_early ? ", until it stopped improving"
+           : result->stopped_early ? ", until more were unlikely to help"
                                    : "");
     if (at->kept_step > 0)
         printf("Step %" PRIu64

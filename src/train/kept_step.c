@@ -19,14 +19,17 @@ static struct stopping_labels count_stopping_labels(const struct token_rows *row
     struct stopping_labels all = {0};
 
     for (size_t t = 0; t < rows->dataset->topic_count; t++) {
-        const struct topic *topic = &rows->dataset->topics[t];
+        size_t options = rows->dataset->topics[t].question.option_count;
         double counts[MAX_OPTIONS] = {0}, total = 0;
 
-        for (const struct sample *s = topic->samples; s < topic->samples + topic->count; s++) {
-            counts[s->label] += rows->uses[s->example] == USE_STOP;
-            total += rows->uses[s->example] == USE_STOP;
+        for (size_t e = 0; e < rows->dataset->example_count; e++) {
+            if (rows->uses[e] != USE_STOP || rows->each[e].targets[t].label == NO_LABEL)
+                continue;
+            for (size_t k = 0; k < options; k++)
+                counts[k] += target_probability(rows->each[e].targets[t], k);
+            total++;
         }
-        for (size_t k = 0; k < topic->question.option_count; k++)
+        for (size_t k = 0; k < options; k++)
             all.guessing_loss -= counts[k] > 0 ? counts[k] * log(counts[k] / total) : 0;
         all.count += total;
     }

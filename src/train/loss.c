@@ -56,7 +56,7 @@ static void combine(struct combined_windows *out, const struct question *questio
         out->total += out->masses[k];
 }
 
-static double wanted(struct target target, size_t option)
+double target_probability(struct target target, size_t option)
 {
     return target.probabilities ? target.probabilities[option] : (double)(option == target.label);
 }
@@ -66,7 +66,9 @@ static double cross_entropy(const struct combined_windows *c, struct target targ
     double loss = 0;
 
     for (size_t k = 0; k < options; k++)
-        loss -= wanted(target, k) > 0 ? wanted(target, k) * log(c->masses[k] / c->total) : 0;
+        loss -= target_probability(target, k) > 0
+                    ? target_probability(target, k) * log(c->masses[k] / c->total)
+                    : 0;
     return loss;
 }
 
@@ -92,9 +94,10 @@ double loss_gradient(struct mat gradient, const struct question *question, struc
 
         window_softmax(p, logits, w, 1);
         for (size_t k = 0; k < logits.cols; k++)
-            sum += by_log_p[k] = is_mean || c.sources[k] == w
-                                     ? p[k] / c.total - wanted(target, k) * p[k] / c.masses[k]
-                                     : 0;
+            sum += by_log_p[k] =
+                is_mean || c.sources[k] == w
+                    ? p[k] / c.total - target_probability(target, k) * p[k] / c.masses[k]
+                    : 0;
         for (size_t k = 0; k < logits.cols; k++)
             mat_row(gradient, w)[k] = (float)(weight * (by_log_p[k] - p[k] * sum));
     }

@@ -9,6 +9,8 @@ struct target {
     const float *probabilities; /* a teacher's, which then stand in for the label; or NULL */
 };
 
+double target_probability(struct target target, size_t option);
+
 /* `logits` is [windows, options], and is multiplied by `sharpness` first. */
 double loss_of(const struct question *question, struct target target, struct mat logits,
                double sharpness);

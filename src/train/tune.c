@@ -43,7 +43,8 @@ struct tuning {
     struct teacher teacher;
     struct dataset for_base, for_tuned;
     bool compares;
-    double last_seconds; /* for what follows the training */
+    double comparison_seconds; /* as the plan has it */
+    double last_seconds;       /* for what follows the training */
     struct arena arena;
 };
 
@@ -210,13 +211,22 @@ static struct duration_text duration_text(double seconds)
     return out;
 }
 
-/* The seconds that a comparison which starts then may take: half of --time-limit, but after a slow
- * teacher only so many that a quarter is left to train in. */
-static double comparison_share(const struct tuning *t, double start)
+/* The seconds that a comparison may take from now: half of --time-limit, but after a slow teacher
+ * only so many that a quarter is left to train in. */
+static double comparison_share(const struct tuning *t)
 {
     double limit = t->options->time_limit;
 
-    return limit > 0 ? fmin(limit / 2, t->began + limit * 3 / 4 - start) : INFINITY;
+    return limit > 0 ? fmin(limit / 2, t->began + limit * 3 / 4 - clock_seconds()) : INFINITY;
+}
+
+static void drop_comparison_if_late(struct tuning *t)
+{
+    if (!t->compares || t->comparison_seconds <= comparison_share(t))
+        return;
+    log_warning("--time-limit leaves no room to compare with `calibrate`, which takes about %s",
+                duration_text(t->comparison_seconds).text);
+    t->compares = false;
 }
 
 /* An NLI base reads a row once for each hypothesis, so this can take longer than the training. */
@@ -232,13 +242,9 @@ static bool plan_comparison(double *seconds, struct tuning *t, struct error *err
                  t->base.name);
     if (t->compares && !judge_time_row(&row, &judge, err))
         return false;
-    *seconds = row * (double)t->dataset->example_count;
-    if (t->compares && *seconds > comparison_share(t, clock_seconds() + t->teacher.seconds_left)) {
-        log_warning("--time-limit leaves no room to compare with `calibrate`, which takes about %s",
-                    duration_text(*seconds).text);
-        t->compares = false;
-        *seconds = 0;
-    }
+    t->comparison_seconds = row * (double)t->dataset->example_count;
+    drop_comparison_if_late(t);
+    *seconds = t->compares ? t->comparison_seconds : 0;
     return true;
 }
 
@@ -326,10 +332,9 @@ static bool finish_teacher(struct tuning *t, struct error *err)
 static bool calibrate_base(struct tuning *t, struct error *err)
 {
     struct judge judge = judge_of(t, &t->options->model, &t->for_base);
-    double now = clock_seconds();
 
     if (t->options->time_limit > 0)
-        judge.deadline = now + comparison_share(t, now);
+        judge.deadline = clock_seconds() + comparison_share(t);
     log_info("calibrating %s as it is, to compare with", t->base.name);
     if ((t->out->calibrated = judge_run(&judge, NULL, &t->out->arena, err)))
         return true;
@@ -448,6 +453,7 @@ bool tune(struct tune_result *out, const struct tune_options *options, struct da
                                !finish_teacher(&t, err) || !take_labels(&t, err)
                          : !take_labels(&t, err) || !state_plan(&t, err))
         return false;
+    drop_comparison_if_late(&t); /* a teacher's time is known only now */
     return (!t.compares || calibrate_base(&t, err)) && train_body(&t, err) &&
            calibrate_tuned(&t, err) && workspace_publish(&t.workspace, err);
 }

@@ -5,6 +5,7 @@ import time
 
 import pytest
 from support.checkpoints.classifiers import tiny_nli
+from support.checkpoints.embed import tiny_embed
 from support.labelled import DESKS, make_rows, only
 from support.program import run
 from support.remote import config_with, mock
@@ -45,17 +46,36 @@ def test_a_remote_teaches_and_the_figures_are_agreement(tmp_path):
         assert answers(tmp_path / "tuned", " ".join(words), only("desk"))["desk"]["choice"] == desk
 
 
-def test_a_teacher_that_uses_up_the_time_limit_leaves_no_comparison(tmp_path):
-    waits = [2]
+def test_a_teacher_s_doubt_does_not_hide_a_step_s_lead_over_guessing(tmp_path):
+    """By its top answers alone, guessing would have a lower loss than any step can reach."""
 
-    def slow_at_first(request):
-        time.sleep(waits.pop() if waits else 0)
+    def mostly_billing(request):
+        words = set(request["state"].split())
+        p = [0.55, 0.01, 0.44] if words & set(DESKS["shipping"]) else [0.55, 0.44, 0.01]
+        answer = {"probabilities": dict(zip(DESKS, p, strict=True))}
+        if {"quick", "calm"} <= words:
+            return by_keywords(request)
+        return {"answers": dict.fromkeys(request["questions"], answer)}
+
+    with mock(mostly_billing) as server:
+        flags = [*THOROUGH, "--no-compare", *remote_flags(server)]
+        options = {"model": tiny_embed(), "questions": only("desk")}
+        log = run(*tune_command(tmp_path, unlabelled(400), *flags, **options)).stderr
+    assert "step 72 of 72" in log and "an earlier step is kept" not in log
+
+
+def test_a_teacher_that_uses_up_the_time_limit_leaves_no_comparison(tmp_path):
+    """It is quick on the first rows, which the plan goes by."""
+    rows = unlabelled(80)
+
+    def slow_at_last(request):
+        time.sleep(2 * (request["state"] == rows[-1]["state"]))
         return by_keywords(request)
 
-    with mock(slow_at_first) as server:
+    with mock(slow_at_last) as server:
         flags = ["--time-limit", 2, *remote_flags(server)]
-        figures = tune(tmp_path, unlabelled(80), *flags, questions=only("desk"))
-    assert figures["questions"]["desk"]["calibrate"] is None
+        log = run(*tune_command(tmp_path, rows, *flags, questions=only("desk"))).stderr
+    assert "no room to compare" in log and "calibrating" not in log
 
 
 @pytest.mark.parametrize("is_pair", [False, True])
