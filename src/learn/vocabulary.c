@@ -24,10 +24,10 @@ struct field_census {
 struct term_tally {
     uint64_t hash;
     uint32_t states; /* 0 in a free slot */
-    uint32_t last_state;
-    uint8_t field;
-    bool is_pair;
+    uint32_t last_state : 27, field : 4, is_pair : 1;
 };
+
+_Static_assert(MAX_TEXT_FIELDS <= 1 << 4, "a tally has four bits for its field");
 
 /* Open addressing. */
 struct term_census {
