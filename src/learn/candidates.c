@@ -145,8 +145,7 @@ static bool try_penalty(struct trainer *t, struct candidate *out, struct regress
     CLEANUP(mem) float *unseen = mem_alloc(t->rows, t->options * sizeof *unseen, t->err);
 
     r.rows = t->rows;
-    r.penalty = (float)out->penalty;
-    r.is_ordered = out->is_ordered;
+    candidate_set_penalty(&r, out);
     if (!unseen || !folds_predict(unseen, &r, fits, t->err) ||
         !(out->logits = trainer_rescale(t, unseen, NULL, &out->sharpness)))
         return false;

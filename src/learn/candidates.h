@@ -32,6 +32,13 @@ struct candidate {
     double loss;
 };
 
+/* Gives a regression the penalty that trainer_tune() found for the candidate. */
+static inline void candidate_set_penalty(struct regression *r, const struct candidate *candidate)
+{
+    r->penalty = (float)candidate->penalty;
+    r->is_ordered = candidate->is_ordered;
+}
+
 /* A start, and the best candidate so far that clearly improves on it. */
 struct comparison {
     struct candidate start, best;

@@ -96,8 +96,7 @@ static bool finish_view(struct trainer *t, struct fit *fit, size_t view,
         return false;
 
     struct regression r = regression_for(t, logits, &inputs, chosen->method);
-    r.penalty = (float)chosen->penalty;
-    r.is_ordered = chosen->is_ordered;
+    candidate_set_penalty(&r, chosen);
 
     const float *parameters = trainer_fit(t, &r, chosen->parameters);
     if (!parameters)

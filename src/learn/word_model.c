@@ -118,8 +118,7 @@ bool word_model_finish(struct word_model *model, struct words *words, struct are
     struct regression *r = &model->regression;
     double sharpness = model->tuned.sharpness;
 
-    r->penalty = (float)model->tuned.penalty;
-    r->is_ordered = model->tuned.is_ordered;
+    candidate_set_penalty(r, &model->tuned);
 
     const float *parameters = trainer_fit(t, r, model->tuned.parameters);
     float *weights = arena_alloc(arena, t->options, words->count * sizeof *weights, t->err);
