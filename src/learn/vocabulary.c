@@ -254,7 +254,6 @@ void vocabulary_even_fields(float *scales, const struct words *words, const stru
 }
 
 struct input_list {
-    const float *scales;
     struct sparse_input *each;
     size_t count, capacity;
     bool ok;
@@ -273,14 +272,13 @@ static void add_input(void *context, size_t index, float input)
     list->ok = list->ok && mem_reserve(&list->each, &list->capacity, list->count + 1,
                                        sizeof *list->each, list->err);
     if (list->ok)
-        list->each[list->count++] =
-            (struct sparse_input){(uint32_t)index, input * list->scales[index]};
+        list->each[list->count++] = (struct sparse_input){(uint32_t)index, input};
 }
 
-bool vocabulary_read_rows(struct sparse_inputs *out, const struct words *words, const float *scales,
+bool vocabulary_read_rows(struct sparse_inputs *out, const struct words *words,
                           const struct training *training, struct arena *arena, struct error *err)
 {
-    CLEANUP(input_list) struct input_list list = {scales, .ok = true, .err = err};
+    CLEANUP(input_list) struct input_list list = {.ok = true, .err = err};
     size_t *starts = arena_alloc(arena, training->count + 1, sizeof *starts, err);
 
     if (!starts)

@@ -24,6 +24,5 @@ bool vocabulary_drop_pairs(struct words *words, struct term_use *uses, struct ar
  * a fit would lean on them too much. Sets a scale for each term that takes back half of that. */
 void vocabulary_even_fields(float *scales, const struct words *words, const struct term_use *uses);
 
-/* Reads every row's terms, each times its scale. */
-bool vocabulary_read_rows(struct sparse_inputs *out, const struct words *words, const float *scales,
+bool vocabulary_read_rows(struct sparse_inputs *out, const struct words *words,
                           const struct training *training, struct arena *arena, struct error *err);

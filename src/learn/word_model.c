@@ -43,18 +43,27 @@ static const float *own_logits(const struct word_model *model, struct trainer *t
     return logits;
 }
 
-/* Takes these scales if they are the first, or the best. */
-static bool try_scales(struct word_model *model, const struct words *words, const float *scales)
+/* Fits the regression again with its fields evened out, and takes that if it is better. */
+static bool try_even_fields(struct word_model *model, const struct words *words,
+                            const struct term_use *uses)
 {
     struct trainer *t = &model->trainer;
-    struct regression r = trainer_regression(t, NULL, NULL);
+    struct regression r = model->regression;
+    size_t count = r.sparse.starts[t->rows];
+    struct sparse_input *inputs =
+        arena_copy(&t->scratch, r.sparse.each, count, sizeof *inputs, t->err);
+    float *scales = arena_alloc(&t->scratch, words->count, sizeof *scales, t->err);
     struct candidate tuned = {0};
 
-    inputs_use_constant(&r);
-    if (!vocabulary_read_rows(&r.sparse, words, scales, &model->training, &t->scratch, t->err) ||
-        !trainer_tune(t, &tuned, r))
+    if (!inputs || !scales)
         return false;
-    if (!model->scales || tuned.loss < model->tuned.loss) {
+    vocabulary_even_fields(scales, words, uses);
+    for (size_t i = 0; i < count; i++)
+        inputs[i].value *= scales[inputs[i].column];
+    r.sparse.each = inputs;
+    if (!trainer_tune(t, &tuned, r))
+        return false;
+    if (tuned.loss < model->tuned.loss) {
         model->regression = r;
         model->tuned = tuned;
         model->scales = scales;
@@ -65,18 +74,16 @@ static bool try_scales(struct word_model *model, const struct words *words, cons
 bool word_model_tune(struct word_model *model, struct trainer *t, const struct words *words,
                      const struct term_use *uses)
 {
+    struct trainer *own = &model->trainer;
+
     if (words->count == 0)
         return true;
-
-    float *ones = arena_alloc(&t->scratch, words->count, sizeof *ones, t->err);
-    float *even = arena_alloc(&t->scratch, words->count, sizeof *even, t->err);
-    if (!ones || !even)
-        return false;
-    for (size_t i = 0; i < words->count; i++)
-        ones[i] = 1;
-    vocabulary_even_fields(even, words, uses);
-    return try_scales(model, words, ones) &&
-           (words->field_count == 1 || try_scales(model, words, even)) &&
+    model->regression = trainer_regression(own, NULL, NULL);
+    inputs_use_constant(&model->regression);
+    return vocabulary_read_rows(&model->regression.sparse, words, &model->training, &own->scratch,
+                                t->err) &&
+           trainer_tune(own, &model->tuned, model->regression) &&
+           (words->field_count == 1 || try_even_fields(model, words, uses)) &&
            (model->unseen = own_logits(model, t));
 }
 
@@ -128,7 +135,7 @@ bool word_model_finish(struct word_model *model, struct words *words, struct are
         model->bias[k] = (float)(sharpness * inputs_constant_bias(parameters, k));
         for (size_t i = 0; i < words->count; i++)
             weights[k * words->count + i] =
-                (float)(round(PRECISION * sharpness * model->scales[i] *
+                (float)(round(PRECISION * sharpness * (model->scales ? model->scales[i] : 1) *
                               regression_sparse_weight(r, parameters, i, k)) /
                         PRECISION);
     }

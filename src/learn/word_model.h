@@ -10,7 +10,7 @@ struct word_model {
     struct trainer trainer;
     struct regression regression;
     struct candidate tuned;
-    const float *scales; /* [terms]: of the regression's inputs */
+    const float *scales; /* [terms]: of the regression's inputs, if they were evened */
     const float *unseen; /* cross-validated logits of the question's own rows; NULL without words */
     float bias[MAX_OPTIONS];
 };

@@ -41,6 +41,7 @@ struct epochs_state {
     struct row_group group;
     size_t *order, training_count; /* the training rows, as this epoch takes them */
     size_t *stopping, stopping_count;
+    struct stopping_labels stopping_labels;
     double *losses;     /* [topics, sharpnesses] */
     float *sharpnesses; /* [outputs]: the best at the latest check */
     double saved_at, save_seconds;
@@ -260,7 +261,7 @@ static bool measure_loss(double *loss, struct epochs_state *s, struct error *err
                 best = k;
         for (size_t k = 0; k < rows->dataset->topics[t].question.option_count; k++)
             s->sharpnesses[rows->first_outputs[t] + k] = (float)fmin(SHARPNESSES[best], 1);
-        *loss += losses[best] / (double)count_labels(rows, s->stopping, s->stopping_count);
+        *loss += losses[best] / s->stopping_labels.count;
     }
     return isfinite(*loss) || fail_diverged(s->run, err);
 }
@@ -275,7 +276,7 @@ static bool check(struct epochs_state *s, struct error *err)
         return false;
     at->checks = schedule_checks_due(&s->run->schedule, at->position);
 
-    bool is_kept = kept_step_consider(at, loss, s->run->rows);
+    bool is_kept = kept_step_consider(at, loss, s->stopping_labels);
 
     log_info("step %" PRIu64 " of %zu: a loss of %.4f on the rows set aside%s", at->steps,
              schedule_steps(&s->run->schedule), loss,
@@ -326,6 +327,7 @@ static bool prepare(struct epochs_state *s, struct error *err)
         return false;
     s->training_count = list_rows(s->order, rows, USE_TRAIN);
     s->stopping_count = list_rows(s->stopping, rows, USE_STOP);
+    s->stopping_labels = kept_step_count_labels(rows);
     return (s->losses =
                 arena_alloc(&s->arena, rows->dataset->topic_count, sizeof SHARPNESSES, err)) &&
            (s->sharpnesses = arena_alloc(&s->arena, net->outputs, sizeof(float), err)) &&

@@ -9,12 +9,7 @@ enum { PATIENCE = 3 }; /* checks in a row, none of them kept, that may end a run
 /* The share of the best step's lead over guessing that a later one may lose, and still be kept. */
 static const double LEAD_AT_RISK = 0.25;
 
-struct stopping_labels {
-    double count;
-    double guessing_loss; /* in all, of answering by how common each label is */
-};
-
-static struct stopping_labels count_stopping_labels(const struct token_rows *rows)
+struct stopping_labels kept_step_count_labels(const struct token_rows *rows)
 {
     struct stopping_labels all = {0};
 
@@ -46,7 +41,7 @@ static double loss_limit(double loss, struct stopping_labels labels)
     return loss + fmin(noise, LEAD_AT_RISK * lead);
 }
 
-bool kept_step_consider(struct run_position *at, double loss, const struct token_rows *rows)
+bool kept_step_consider(struct run_position *at, double loss, struct stopping_labels labels)
 {
     if (at->steps == 0) {
         at->first_loss = loss;
@@ -54,7 +49,7 @@ bool kept_step_consider(struct run_position *at, double loss, const struct token
     }
     memmove(at->recent_losses + 1, at->recent_losses, sizeof at->recent_losses - sizeof loss);
     at->recent_losses[0] = loss;
-    at->loss_limit = fmin(at->loss_limit, loss_limit(loss, count_stopping_labels(rows)));
+    at->loss_limit = fmin(at->loss_limit, loss_limit(loss, labels));
     if (loss > at->loss_limit) {
         at->checks_since_kept++;
         return false;
