@@ -141,7 +141,7 @@ def beside_torch(data: Path, name: str, scratch: Path) -> None:
 
 
 def adapters(folder: Path, scratch: Path) -> None:
-    """umpire's own run gives the schedule. Each fifth of the rows then judges in turn."""
+    """umpire's own run gives the schedule. Five parts of the rows then judge in turn."""
     flags = ["--no-compare", "-o", scratch / "tuned"]
     plan = umpire("tune", "minilm", folder, folder / "dev.jsonl", *flags).output
     for name, rank in (("whole layers", 0), ("adapters", 8)):

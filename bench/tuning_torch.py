@@ -129,6 +129,7 @@ def tune(texts: list[str], targets: Tensor, options: int, plan: Any, rank: int) 
                 limit = min(limit, loss + min(noise, max(0, guessing - loss) / 4))
                 if loss <= limit:
                     torch.save(model.state_dict(), kept.name)
+                    kept_step = step
             if step == 0:
                 scale = model.shrink_head()
             if step == training["steps"]:
@@ -145,7 +146,8 @@ def tune(texts: list[str], targets: Tensor, options: int, plan: Any, rank: int) 
         seconds = time.process_time() - start
         model.load_state_dict(torch.load(kept.name, mmap=True))
     accuracy, loss = model.judge(judge, targets, scale)
-    return {"accuracy": round(accuracy, 4), "loss": round(loss, 4), "seconds": round(seconds, 1)}
+    figures = {"accuracy": accuracy, "loss": loss, "kept_step": kept_step, "seconds": seconds}
+    return {name: round(figure, 4) for name, figure in figures.items()}
 
 
 def main() -> None:
