@@ -34,7 +34,7 @@ BASES = {
     "banking77-large": "minilm",
     "review-stars": "nli-large",
     "moderation": "nli-base",
-    "issues": "minilm",
+    "issues": "nli-base",
 }
 
 
