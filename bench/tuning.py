@@ -101,7 +101,7 @@ def folds(folder: Path, model: str, flags: list[str], scratch: Path) -> None:
         judged = list(pool.map(partial(judge_fold, folder, model, flags, scratch), range(FOLDS)))
     print(f"{folder.name}, {model}")
     for question in judged[0]:
-        for figure in ("accuracy", "auroc"):
+        for figure in ("accuracy", "macro_f1", "auroc"):
             each = [fold[question].get(figure) for fold in judged]
             if None not in each:
                 print(f"  {question}, {figure}: {mean_and_error(each)}", flush=True)
